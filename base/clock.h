@@ -1,0 +1,13 @@
+/* Monotonic time, for pacing and deadlines. */
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
+
+#include <pthread.h>
+
+/* Seconds since an arbitrary moment. */
+double clock_now(void);
+
+/* Waits on `condition` until it is signalled or clock_now() reaches `deadline`. */
+void clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline);
+
+#endif

@@ -1,0 +1,47 @@
+/* A growing list of pointers in an arena. */
+#include "base/list.h"
+
+#include <string.h>
+
+int
+list_add(Arena *arena, List *list, const void *item)
+{
+    if (list->count == list->capacity) {
+        list->capacity = list->capacity ? 2 * list->capacity : 4;
+        void **items = arena_alloc(arena, (size_t)list->capacity * sizeof(void *));
+        if (list->count)
+            memcpy(items, list->items, (size_t)list->count * sizeof(void *));
+        list->items = items;
+    }
+    list->items[list->count] = (void *)item;
+    return list->count++;
+}
+
+void
+list_extend(Arena *arena, List *list, const List *more)
+{
+    for (int i = 0; i < more->count; i++)
+        list_add(arena, list, more->items[i]);
+}
+
+const char *
+list_join(Arena *arena, const List *list, const char *separator)
+{
+    size_t size = 1;
+    for (int i = 0; i < list->count; i++)
+        size += strlen(list->items[i]) + strlen(separator);
+    char *text = arena_alloc(arena, size);
+    char *end = text;
+    for (int i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
+    return text;
+}
+
+int
+list_find(const List *list, const char *text)
+{
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return i;
+    return -1;
+}

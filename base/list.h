@@ -1,0 +1,21 @@
+/* A growing list of pointers in an arena. The zero value is an empty list. */
+#ifndef BASE_LIST_H
+#define BASE_LIST_H
+
+#include "base/arena.h"
+
+typedef struct List {
+    void **items;
+    int count;
+    int capacity;
+} List;
+
+/* Returns the index of the new item. */
+int list_add(Arena *arena, List *list, const void *item);
+void list_extend(Arena *arena, List *list, const List *more);
+
+/* For lists of strings. list_find returns -1 for a string that is not there. */
+const char *list_join(Arena *arena, const List *list, const char *separator);
+int list_find(const List *list, const char *text);
+
+#endif

@@ -1,0 +1,13 @@
+/* The program's log: one timestamped line per event on standard error, from any thread. */
+#ifndef BASE_LOG_H
+#define BASE_LOG_H
+
+typedef enum {
+    LOG_INFO,
+    LOG_WARNING,
+    LOG_ERROR,
+} LogLevel;
+
+void log_write(LogLevel level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,31 @@
+/* Runs stream table statements. A call blocks, so it belongs on a worker thread. */
+#ifndef DVM_COMMANDS_COMMAND_H
+#define DVM_COMMANDS_COMMAND_H
+
+#include "dvm/commands/statement.h"
+#include "dvm/db/db.h"
+#include "dvm/db/libpq.h"
+
+/* What is the same for every command of a running program. */
+typedef struct CommandSettings {
+    Service service; /* installs the catalog on first use */
+    Options defaults;
+} CommandSettings;
+
+typedef struct CommandResult {
+    const char *tag;
+    DbRows rows;         /* as many columns as command_columns names */
+    bool wake_scheduler; /* the database may have new work for it */
+} CommandResult;
+
+/* The names of the columns that a statement returns, all of type text, ended by NULL. */
+const char *const *command_columns(StatementKind kind);
+
+/*
+ * Runs one statement that statement_classify recognised, as the role and in the session of `db`.
+ * On failure db->error has the cause, with any position counted from the start of `text`, and the
+ * caller must abort the surrounding transaction, if there is one. Notices come from the server.
+ */
+bool command_run(const CommandSettings *settings, Db *db, const char *text, CommandResult *result);
+
+#endif

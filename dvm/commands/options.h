@@ -1,0 +1,22 @@
+/* The options of a stream table, as given in WITH (...) or as the program's defaults. */
+#ifndef DVM_COMMANDS_OPTIONS_H
+#define DVM_COMMANDS_OPTIONS_H
+
+#include "base/error.h"
+
+/* Each value is in its canonical spelling. */
+typedef struct Options {
+    const char *schedule;     /* continuous, manual, or a duration as the user wrote it */
+    const char *refresh_mode; /* auto, differential or full */
+    const char *capture;      /* trigger */
+} Options;
+
+extern const Options options_default;
+
+/* Checks one option, under any of its names, and stores it. The value lives in error->arena. */
+bool options_set(Options *options, const char *name, const char *value, Error *error);
+
+/* Reads a duration such as "30s", "1h30m" or "5 minutes". */
+bool options_duration(const char *text, double *seconds);
+
+#endif

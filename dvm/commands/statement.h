@@ -1,0 +1,48 @@
+/* The grammar of the stream table statements. */
+#ifndef DVM_COMMANDS_STATEMENT_H
+#define DVM_COMMANDS_STATEMENT_H
+
+#include "base/error.h"
+#include "base/list.h"
+#include "dvm/commands/options.h"
+
+typedef enum {
+    STATEMENT_NONE, /* not ours */
+    STATEMENT_CREATE,
+    STATEMENT_REFRESH,
+    STATEMENT_DROP,
+    STATEMENT_SHOW,
+} StatementKind;
+
+typedef struct TableName {
+    const char *schema; /* or NULL */
+    const char *name;
+} TableName;
+
+typedef struct Statement {
+    StatementKind kind;
+    List tables;        /* of TableName; only DROP has several */
+    bool if_clause;     /* IF NOT EXISTS, or IF EXISTS */
+    bool full;          /* REFRESH ... FULL */
+    bool cascade;       /* DROP ... CASCADE */
+    List columns;       /* CREATE: names for the query's columns */
+    Options options;    /* CREATE */
+    const char *query;  /* CREATE: in the user's own text */
+    int query_position; /* the characters of the statement that come before the query */
+    bool with_data;
+} Statement;
+
+/* How the client's text is to be read. */
+typedef struct Dialect {
+    bool utf8;              /* client_encoding is UTF8, so positions count its characters */
+    bool backslash_escapes; /* standard_conforming_strings is off */
+} Dialect;
+
+/* Looks only at the first few words of one statement, and allocates nothing. */
+StatementKind statement_classify(const char *text, size_t length);
+
+/* Parses one statement, which may end with a semicolon. The result lives in error->arena. */
+bool statement_parse(const char *text, Dialect dialect, const Options *defaults,
+                     Statement *statement, Error *error);
+
+#endif

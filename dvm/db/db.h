@@ -1,0 +1,54 @@
+/*
+ * The one way in which dvm/ reaches a database: run SQL, wait, get rows. It is served by libpq
+ * (libpq.h), by an owner's gate (owner.h), or by a client's connection that the proxy lends.
+ */
+#ifndef DVM_DB_DB_H
+#define DVM_DB_DB_H
+
+#include "base/error.h"
+
+typedef struct DbRows {
+    int count;
+    int width;
+    const char **cells; /* row after row, as text; NULL for SQL's NULL */
+} DbRows;
+
+typedef struct Db Db;
+struct Db {
+    /*
+     * Runs the statements in order, in one round trip, and stops at the first that fails. Each
+     * string is one statement. Unless NULL, `rows` gets the result of the last one that returns
+     * rows.
+     */
+    bool (*run)(Db *db, const char *const *statements, int count, DbRows *rows);
+
+    Arena *arena; /* holds the rows, and whatever else the work at hand needs */
+    Error *error; /* set when a call fails */
+
+    /*
+     * True where the caller may choose its own transactions: a call outside BEGIN commits by
+     * itself, and a failure can be followed by ROLLBACK. Otherwise the statements join someone
+     * else's transaction, and after a failure every further call fails and leaves `error` alone.
+     */
+    bool stands_alone;
+};
+
+#define DB_CHECKED __attribute__((warn_unused_result))
+
+bool db_query(Db *db, const char *sql, DbRows *rows) DB_CHECKED;
+bool db_execute(Db *db, const char *sql) DB_CHECKED;
+
+/* The first cell of the first row, or NULL if there is no row. */
+bool db_value(Db *db, const char *sql, const char **value) DB_CHECKED;
+
+/* Where the connection stands alone these are BEGIN and COMMIT; elsewhere they do nothing. */
+bool db_begin(Db *db) DB_CHECKED;
+/* Commits if `succeeded`. Otherwise rolls back, and keeps the error. Returns whether all is well.
+ */
+bool db_end(Db *db, bool succeeded);
+
+const char *db_cell(const DbRows *rows, int row, int column);
+bool db_cell_true(const DbRows *rows, int row, int column);
+int db_cell_int(const DbRows *rows, int row, int column);
+
+#endif

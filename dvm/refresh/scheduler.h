@@ -1,0 +1,26 @@
+/* Keeps the stream tables of every database fresh, on threads of its own. */
+#ifndef DVM_REFRESH_SCHEDULER_H
+#define DVM_REFRESH_SCHEDULER_H
+
+#include "base/list.h"
+#include "dvm/db/libpq.h"
+
+typedef struct SchedulerSettings {
+    Service service;
+    List databases;       /* the names to serve; empty for all */
+    int workers;          /* refreshes that may run at once */
+    const char *work_mem; /* the memory a refresh may use, as the server spells it: "64MB" */
+} SchedulerSettings;
+
+typedef struct Scheduler Scheduler;
+
+/* Returns at once, whether or not the server can be reached. `settings` must outlive it. */
+Scheduler *scheduler_start(const SchedulerSettings *settings);
+
+/* Says that a database may have new work. Safe from any thread, and never waits for the server. */
+void scheduler_wake(Scheduler *scheduler, const char *database);
+
+/* Cancels running refreshes, waits for the threads, and frees the scheduler. */
+void scheduler_stop(Scheduler *scheduler);
+
+#endif

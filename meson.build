@@ -1,0 +1,20 @@
+project('freshet', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DFRESHET_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef',
+  '-Wwrite-strings', '-Wpointer-arith',
+  language: 'c')
+
+root = include_directories('.')
+threads = dependency('threads')
+libpq = dependency('libpq')
+
+subdir('base')
+subdir('dvm')
+subdir('tests/unit')
