@@ -12,6 +12,9 @@ typedef enum {
     STATEMENT_REFRESH,
     STATEMENT_DROP,
     STATEMENT_SHOW,
+    STATEMENT_EXPLAIN,
+    STATEMENT_EXPLAIN_CREATE,
+    STATEMENT_VERIFY,
 } StatementKind;
 
 typedef struct TableName {
@@ -21,13 +24,17 @@ typedef struct TableName {
 
 typedef struct Statement {
     StatementKind kind;
-    List tables;        /* of TableName; only DROP has several */
-    bool if_clause;     /* IF NOT EXISTS, or IF EXISTS */
-    bool full;          /* REFRESH ... FULL */
-    bool cascade;       /* DROP ... CASCADE */
-    List columns;       /* CREATE: names for the query's columns */
-    Options options;    /* CREATE */
-    const char *query;  /* CREATE: in the user's own text */
+    List tables;    /* of TableName; only DROP has several */
+    bool if_clause; /* IF NOT EXISTS, or IF EXISTS */
+    bool full;      /* REFRESH ... FULL */
+    bool cascade;   /* DROP ... CASCADE */
+    bool analyze;   /* EXPLAIN ANALYZE */
+    bool verbose;   /* EXPLAIN VERBOSE */
+
+    /* CREATE and EXPLAIN CREATE */
+    List columns;
+    Options options;
+    const char *query;  /* in the user's own text */
     int query_position; /* the characters of the statement that come before the query */
     bool with_data;
 } Statement;
@@ -37,6 +44,9 @@ typedef struct Dialect {
     bool utf8;              /* client_encoding is UTF8, so positions count its characters */
     bool backslash_escapes; /* standard_conforming_strings is off */
 } Dialect;
+
+/* The characters in `length` bytes of the client's text. */
+int dialect_characters(Dialect dialect, const char *text, size_t length);
 
 /* Looks only at the first few words of one statement, and allocates nothing. */
 StatementKind statement_classify(const char *text, size_t length);

@@ -1,0 +1,323 @@
+/* The grammar of the stream table statements. The server parses the query itself. */
+#include "dvm/commands/statement.h"
+
+#include <string.h>
+
+#include "base/lexer.h"
+
+enum {
+    LONGEST_STATEMENT = 1024 * 1024
+};
+
+typedef struct Parser {
+    const char *text;
+    Dialect dialect;
+    Lexer lexer;
+    Token token; /* the next one */
+    Error *error;
+} Parser;
+
+static void
+advance(Parser *parser)
+{
+    parser->token = lexer_next(&parser->lexer);
+}
+
+static Parser
+parser_start(const char *text, size_t length, Dialect dialect, Error *error)
+{
+    Parser parser = {text, dialect, lexer_start(text, length), {0}, error};
+    parser.lexer.backslash_escapes = dialect.backslash_escapes;
+    advance(&parser);
+    return parser;
+}
+
+/* Consumes the space-separated words and symbols of `phrase` if they all come next. */
+static bool
+accept(Parser *parser, const char *phrase)
+{
+    Parser ahead = *parser;
+    for (; *phrase; advance(&ahead)) {
+        char word[16] = {0};
+        size_t length = strcspn(phrase, " ");
+        if (!token_is(ahead.token, memcpy(word, phrase, length)))
+            return false;
+        phrase += length + (phrase[length] == ' ');
+    }
+    *parser = ahead;
+    return true;
+}
+
+int
+dialect_characters(Dialect dialect, const char *text, size_t length)
+{
+    int count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += !dialect.utf8 || ((unsigned char)text[i] & 0xC0) != 0x80;
+    return count;
+}
+
+static int
+characters_before(const Parser *parser, Token token)
+{
+    return dialect_characters(parser->dialect, parser->text, (size_t)(token.start - parser->text));
+}
+
+static bool
+point_at(const Parser *parser, Token token)
+{
+    parser->error->position = characters_before(parser, token) + 1;
+    return false;
+}
+
+static bool
+expected(const Parser *parser, const char *what)
+{
+    Token token = parser->token;
+    if (token.kind == TOKEN_END)
+        error_set(parser->error, SQLSTATE_SYNTAX_ERROR, "syntax error at end of input");
+    else if (token.kind == TOKEN_UNTERMINATED)
+        error_set(parser->error, SQLSTATE_SYNTAX_ERROR, "unterminated quote or comment");
+    else
+        error_set(parser->error, SQLSTATE_SYNTAX_ERROR, "syntax error at or near \"%.*s\"",
+                  (int)token.length, token.start);
+    error_hint(parser->error, "Expected %s.", what);
+    return point_at(parser, token);
+}
+
+static bool
+expect(Parser *parser, const char *phrase)
+{
+    return accept(parser, phrase) ||
+           expected(parser, arena_printf(parser->error->arena, "\"%s\"", phrase));
+}
+
+static bool
+parse_name(Parser *parser, const char **name)
+{
+    Token token = parser->token;
+    if ((token.kind != TOKEN_WORD || token_is(token, "AS")) &&
+        (token.kind != TOKEN_QUOTED || token.length == 2))
+        return expected(parser, "a name");
+    *name = token_value(parser->error->arena, token);
+    advance(parser);
+    return true;
+}
+
+static bool
+parse_table(Parser *parser, Statement *statement)
+{
+    TableName *table = arena_make(parser->error->arena, TableName);
+    list_add(parser->error->arena, &statement->tables, table);
+    if (!parse_name(parser, &table->name))
+        return false;
+    if (!accept(parser, "."))
+        return true;
+    table->schema = table->name;
+    return parse_name(parser, &table->name);
+}
+
+static bool
+parse_columns(Parser *parser, Statement *statement)
+{
+    do {
+        const char *column = NULL;
+        if (!parse_name(parser, &column))
+            return false;
+        list_add(parser->error->arena, &statement->columns, column);
+    } while (accept(parser, ","));
+    return expect(parser, ")");
+}
+
+static bool
+parse_option_value(Parser *parser, const char **value)
+{
+    Token token = parser->token;
+    if (token.kind == TOKEN_END || token.kind == TOKEN_SYMBOL || token.kind == TOKEN_UNTERMINATED)
+        return expected(parser, "a value");
+    /* An unquoted duration such as 1h30m is a number and a word. */
+    for (advance(parser); token.kind == TOKEN_NUMBER && parser->token.kind == TOKEN_WORD;
+         advance(parser))
+        token.length = (size_t)(parser->token.start - token.start) + parser->token.length;
+    *value = token_value(parser->error->arena, token);
+    return true;
+}
+
+static bool
+parse_options(Parser *parser, Options *options)
+{
+    List given = {0};
+    if (!expect(parser, "("))
+        return false;
+    do {
+        Token start = parser->token;
+        const char *name = NULL;
+        const char *value = NULL;
+        if (!parse_name(parser, &name) || !(accept(parser, "=>") || expect(parser, "=")) ||
+            !parse_option_value(parser, &value))
+            return false;
+        if (!options_set(options, name, value, parser->error))
+            return point_at(parser, start);
+        if (list_find(&given, name) >= 0) {
+            error_set(parser->error, SQLSTATE_INVALID_PARAMETER_VALUE,
+                      "option \"%s\" is given more than once", name);
+            return point_at(parser, start);
+        }
+        list_add(parser->error->arena, &given, name);
+    } while (accept(parser, ","));
+    return expect(parser, ")");
+}
+
+static bool
+at_end(const Parser *parser)
+{
+    return parser->token.kind == TOKEN_END || token_is(parser->token, ";");
+}
+
+static bool
+accept_last(Parser *parser, const char *phrase)
+{
+    Parser ahead = *parser;
+    if (!accept(&ahead, phrase) || !at_end(&ahead))
+        return false;
+    *parser = ahead;
+    return true;
+}
+
+static bool
+parse_query(Parser *parser, Statement *statement)
+{
+    Token first = parser->token;
+    const char *end = first.start;
+    statement->with_data = true;
+    while (!at_end(parser) && !accept_last(parser, "WITH DATA")) {
+        if (accept_last(parser, "WITH NO DATA")) {
+            statement->with_data = false;
+            break;
+        }
+        end = parser->token.start + parser->token.length;
+        advance(parser);
+    }
+    if (end == first.start)
+        return expected(parser, "a query");
+    statement->query =
+        arena_strndup(parser->error->arena, first.start, (size_t)(end - first.start));
+    statement->query_position = characters_before(parser, first);
+    return true;
+}
+
+static bool
+parse_create(Parser *parser, Statement *statement)
+{
+    statement->if_clause = accept(parser, "IF NOT EXISTS");
+    return parse_table(parser, statement) &&
+           (!accept(parser, "(") || parse_columns(parser, statement)) &&
+           (!accept(parser, "WITH") || parse_options(parser, &statement->options)) &&
+           expect(parser, "AS") && parse_query(parser, statement);
+}
+
+static bool
+parse_drop(Parser *parser, Statement *statement)
+{
+    statement->if_clause = accept(parser, "IF EXISTS");
+    do {
+        if (!parse_table(parser, statement))
+            return false;
+    } while (accept(parser, ","));
+    statement->cascade = !accept(parser, "RESTRICT") && accept(parser, "CASCADE");
+    return true;
+}
+
+static void
+parse_explain_options(Parser *parser, Statement *statement)
+{
+    bool parenthesized = accept(parser, "(");
+    for (;;) {
+        if (accept(parser, "ANALYZE") || accept(parser, "ANALYSE"))
+            statement->analyze = true;
+        else if (accept(parser, "VERBOSE"))
+            statement->verbose = true;
+        else if (!parenthesized || !accept(parser, ","))
+            break;
+    }
+    if (parenthesized)
+        accept(parser, ")");
+}
+
+/* Consumes the words that say which statement this is. */
+static StatementKind
+parse_kind(Parser *parser, Statement *statement)
+{
+    static const struct {
+        const char *phrase;
+        StatementKind kind;
+    } kinds[] = {
+        {"CREATE STREAM TABLE", STATEMENT_CREATE}, {"REFRESH STREAM TABLE", STATEMENT_REFRESH},
+        {"DROP STREAM TABLE", STATEMENT_DROP},     {"SHOW STREAM TABLES", STATEMENT_SHOW},
+        {"VERIFY STREAM TABLE", STATEMENT_VERIFY},
+    };
+    while (token_is(parser->token, ";"))
+        advance(parser);
+    if (accept(parser, "EXPLAIN")) {
+        parse_explain_options(parser, statement);
+        if (accept(parser, "CREATE STREAM TABLE"))
+            return STATEMENT_EXPLAIN_CREATE;
+        return accept(parser, "STREAM TABLE") ? STATEMENT_EXPLAIN : STATEMENT_NONE;
+    }
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (accept(parser, kinds[i].phrase))
+            return kinds[i].kind;
+    return STATEMENT_NONE;
+}
+
+StatementKind
+statement_classify(const char *text, size_t length)
+{
+    Statement ignored;
+    Parser parser = parser_start(text, length, (Dialect){0}, NULL);
+    return parse_kind(&parser, &ignored);
+}
+
+static bool
+parse_rest(Parser *parser, Statement *statement)
+{
+    switch (statement->kind) {
+    case STATEMENT_CREATE:
+    case STATEMENT_EXPLAIN_CREATE:
+        return parse_create(parser, statement);
+    case STATEMENT_DROP:
+        return parse_drop(parser, statement);
+    case STATEMENT_REFRESH:
+        if (!parse_table(parser, statement))
+            return false;
+        statement->full = accept(parser, "FULL");
+        return true;
+    case STATEMENT_EXPLAIN:
+    case STATEMENT_VERIFY:
+        return parse_table(parser, statement);
+    case STATEMENT_SHOW:
+        return true;
+    case STATEMENT_NONE:
+        break;
+    }
+    return expected(parser, "a stream table statement");
+}
+
+bool
+statement_parse(const char *text, Dialect dialect, const Options *defaults, Statement *statement,
+                Error *error)
+{
+    size_t length = strlen(text);
+    if (length > LONGEST_STATEMENT)
+        return error_set(error, SQLSTATE_PROGRAM_LIMIT_EXCEEDED,
+                         "stream table statement is too long: %zu bytes, where the limit is %d",
+                         length, LONGEST_STATEMENT);
+    Parser parser = parser_start(text, length, dialect, error);
+    *statement = (Statement){.options = *defaults};
+    statement->kind = parse_kind(&parser, statement);
+    if (!parse_rest(&parser, statement))
+        return false;
+    while (token_is(parser.token, ";"))
+        advance(&parser);
+    return parser.token.kind == TOKEN_END || expected(&parser, "the end of the statement");
+}
