@@ -8,6 +8,14 @@ typedef enum {
     LOG_ERROR,
 } LogLevel;
 
+typedef enum {
+    LOG_FORMAT_TEXT,
+    LOG_FORMAT_JSON, /* an object per line, with the keys time, level and message */
+} LogFormat;
+
+/* Call it before any thread is started. */
+void log_set_format(LogFormat format);
+
 void log_write(LogLevel level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif
