@@ -16,5 +16,12 @@ threads = dependency('threads')
 libpq = dependency('libpq')
 
 subdir('base')
+subdir('conf')
+subdir('protocol')
 subdir('dvm')
+subdir('proxy')
+
+# It links once dvm/ has command_run and the scheduler: meson compile -C build freshet
+executable('freshet', proxy_main, dependencies: proxy, build_by_default: false)
+
 subdir('tests/unit')

@@ -1,0 +1,172 @@
+/* Which settings there are, and what values each takes. */
+#include "conf/definitions.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define NAMED(field) .name = #field, .offset = offsetof(Settings, field)
+
+const Definition definitions[] = {
+    {NAMED(upstream), .form = "CONNINFO",
+     .help = "the server and the service role, as a libpq connection string or URI"},
+    {NAMED(service_upstream), .form = "CONNINFO",
+     .help = "a direct connection for refreshes, when the upstream is a transaction pooler"},
+    {NAMED(listen), .form = "LIST", .initial = "127.0.0.1:7432",
+     .help = "where to listen: HOST:PORT, [IPV6]:PORT, *:PORT or /DIRECTORY:PORT"},
+    {NAMED(config), .form = "FILE", .help = "an INI file of settings"},
+    {NAMED(takeover), .kind = VALUE_SWITCH,
+     .help = "take the listening sockets from a running Freshet, which then drains"},
+
+    {NAMED(tls_cert), .form = "FILE", .help = "the certificate chain shown to clients, in PEM"},
+    {NAMED(tls_key), .form = "FILE", .help = "its private key, in PEM"},
+    {NAMED(client_tls), .kind = VALUE_CHOICE, .form = "auto|require|allow", .initial = "auto",
+     .help = "whether clients must use TLS; auto: remote ones, if either leg has it"},
+    {NAMED(auth), .kind = VALUE_CHOICE, .form = "bridge|passthrough", .initial = "bridge",
+     .help = "how SCRAM crosses two TLS legs; a bridge asks the client for its password"},
+    {NAMED(allow_trust), .kind = VALUE_SWITCH,
+     .help = "admit every client that the server admits without a password"},
+
+    {NAMED(threads), .kind = VALUE_NUMBER, .form = "N", .initial = "0", .most = 256,
+     .help = "threads that relay; 0 for one per four processors"},
+    {NAMED(max_connections), .kind = VALUE_NUMBER, .form = "N", .initial = "10000", .least = 1,
+     .most = 1000000, .help = "clients at once"},
+    {NAMED(login_timeout), .kind = VALUE_NUMBER, .form = "SECONDS", .initial = "60", .least = 1,
+     .most = 3600, .help = "the time that a client has to log in"},
+    {NAMED(drain_timeout), .kind = VALUE_NUMBER, .form = "SECONDS", .initial = "30", .most = 86400,
+     .help = "the time that transactions have to finish after SIGTERM"},
+    {NAMED(log_format), .kind = VALUE_CHOICE, .form = "text|json", .initial = "text",
+     .help = "the form of the log on standard error"},
+
+    {NAMED(databases), .form = "LIST",
+     .help = "the databases whose stream tables are refreshed; all if not given"},
+    {NAMED(workers), .kind = VALUE_NUMBER, .form = "N", .initial = "4", .least = 1, .most = 256,
+     .help = "scheduled refreshes that may run at once"},
+    {NAMED(work_mem), .kind = VALUE_MEMORY, .form = "SIZE", .initial = "64MB",
+     .help = "the server's work_mem during a scheduled refresh"},
+    {NAMED(schedule), .form = "SCHEDULE", .help = "the default of this stream table option"},
+    {NAMED(refresh_mode), .form = "MODE", .help = "the default of this stream table option"},
+    {NAMED(capture), .form = "METHOD", .help = "the default of this stream table option"},
+
+    {NAMED(help), .kind = VALUE_SWITCH, .flag_only = true, .help = "print this text"},
+    {NAMED(version), .kind = VALUE_SWITCH, .flag_only = true, .help = "print the version"},
+    {0},
+};
+
+static bool
+is_spelling(const char *name, const char *given, size_t length)
+{
+    if (strlen(name) != length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (name[i] != (given[i] == '-' ? '_' : tolower((unsigned char)given[i])))
+            return false;
+    return true;
+}
+
+const Definition *
+definition_find(const char *name, size_t length)
+{
+    for (const Definition *definition = definitions; definition->name; definition++)
+        if (is_spelling(definition->name, name, length))
+            return definition;
+    return NULL;
+}
+
+Setting *
+definition_setting(const Definition *definition, Settings *settings)
+{
+    return (Setting *)((char *)settings + definition->offset);
+}
+
+/* The index of `text` among choices with | between them, or -1. */
+static int
+find_choice(const char *choices, const char *text)
+{
+    for (int index = 0;; index++) {
+        size_t length = strcspn(choices, "|");
+        if (strlen(text) == length && strncasecmp(choices, text, length) == 0)
+            return index;
+        if (!choices[length])
+            return -1;
+        choices += length + 1;
+    }
+}
+
+static bool
+read_switch(Setting *setting, Error *error)
+{
+    int index = find_choice("off|on|false|true|no|yes|0|1", setting->text);
+    setting->number = index % 2;
+    return index >= 0 ||
+           error_set(error, SQLSTATE_CONFIGURATION, "%s must be on or off, not \"%s\"",
+                     setting->name, setting->text);
+}
+
+static bool
+read_choice(const Definition *definition, Setting *setting, Error *error)
+{
+    setting->number = find_choice(definition->form, setting->text);
+    return setting->number >= 0 ||
+           error_set(error, SQLSTATE_CONFIGURATION, "%s must be one of %s, not \"%s\"",
+                     setting->name, definition->form, setting->text);
+}
+
+static bool
+read_number(const Definition *definition, Setting *setting, Error *error)
+{
+    char *end;
+    long number = strtol(setting->text, &end, 10);
+    if (end == setting->text || *end || number < definition->least || number > definition->most)
+        return error_set(error, SQLSTATE_CONFIGURATION,
+                         "%s must be a whole number from %d to %d, not \"%s\"", setting->name,
+                         definition->least, definition->most, setting->text);
+    setting->number = (int)number;
+    return true;
+}
+
+/* Stores the amount as the server spells it. */
+static bool
+read_memory(Setting *setting, Error *error)
+{
+    static const char *const units[] = {"kB", "MB", "GB"};
+    char *end;
+    long amount = strtol(setting->text, &end, 10);
+    int unit = find_choice("kB|MB|GB", end + strspn(end, " "));
+    double kilobytes = unit < 0 ? 0 : (double)amount * (1 << 10 * unit);
+    if (unit < 0 || kilobytes < 64 || kilobytes > 1024.0 * 1024 * 1024)
+        return error_set(error, SQLSTATE_CONFIGURATION,
+                         "%s must be a size from 64kB to 1024GB, such as 256MB, not \"%s\"",
+                         setting->name, setting->text);
+    setting->text = arena_printf(error->arena, "%ld%s", amount, units[unit]);
+    return true;
+}
+
+static bool
+read_value(const Definition *definition, Setting *setting, Error *error)
+{
+    switch (definition->kind) {
+    case VALUE_SWITCH:
+        return read_switch(setting, error);
+    case VALUE_NUMBER:
+        return read_number(definition, setting, error);
+    case VALUE_CHOICE:
+        return read_choice(definition, setting, error);
+    case VALUE_MEMORY:
+        return read_memory(setting, error);
+    case VALUE_TEXT:
+        break;
+    }
+    return true;
+}
+
+bool
+definition_apply(const Definition *definition, Settings *settings, const char *text,
+                 const char *origin, Error *error)
+{
+    Setting *setting = definition_setting(definition, settings);
+    *setting = (Setting){
+        .name = definition->name, .text = arena_strdup(error->arena, text), .origin = origin};
+    return !text || read_value(definition, setting, error) || settings_blame(setting, error);
+}

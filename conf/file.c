@@ -1,0 +1,145 @@
+/* Reads settings from an INI file. */
+#include "conf/file.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <ini.h>
+#include <string.h>
+#include <strings.h>
+
+#include "conf/definitions.h"
+
+enum {
+    LARGEST_FILE = 1024 * 1024,
+    LONGEST_LINE = 8000,
+};
+
+typedef struct IniFile {
+    const char *path;
+    char *next;
+    size_t left;
+    int line;
+    int failed_line; /* where `error` was set, or 0 */
+    List seen;       /* the names of the settings so far */
+    Settings *settings;
+    Error *error;
+} IniFile;
+
+static bool
+read_whole(IniFile *file)
+{
+    FILE *stream = fopen(file->path, "rbe");
+    int failure = errno;
+    if (stream) {
+        file->next = arena_alloc(file->error->arena, LARGEST_FILE + 2);
+        file->left = fread(file->next, 1, LARGEST_FILE + 1, stream);
+        failure = ferror(stream) ? errno : 0;
+        (void)fclose(stream);
+    }
+    if (!stream || failure)
+        return error_set(file->error, SQLSTATE_CONFIGURATION, "could not read %s: %s", file->path,
+                         strerror(failure));
+    return file->left <= LARGEST_FILE ||
+           error_set(file->error, SQLSTATE_CONFIGURATION, "%s is larger than 1 MB", file->path);
+}
+
+/* Windows PowerShell writes UTF-16 by default. */
+static bool
+convert_utf16(IniFile *file)
+{
+    if (strncmp(file->next, "\xff\xfe", 2) != 0 && strncmp(file->next, "\xfe\xff", 2) != 0)
+        return true;
+    size_t room = 2 * file->left;
+    char *text = arena_alloc(file->error->arena, room + 1);
+    char *end = text;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    bool converted = iconv(converter, &file->next, &file->left, &end, &room) != (size_t)-1;
+    iconv_close(converter);
+    file->next = text;
+    file->left = (size_t)(end - text);
+    return converted ||
+           error_set(file->error, SQLSTATE_CONFIGURATION, "%s is not valid UTF-16", file->path);
+}
+
+static const char *
+origin(const IniFile *file, int line)
+{
+    return arena_printf(file->error->arena, "%s:%d", file->path, line);
+}
+
+/* Gives inih one line at a time, and so knows the number of the line that it is reading. */
+static char *
+next_line(char *line, int room, void *argument)
+{
+    IniFile *file = argument;
+    if (!file->left || file->failed_line)
+        return NULL;
+    file->line++;
+    size_t length = strcspn(file->next, "\r\n");
+    bool binary = length < file->left && !file->next[length];
+    if (binary || length > LONGEST_LINE || length >= (size_t)room) {
+        file->failed_line = file->line;
+        error_set(file->error, SQLSTATE_CONFIGURATION, "%s: the line %s", origin(file, file->line),
+                  binary ? "holds a zero byte" : "is longer than 8000 bytes");
+        return NULL;
+    }
+    memcpy(line, file->next, length);
+    line[length] = '\0';
+    if (length < file->left)
+        length += strncmp(file->next + length, "\r\n", 2) == 0 ? 2 : 1;
+    file->next += length;
+    file->left -= length;
+    return line;
+}
+
+static const char *
+unquote(Arena *arena, const char *value)
+{
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
+    return quoted ? arena_strndup(arena, value + 1, length - 2) : value;
+}
+
+static bool
+apply(IniFile *file, const char *section, const char *name, const char *value)
+{
+    Error *error = file->error;
+    const char *where = origin(file, file->line);
+    if (*section && strcasecmp(section, "freshet") != 0)
+        return error_set(error, SQLSTATE_CONFIGURATION,
+                         "%s: unknown section [%s]; settings belong in [freshet]", where, section);
+    const Definition *definition = definition_find(name, strlen(name));
+    if (!definition || definition->flag_only || strcmp(definition->name, "config") == 0)
+        return error_set(error, SQLSTATE_CONFIGURATION, "%s: unknown setting \"%s\"", where, name);
+    if (list_find(&file->seen, definition->name) >= 0)
+        return error_set(error, SQLSTATE_CONFIGURATION, "%s: %s was already set at %s", where,
+                         definition->name, definition_setting(definition, file->settings)->origin);
+    list_add(error->arena, &file->seen, definition->name);
+    return definition_apply(definition, file->settings, unquote(error->arena, value), where, error);
+}
+
+static int
+on_setting(void *argument, const char *section, const char *name, const char *value)
+{
+    IniFile *file = argument;
+    if (!apply(file, section, name, value))
+        file->failed_line = file->line;
+    return !file->failed_line;
+}
+
+bool
+file_load(Settings *settings, const char *path, Error *error)
+{
+    IniFile file = {.path = path, .settings = settings, .error = error};
+    if (!read_whole(&file) || !convert_utf16(&file))
+        return false;
+
+    ini_max_line = LONGEST_LINE + 3;
+    ini_allow_multiline = false;       /* so that keys may be indented */
+    ini_allow_inline_comments = false; /* so that passwords may hold semicolons */
+    int line = ini_parse_stream(next_line, &file, on_setting, &file);
+    if (line && line != file.failed_line)
+        return error_set(error, SQLSTATE_CONFIGURATION, "%s: expected \"name = value\"",
+                         origin(&file, line));
+    return !file.failed_line;
+}

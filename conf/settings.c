@@ -1,0 +1,155 @@
+/* Gathers the settings from flags, the environment and the INI file. */
+#include "conf/settings.h"
+
+#include <string.h>
+
+#include "conf/definitions.h"
+#include "conf/file.h"
+
+#define VARIABLE_PREFIX "FRESHET_"
+
+bool
+settings_blame(const Setting *setting, Error *error)
+{
+    error->message = arena_printf(error->arena, "%s: %s", setting->origin, error->message);
+    return false;
+}
+
+/* A stray argument is not quoted, as it may be the password of an unquoted connection string. */
+static bool
+refuse_argument(const char *argument, int index, Error *error)
+{
+    if (*argument == '-')
+        error_set(error, SQLSTATE_CONFIGURATION, "unknown flag %.*s", (int)strcspn(argument, "="),
+                  argument);
+    else
+        error_set(error, SQLSTATE_CONFIGURATION,
+                  "argument %d is not a flag; a value with spaces needs quotes", index);
+    return error_hint(error, "See freshet --help.");
+}
+
+static bool
+load_flags(Settings *settings, int argc, char *const *argv, Error *error)
+{
+    for (int i = 1; i < argc; i++) {
+        const char *flag = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i];
+        size_t length = strcspn(flag, "=");
+        const Definition *definition =
+            strncmp(flag, "--", 2) == 0 ? definition_find(flag + 2, length - 2) : NULL;
+        if (!definition)
+            return refuse_argument(flag, i, error);
+
+        const char *value = "on";
+        if (flag[length])
+            value = flag + length + 1;
+        else if (definition->kind != VALUE_SWITCH && ++i < argc)
+            value = argv[i];
+        else if (definition->kind != VALUE_SWITCH)
+            return error_set(error, SQLSTATE_CONFIGURATION, "%s needs a value", flag);
+        if (!definition_apply(definition, settings, value,
+                              arena_strndup(error->arena, flag, length), error))
+            return false;
+    }
+    return true;
+}
+
+/* An unknown name is no error: Kubernetes sets FRESHET_PORT for a service called freshet. */
+static bool
+load_variables(Settings *settings, char *const *environment, Error *error)
+{
+    size_t prefix = strlen(VARIABLE_PREFIX);
+    settings->unknown_variables = (List){0};
+    for (; *environment; environment++) {
+        const char *entry = *environment;
+        size_t length = strcspn(entry, "=");
+        if (strncmp(entry, VARIABLE_PREFIX, prefix) != 0 || !entry[length] || !entry[length + 1] ||
+            strncmp(entry + prefix, "TEST_", 5) == 0)
+            continue;
+        const char *name = arena_strndup(error->arena, entry, length);
+        const Definition *definition = definition_find(entry + prefix, length - prefix);
+        if (!definition || definition->flag_only)
+            list_add(error->arena, &settings->unknown_variables, name);
+        else if (!definition_apply(definition, settings, entry + length + 1, name, error))
+            return false;
+    }
+    return true;
+}
+
+static bool
+check_together(const Settings *settings, Error *error)
+{
+    if (!settings->upstream.text) {
+        error_set(error, SQLSTATE_CONFIGURATION, "no upstream server is given");
+        return error_hint(error, "Use --upstream \"host=... user=...\", or see freshet --help.");
+    }
+    if (!settings->tls_cert.text != !settings->tls_key.text) {
+        error_set(error, SQLSTATE_CONFIGURATION, "tls_cert and tls_key must be given together");
+        return settings_blame(settings->tls_cert.text ? &settings->tls_cert : &settings->tls_key,
+                              error);
+    }
+    if (settings->client_tls.number == CLIENT_TLS_REQUIRE && !settings->tls_cert.text) {
+        error_set(error, SQLSTATE_CONFIGURATION, "requiring TLS needs tls_cert and tls_key");
+        return settings_blame(&settings->client_tls, error);
+    }
+    return true;
+}
+
+bool
+settings_load(Settings *settings, int argc, char *const *argv, char *const *environment,
+              Error *error)
+{
+    *settings = (Settings){0};
+    for (const Definition *definition = definitions; definition->name; definition++)
+        if (!definition_apply(definition, settings, definition->initial, definition->name, error))
+            return false;
+    if (!load_flags(settings, argc, argv, error))
+        return false;
+    if (settings->help.number || settings->version.number)
+        return true;
+
+    /* Flags and variables are read once to find the file, and again to override it. */
+    if (!load_variables(settings, environment, error) || !load_flags(settings, argc, argv, error))
+        return false;
+    if (settings->config.text &&
+        !(file_load(settings, settings->config.text, error) &&
+          load_variables(settings, environment, error) && load_flags(settings, argc, argv, error)))
+        return false;
+    return check_together(settings, error);
+}
+
+List
+settings_list(Arena *arena, const Setting *setting)
+{
+    List items = {0};
+    char *rest = arena_strdup(arena, setting->text);
+    for (const char *item; (item = strsep(&rest, ","));) {
+        item += strspn(item, " \t");
+        size_t length = strlen(item);
+        while (length && strchr(" \t", item[length - 1]))
+            length--;
+        if (length)
+            list_add(arena, &items, arena_strndup(arena, item, length));
+    }
+    return items;
+}
+
+void
+settings_print_help(FILE *output)
+{
+    (void)fputs("Freshet adds stream tables to PostgreSQL, as a proxy in front of it.\n\n"
+                "Usage: freshet --upstream CONNINFO [FLAG]...\n\n",
+                output);
+    for (const Definition *definition = definitions; definition->name; definition++) {
+        (void)fputs("  --", output);
+        for (const char *c = definition->name; *c; c++)
+            (void)fputc(*c == '_' ? '-' : *c, output);
+        if (definition->form)
+            (void)fprintf(output, " %s", definition->form);
+        if (definition->initial)
+            (void)fprintf(output, "  (default %s)", definition->initial);
+        (void)fprintf(output, "\n        %s\n", definition->help);
+    }
+    (void)fputs("\nEach flag is also a key of the INI file (tls_cert) and a variable "
+                "(FRESHET_TLS_CERT).\n",
+                output);
+}

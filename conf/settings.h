@@ -1,0 +1,55 @@
+/* The program's settings. A flag overrides a FRESHET_* variable, which overrides the INI file. */
+#ifndef CONF_SETTINGS_H
+#define CONF_SETTINGS_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/list.h"
+
+#define SQLSTATE_CONFIGURATION "F0000"
+
+typedef struct Setting {
+    const char *name;
+    const char *text;   /* NULL if it has no default and was not given */
+    int number;         /* the value of a number or a switch; the index of a choice */
+    const char *origin; /* the flag, variable, or file and line that gave it */
+} Setting;
+
+/* The choices of each setting that has some, in their order. */
+typedef enum {
+    CLIENT_TLS_AUTO,
+    CLIENT_TLS_REQUIRE,
+    CLIENT_TLS_ALLOW,
+} ClientTls;
+
+typedef enum {
+    AUTH_BRIDGE,
+    AUTH_PASSTHROUGH,
+} AuthMode;
+
+typedef struct Settings {
+    Setting help, version, config;
+    Setting upstream, service_upstream, listen, takeover;
+    Setting tls_cert, tls_key, client_tls, auth, allow_trust;
+    Setting threads, max_connections, login_timeout, drain_timeout, log_format;
+    Setting databases, workers, work_mem;
+    Setting schedule, refresh_mode,
+        capture; /* defaults of table options, for the caller to check */
+
+    List unknown_variables; /* names of FRESHET_* variables that are no setting */
+} Settings;
+
+/* The result lives in error->arena. With --help or --version, only flags are read. */
+bool settings_load(Settings *settings, int argc, char *const *argv, char *const *environment,
+                   Error *error);
+
+/* The items of a value with commas. */
+List settings_list(Arena *arena, const Setting *setting);
+
+/* Begins the error's message with where the setting was given. Returns false. */
+bool settings_blame(const Setting *setting, Error *error);
+
+void settings_print_help(FILE *output);
+
+#endif

@@ -1,0 +1,10 @@
+/* Takes a new client as far as AuthenticationOk. It blocks, so it belongs on a worker thread. */
+#ifndef PROXY_LOGIN_LOGIN_H
+#define PROXY_LOGIN_LOGIN_H
+
+#include "proxy/session/session.h"
+
+/* Returns whether there is now a session to relay. If not, the client has been told why. */
+bool login_run(Session *session, const Address *listener, const Address *peer);
+
+#endif

@@ -1,0 +1,105 @@
+/* Passes on what a session's streams have received. */
+#include "proxy/session/relay.h"
+
+#include "proxy/session/intercept.h"
+
+enum {
+    /* Sockets bound the requests in flight, unless the server is discarding them unseen. */
+    MOST_PENDING = 1024 * 1024
+};
+
+/* Moves `offset` over as much of the current message as has come. True if that ends it. */
+static bool
+advance(const Buffer *input, size_t *offset, size_t *rest)
+{
+    size_t available = buffer_length(input) - *offset;
+    size_t step = *rest < available ? *rest : available;
+    *offset += step;
+    *rest -= step;
+    return !*rest;
+}
+
+static void
+pass_on(Stream *from, Stream *to, size_t length)
+{
+    stream_send(to, buffer_data(&from->in), length);
+    buffer_consume(&from->in, length);
+}
+
+/* Queues what came before the request and then its replacement, and drops both from the input. */
+static void
+replace(Session *session, size_t offset, const Message *request, Buffer *replacement)
+{
+    stream_queue(&session->server, buffer_data(&session->client.in), offset);
+    stream_queue(&session->server, buffer_data(replacement), buffer_length(replacement));
+    buffer_consume(&session->client.in, offset + request->size);
+    buffer_free(replacement);
+}
+
+bool
+relay_requests(Session *session)
+{
+    const Buffer *input = &session->client.in;
+    size_t offset = session->opaque ? buffer_length(input) : 0;
+    Interception verdict = INTERCEPT_PASS;
+    Message request;
+    while (advance(input, &offset, &session->request_rest) && wire_peek(input, offset, &request)) {
+        Buffer replacement = {0};
+        verdict = intercept_request(session, &request, &replacement);
+        if (verdict == INTERCEPT_WAIT || verdict == INTERCEPT_HOLD)
+            break;
+        tracker_request(&session->tracker, request.type);
+        if (verdict == INTERCEPT_REPLACE) {
+            replace(session, offset, &request, &replacement);
+            offset = 0;
+        } else {
+            session->request_rest = request.size;
+        }
+    }
+    pass_on(&session->client, &session->server, offset);
+    return verdict == INTERCEPT_HOLD;
+}
+
+void
+relay_copy_data(Session *session)
+{
+    const Buffer *input = &session->client.in;
+    size_t offset = 0;
+    Message request;
+    while (advance(input, &offset, &session->request_rest) &&
+           tracker_wants_copy_data(&session->tracker) && wire_peek(input, offset, &request)) {
+        tracker_request(&session->tracker, request.type);
+        session->request_rest = request.size;
+    }
+    pass_on(&session->client, &session->server, offset);
+}
+
+void
+relay_replies(Session *session)
+{
+    const Buffer *input = &session->server.in;
+    size_t offset = 0;
+    Message reply;
+    while (advance(input, &offset, &session->reply_rest) && wire_peek(input, offset, &reply)) {
+        if (reply.type != REPLY_DATA_ROW && reply.type != REPLY_COPY_DATA) {
+            if (session_reads_reply(&reply) && !wire_is_whole(&reply))
+                break;
+            session_note_reply(session, &reply);
+        }
+        session->reply_rest = reply.size;
+    }
+    pass_on(&session->server, &session->client, offset);
+}
+
+bool
+relay_wants_requests(const Session *session)
+{
+    return !session->client.ended && !stream_is_backed_up(&session->server) &&
+           buffer_length(&session->tracker.pending) < MOST_PENDING;
+}
+
+bool
+relay_wants_replies(const Session *session)
+{
+    return !session->server.ended && !stream_is_backed_up(&session->client);
+}

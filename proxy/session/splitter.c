@@ -1,0 +1,135 @@
+/* Cuts a query string into statements where the server would. */
+#include "proxy/session/splitter.h"
+
+#include <libpq-fe.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "dvm/commands/statement.h"
+
+static size_t
+character_length(const char *text, TextRules rules)
+{
+    return (unsigned char)*text < 0x80 ? 1 : (size_t)PQmblenBounded(text, rules.encoding);
+}
+
+/* In the encodings that only clients may use, a character can end in a backslash. */
+static char *
+mask_characters(const char *text, size_t length, TextRules rules)
+{
+    char *masked = memory_checked(strndup(text, length));
+    for (char *c = masked; *c;) {
+        size_t size = character_length(c, rules);
+        memset(c + 1, 0x80, size - 1);
+        c += size;
+    }
+    return masked;
+}
+
+Splitter
+splitter_start(const char *text, size_t length, TextRules rules)
+{
+    Splitter splitter = {.text = text};
+    if (rules.encoding > 0 && !pg_valid_server_encoding_id(rules.encoding))
+        splitter.text = splitter.masked = mask_characters(text, length, rules);
+    splitter.lexer = lexer_start(splitter.text, length);
+    splitter.lexer.backslash_escapes = rules.backslash_escapes;
+    return splitter;
+}
+
+void
+splitter_end(Splitter *splitter)
+{
+    free(splitter->masked);
+    splitter->masked = NULL;
+}
+
+static bool
+is_symbol(Token token, char symbol)
+{
+    return token.kind == TOKEN_SYMBOL && *token.start == symbol;
+}
+
+/* Given a statement's first token, and a lexer just after it. */
+static bool
+creates_routine(Token first, Lexer lexer)
+{
+    if (!token_is(first, "create"))
+        return false;
+    Token word = lexer_next(&lexer);
+    if (token_is(word, "or") && token_is(lexer_next(&lexer), "replace"))
+        word = lexer_next(&lexer);
+    return token_is(word, "function") || token_is(word, "procedure");
+}
+
+/* A routine's body ends with END where a statement could begin. Any other END closes a CASE. */
+static void
+skip_atomic_body(Lexer *lexer)
+{
+    bool between = true;
+    for (Token token = lexer_next(lexer); token.kind != TOKEN_END; token = lexer_next(lexer)) {
+        if (between && token_is(token, "end"))
+            return;
+        between = is_symbol(token, ';');
+    }
+}
+
+/* Returns the semicolon that ends the statement, or the end of the text. */
+static Token
+skip_statement(Lexer *lexer, Token token)
+{
+    bool routine = creates_routine(token, *lexer);
+    size_t depth = 0;
+    while (token.kind != TOKEN_END && (depth || !is_symbol(token, ';'))) {
+        if (is_symbol(token, '('))
+            depth++;
+        else if (depth && is_symbol(token, ')'))
+            depth--;
+        bool after_begin = routine && !depth && token_is(token, "begin");
+        token = lexer_next(lexer);
+        if (after_begin && token_is(token, "atomic"))
+            skip_atomic_body(lexer);
+    }
+    return token;
+}
+
+bool
+splitter_next(Splitter *splitter, Piece *piece)
+{
+    const char *start;
+    Token first;
+    do {
+        start = splitter->lexer.next;
+        first = lexer_next(&splitter->lexer);
+    } while (is_symbol(first, ';'));
+    if (first.kind == TOKEN_END)
+        return false;
+    Token end = skip_statement(&splitter->lexer, first);
+    *piece = (Piece){(size_t)(start - splitter->text), (size_t)(end.start - start), start};
+    return true;
+}
+
+bool
+splitter_finds_ours(const char *text, size_t length, TextRules rules)
+{
+    /* Most strings have nothing after their first semicolon, and need no splitting. */
+    const char *semicolon = memchr(text, ';', length);
+    if (!semicolon || !semicolon[strspn(semicolon, "; \t\r\n")])
+        return statement_classify(text, length) != STATEMENT_NONE;
+
+    Splitter splitter = splitter_start(text, length, rules);
+    bool found = false;
+    for (Piece piece; !found && splitter_next(&splitter, &piece);)
+        found = statement_classify(piece.tokens, piece.length) != STATEMENT_NONE;
+    splitter_end(&splitter);
+    return found;
+}
+
+int
+splitter_characters(const char *text, size_t length, TextRules rules)
+{
+    int count = 0;
+    for (size_t i = 0; i < length; i += character_length(text + i, rules))
+        count++;
+    return count;
+}

@@ -1,0 +1,38 @@
+/* Cuts a query string into statements where the server would, in time linear in its length. */
+#ifndef PROXY_SESSION_SPLITTER_H
+#define PROXY_SESSION_SPLITTER_H
+
+#include "base/lexer.h"
+
+/* The session's settings that decide how its text is read. The zero value suits ASCII. */
+typedef struct TextRules {
+    int encoding; /* libpq's number for client_encoding */
+    bool backslash_escapes;
+} TextRules;
+
+/* One statement, with the space and comments before it and without its semicolon. */
+typedef struct Piece {
+    size_t offset;
+    size_t length;
+    const char *tokens; /* its text in a form that the lexer can read, until splitter_end */
+} Piece;
+
+typedef struct Splitter {
+    const char *text;
+    char *masked; /* a copy with no ASCII byte inside a character, where the encoding has such */
+    Lexer lexer;
+} Splitter;
+
+/* A zero byte must follow the text. */
+Splitter splitter_start(const char *text, size_t length, TextRules rules);
+/* Skips empty statements. */
+bool splitter_next(Splitter *splitter, Piece *piece);
+void splitter_end(Splitter *splitter);
+
+/* Whether any statement of the text is a stream table statement. */
+bool splitter_finds_ours(const char *text, size_t length, TextRules rules);
+
+/* How many characters the bytes are, as the server counts them in a position. */
+int splitter_characters(const char *text, size_t length, TextRules rules);
+
+#endif

@@ -1,0 +1,106 @@
+/* Runs statements on a lent session, and writes down their outcome. */
+#include "proxy/statements/answer.h"
+
+#include <string.h>
+
+#include "protocol/message.h"
+#include "proxy/statements/lent_db.h"
+
+enum {
+    ROLLBACK_TRIES = 3 /* a late cancel request can hit the ROLLBACK itself */
+};
+
+bool
+answer_error(const Error *error, Buffer *answer)
+{
+    buffer_free(answer);
+    message_put_error(answer, "ERROR", error);
+    return false;
+}
+
+static void
+put_result(Invocation invocation, const CommandResult *result, Buffer *answer)
+{
+    const char *const *columns =
+        placeholder_columns(statement_classify(invocation.text, strlen(invocation.text)));
+    if (columns && invocation.described)
+        message_put_row_description(answer, columns);
+    const DbRows *rows = &result->rows;
+    for (int row = 0; columns && row < rows->count; row++)
+        message_put_data_row(answer, rows->cells + (ptrdiff_t)row * rows->width, rows->width);
+    wire_put_message(answer, REPLY_COMMAND_COMPLETE, result->tag, strlen(result->tag) + 1);
+}
+
+bool
+answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
+{
+    Session *session = loan->session;
+    Error error = {.arena = arena_new()};
+    LentDb lent = lent_db_open(loan, &error, invocation.stands_alone);
+    CommandResult result = {0};
+    bool succeeded = command_run(&session->context->commands, &lent.db, invocation.text, &result);
+
+    if (succeeded) {
+        put_result(invocation, &result, answer);
+    } else {
+        error.position += error.position ? invocation.offset : 0;
+        answer_error(&error, answer);
+    }
+    if (invocation.stands_alone)
+        answer_roll_back(loan);
+    else if (!succeeded)
+        lent_db_abort(&lent);
+
+    /* Inside a transaction, the scheduler cannot see its work until the commit. */
+    if (result.wake_scheduler && invocation.stands_alone)
+        scheduler_wake(session->context->scheduler, session->database);
+    else if (result.wake_scheduler)
+        session->wake_pending = true;
+    arena_free(error.arena);
+    return succeeded;
+}
+
+bool
+answer_hidden(Loan *loan, const char *sql, Buffer *answer)
+{
+    Error error = {.arena = arena_new()};
+    LentDb lent = lent_db_open(loan, &error, true);
+    bool succeeded = db_execute(&lent.db, sql);
+    error.position = 0;
+    if (!succeeded)
+        answer_error(&error, answer);
+    arena_free(error.arena);
+    return succeeded;
+}
+
+bool
+answer_sync(Loan *loan, Buffer *answer)
+{
+    if (!loan->session->tracker.unsynced)
+        return true;
+    Error error = {.arena = arena_new()};
+    LentDb lent = lent_db_open(loan, &error, true);
+    bool succeeded = lent_db_sync(&lent) || answer_error(&error, answer);
+    arena_free(error.arena);
+    return succeeded;
+}
+
+void
+answer_roll_back(Loan *loan)
+{
+    for (int tries = 0; loan->session->tracker.status != TRANSACTION_IDLE && !loan->lost; tries++) {
+        Buffer unwanted = {0};
+        if (tries == ROLLBACK_TRIES)
+            loan_end(loan);
+        else
+            answer_hidden(loan, "ROLLBACK", &unwanted);
+        buffer_free(&unwanted);
+    }
+}
+
+void
+answer_ready(Loan *loan, Buffer *answer)
+{
+    wire_put_message(answer, REPLY_READY, &loan->session->tracker.status, 1);
+    loan_reply(loan, answer);
+}

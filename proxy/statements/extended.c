@@ -1,0 +1,167 @@
+/* Stream table statements in the extended protocol. */
+#include "proxy/statements/extended.h"
+
+#include <string.h>
+
+#include "proxy/session/intercept.h"
+#include "proxy/statements/answer.h"
+
+enum {
+    LARGEST_ECHO = 2 * INTERCEPT_LARGEST + 4096
+};
+
+typedef struct Execution {
+    Loan *loan;
+    Arena *arena;
+    const char *portal;
+    int32_t limit;   /* on rows, if positive */
+    uint64_t number; /* of the Execute */
+    bool synced; /* the client's Sync went with it, so the ReadyForQuery is the proxy's to send */
+} Execution;
+
+static bool
+is_bare(const Message *request, RequestType type)
+{
+    return request->type == (char)type && request->size == WIRE_HEADER_SIZE;
+}
+
+/* Takes Sync from the client's input if it is next. After a Flush the client may be waiting. */
+static bool
+take_sync(Loan *loan)
+{
+    Buffer *input = &loan->session->client.in;
+    Message next;
+    if (!loan_glimpse_request(loan, 0, &next))
+        return false;
+    size_t offset = is_bare(&next, REQUEST_FLUSH) ? next.size : 0;
+    if (!wire_peek(input, offset, &next) || !is_bare(&next, REQUEST_SYNC))
+        return false;
+    buffer_consume(input, offset + next.size);
+    return true;
+}
+
+/* The Sync may go ahead of the statement only if it has no earlier work to commit. */
+static void
+forward(Execution *execution, const Message *execute)
+{
+    Session *session = execution->loan->session;
+    Buffer requests = {0};
+    buffer_append(&requests, execute->bytes, execute->size);
+    buffer_consume(&session->client.in, execute->size);
+    execution->synced = !session->tracker.executed && take_sync(execution->loan);
+    wire_put_message(&requests, execution->synced ? REQUEST_SYNC : REQUEST_FLUSH, NULL, 0);
+    loan_request(execution->loan, &requests);
+}
+
+/* Sends rows up to the limit, then PortalSuspended or the answer's last message, which it keeps. */
+static void
+fetch(const Execution *execution, Buffer *answer)
+{
+    Buffer replies = {0};
+    Message next;
+    for (int32_t sent = 0; wire_peek(answer, 0, &next); sent++) {
+        if (execution->limit > 0 && sent == execution->limit) {
+            wire_put_message(&replies, REPLY_PORTAL_SUSPENDED, NULL, 0);
+            break;
+        }
+        buffer_append(&replies, next.bytes, next.size);
+        if (next.type != REPLY_DATA_ROW)
+            break;
+        buffer_consume(answer, next.size);
+    }
+    loan_reply(execution->loan, &replies);
+}
+
+/* A placeholder that has given its row completes at once, which shows that its portal lives. */
+static void
+resume(const Execution *execution, const Message *reply)
+{
+    Mark *mark = marks_find(&execution->loan->session->marks, OBJECT_PORTAL, execution->portal);
+    if (reply->type != REPLY_COMMAND_COMPLETE || !mark || !buffer_length(&mark->answer))
+        return;
+    loan_drop(execution->loan, reply);
+    fetch(execution, &mark->answer);
+}
+
+/* Reads up to the Execute's first answer. Returns the statement if a placeholder sent one back. */
+static const char *
+await_echo(const Execution *execution)
+{
+    Loan *loan = execution->loan;
+    Session *session = loan->session;
+    for (Message reply; loan_peek(loan, &reply); loan_pass(loan, &reply)) {
+        if ((reply.type == REPLY_NOTICE || reply.type == REPLY_DATA_ROW) &&
+            reply.size <= LARGEST_ECHO) {
+            if (!loan_complete(loan, &reply))
+                return NULL;
+            const char *text = placeholder_read(execution->arena, &session->token, &reply);
+            if (text) {
+                loan_drop(loan, &reply);
+                return text;
+            }
+        }
+        if (tracker_is_answer(&session->tracker, reply.type)) {
+            resume(execution, &reply);
+            return NULL;
+        }
+    }
+    return NULL;
+}
+
+/* Swallows the rest of the placeholder's answer. An error, such as a cancel, is the client's. */
+static bool
+finish_placeholder(Loan *loan)
+{
+    const Tracker *tracker = &loan->session->tracker;
+    while (!tracker_is_drained(tracker)) {
+        Message reply;
+        if (!loan_peek(loan, &reply) || !loan_complete(loan, &reply) || reply.type == REPLY_ERROR)
+            return false;
+        if (tracker_is_answer(tracker, reply.type))
+            loan_drop(loan, &reply);
+        else
+            loan_pass(loan, &reply);
+    }
+    return true;
+}
+
+static void
+run_statement(const Execution *execution, const char *text)
+{
+    Loan *loan = execution->loan;
+    Session *session = loan->session;
+    bool alone = execution->synced && session->tracker.status == TRANSACTION_IDLE;
+    Buffer answer = {0};
+    bool succeeded =
+        answer_statement(loan, (Invocation){.text = text, .stands_alone = alone}, &answer);
+    if (execution->synced)
+        succeeded = answer_sync(loan, &answer) && succeeded;
+    fetch(execution, &answer);
+
+    if (succeeded && !alone && placeholder_columns(statement_classify(text, strlen(text)))) {
+        Mark *mark =
+            marks_keep(&session->marks, OBJECT_PORTAL, execution->portal, execution->number);
+        buffer_swap(&mark->answer, &answer);
+    }
+    buffer_free(&answer);
+    if (execution->synced)
+        answer_ready(loan, &answer);
+}
+
+void
+extended_execute(Loan *loan, const Message *execute)
+{
+    const Tracker *tracker = &loan->session->tracker;
+    Execution execution = {.loan = loan, .arena = arena_new(), .number = tracker_next(tracker)};
+    Fields fields = wire_fields(execute);
+    execution.portal = arena_strdup(execution.arena, wire_read_string(&fields));
+    execution.limit = (int32_t)wire_read_int32(&fields);
+
+    forward(&execution, execute);
+    if (loan_catch_up(loan, execution.number) && tracker->current == execution.number) {
+        const char *text = await_echo(&execution);
+        if (text && finish_placeholder(loan))
+            run_statement(&execution, text);
+    }
+    arena_free(execution.arena);
+}
