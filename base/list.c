@@ -17,6 +17,22 @@ list_add(Arena *arena, List *list, const void *item)
     return list->count++;
 }
 
+int
+list_index(const List *list, const void *item)
+{
+    for (int i = 0; i < list->count; i++)
+        if (list->items[i] == item)
+            return i;
+    return -1;
+}
+
+int
+list_add_once(Arena *arena, List *list, const void *item)
+{
+    int index = list_index(list, item);
+    return index >= 0 ? index : list_add(arena, list, item);
+}
+
 void
 list_extend(Arena *arena, List *list, const List *more)
 {

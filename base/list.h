@@ -10,9 +10,13 @@ typedef struct List {
     int capacity;
 } List;
 
-/* Returns the index of the new item. */
+/* Both return the item's index. */
 int list_add(Arena *arena, List *list, const void *item);
+int list_add_once(Arena *arena, List *list, const void *item);
 void list_extend(Arena *arena, List *list, const List *more);
+
+/* The index of this very pointer, or -1. */
+int list_index(const List *list, const void *item);
 
 /* For lists of strings. list_find returns -1 for a string that is not there. */
 const char *list_join(Arena *arena, const List *list, const char *separator);
