@@ -1,0 +1,48 @@
+"""Runs case files against the built program, on a throwaway server."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+import psycopg
+
+from harness.sandbox import revive, running_proxy, throwaway_server
+
+from .casefile import CASE_FILES, read_cases
+from .checker import Failure, run_case
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tests/conformance/run", description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, default=CASE_FILES, metavar="FILE",
+                        help="default: everything in tests/conformance/cases")
+    parser.add_argument("--only", default="", metavar="REGEX", help="choose cases by name")
+    parser.add_argument("--at-once", action="store_true",
+                        help="write around the proxy, and refresh once after the last step")
+    options = parser.parse_intermixed_args()
+    cases = {name: case for name, case in read_cases(options.files).items()
+             if re.search(options.only, name)}
+
+    passed, failed, partial = 0, 0, []
+    with throwaway_server() as server, running_proxy(server.create_database()) as proxy:
+        writes_to = proxy.database if options.at_once else proxy
+        for name, case in cases.items():
+            if case.server > server.version:
+                continue
+            try:
+                if "partial" in run_case(case, proxy, writes_to, options.at_once):
+                    partial.append(name)
+                passed += 1
+            except (Failure, psycopg.Error) as error:
+                failed += 1
+                print(f"FAIL {name}: {str(error)[:2000]}", flush=True)
+            if revive(proxy):
+                print(f"The proxy died:\n{proxy.log()[-4000:]}", flush=True)
+    if partial:
+        print(f"{len(partial)} had a partial refresh:", *partial)
+    print(f"{passed} passed, {failed} failed, {len(cases) - passed - failed} skipped")
+    return 0 if passed and not failed else 1
+
+
+sys.exit(main())

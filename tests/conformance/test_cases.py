@@ -1,0 +1,35 @@
+"""Every case in cases/, in two ways. The cases share a database, as a user's tables would."""
+
+import pytest
+
+from harness.sandbox import revive, running_proxy
+
+from .casefile import CASE_FILES, read_cases
+from .checker import run_case
+
+CASES = read_cases(CASE_FILES)
+
+
+@pytest.fixture(scope="module")
+def shared_proxy(postgres):
+    database = postgres.create_database()
+    with running_proxy(database) as proxy:
+        yield proxy
+    database.drop()
+
+
+@pytest.fixture(params=CASES)
+def case(request, postgres, shared_proxy):
+    case = CASES[request.param]
+    if case.server > postgres.version:
+        pytest.skip(f"needs PostgreSQL {case.server}")
+    yield case
+    assert not revive(shared_proxy), f"the proxy died:\n{shared_proxy.log()}"
+
+
+def test_follows_each_step_written_through_the_proxy(case, shared_proxy):
+    run_case(case, shared_proxy, writes_to=shared_proxy, at_once=False)
+
+
+def test_follows_all_steps_written_around_the_proxy(case, shared_proxy):
+    run_case(case, shared_proxy, writes_to=shared_proxy.database, at_once=True)
