@@ -1,0 +1,59 @@
+"""A short, seeded run of the random tester, and tests of the tester itself."""
+
+import re
+
+import pytest
+
+from conformance.casefile import format_case, parse_cases
+from tester.report import failure_report
+from tester.runner import check_trials, trials_for_seed, validate_trials
+from tester.shrink import shrink
+from tester.trial import random_trials
+
+
+@pytest.mark.parametrize("seed", range(1, 11))
+def test_random_queries_follow_random_changes(proxy, seed):
+    outcomes = check_trials(trials_for_seed(seed, proxy.database), proxy)
+    for outcome in outcomes:
+        if outcome.failure:
+            pytest.fail(failure_report(outcome, proxy, seconds=20), pytrace=False)
+    assert sum(outcome.passed and outcome.moved for outcome in outcomes) >= 10
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_random_queries_have_one_right_answer(database, seed):
+    outcomes = validate_trials(trials_for_seed(seed, database), database)
+    assert [format_case(outcome.trial.case()) for outcome in outcomes if not outcome.passed] == []
+
+
+def test_a_seed_always_gives_the_same_cases():
+    first, second = ([trial.case() for trial in random_trials(7, 30, True)] for _ in range(2))
+    assert first == second
+
+
+def test_every_construct_is_generated():
+    text = "\n".join(format_case(trial.case())
+                     for seed in range(50) for trial in random_trials(seed, 40, True))
+    constructs = r"""
+        LEFT.JOIN RIGHT.JOIN FULL.JOIN CROSS.JOIN NATURAL USING.\( LATERAL NOT.EXISTS
+        ANY.\(SELECT ALL.\(SELECT ARRAY\(SELECT OR.\(EXISTS WHEN.\(EXISTS ROWS.FROM ORDINALITY
+        \(VALUES MATERIALIZED count\(DISTINCT WITHIN.GROUP FILTER HAVING ROLLUP CUBE GROUPING.SETS
+        GROUPING\( WINDOW.w GROUPS EXCLUDE row_number DISTINCT.ON \).UNION.\( \).UNION.ALL.\(
+        INTERSECT.\( INTERSECT.ALL EXCEPT.\( EXCEPT.ALL OFFSET WITH.TIES WHERE.place RECURSIVE
+        SEARCH.DEPTH SEARCH.BREADTH CYCLE \.path now\(\) current_date CREATE.VIEW
+        PARTITION.OF INHERITS NOT.IN.\(SELECT SELECT.\*""".split()
+    assert [construct for construct in constructs if not re.search(construct, text)] == []
+
+
+def test_failure_shrinks_to_a_small_case_that_runs(direct):
+    def has_the_fault(case):
+        return "FULL JOIN" in case.query and any("DELETE" in step.sql for step in case.steps)
+
+    trial = max((trial for trial in random_trials(1, 200, False) if has_the_fault(trial.case())),
+                key=lambda trial: len(trial.query.sql))
+    (case,) = parse_cases(format_case(shrink(trial, has_the_fault, seconds=60)))
+    assert has_the_fault(case)
+    assert len(case.query) < 120 < len(trial.query.sql) / 5
+    assert "INSERT" not in case.setup
+    (step,) = case.steps
+    direct.execute(f"{case.setup} {step.sql} {case.query}")

@@ -1,0 +1,1 @@
+"""The random tester. See docs/testing.md."""

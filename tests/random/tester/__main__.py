@@ -1,0 +1,143 @@
+"""Checks random queries against PostgreSQL, and writes each failure as a small case file."""
+
+import argparse
+import contextlib
+import math
+import re
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from conformance.casefile import format_case
+from harness import Database
+from harness.sandbox import revive, running_proxy, throwaway_server
+
+from .report import failure_report
+from .runner import QUERIES_PER_SEED, Outcome, check_trials, trials_for_seed, validate_trials
+
+SETTINGS = {"jit": "off", "wal_level": "replica", "synchronous_commit": "off",
+            "autovacuum_naptime": "5s", "max_locks_per_transaction": "1024"}
+SHRUNK_PER_ERROR = 3
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tests/random/run", description=__doc__,
+                                     formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000,
+                        help=f"how many queries; each seed gives {QUERIES_PER_SEED}")
+    parser.add_argument("--jobs", type=int, default=2, help="seeds to run at once")
+    parser.add_argument("--output", type=Path, default=Path("build/random"), help="for case files")
+    parser.add_argument("--max-failures", type=int, default=50,
+                        help="stop after writing this many case files")
+    parser.add_argument("--shrink-seconds", type=float, default=60, help="for each failure")
+    parser.add_argument("--keep-partial", action="store_true",
+                        help="also write the cases that had a partial refresh, in partial/")
+    parser.add_argument("--validate", action="store_true",
+                        help="check on PostgreSQL alone that each query has one right answer")
+    return parser.parse_args()
+
+
+def likeness(outcome: Outcome) -> str:
+    """The same for failures that are probably the same fault."""
+    first_line = str(outcome.failure).splitlines()[0]
+    if "failed with" not in outcome.failure.kind:
+        return outcome.failure.kind
+    return re.sub(r'"[^"]*"|\b\w*\d\w*\b(?!:)', "_", first_line)[:160]
+
+
+class Campaign:
+    """The seeds still to run, and the results so far. Jobs share it."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.seeds = iter(range(options.seed,
+                                options.seed + math.ceil(options.count / QUERIES_PER_SEED)))
+        self.totals: Counter[str] = Counter()
+        self.failures: Counter[str] = Counter()
+        self.discards: Counter[str] = Counter()
+        self.stopping = threading.Event()
+        self.lock = threading.Lock()
+        self.started = self.reported = time.monotonic()
+
+    def _write(self, name: str, text: str) -> Path:
+        path = self.options.output / f"{name}.sql"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    def _count(self, outcome: Outcome) -> bool:
+        """True if it is a failure that deserves a case file."""
+        with self.lock:
+            if outcome.discarded:
+                self.discards[re.sub(r'"[^"]*"', "_", outcome.discarded)] += 1
+            elif outcome.passed:
+                self.totals.update(passed=1, moved=outcome.moved,
+                                   partial="partial" in outcome.actions)
+            else:
+                self.failures[likeness(outcome)] += 1
+                seen = likeness(outcome) != outcome.failure.kind and (
+                    self.failures[likeness(outcome)] > SHRUNK_PER_ERROR)
+                if not seen and not self.stopping.is_set():
+                    self.totals["written"] += 1
+                    if self.totals["written"] >= self.options.max_failures:
+                        self.stopping.set()
+                    return True
+            return False
+
+    def work(self, database: Database) -> None:
+        with contextlib.ExitStack() as stack:
+            stack.callback(database.close_connections)
+            proxy = None if self.options.validate else stack.enter_context(running_proxy(database))
+            while not self.stopping.is_set() and (seed := next(self.seeds, None)) is not None:
+                trials = trials_for_seed(seed, database)
+                outcomes = (check_trials(trials, proxy) if proxy
+                            else validate_trials(trials, database))
+                for outcome in outcomes:
+                    name = outcome.trial.name
+                    if self._count(outcome):
+                        text = (failure_report(outcome, proxy, self.options.shrink_seconds)
+                                if proxy else format_case(outcome.trial.case()))
+                        print(f"FAIL {self._write(name, text)}:",
+                              str(outcome.failure).splitlines()[0][:200], flush=True)
+                    elif self.options.keep_partial and "partial" in outcome.actions:
+                        self._write(f"partial/{name}", format_case(outcome.trial.case()))
+                if proxy:
+                    revive(proxy)
+                if time.monotonic() > self.reported + 30:
+                    self.reported = time.monotonic()
+                    print(f"seed {seed}, {self.reported - self.started:.0f} s: {self.tally()}",
+                          flush=True)
+
+    def tally(self) -> str:
+        return (f"{self.totals['passed']} passed, {self.failures.total()} failed,"
+                f" {self.discards.total()} skipped")
+
+    def print_summary(self) -> None:
+        for title, counts in (("Skipped", self.discards), ("Failed", self.failures)):
+            for reason, count in counts.most_common():
+                print(f"{title} {count:5}  {reason}")
+        print(f"Of those that passed, {self.totals['moved']} had an answer that changed and"
+              f" {self.totals['partial']} had a partial refresh."
+              f" It took {time.monotonic() - self.started:.0f} s.")
+        print(self.tally())
+
+
+def main() -> int:
+    campaign = Campaign(parse_options())
+    with throwaway_server(SETTINGS) as server, ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(campaign.work, server.create_database())
+                for _ in range(campaign.options.jobs)]
+        try:
+            for job in jobs:
+                job.result()
+        finally:
+            campaign.stopping.set()
+            campaign.print_summary()
+    return 0 if campaign.totals["passed"] and not campaign.failures else 1
+
+
+sys.exit(main())
