@@ -1,0 +1,1 @@
+"""The refresh benchmark. See docs/testing.md."""

@@ -1,0 +1,74 @@
+"""The queries that are measured, over the tables of tables.py."""
+
+import re
+from dataclasses import dataclass
+
+from .tables import TABLES
+
+
+@dataclass(frozen=True)
+class Shape:
+    query: str
+    doomed: str = ""  # the ids of items that each change deletes, as part of its count
+
+    @property
+    def tables(self) -> list[str]:
+        return [name for name in TABLES if re.search(rf"\b{name}\b", self.query)]
+
+
+TOP_20 = "SELECT id, product_id, price FROM items ORDER BY price DESC, id LIMIT 20"
+SET_OPERATIONS = ("UNION ALL", "UNION", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL")
+
+SHAPES = {
+    "filter": Shape(
+        "SELECT id, order_id, price * quantity AS amount FROM items WHERE quantity > 45"),
+    "aggregate": Shape(
+        "SELECT store, count(*), sum(price * quantity), avg(quantity) FROM items GROUP BY store"),
+    "join_aggregate": Shape("""
+        SELECT c.region, count(*), sum(i.price * i.quantity)
+        FROM items i JOIN orders o ON o.id = i.order_id JOIN customers c ON c.id = o.customer_id
+        GROUP BY c.region"""),
+    "outer_joins": Shape("""
+        SELECT i.id, i.price, o.carrier, c.name AS customer, c.region, p.name AS product
+        FROM items i
+        LEFT JOIN orders o ON o.id = i.order_id
+        LEFT JOIN customers c ON c.id = o.customer_id
+        LEFT JOIN products p ON p.id = i.product_id"""),
+    "not_exists": Shape("""
+        SELECT o.id, o.customer_id FROM orders o
+        WHERE NOT EXISTS (SELECT FROM items i WHERE i.order_id = o.id AND i.quantity > 25)"""),
+    "exists_five_keys": Shape("""
+        SELECT o.id, o.customer_id FROM orders o
+        WHERE EXISTS (SELECT FROM items i WHERE i.carrier = o.carrier AND i.quantity > 25)"""),
+    "count_distinct": Shape(
+        "SELECT carrier, count(DISTINCT order_id) FROM items GROUP BY carrier"),
+    "distinct_on": Shape("""
+        SELECT DISTINCT ON (order_id) order_id, id, price FROM items
+        ORDER BY order_id, sold_at DESC, id"""),
+    "running_sum": Shape("""
+        SELECT id, order_id, sum(price) OVER (PARTITION BY order_id ORDER BY id) FROM items"""),
+    "median": Shape("""
+        SELECT product_id, percentile_cont(0.5) WITHIN GROUP (ORDER BY quantity) AS median
+        FROM items GROUP BY product_id"""),
+    **{operation.lower().replace(" ", "_"): Shape(
+        f"SELECT visitor, page FROM web_visits {operation} SELECT visitor, page FROM app_visits")
+       for operation in SET_OPERATIONS},
+    "top_20": Shape(TOP_20),
+    "top_20_leaving": Shape(TOP_20, doomed="SELECT id FROM items ORDER BY price DESC, id LIMIT 2"),
+    "last_30_days": Shape("""
+        SELECT store, count(*), sum(price * quantity) FROM items
+        WHERE sold_at > now() - interval '30 days' GROUP BY store"""),
+    "ancestors": Shape("""
+        WITH RECURSIVE ancestors (id, ancestor_id) AS (
+            SELECT id, parent_id FROM nodes WHERE parent_id IS NOT NULL
+            UNION
+            SELECT a.id, n.parent_id FROM ancestors a JOIN nodes n ON n.id = a.ancestor_id
+            WHERE n.parent_id IS NOT NULL)
+        SELECT id, ancestor_id FROM ancestors"""),
+    "extremes_leaving": Shape(
+        "SELECT carrier, min(price), max(price) FROM items GROUP BY carrier",
+        doomed="""
+        SELECT id FROM items
+        JOIN (SELECT carrier, min(price), max(price) FROM items GROUP BY carrier) e USING (carrier)
+        WHERE price IN (e.min, e.max)"""),
+}

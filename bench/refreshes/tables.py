@@ -1,0 +1,129 @@
+"""Generated tables, and random changes to them."""
+
+import random
+from dataclasses import dataclass, field
+
+from harness.postgres import Connection
+
+
+@dataclass(frozen=True)
+class Table:
+    """Besides these columns it has a primary key, `id`.
+
+    A column is a type and an expression, in which {name} is the initial size of that table.
+    """
+
+    share: float  # its size, as a part of the benchmark's row count
+    columns: dict[str, tuple[str, str]]
+    indexed: tuple[str, ...]
+    updated: tuple[str, ...]  # an update gives one of these a new value
+
+
+def up_to(most: object) -> tuple[str, str]:
+    return "int NOT NULL", f"1 + floor(random() * {most})::int"
+
+
+NAME = ("text NOT NULL", "left(md5(random()::text), 12)")
+# Trees of 100 nodes. A parent always has the smaller id, so no change makes a cycle.
+PARENT = """CASE WHEN id > {nodes} THEN 1 + floor(random() * {nodes})::int
+                 WHEN id % 100 <> 1 THEN id - 1 - floor(random() * ((id - 1) % 100))::int END"""
+VISITS = Table(1 / 2, {"visitor": up_to("{web_visits} / 5"), "page": up_to(5)},
+               indexed=("visitor",), updated=("visitor", "page"))
+
+TABLES = {
+    "customers": Table(1 / 40, {"name": NAME, "region": up_to(25)},
+                       indexed=("region",), updated=("region", "name")),
+    "products": Table(1 / 20, {"name": NAME, "category": up_to(50)},
+                      indexed=("category",), updated=("category", "name")),
+    "orders": Table(1 / 4, {"customer_id": up_to("{customers}"), "carrier": up_to(5)},
+                    indexed=("customer_id", "carrier"), updated=("customer_id", "carrier")),
+    "items": Table(1, {
+        "order_id": up_to("{orders}"), "product_id": up_to("{products}"), "store": up_to(1000),
+        "carrier": up_to(5), "quantity": up_to(50),
+        "price": ("numeric(10,2) NOT NULL", "(random() * 100000)::numeric(10,2)"),
+        "sold_at": ("timestamptz NOT NULL", "now() - random() * interval '365 days'"),
+    }, indexed=("order_id", "product_id", "store", "carrier", "sold_at"),
+        updated=("price", "quantity", "order_id", "price", "product_id", "store", "carrier",
+                 "sold_at")),
+    "web_visits": VISITS,
+    "app_visits": VISITS,
+    "nodes": Table(1 / 5, {"parent_id": ("int", PARENT)},
+                   indexed=("parent_id",), updated=("parent_id",)),
+}
+
+
+@dataclass
+class Contents:
+    """Which ids a table holds."""
+
+    last: int = 0
+    deleted: set[int] = field(default_factory=set)
+
+    def sample(self, source: random.Random, count: int) -> list[int]:
+        drawn = source.sample(range(1, self.last + 1), min(self.last, count + len(self.deleted)))
+        return [number for number in drawn if number not in self.deleted][:count]
+
+
+class Shop:
+    """The generated tables of one database. Each is loaded when it is first needed."""
+
+    def __init__(self, connection: Connection, rows: int) -> None:
+        self.connection = connection
+        self.sizes = {name: max(10, round(rows * table.share)) for name, table in TABLES.items()}
+        self.loaded: dict[str, Contents] = {}
+        self.source = random.Random(0)
+        connection.execute("SELECT setseed(0)")
+
+    def _value(self, name: str, column: str) -> str:
+        return TABLES[name].columns[column][1].format(**self.sizes)
+
+    def _insert(self, name: str, count: int) -> None:
+        contents = self.loaded[name]
+        values = ", ".join(self._value(name, column) for column in TABLES[name].columns)
+        self.connection.execute(
+            f"INSERT INTO {name} SELECT id, {values}"
+            f" FROM generate_series({contents.last + 1}, {contents.last + count}) id")
+        contents.last += count
+
+    def load(self, name: str) -> None:
+        table = TABLES[name]
+        columns = ", ".join(f"{column} {kind}" for column, (kind, _) in table.columns.items())
+        self.connection.execute(f"CREATE TABLE {name} (id int NOT NULL, {columns})")
+        self.loaded[name] = Contents()
+        self._insert(name, self.sizes[name])
+        self.connection.execute(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
+        for column in table.indexed:
+            self.connection.execute(f"CREATE INDEX ON {name} ({column})")
+        self.connection.execute(f"VACUUM ANALYZE {name}")
+
+    def delete(self, name: str, condition: str) -> int:
+        gone = self.connection.execute(f"DELETE FROM {name} WHERE {condition} RETURNING id")
+        self.loaded[name].deleted.update(number for (number,) in gone)
+        return gone.rowcount
+
+    def _change_table(self, name: str, count: int) -> None:
+        """A quarter are inserts, a quarter deletes, and the rest updates."""
+        def among(ids: list[int]) -> str:
+            return f"id = ANY ('{{{','.join(map(str, ids))}}}'::int[])"
+
+        quarter = count // 4
+        ids = self.loaded[name].sample(self.source, count - quarter)
+        self.delete(name, among(ids[:quarter]))
+        columns = TABLES[name].updated
+        for place, column in enumerate(columns):
+            self.connection.execute(f"UPDATE {name} SET {column} = {self._value(name, column)}"
+                                    f" WHERE {among(ids[quarter + place::len(columns)])}")
+        self._insert(name, quarter)
+
+    def change(self, names: list[str], count: int) -> None:
+        """Changes `count` rows in all, in proportion to the tables' sizes.
+
+        From 40 rows up, even the smallest table gets an insert, a delete and two updates.
+        """
+        total = sum(self.sizes[name] for name in names)
+        largest, *others = sorted(names, key=lambda name: -self.sizes[name])
+        shares = {name: max(count * self.sizes[name] // total, 4 if count >= 40 else 0)
+                  for name in others}
+        with self.connection.transaction():
+            for name, share in {largest: count - sum(shares.values()), **shares}.items():
+                self._change_table(name, share)
