@@ -68,7 +68,8 @@ def run_shape(name: str, label: str, sites: list[Site],
     progress = functools.partial(show_progress, label)
     workloads = [site.shape(name, options.changed, progress) if name in SHAPES
                  else site.tpch_query(name, options.tpch_updates, progress) for site in sites]
-    peer: Contender = (StreamTable if options.scaling else MaterializedView)(workloads[-1])
+    peer: Contender = (StreamTable(workloads[1]) if options.scaling
+                       else MaterializedView(workloads[0]))
     try:
         theirs, ours = measure([peer, StreamTable(workloads[0])], options.rounds, progress)
     except psycopg.Error as error:
