@@ -14,7 +14,7 @@ from .generate.schema import Table, helper_objects, random_tables
 from .generate.scope import Scope, Statement
 
 STEPS = 5
-ALIAS = re.compile(r"\b([a-z]+[0-9]?)_([0-9]+)\b")
+ALIAS = re.compile(r"\b([a-z]+[0-9]*)_([0-9]+)\b")
 
 
 def mentions(text: str, name: str) -> bool:

@@ -29,7 +29,8 @@ class Writer:
         self.source = source
         self.rows = RowMaker(table, source)
         self.key_shifts = (1000 << power for power in itertools.count())  # no two sums are equal
-        self.numbers = [name for name in table.columns if FIELDS[name].type is INT]
+        self.numbers = [name for name in table.columns
+                        if FIELDS[name].type is INT and name != "twice"]
         self.payload = [name for name in table.columns if name != "id" or not table.key]
 
     def _change(self, text: str) -> Change:

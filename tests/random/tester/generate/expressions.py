@@ -161,8 +161,7 @@ def any_expression(choices: Choices, scope: Scope, types: Sequence[t.Type], size
                    constant: bool = True) -> Column:
     kind = pick_type(choices, scope, types)
     sql = expression(choices, scope, kind, size, constant)
-    names = [column.name for column in scope.columns if column.sql == sql]
-    return Column(sql, kind, names[0] if names else "")
+    return next((column for column in scope.columns if column.sql == sql), Column(sql, kind))
 
 
 def key(choices: Choices, scope: Scope, types: Sequence[t.Type] = t.COMPARABLE) -> Column:

@@ -26,8 +26,9 @@ FUNCTIONS = {
     t.FLOAT: ("({float} + {float})", "({float} / 2)", "abs({float})", "({int})::float8"),
     t.BOOL: (
         "({text} LIKE 'a%')", "({text} ~ '^[ab]')", "({int} BETWEEN {int} AND 4)",
-        "({int} IN (1, 3, {int}))", "({int} NOT IN (2, {int}))", "({int} = ANY ({array}))",
-        "({int} < ALL ({array}))", "({array} && {array})", "({array} @> ARRAY[2])",
+        "({int} IN (1, 3, {int}))", "({int} NOT IN (2, {int}))", "({int} = ANY ({array}::int[]))",
+        "({int} < ALL ({array}::int[]))", "({array} && {array})",
+        "({array} @> ARRAY[2])",
         "({jsonb} ? 'b')", "({jsonb} @> {jsonb})", "({bool} IS NOT TRUE)", "({bool} IS UNKNOWN)",
         "(({int}, {text}) < ({int}, {text}))", "({numeric} > {int})"),
     t.DATE: ("({date} + ({int} % 5)::int)", "({timestamp})::date"),

@@ -42,6 +42,7 @@ FIELDS = {
     "jb": Field(t.JSONB, "jsonb"),
     "pt": Field(t.POINT, "point"),
     "m": Field(t.MOOD, "mood"),
+    "twice": Field(t.INT, "int GENERATED ALWAYS AS (v * 2) STORED", ("DEFAULT",)),
     "src": Field(t.INT, "int", ("1", "2", "3", "4", "5", "6")),
     "dst": Field(t.INT, "int", ("2", "3", "4", "1", "5", "6")),
 }
@@ -109,7 +110,7 @@ class RowMaker:
         self.made: list[Row] = []
 
     def value(self, column: str) -> str:
-        required = column in self.table.not_null or (
+        required = column in (*self.table.not_null, "twice") or (
             column == "id" and self.table.key == "PRIMARY KEY")
         if not required and self.source.random() < 0.13:
             return "NULL"
@@ -128,7 +129,8 @@ def random_table(source: random.Random, name: str) -> Table:
     extras = dict.fromkeys(source.sample(OPTIONAL_FIELDS, source.randint(2, 4)))
     table = Table(name, ["id", "k", "v", *extras],
                   key=source.choice(["PRIMARY KEY", "PRIMARY KEY", "UNIQUE", "", ""]))
-    table.not_null = [column for column in table.columns[1:] if source.random() < 0.2]
+    table.not_null = [column for column in table.columns[1:]
+                      if column != "twice" and source.random() < 0.2]
     table.indexed = [column for column in ("k", "v") if source.random() < 0.3]
     if source.random() < 0.15:
         table.partitioning = source.choice(

@@ -15,6 +15,7 @@ class Column:
     sql: str
     type: Type
     name: str = ""
+    determines: Sequence["Column"] = ()  # of a primary key: the other columns of its table
 
     def __str__(self) -> str:
         return self.sql

@@ -60,6 +60,8 @@ def _grouped(choices: Choices, rows: Scope, least_keys: int, most_keys: int) -> 
         clause = _grouping_sets(choices, identity)
         columns.append(Column(f"GROUPING({', '.join(identity)})", t.INT))
         identity.append(columns[-1].sql)
+    elif choices.chance("dependent columns", 0.4):
+        columns += [column for key in keys for column in key.determines]
     groups = replace(rows, columns=columns, identity=identity, ungrouped=rows)
     sql = f" GROUP BY {clause}" if keys else ""
     if part := choices.maybe("having", 0.25 if keys else 0.08):
@@ -76,7 +78,8 @@ def _outputs(choices: Choices, scope: Scope, wanted: Optional[Signature], types:
         plan = [(choices.part(f"output {name}"), name, kind) for name, kind in wanted]
     outputs = {}
     if wanted is None and scope.ungrouped and choices.chance("with the keys", 0.8):
-        outputs = {choices.alias(f"g{place}"): key for place, key in enumerate(scope.columns)}
+        outputs = {choices.alias(f"g{place}"): key for place, key in enumerate(scope.columns)
+                   if key.type in types}
     for part, name, kind in plan:
         if t.ROUNDED in types and (over or scope.ungrouped) and part.chance("rounded", 0.1):
             kind = t.ROUNDED

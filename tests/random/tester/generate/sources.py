@@ -48,6 +48,7 @@ def table(choices: Choices, scope: Scope, lateral: Sequence[Column] = ()) -> Sou
                      [(name, FIELDS[name].type) for name in chosen.columns])
     if chosen.key == "PRIMARY KEY":
         source.identity = [source.columns[0].sql]
+        source.columns[0] = replace(source.columns[0], determines=source.columns[1:])
     return source
 
 
@@ -200,4 +201,7 @@ def source(choices: Choices, scope: Scope, lateral: Sequence[Column] = ()) -> So
     scope.statement.budget -= reserved
     made = form(choices, scope, lateral)
     scope.statement.budget += reserved
+    if form in (table, _cte, _subquery, _view) and choices.chance("whole row", 0.08):
+        row = Column(f"({made.sql.split()[-1]}.*)::text", t.TEXT)
+        made = replace(made, columns=[*made.columns, row], identity=[*made.identity, row.sql])
     return made
