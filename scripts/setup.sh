@@ -22,7 +22,7 @@ build() {
     local again=()
     # Configuring again finds the packages that were installed since the last time.
     [[ ! -f $1/build.ninja ]] || again=(--reconfigure)
-    meson setup "${again[@]}" "$@" >/dev/null || { tail "$1/meson-logs/meson-log.txt" && false; }
+    meson setup "${again[@]}" "$@"
     meson compile -C "$1"
     export FRESHET_TEST_PROGRAM=$PWD/$1/freshet
 }
