@@ -38,15 +38,13 @@ find_only_piece(const char *text, TextRules rules, Piece *piece)
 
 /* Any Query does away with these. The requests go out with the first step. */
 static void
-close_unnamed(Session *session)
+close_unnamed(Session *session, ObjectType object)
 {
-    Buffer requests = {0};
-    message_put_about(&requests, REQUEST_CLOSE, OBJECT_PORTAL, "");
-    message_put_about(&requests, REQUEST_CLOSE, OBJECT_STATEMENT, "");
+    Buffer request = {0};
+    message_put_about(&request, REQUEST_CLOSE, object, "");
     tracker_request(&session->tracker, REQUEST_CLOSE);
-    tracker_request(&session->tracker, REQUEST_CLOSE);
-    stream_queue(&session->server, buffer_data(&requests), buffer_length(&requests));
-    buffer_free(&requests);
+    stream_queue(&session->server, buffer_data(&request), buffer_length(&request));
+    buffer_free(&request);
 }
 
 static void
@@ -59,7 +57,6 @@ run_single(Loan *loan, char *text, Piece piece, Buffer *answer)
                              .stands_alone = session->tracker.status == TRANSACTION_IDLE &&
                                              !session->tracker.executed,
                              .described = true};
-    close_unnamed(session);
     answer_statement(loan, invocation, answer);
     answer_sync(loan, answer);
 }
@@ -73,6 +70,9 @@ run_query(Loan *loan, const Message *query)
     session->cleared = !claim_query(loan, text);
     if (!session->cleared) {
         buffer_consume(&session->client.in, query->size);
+        close_unnamed(session, OBJECT_STATEMENT);
+        if (session->tracker.status != TRANSACTION_FAILED)
+            close_unnamed(session, OBJECT_PORTAL);
         Buffer answer = {0};
         Piece piece;
         if (find_only_piece(text, session->text_rules, &piece))

@@ -119,6 +119,17 @@ run_ordinary(Script *script, const char *sql, bool adopts)
     return succeeded && !loan->lost;
 }
 
+/* A COMMIT that ends an implicit block gives its warning even if the commit then fails. */
+static void
+warn_before_failure(Script *script, const char *commit)
+{
+    Buffer failure = {0};
+    buffer_swap(&failure, script->answer);
+    run_ordinary(script, commit, false);
+    buffer_swap(&failure, script->answer);
+    buffer_free(&failure);
+}
+
 static bool
 run_ours(Script *script, const char *sql)
 {
@@ -137,10 +148,13 @@ run_piece(Script *script, Piece piece)
     if (!check_rules(script, piece) || loan_take_cancel(script->loan, &script->error))
         return fail(script);
     Control control = control_classify(piece.tokens, piece.length);
-    if (!arrange_block(script, control))
-        return false;
-
     const char *sql = arena_strndup(script->error.arena, script->text + piece.offset, piece.length);
+    if (!arrange_block(script, control)) {
+        if (control == CONTROL_COMMIT)
+            warn_before_failure(script, sql);
+        return false;
+    }
+
     bool succeeded = statement_classify(piece.tokens, piece.length) == STATEMENT_NONE
                          ? run_ordinary(script, sql, script->hidden && control == CONTROL_BEGIN)
                          : run_ours(script, sql);
@@ -170,6 +184,7 @@ script_run(Loan *loan, const char *text, Buffer *answer)
                      .error = {.arena = arena_new()}};
     bool succeeded =
         (check_synced(&script) && syntax_check(loan, text, &script.error)) || fail(&script);
+    succeeded = succeeded && answer_sync(loan, answer);
 
     Splitter splitter = splitter_start(text, strlen(text), script.rules);
     for (Piece piece; succeeded && splitter_next(&splitter, &piece);)

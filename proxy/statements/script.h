@@ -7,7 +7,7 @@
 
 #include "proxy/statements/loan.h"
 
-/* Leaves the last CommandComplete, or an error, in `answer`. Nothing may be in flight. */
+/* Leaves the last CommandComplete, or an error, in `answer`. Only Close may be in flight. */
 void script_run(Loan *loan, const char *text, Buffer *answer);
 
 #endif
