@@ -26,7 +26,7 @@ intercept_parse(Session *session, Fields fields, Buffer *replacement)
     const char *text = wire_read_string(&fields);
     if (fields.failed)
         return INTERCEPT_PASS;
-    StatementKind kind = statement_classify(text, (size_t)(fields.next - text) - 1);
+    StatementKind kind = splitter_classify(text, (size_t)(fields.next - text) - 1);
     if (kind == STATEMENT_NONE) {
         marks_clear_after(&session->marks, OBJECT_STATEMENT, name, number);
         return INTERCEPT_PASS;

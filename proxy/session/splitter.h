@@ -3,6 +3,7 @@
 #define PROXY_SESSION_SPLITTER_H
 
 #include "base/lexer.h"
+#include "dvm/commands/statement.h"
 
 /* The session's settings that decide how its text is read. The zero value suits ASCII. */
 typedef struct TextRules {
@@ -23,11 +24,17 @@ typedef struct Splitter {
     Lexer lexer;
 } Splitter;
 
+/* Whether a character can have an ASCII byte inside it. */
+bool splitter_needs_masking(TextRules rules);
+
 /* A zero byte must follow the text. */
 Splitter splitter_start(const char *text, size_t length, TextRules rules);
 /* Skips empty statements. */
 bool splitter_next(Splitter *splitter, Piece *piece);
 void splitter_end(Splitter *splitter);
+
+/* As statement_classify, for text that is seldom a stream table statement. */
+StatementKind splitter_classify(const char *text, size_t length);
 
 /* Whether any statement of the text is a stream table statement. */
 bool splitter_finds_ours(const char *text, size_t length, TextRules rules);

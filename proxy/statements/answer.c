@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "protocol/message.h"
+#include "proxy/statements/disguise.h"
 #include "proxy/statements/lent_db.h"
 
 enum {
@@ -38,7 +39,8 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     Error error = {.arena = arena_new()};
     LentDb lent = lent_db_open(loan, &error, invocation.stands_alone);
     CommandResult result = {0};
-    bool succeeded = command_run(&session->context->commands, &lent.db, invocation.text, &result);
+    bool succeeded = disguise_run(&session->context->commands, &lent.db, session->text_rules,
+                                  invocation.text, &result);
 
     if (succeeded) {
         put_result(invocation, &result, answer);
