@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "proxy/net/pooler.h"
 #include "proxy/serve.h"
 
 enum {
@@ -18,11 +19,16 @@ read_option(Options *options, const Setting *setting, Error *error)
            settings_blame(setting, error);
 }
 
+static const Setting *
+service_setting(const Settings *settings)
+{
+    return settings->service_upstream.text ? &settings->service_upstream : &settings->upstream;
+}
+
 static bool
 read_command_settings(const Settings *settings, CommandSettings *commands, Error *error)
 {
-    const Setting *service =
-        settings->service_upstream.text ? &settings->service_upstream : &settings->upstream;
+    const Setting *service = service_setting(settings);
     *commands = (CommandSettings){.service = {service->text}, .defaults = options_default};
     return (conninfo_check(service->text, error) || settings_blame(service, error)) &&
            read_option(&commands->defaults, &settings->schedule, error) &&
@@ -42,6 +48,8 @@ configure(Context *context, Conninfo *conninfo, Error *error)
         return false;
     if (!conninfo_read(settings->upstream.text, conninfo, error))
         return settings_blame(&settings->upstream, error);
+    if (!pooler_check(context->commands.service.conninfo, error))
+        return settings_blame(service_setting(settings), error);
     context->upstream = (Upstream){.conninfo = conninfo, .tls = tls_new(settings, conninfo, error)};
     return context->upstream.tls;
 }

@@ -8,13 +8,14 @@ proxy = declare_dependency(
   dependencies: proxy_dependencies,
   link_with: static_library('proxy',
     files(
-      'net/address.c', 'net/conninfo.c', 'net/dial.c', 'net/listener.c', 'net/route.c',
-      'net/stream.c', 'net/takeover.c', 'net/tls.c', 'net/wait.c',
+      'net/address.c', 'net/conninfo.c', 'net/dial.c', 'net/listener.c', 'net/pooler.c',
+      'net/route.c', 'net/stream.c', 'net/takeover.c', 'net/tls.c', 'net/wait.c',
       'session/intercept.c', 'session/keys.c', 'session/placeholder.c', 'session/relay.c',
       'session/session.c', 'session/splitter.c',
       'login/attempt.c', 'login/auth.c', 'login/bridge.c', 'login/greeting.c', 'login/login.c',
-      'statements/answer.c', 'statements/control.c', 'statements/extended.c', 'statements/held.c',
-      'statements/lent_db.c', 'statements/loan.c', 'statements/script.c', 'statements/syntax.c',
+      'statements/answer.c', 'statements/control.c', 'statements/disguise.c',
+      'statements/extended.c', 'statements/held.c', 'statements/lent_db.c', 'statements/loan.c',
+      'statements/script.c', 'statements/syntax.c',
       'loop.c', 'pool.c', 'serve.c'),
     dependencies: proxy_dependencies))
 

@@ -1,0 +1,11 @@
+/* Refreshes keep settings and locks between transactions, which a transaction pooler would mix up.
+ */
+#ifndef PROXY_NET_POOLER_H
+#define PROXY_NET_POOLER_H
+
+#include "base/error.h"
+
+/* Fails if the connection string is seen to lead to one. It blocks, for a few seconds at most. */
+bool pooler_check(const char *conninfo, Error *error);
+
+#endif
