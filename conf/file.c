@@ -1,6 +1,7 @@
 /* Reads settings from an INI file. */
 #include "conf/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
 #include <ini.h>
@@ -92,6 +93,28 @@ next_line(char *line, int room, void *argument)
     return line;
 }
 
+/* A comment may follow a value, after a space. Inside quotes it is part of the value. */
+static const char *
+cut_comment(Arena *arena, const char *value)
+{
+    size_t end = 0;
+    char quote = '\0';
+    for (size_t i = 0; value[i]; i++) {
+        if (!quote && strchr(";#", value[i]) && (i == 0 || i > end))
+            break;
+        bool escaped = value[i] == '\\' && value[i + 1];
+        if (escaped)
+            i++;
+        else if (value[i] == quote)
+            quote = '\0';
+        else if (!quote && strchr("\"'", value[i]) && (i == 0 || strchr("= ", value[i - 1])))
+            quote = value[i];
+        if (escaped || quote || !isblank((unsigned char)value[i]))
+            end = i + 1;
+    }
+    return arena_strndup(arena, value, end);
+}
+
 static const char *
 unquote(Arena *arena, const char *value)
 {
@@ -115,7 +138,8 @@ apply(IniFile *file, const char *section, const char *name, const char *value)
         return error_set(error, SQLSTATE_CONFIGURATION, "%s: %s was already set at %s", where,
                          definition->name, definition_setting(definition, file->settings)->origin);
     list_add(error->arena, &file->seen, definition->name);
-    return definition_apply(definition, file->settings, unquote(error->arena, value), where, error);
+    value = unquote(error->arena, cut_comment(error->arena, value));
+    return definition_apply(definition, file->settings, value, where, error);
 }
 
 static int
@@ -136,7 +160,7 @@ file_load(Settings *settings, const char *path, Error *error)
 
     ini_max_line = LONGEST_LINE + 3;
     ini_allow_multiline = false;       /* so that keys may be indented */
-    ini_allow_inline_comments = false; /* so that passwords may hold semicolons */
+    ini_allow_inline_comments = false; /* inih knows nothing of quotes */
     int line = ini_parse_stream(next_line, &file, on_setting, &file);
     if (line && line != file.failed_line)
         return error_set(error, SQLSTATE_CONFIGURATION, "%s: expected \"name = value\"",
