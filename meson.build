@@ -10,6 +10,9 @@ add_project_arguments(
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef',
   '-Wwrite-strings', '-Wpointer-arith',
   language: 'c')
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
 
 root = include_directories('.')
 threads = dependency('threads')
@@ -25,3 +28,4 @@ subdir('proxy')
 executable('freshet', proxy_main, dependencies: proxy, build_by_default: false)
 
 subdir('tests/unit')
+subdir('tests/fuzz')

@@ -1,10 +1,17 @@
 cmocka = dependency('cmocka', required: false)
 
-unit_tests = {}
+unit_tests = {
+  'base': base,
+  'messages': protocol,
+  'scram': protocol,
+  'settings': conf,
+  'statement': dvm,
+  'tracker': protocol,
+}
 
 if cmocka.found()
-  foreach name, dependencies : unit_tests
+  foreach name, library : unit_tests
     test(name, executable('test_' + name, 'test_' + name + '.c',
-      dependencies: [cmocka] + dependencies))
+      dependencies: [cmocka, library]))
   endforeach
 endif

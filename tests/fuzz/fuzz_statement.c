@@ -1,0 +1,57 @@
+/* Query strings: how they are split, and the stream table statements in them. */
+#include <libpq-fe.h>
+
+#include "dvm/commands/statement.h"
+#include "proxy/session/splitter.h"
+#include "proxy/statements/control.h"
+#include "tests/fuzz/fuzz.h"
+
+static void
+check_statement(const char *text, Dialect dialect)
+{
+    Error error = {.arena = arena_new()};
+    Statement statement;
+    if (statement_parse(text, dialect, &options_default, &statement, &error)) {
+        assert(statement.kind != STATEMENT_NONE);
+        assert(statement.kind == statement_classify(text, strlen(text)));
+        assert(statement.tables.count > 0 || statement.kind == STATEMENT_SHOW);
+        assert(!statement.query || strstr(text, statement.query));
+    } else {
+        fuzz_check_error(&error);
+        assert(error.position >= 0 && (size_t)error.position <= strlen(text) + 1);
+    }
+    arena_free(error.arena);
+}
+
+/* The quick test for a statement of ours must miss none that splitting finds. */
+static void
+check_pieces(const char *text, TextRules rules)
+{
+    size_t length = strlen(text);
+    size_t covered = 0;
+    bool found = false;
+    Splitter splitter = splitter_start(text, length, rules);
+    for (Piece piece; splitter_next(&splitter, &piece); covered = piece.offset + piece.length) {
+        assert(piece.offset >= covered && piece.length && piece.offset + piece.length <= length);
+        control_classify(piece.tokens, piece.length);
+        found = found || statement_classify(piece.tokens, piece.length) != STATEMENT_NONE;
+    }
+    splitter_end(&splitter);
+    assert(splitter_finds_ours(text, length, rules) == found);
+    assert((size_t)splitter_characters(text, length, rules) <= length);
+}
+
+/* The first byte chooses the session's settings. */
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *const encodings[] = {"UTF8", "LATIN1", "SJIS", "GB18030"};
+    if (!size)
+        return 0;
+    char *text = fuzz_text(data + 1, size - 1);
+    bool escapes = *data & 4;
+    check_statement(text, (Dialect){.utf8 = *data % 4 == 0, .backslash_escapes = escapes});
+    check_pieces(text, (TextRules){pg_char_to_encoding(encodings[*data % 4]), escapes});
+    free(text);
+    return 0;
+}

@@ -1,0 +1,151 @@
+/* Flags, variables and the INI file. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "conf/settings.h"
+#include "tests/unit/unit.h"
+
+static Settings settings;
+
+/* The items of a text with | between them, ended by NULL. */
+static List
+split(const char *text)
+{
+    List items = {0};
+    char *rest = arena_strdup(arena, text);
+    for (const char *item; (item = strsep(&rest, "|"));)
+        list_add(arena, &items, item);
+    list_add(arena, &items, NULL);
+    return items;
+}
+
+static bool
+load(const char *file, size_t length, const char *variables, const char *flags)
+{
+    int fd = memfd_create("settings", 0);
+    assert_int_equal(write(fd, file, length), length);
+    List arguments = split(arena_printf(arena, "freshet|--config|/dev/fd/%d%s", fd, flags));
+    bool loaded = settings_load(&settings, arguments.count - 1, (char **)arguments.items,
+                                (char **)split(variables).items, error);
+    close(fd);
+    return loaded;
+}
+
+static bool
+load_file(const char *file)
+{
+    return load(file, strlen(file), "", "");
+}
+
+TEST(defaults_are_safe)
+{
+    assert_true(load_file("upstream = host=db"));
+    assert_string_equal(settings.listen.text, "127.0.0.1:7432");
+    assert_false(settings.allow_trust.number);
+    assert_int_equal(settings.client_tls.number, CLIENT_TLS_AUTO);
+}
+
+TEST(flag_overrides_variable_which_overrides_file)
+{
+    assert_true(load(BYTES("upstream=\nthreads=1\nworkers=1\nlogin_timeout=1\nallow_trust=on"),
+                     "FRESHET_THREADS=2|FRESHET_WORKERS=2|FRESHET_LOGIN_TIMEOUT=|FRESHET_PORT=1",
+                     "|--threads|3|--allow-trust=no|--takeover"));
+    assert_int_equal(settings.threads.number, 3);
+    assert_int_equal(settings.workers.number, 2);
+    assert_int_equal(settings.login_timeout.number, 1);
+    assert_false(settings.allow_trust.number);
+    assert_true(settings.takeover.number);
+    assert_string_equal(list_join(arena, &settings.unknown_variables, " "), "FRESHET_PORT");
+}
+
+TEST(file_is_read_as_people_type_it)
+{
+    static const char *const files[] = {
+        "[freshet]\nupstream = host=db\nwork_mem = 1GB\n",
+        "\xef\xbb\xbf[freshet]\r\nupstream = host=db\r\nwork_mem = 1GB",
+        "upstream=host=db\rwork-mem=1GB\r",
+        "# note\n\n [FRESHET] \n\tUpstream\t=\t\"host=db\"  \n    WORK_MEM: '1 gb'\n",
+        "[freshet] ; ours\nupstream = host=db ; the server\nwork_mem = \"1GB\"\t# it's plenty\n",
+    };
+    for (size_t i = 0; i < COUNT(files); i++) {
+        assert_true(load_file(files[i]));
+        assert_string_equal(settings.upstream.text, "host=db");
+        assert_string_equal(settings.work_mem.text, "1GB");
+    }
+}
+
+TEST(password_may_hold_what_starts_a_comment)
+{
+    static const char *const values[] = {"password=a;b#c", "password='a ;b \\' #c' user=me",
+                                         "password=it's", "password=a\\ #b"};
+    for (size_t i = 0; i < COUNT(values); i++) {
+        assert_true(load_file(arena_printf(arena, "upstream = %s ; it's ours", values[i])));
+        assert_string_equal(settings.upstream.text, values[i]);
+    }
+}
+
+TEST(lists_are_trimmed)
+{
+    assert_true(load_file("upstream =\ndatabases = a , b c,,d, # e"));
+    List names = settings_list(arena, &settings.databases);
+    assert_string_equal(list_join(arena, &names, "|"), "a|b c|d");
+}
+
+TEST(fault_in_a_file_has_its_line)
+{
+    static const char *const cases[][2] = {
+        {"\r\n\r\nthreads = 257", ":3: threads must be a whole number from 0 to 256"},
+        {"auth = md5", ":1: auth must be one of bridge|passthrough"},
+        {"takeover = maybe", ":1: takeover must be on or off"},
+        {"work_mem = 64", ":1: work_mem must be a size"},
+        {"threads = 1\nthreads = 2", ":2: threads was already set at"},
+        {"[databases]\nshop = host=db", ":2: unknown section [databases]"},
+        {"config = other.ini", ":1: unknown setting"},
+        {"\nthreads 4\nauth = md5", ":2: expected \"name = value\""},
+        {"upstream =\nclient_tls = require", ":2: requiring TLS needs tls_cert"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_false(load_file(cases[i][0]));
+        assert_contains(error->message, cases[i][1]);
+    }
+    assert_false(load(BYTES("\nthreads = 1\0"), "", ""));
+    assert_contains(error->message, ":2: the line holds a zero byte");
+}
+
+TEST(limits_of_a_file)
+{
+    assert_true(load_file(arena_printf(arena, "upstream=%07991d", 0)));
+    assert_int_equal(strlen(settings.upstream.text), 7991);
+    assert_false(load_file(arena_printf(arena, "upstream=%07992d", 0)));
+    assert_contains(error->message, ":1: the line is longer");
+    assert_false(load_file(arena_printf(arena, "%*s", 1024 * 1024 + 1, "")));
+    assert_contains(error->message, "larger than 1 MB");
+}
+
+TEST(fault_elsewhere_names_its_flag_or_variable)
+{
+    assert_false(load(BYTES(""), "FRESHET_WORKERS=0", ""));
+    assert_contains(error->message, "FRESHET_WORKERS: workers must be");
+    assert_false(load(BYTES(""), "", "|--workers=1x"));
+    assert_contains(error->message, "--workers: workers must be");
+    assert_false(load(BYTES(""), "", "|--workers"));
+    assert_contains(error->message, "--workers needs a value");
+    assert_false(load(BYTES(""), "", "|--config|/"));
+    assert_contains(error->message, "could not read /: Is a directory");
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RUN(defaults_are_safe),
+        RUN(flag_overrides_variable_which_overrides_file),
+        RUN(file_is_read_as_people_type_it),
+        RUN(password_may_hold_what_starts_a_comment),
+        RUN(lists_are_trimmed),
+        RUN(fault_in_a_file_has_its_line),
+        RUN(limits_of_a_file),
+        RUN(fault_elsewhere_names_its_flag_or_variable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
