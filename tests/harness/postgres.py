@@ -48,7 +48,9 @@ def bin_directory() -> Path:
 class Postgres:
     """A running server with two ordinary roles: `app`, and `service`, which is a member of it."""
 
-    def __init__(self, settings: Optional[dict[str, str]] = None, hba: str = HBA) -> None:
+    def __init__(self, settings: Optional[dict[str, str]] = None, hba: str = HBA,
+                 standby_of: Optional[str] = None) -> None:
+        """With `standby_of`, a superuser's connection string, it is that server's standby."""
         self.bin = bin_directory()
         self.directory = server_directory()  # also holds the Unix socket
         self.data = self.directory / "data"
@@ -57,24 +59,30 @@ class Postgres:
         self.process: Optional[subprocess.Popen[bytes]] = None
         self._numbers = itertools.count(1)
         try:
-            self._initialise(hba)
+            if standby_of:
+                self._run("pg_basebackup", "-d", standby_of, "-R", "-c", "fast")
+            else:
+                self._initialise(hba)
             self.start()
             with self.connect() as admin:
                 self.version = admin.info.server_version // 10000
-            self.create_role("app")
-            self.create_role("service", "IN ROLE app")
+            if not standby_of:
+                self.create_role("app")
+                self.create_role("service", "IN ROLE app")
         except BaseException:
             self.destroy()
             raise
 
+    def _run(self, program: str, *arguments: Any) -> None:
+        subprocess.run([self.bin / program, "-D", self.data, "--no-sync", *arguments], check=True,
+                       stdout=subprocess.DEVNULL, cwd=self.directory, env=clean_environment(),
+                       **unprivileged())
+
     def _initialise(self, hba: str) -> None:
         password_file = self.directory / "password"
         password_file.write_text(PASSWORD)
-        subprocess.run(
-            [self.bin / "initdb", "-D", self.data, "-U", SUPERUSER, "--no-sync", "-E", "UTF8",
-             "--locale=C.UTF-8", "-A", "scram-sha-256", "--pwfile", hand_over(password_file)],
-            check=True, stdout=subprocess.DEVNULL, cwd=self.directory, env=clean_environment(),
-            **unprivileged())
+        self._run("initdb", "-U", SUPERUSER, "-E", "UTF8", "--locale=C.UTF-8",
+                  "-A", "scram-sha-256", "--pwfile", hand_over(password_file))
         (self.data / "pg_hba.conf").write_text(hba)
 
     def start(self) -> None:
@@ -115,6 +123,13 @@ class Postgres:
     def destroy(self) -> None:
         self.kill()
         shutil.rmtree(self.directory)
+
+    def tool(self, program: str, *arguments: Any, **options: Any) -> str:
+        """Runs one of this release's client programs, which must succeed. Returns its output."""
+        result = subprocess.run([self.bin / program, *map(str, arguments)], capture_output=True,
+                                text=True, env=clean_environment(), timeout=120, **options)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
 
     def log(self) -> str:
         return (self.directory / "log").read_text(errors="replace")

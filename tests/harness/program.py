@@ -69,8 +69,16 @@ class Proxy(Endpoint):
         descriptor = self._log.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
 
+    def wait_for_log(self, text: str) -> None:
+        wait_until(lambda: text in self.log(), what=f"{text!r} in the log")
+
     def dsn(self, role: str = "app", **more: Any) -> str:
         return self.database.dsn(role, **{"port": self.port, **more})
+
+    @property
+    def pid(self) -> int:
+        assert self.process
+        return self.process.pid
 
     def wait(self) -> None:
         """Waits for it to exit, and fails unless it does so cleanly."""

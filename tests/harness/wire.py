@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import socket
+import ssl
 import struct
 from typing import NamedTuple, Optional, Sequence
 
@@ -70,6 +71,10 @@ def run(sql: str | bytes) -> bytes:
     return parse(sql) + bind() + execute()
 
 
+def authentication(code: int, content: bytes = b"") -> bytes:
+    return message("R", struct.pack("!I", code) + content)
+
+
 def copy_data(data: bytes) -> bytes:
     return message("d", data)
 
@@ -130,6 +135,21 @@ class Wire:
 
     def __exit__(self, *exception: object) -> None:
         self.socket.close()
+
+    def start_tls(self, alpn: Sequence[str] = ()) -> ssl.SSLSocket:
+        """Shakes hands as a client that takes any certificate."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        if alpn:
+            context.set_alpn_protocols(alpn)
+        self.socket = secured = context.wrap_socket(self.socket)
+        return secured
+
+    def request_tls(self) -> ssl.SSLSocket:
+        self.send(TLS_REQUEST)
+        assert self.take(1) == b"S"
+        return self.start_tls()
 
     def send(self, *messages: bytes) -> None:
         self.socket.sendall(b"".join(messages))
