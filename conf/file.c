@@ -10,6 +10,8 @@
 
 #include "conf/definitions.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text that is copied from a web page */
+
 enum {
     LARGEST_FILE = 1024 * 1024,
     LONGEST_LINE = 8000,
@@ -86,6 +88,10 @@ next_line(char *line, int room, void *argument)
     }
     memcpy(line, file->next, length);
     line[length] = '\0';
+    for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));) {
+        *space = ' ';
+        memmove(space + 1, space + 2, strlen(space + 1));
+    }
     if (length < file->left)
         length += strncmp(file->next + length, "\r\n", 2) == 0 ? 2 : 1;
     file->next += length;

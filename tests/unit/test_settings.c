@@ -63,6 +63,7 @@ TEST(file_is_read_as_people_type_it)
     static const char *const files[] = {
         "[freshet]\nupstream = host=db\nwork_mem = 1GB\n",
         "\xef\xbb\xbf[freshet]\r\nupstream = host=db\r\nwork_mem = 1GB",
+        "upstream\u00a0=\u00a0host=db\u00a0\nwork_mem = 1\u00a0GB",
         "upstream=host=db\rwork-mem=1GB\r",
         "# note\n\n [FRESHET] \n\tUpstream\t=\t\"host=db\"  \n    WORK_MEM: '1 gb'\n",
         "[freshet] ; ours\nupstream = host=db ; the server\nwork_mem = \"1GB\"\t# it's plenty\n",
