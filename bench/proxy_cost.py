@@ -2,14 +2,16 @@
 
 import argparse
 import contextlib
+import re
 import shutil
+import signal
 import statistics
 import subprocess
 import time
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
 
-from harness import Database, Proxy, mock
+from harness import Database, Proxy, mock, wait_until
 from harness.certificates import Authority
 from harness.pgbouncer import PgBouncer
 from harness.sandbox import throwaway_server
@@ -21,6 +23,8 @@ STREAM_TABLES = [
     "balances AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
     "overdrawn AS SELECT aid, abalance FROM pgbench_accounts WHERE abalance < 0",
 ]
+WAITERS = "SELECT FROM pg_locks WHERE relation = 'pgbench_accounts'::regclass AND NOT granted"
+TURN_SECONDS = 0.1
 COPY_ROWS = 5_000_000  # of 100 bytes
 
 
@@ -29,23 +33,48 @@ class Way(NamedTuple):
     pid: int  # of the process whose CPU time counts
 
 
-class Run(NamedTuple):
-    per_second: float
-    cpu_microseconds: float  # per query
+class Load:
+    """A pgbench that runs only during its turns. Its logins come before the first."""
+
+    def __init__(self, database: Database, way: Way, protocol: str, clients: int) -> None:
+        self.way = way
+        self.seconds = self.cpu_seconds = 0.0
+        self.queries = 0
+        with database.connect() as gate, gate.transaction():
+            gate.execute("LOCK pgbench_accounts")
+            self.process = subprocess.Popen(
+                [str(database.postgres.bin / "pgbench"), "-S", "-n", "-M", protocol, f"-c{clients}",
+                 "-T600", way.dsn], stdout=subprocess.PIPE, text=True)
+            wait_until(lambda: gate.execute(WAITERS).rowcount)
+            self.process.send_signal(signal.SIGSTOP)
+
+    def take_turn(self) -> None:
+        start, cpu_start = time.monotonic(), mock.cpu_seconds(self.way.pid)
+        self.process.send_signal(signal.SIGCONT)
+        time.sleep(TURN_SECONDS)
+        self.process.send_signal(signal.SIGSTOP)
+        self.seconds += time.monotonic() - start
+        self.cpu_seconds += mock.cpu_seconds(self.way.pid) - cpu_start
+
+    def finish(self) -> None:
+        self.process.send_signal(signal.SIGALRM)  # pgbench's own sign that time is up
+        self.process.send_signal(signal.SIGCONT)
+        report = self.process.communicate()[0]
+        assert self.process.returncode == 0, report
+        self.queries = int(re.findall(r"actually processed: (\d+)", report)[0])
 
 
-def in_turns(measure: Callable[[Way], T], ways: Sequence[Way], rounds: int) -> list[list[T]]:
-    """Each way's results. The order is reversed every round, so that drift favours none."""
-    results: dict[Way, list[T]] = {way: [] for way in ways}
+def in_turns(items: Sequence[T], rounds: int) -> Iterator[T]:
+    """The order is reversed every round, so that drift favours none."""
     for number in range(rounds):
-        for way in reversed(ways) if number % 2 else ways:
-            results[way].append(measure(way))
-    return list(results.values())
+        yield from reversed(items) if number % 2 else items
 
 
-def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
-    ratios = [one / other for one, other in zip(ours, theirs)]
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+def compared(sides: Sequence[Sequence[float]], style: str) -> list[str]:
+    """The median of each side, and the median and range of the ratios within pairs."""
+    ratios = [ours / theirs for ours, theirs in zip(*sides)]
+    return [*(format(statistics.median(side), style) for side in sides),
+            f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"]
 
 
 def print_row(*cells: object) -> None:
@@ -58,21 +87,16 @@ def print_header(*names: str) -> None:
     print("|---" * len(names) + "|")
 
 
-def run_pgbench(database: Database, way: Way, protocol: str, clients: int, seconds: int) -> Run:
-    """Counts from pgbench's first progress report, which leaves the logins out."""
-    command = [str(database.postgres.bin / "pgbench"), "-S", "-n", "-M", protocol, f"-c{clients}",
-               f"-T{seconds + 60}", "-P1", way.dsn]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
-                          text=True) as pgbench:
-        assert pgbench.stderr
-        rates, used = [], []
-        for _ in range(seconds + 1):
-            line = pgbench.stderr.readline()
-            assert line.startswith("progress:"), line
-            rates.append(float(line.split()[3]))
-            used.append(mock.cpu_seconds(way.pid))
-        pgbench.terminate()
-    return Run(statistics.mean(rates[1:]), 1e6 * (used[-1] - used[0]) / sum(rates[1:]))
+def run_pair(database: Database, ways: Sequence[Way], protocol: str, clients: int,
+             seconds: int) -> list[Load]:
+    loads = []
+    with contextlib.ExitStack() as stack:
+        for way in ways:
+            loads.append(Load(database, way, protocol, clients))
+            stack.callback(loads[-1].finish)
+        for load in in_turns(loads, round(seconds / TURN_SECONDS)):
+            load.take_turn()
+    return loads
 
 
 @contextlib.contextmanager
@@ -100,22 +124,20 @@ def compare_queries(database: Database, authority: Authority, rounds: int, secon
     for tls in (False, True):
         with both_proxies(database, authority, tls) as ways:
             for protocol, clients in [(p, c) for p in ("simple", "prepared") for c in (1, 16, 64)]:
-                ours, theirs = in_turns(
-                    lambda way: run_pgbench(database, way, protocol, clients, seconds),
-                    ways, rounds)
-                (our_rates, our_cpu), (their_rates, their_cpu) = zip(*ours), zip(*theirs)
+                ours, theirs = zip(*(run_pair(database, ways, protocol, clients, seconds)
+                                     for _ in range(rounds)))
+                rates = [[load.queries / load.seconds for load in side] for side in (ours, theirs)]
+                costs = [[1e6 * load.cpu_seconds / load.queries for load in side]
+                         for side in (ours, theirs)]
                 print_row(f"{protocol}, {clients}{', TLS' if tls else ''}",
-                          f"{statistics.median(our_rates):,.0f}",
-                          f"{statistics.median(their_rates):,.0f}", ratio(our_rates, their_rates),
-                          f"{statistics.median(our_cpu):.1f}",
-                          f"{statistics.median(their_cpu):.1f}", ratio(our_cpu, their_cpu))
+                          *compared(rates, ",.0f"), *compared(costs, ".1f"))
 
 
 def compare_copy(database: Database, authority: Authority, rounds: int, scratch: Path) -> None:
-    def timed(way: Way, command: str, preparation: str) -> float:
+    def timed(dsn: str, command: str, preparation: str) -> float:
         database.connect().execute(preparation).connection.close()
         start = time.monotonic()
-        database.postgres.tool("psql", "-X", "-c", command, way.dsn)
+        database.postgres.tool("psql", "-X", "-c", command, dsn)
         return time.monotonic() - start
 
     database.connect().execute("CREATE UNLOGGED TABLE copied (n int, filler text)"
@@ -127,10 +149,10 @@ def compare_copy(database: Database, authority: Authority, rounds: int, scratch:
         for name, command, preparation in [
                 ("in", f"\\copy copied FROM {scratch / 'rows'}", "TRUNCATE copied"),
                 ("out", "\\copy copied TO /dev/null", "SELECT count(*) FROM copied")]:
-            ours, theirs = in_turns(lambda way: timed(way, command, preparation),
-                                    [through, Way(database.dsn(sslmode="disable"), 0)], rounds)
-            print_row(name, f"{statistics.median(ours):.2f}", f"{statistics.median(theirs):.2f}",
-                      ratio(ours, theirs))
+            times: dict[str, list[float]] = {through.dsn: [], database.dsn(sslmode="disable"): []}
+            for dsn in in_turns(list(times), rounds):
+                times[dsn].append(timed(dsn, command, preparation))
+            print_row(name, *compared(list(times.values()), ".2f"))
 
 
 def measure_memory(database: Database) -> None:
@@ -151,7 +173,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/proxy", description=__doc__)
     parser.add_argument("--only", choices=["queries", "copy", "memory"])
     parser.add_argument("--rounds", type=int, default=7, help="pairs of runs for each figure")
-    parser.add_argument("--seconds", type=int, default=2, help="the measured part of a pgbench run")
+    parser.add_argument("--seconds", type=int, default=2, help="of turns for each pgbench run")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         scratch = server_directory()
