@@ -130,16 +130,16 @@ read_number(const Definition *definition, Setting *setting, Error *error)
 static bool
 read_memory(Setting *setting, Error *error)
 {
-    static const char *const units[] = {"kB", "MB", "GB"};
+    static const char units[] = "kB|MB|GB";
     char *end;
     long amount = strtol(setting->text, &end, 10);
-    int unit = find_choice("kB|MB|GB", end + strspn(end, " "));
+    int unit = find_choice(units, end + strspn(end, " "));
     double kilobytes = unit < 0 ? 0 : (double)amount * (1 << 10 * unit);
     if (unit < 0 || kilobytes < 64 || kilobytes > 1024.0 * 1024 * 1024)
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "%s must be a size from 64kB to 1024GB, such as 256MB, not \"%s\"",
                          setting->name, setting->text);
-    setting->text = arena_printf(error->arena, "%ld%s", amount, units[unit]);
+    setting->text = arena_printf(error->arena, "%ld%.2s", amount, &units[3 * unit]);
     return true;
 }
 

@@ -31,10 +31,10 @@ typedef struct IniFile {
 static bool
 read_whole(IniFile *file)
 {
+    file->next = arena_alloc(file->error->arena, LARGEST_FILE + 2);
     FILE *stream = fopen(file->path, "rbe");
     int failure = errno;
     if (stream) {
-        file->next = arena_alloc(file->error->arena, LARGEST_FILE + 2);
         file->left = fread(file->next, 1, LARGEST_FILE + 1, stream);
         failure = ferror(stream) ? errno : 0;
         (void)fclose(stream);
