@@ -24,8 +24,7 @@ subdir('protocol')
 subdir('dvm')
 subdir('proxy')
 
-# It links once dvm/ has command_run and the scheduler: meson compile -C build freshet
-executable('freshet', proxy_main, dependencies: proxy, build_by_default: false)
+executable('freshet', proxy_main, dependencies: proxy)
 
 subdir('tests/unit')
 subdir('tests/fuzz')

@@ -1,5 +1,37 @@
+dvm_sql = files(
+  'capture/capture_find.sql', 'capture/capture_triggers.sql', 'capture/capture_unread.sql',
+  'capture/log_functions.sql', 'capture/log_reading.sql', 'capture/log_table.sql',
+  'capture/log_trigger.sql', 'catalog/catalog_owner.sql', 'catalog/schema_aggregates.sql',
+  'catalog/schema_compile.sql', 'catalog/schema_fingerprints.sql', 'catalog/schema_gate.sql',
+  'catalog/schema_homes.sql', 'catalog/schema_logs.sql', 'catalog/schema_refresh.sql',
+  'catalog/schema_tables.sql', 'catalog/schema_verify.sql', 'catalog/schema_views.sql',
+  'commands/compile_store.sql', 'commands/create_entry.sql', 'commands/create_table.sql',
+  'commands/explain_advice.sql', 'commands/explain_source.sql', 'commands/explain_stages.sql',
+  'query/inventory_facts.sql', 'query/inventory_reach.sql', 'query/inventory_relations.sql',
+  'refresh/agenda_load.sql', 'refresh/leftovers.sql')
+
+dvm_sources = files(
+  'capture/capture.c', 'capture/log.c', 'catalog/catalog.c', 'commands/build.c',
+  'commands/command.c', 'commands/compile.c', 'commands/create.c', 'commands/drop.c',
+  'commands/explain.c', 'commands/options.c', 'commands/refresh.c', 'commands/statement.c',
+  'commands/verify.c', 'db/db.c', 'db/libpq.c', 'db/owner.c', 'plan/aggregate.c',
+  'plan/block.c', 'plan/correlation.c', 'plan/finish.c', 'plan/fragment.c', 'plan/from.c',
+  'plan/grouping.c', 'plan/key.c', 'plan/lookup.c', 'plan/memo.c', 'plan/plan.c',
+  'plan/range.c', 'plan/ranking.c', 'plan/recursion.c', 'plan/render.c', 'plan/select.c',
+  'plan/setop.c', 'plan/stage.c', 'plan/subquery.c', 'plan/value.c', 'query/doubts.c',
+  'query/expression.c', 'query/from.c', 'query/inventory.c', 'query/query.c',
+  'query/reader.c', 'query/sets.c', 'query/tree.c', 'refresh/agenda.c', 'refresh/job.c',
+  'refresh/probe.c', 'refresh/scheduler.c', 'refresh/watcher.c', 'rules/band.c',
+  'rules/by_key.c', 'rules/fixpoint.c', 'rules/join.c', 'rules/linear.c', 'rules/measures.c',
+  'rules/program.c', 'rules/reserve.c', 'rules/running.c', 'rules/selection.c',
+  'rules/source.c', 'rules/state.c', 'rules/store.c', 'rules/terms.c')
+
+embedded = custom_target('embedded',
+  input: dvm_sql,
+  output: ['embedded.c', 'embedded.h'],
+  command: [find_program('python3'), files('embed.py'), '@OUTPUT@', '@INPUT@'])
+
+dvm_needs = [base, libpq, threads, cc.find_library('m')]
 dvm = declare_dependency(
-  dependencies: [base, libpq],
-  link_with: static_library('dvm',
-    files('db/db.c', 'db/libpq.c', 'commands/options.c', 'commands/statement.c'),
-    dependencies: [base, libpq]))
+  dependencies: dvm_needs,
+  link_with: static_library('dvm', dvm_sources, embedded, dependencies: dvm_needs))

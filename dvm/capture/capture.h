@@ -1,0 +1,37 @@
+/*
+ * Triggers that copy a source's changes into a log. An owner has one log for each source, shared by
+ * its stream tables. Every call takes the owner's connection (db/owner.h).
+ */
+#ifndef DVM_CAPTURE_CAPTURE_H
+#define DVM_CAPTURE_CAPTURE_H
+
+#include "base/list.h"
+#include "dvm/db/db.h"
+
+typedef struct Capture {
+    const char *source; /* an OID */
+    const char *title;  /* its name, for messages */
+    bool only;
+    List columns; /* the names of those that are wanted */
+
+    /* Set by capture_inspect. */
+    const char *name;   /* starts the names of the log's objects */
+    List logged;        /* for each wanted column, its name in the log */
+    const char *script; /* what remains to be done, or NULL */
+} Capture;
+
+bool capture_inspect(Db *db, const char *home, Capture *capture) DB_CHECKED;
+
+/* Installs what is missing. The sources' writers then wait until the transaction ends. */
+bool capture_install(Db *db, const char *home, const List *captures) DB_CHECKED;
+
+typedef enum {
+    RELEASE_QUIETLY, /* frees the sources' columns, but takes no lock on them */
+    RELEASE_FULLY,   /* also removes triggers and logs, if that can be done at once */
+    RELEASE_OLD,     /* the same, but spares a log so new that its first reader may be on the way */
+} Release;
+
+/* Gives up the columns and logs that no stream table of the home reads. */
+bool capture_release(Db *db, const char *home, Release how) DB_CHECKED;
+
+#endif

@@ -1,0 +1,23 @@
+-- This is never called. The server keeps its column references right across renames and dumps, and
+-- refuses to drop or retype those columns, as it would for a view.
+CREATE OR REPLACE FUNCTION ${columns}() RETURNS SETOF record LANGUAGE sql
+BEGIN ATOMIC SELECT true AS present${items} FROM ${table} x; END;
+
+-- That select list as it is spelled now, or NULL once the function is gone.
+CREATE OR REPLACE FUNCTION ${list}() RETURNS text LANGUAGE sql STABLE
+RETURN substring(pg_get_function_sqlbody(to_regprocedure(${anchor:L}))
+    FROM 'SELECT (true AS "?present"?(?:,\s+(?:"?x"?\.)?(?:"(?:[^"]|"")*"|[^\s,"]+) AS "?c\d+"?)*)');
+
+-- "same" gives the source while the list is spelled as the trigger function has it. It is labelled
+-- immutable, so it folds to a constant, which any change to the source makes the server plan again.
+DO ${define_same:B};
+
+CREATE OR REPLACE FUNCTION ${capture}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+AS ${body:B};
+
+INSERT INTO freshet.own_logs (owner, home, name, source, columns)
+VALUES (quote_ident(current_user)::regrole, ${home:L}, ${name:L}, ${source:L},
+        (ARRAY['w'${logged}])[2:])
+ON CONFLICT (owner, home, name) DO UPDATE
+SET witness = excluded.witness, source = excluded.source, columns = excluded.columns,
+    changed_at = excluded.changed_at;

@@ -1,0 +1,10 @@
+-- Columns c1, c2, ... follow. They have no constraints and no domains, which could fail a write.
+CREATE TABLE ${log} (
+    xid xid8 DEFAULT pg_current_xact_id(),
+    lsn pg_lsn DEFAULT pg_current_wal_insert_lsn(),
+    w smallint
+) WITH (vacuum_truncate = off);
+ALTER TABLE ${log} REPLICA IDENTITY FULL;
+CREATE INDEX ${index:I} ON ${log} (xid);
+CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
+RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};

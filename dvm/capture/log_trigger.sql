@@ -1,0 +1,54 @@
+
+-- Setting search_path would slow every write, so every name here has its schema.
+DECLARE
+    known pg_catalog.regclass := ${same}();
+    list pg_catalog.text;
+    inserting pg_catalog.bool := TG_OP OPERATOR(pg_catalog.=) 'INSERT';
+    deleting pg_catalog.bool;
+BEGIN
+    IF known IS NOT NULL THEN
+        IF TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN
+            IF inserting THEN
+                INSERT INTO ${log} (w${logged}) VALUES (1${new});
+            ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
+                INSERT INTO ${log} (w${logged}) VALUES (-1${old}), (1${new});
+            ELSE
+                INSERT INTO ${log} (w${logged}) VALUES (-1${old});
+            END IF;
+        ELSIF inserting THEN
+            INSERT INTO ${log} (w${logged}) SELECT 1${x} FROM new_rows x;
+        ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
+            INSERT INTO ${log} (w${logged})
+            SELECT -1${x} FROM old_rows x UNION ALL SELECT 1${x} FROM new_rows x;
+        ELSIF TG_OP OPERATOR(pg_catalog.=) 'DELETE' THEN
+            INSERT INTO ${log} (w${logged}) SELECT -1${x} FROM old_rows x;
+        ELSE
+            INSERT INTO ${log} (w) VALUES (0);
+        END IF;
+        RETURN NULL;
+    END IF;
+
+    -- A column was renamed. Until this function is made again, the statement is built each time.
+    list := ${list}();
+    IF list IS NULL THEN
+        RETURN NULL;
+    ELSIF TG_OP OPERATOR(pg_catalog.=) 'TRUNCATE' THEN
+        INSERT INTO ${log} (w) VALUES (0);
+        RETURN NULL;
+    END IF;
+    deleting := TG_OP OPERATOR(pg_catalog.=) 'DELETE';
+    EXECUTE pg_catalog.format(
+        'INSERT INTO %s (w%2$s) SELECT w%2$s FROM (%s) x', ${log:L},
+        pg_catalog.regexp_replace(
+            pg_catalog.regexp_replace(list, '^[^,]*', ''),
+            E',\\s+(?:"?x"?\\.)?(?:"(?:[^"]|"")*"|[^\\s,"]+) AS ("?c\\d+"?)', E', \\1', 'g'),
+        (SELECT pg_catalog.string_agg(
+                    pg_catalog.format('SELECT %s AS w, %s FROM %s x', w, list,
+                        CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN one ELSE many END),
+                    ' UNION ALL ')
+         FROM (VALUES ('-1', '(SELECT ($1).*)', 'old_rows', inserting),
+                      ('1', '(SELECT ($2).*)', 'new_rows', deleting)) v (w, one, many, absent)
+         WHERE NOT absent))
+    USING OLD, NEW;
+    RETURN NULL;
+END

@@ -1,0 +1,148 @@
+/* Checks and installs the catalog. */
+#include "dvm/catalog/catalog.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sql.h"
+#include "dvm/embedded.h"
+
+enum {
+    FORMAT = 1
+};
+
+const char catalog_definition_columns[] =
+    "d.stream_table::pg_catalog.oid, (pg_catalog.pg_identify_object(1259, d.stream_table, 0)).identity,"
+    " (SELECT c.relname FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) d.stream_table),"
+    " d.owner, d.home, d.stem, d.schedule, d.refresh_mode";
+
+Definition
+catalog_definition(Arena *arena, const DbRows *rows, int row)
+{
+    const char *cells[CATALOG_DEFINITION_WIDTH];
+    for (int i = 0; i < CATALOG_DEFINITION_WIDTH; i++)
+        cells[i] = arena_strdup(arena, db_cell(rows, row, i) ? db_cell(rows, row, i) : "");
+    return (Definition){cells[0], cells[1], cells[2], cells[3],
+                        cells[4], cells[5], cells[6], cells[7]};
+}
+
+Definition
+catalog_copy(Arena *arena, const Definition *d)
+{
+    const char *cells[] = {d->oid,  d->name, d->title,    d->owner,
+                           d->home, d->stem, d->schedule, d->refresh_mode};
+    return catalog_definition(arena, &(DbRows){1, CATALOG_DEFINITION_WIDTH, cells}, 0);
+}
+
+const char *
+catalog_object(Arena *arena, const Definition *definition, const char *part)
+{
+    return sql_format(arena, "%I.%I", definition->home,
+                      arena_printf(arena, "%s$%s", definition->stem, part));
+}
+
+static Db *
+connect_beside(Db *db, const Service *service)
+{
+    const char *hex = NULL;
+    if (!db_value(db,
+                  "SELECT pg_catalog.encode(pg_catalog.convert_to(pg_catalog.current_database(),"
+                  " pg_catalog.getdatabaseencoding()), 'hex')",
+                  &hex))
+        return NULL;
+    /* A connection names its database in the server's bytes, whatever the client's encoding. */
+    char *name = arena_alloc(db->arena, strlen(hex) / 2 + 1);
+    for (size_t i = 0; hex[2 * i]; i++)
+        name[i] = (char)strtol((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
+    Db *own = libpq_connect(service, name, db->error);
+    if (!own) {
+        const char *cause = db->error->message;
+        error_set(db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                  "the service role cannot connect to this database");
+        error_detail(db->error, "%s", cause);
+    }
+    return own;
+}
+
+/* The service role is the same for the life of the process, so once seen it is remembered. */
+static bool
+check_owner(Db *db, const Service *service, unsigned long owner)
+{
+    static atomic_ulong known;
+    if (owner != known) {
+        Db *own = connect_beside(db, service);
+        const char *role = NULL;
+        bool answered =
+            own && db_value(own, "SELECT oid FROM pg_roles WHERE rolname = current_user", &role);
+        libpq_close(own);
+        if (!answered)
+            return false;
+        known = strtoul(role, NULL, 10);
+    }
+    if (owner == known)
+        return true;
+    error_set(db->error, SQLSTATE_INSUFFICIENT_PRIVILEGE,
+              "schema \"freshet\" belongs to neither the service role nor a superuser");
+    return error_hint(db->error, "Run Freshet as the role that owns it, or drop or rename it.");
+}
+
+bool
+catalog_check(Db *db, const Service *service, bool *present)
+{
+    DbRows rows = {0};
+    if (!db_query(db, catalog_owner_sql, &rows))
+        return false;
+    *present = rows.count > 0;
+    if (!*present)
+        return true;
+    if (!db_cell_true(&rows, 0, 1) &&
+        !check_owner(db, service, strtoul(db_cell(&rows, 0, 0), NULL, 10)))
+        return false;
+    const char *format = "none";
+    if (db_cell_true(&rows, 0, 2) && !db_value(db, "SELECT freshet.format()", &format))
+        return false;
+    if (strtol(format, NULL, 10) == FORMAT)
+        return true;
+    error_set(db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+              "schema \"freshet\" has catalog format %s, and this release reads format %d", format,
+              FORMAT);
+    return error_hint(db->error, "Use the release of Freshet that made it.");
+}
+
+static bool
+install(Db *db)
+{
+    const char *const script[] = {
+        schema_tables_sql,  schema_gate_sql,         schema_homes_sql, schema_aggregates_sql,
+        schema_compile_sql, schema_fingerprints_sql, schema_logs_sql,  schema_refresh_sql,
+        schema_verify_sql,  schema_views_sql};
+    const char *present = NULL;
+    return db_begin(db) &&
+           db_end(db, db_execute(db, "SET LOCAL standard_conforming_strings = on;"
+                                     " SELECT pg_advisory_xact_lock(hashtext('freshet'))") &&
+                          db_value(db, "SELECT 1 FROM pg_namespace WHERE nspname = 'freshet'",
+                                   &present) &&
+                          (present || db->run(db, script, sizeof script / sizeof *script, NULL)));
+}
+
+bool
+catalog_require(Db *db, const Service *service)
+{
+    bool present = false;
+    if (!catalog_check(db, service, &present))
+        return false;
+    if (present)
+        return true;
+    Db *own = connect_beside(db, service);
+    if (!own)
+        return false;
+    bool installed = install(own) && catalog_check(own, service, &present);
+    libpq_close(own);
+    if (!installed && error_is(db->error, SQLSTATE_INSUFFICIENT_PRIVILEGE) && !present) {
+        db->error->message = arena_printf(
+            db->arena, "the service role cannot install the catalog: %s", db->error->message);
+        error_hint(db->error, "Grant it CREATE on this database.");
+    }
+    return installed;
+}

@@ -1,0 +1,36 @@
+/* The freshet schema of a database. The .sql files beside this one are its text. */
+#ifndef DVM_CATALOG_CATALOG_H
+#define DVM_CATALOG_CATALOG_H
+
+#include "dvm/db/libpq.h"
+
+/* Finds out whether the database has a catalog. One that cannot be trusted or read is an error. */
+bool catalog_check(Db *db, const Service *service, bool *present) DB_CHECKED;
+
+/* Like catalog_check, but has the service role install a catalog that is missing. */
+bool catalog_require(Db *db, const Service *service) DB_CHECKED;
+
+/* What defines a stream table. */
+typedef struct Definition {
+    const char *oid;
+    const char *name;  /* quoted and qualified */
+    const char *title; /* its own name, for messages */
+    const char *owner; /* an OID */
+    const char *home;
+    const char *stem;
+    const char *schedule;
+    const char *refresh_mode;
+} Definition;
+
+/* The select list, over freshet.definitions d, that catalog_definition reads. */
+extern const char catalog_definition_columns[];
+enum {
+    CATALOG_DEFINITION_WIDTH = 8
+};
+Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
+Definition catalog_copy(Arena *arena, const Definition *definition);
+
+/* One of a stream table's objects, quoted and qualified. */
+const char *catalog_object(Arena *arena, const Definition *definition, const char *part);
+
+#endif

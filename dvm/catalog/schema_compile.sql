@@ -1,0 +1,155 @@
+-- What the compiler asks of the server. These are functions because each must survive an error.
+
+-- Runs a script that the server may refuse, and returns its complaint without failing.
+CREATE FUNCTION freshet.attempt(sql text, path text, money_locale text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lc_monetary = 'C'
+SET array_nulls = on SET transform_null_equals = off SET xmloption = content AS $$
+BEGIN
+    PERFORM set_config('lc_monetary', money_locale, true), set_config('search_path', path, true);
+    EXECUTE sql;
+    RETURN NULL;
+EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR data_exception
+            OR program_limit_exceeded OR integrity_constraint_violation THEN
+    RETURN SQLERRM;
+END $$;
+
+-- The operators and functions that a view's text came to mean.
+CREATE FUNCTION freshet.meaning(view regclass) RETURNS text[] LANGUAGE sql
+RETURN ARRAY(SELECT DISTINCT m[1] FROM pg_rewrite,
+                 regexp_matches(ev_action, ':(?:funcid|opno|aggfnoid|winfnoid) (\d+)', 'g') m
+             WHERE ev_class = view ORDER BY 1);
+
+-- The canonical text of "SELECT FROM (query) q", for a view or for a table's virtual columns.
+-- The text must mean under `path` what the view does. `scratch` is a name that is free.
+CREATE FUNCTION freshet.canonical(relation regclass, scratch text, path text, money_locale text,
+                                  OUT definition text, OUT problem text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lc_monetary = 'C' SET DateStyle = ISO
+SET IntervalStyle = postgres SET extra_float_digits = 3 SET bytea_output = hex AS $$
+DECLARE
+    is_view boolean := (SELECT relkind = 'v' FROM pg_class WHERE oid = relation);
+    query text;
+BEGIN
+    PERFORM set_config('lc_monetary', money_locale, true);
+    IF is_view THEN
+        query := rtrim(pg_get_viewdef(relation), ';');
+    ELSE
+        SELECT format('SELECT %s FROM %s', string_agg(
+                   CASE attgenerated WHEN 'v'
+                        THEN format('(%s)::%s %s AS %I', pg_get_expr(adbin, adrelid),
+                                    format_type(atttypid, atttypmod),
+                                    'COLLATE ' || nullif(attcollation, 0)::regcollation, attname)
+                        ELSE quote_ident(attname) END, ', ' ORDER BY attnum), relation)
+        INTO query
+        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped;
+    END IF;
+    problem := freshet.attempt(format('CREATE VIEW %s AS SELECT FROM (%s) q', scratch, query), path,
+                               money_locale);
+    IF problem IS NULL THEN
+        definition := pg_get_viewdef(scratch::regclass);
+        IF is_view AND freshet.meaning(relation) <> freshet.meaning(scratch::regclass) THEN
+            problem := 'its names would stand for other functions or operators';
+        END IF;
+        EXECUTE format('DROP VIEW %s', scratch);
+    END IF;
+END $$;
+
+CREATE FUNCTION freshet.base_type(type oid, typmod integer, OUT base oid, OUT modifier integer)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH RECURSIVE chain(base, modifier, depth) AS (
+        SELECT type, typmod, 0
+        UNION ALL
+        SELECT typbasetype, typtypmod, depth + 1 FROM chain JOIN pg_type t ON t.oid = base
+        WHERE typtype = 'd')
+    SELECT base, modifier FROM chain ORDER BY depth DESC LIMIT 1;
+END;
+
+-- What the rules may do with each column of a relation. See ColumnType in the compiler.
+CREATE FUNCTION freshet.describe(relation regclass)
+RETURNS TABLE (name name, type oid, base name, hashable boolean, comparable boolean, loose boolean,
+               equals text, index_method text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    c record;
+    value text;
+BEGIN
+    FOR c IN
+        SELECT attname, atttypid, b.modifier, t.oid, t.typtype, t.typlen, t.typcategory,
+               CASE WHEN t.typtype = 'e' THEN 'anyenum'
+                    WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN t.typname ELSE '' END AS base,
+               (SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation) IS NOT FALSE
+                   AS deterministic
+        FROM pg_attribute, freshet.base_type(atttypid, atttypmod) b, pg_type t
+        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped AND t.oid = b.base
+        ORDER BY attnum
+    LOOP
+        name := c.attname;
+        type := c.atttypid;
+        base := c.base;
+        loose := NOT (ltrim(base, '_') IN ('bool', 'int2', 'int4', 'int8', 'oid', 'date', 'time', 'uuid',
+                                           'timestamp', 'timestamptz', 'bytea', 'char', 'anyenum')
+                      OR ltrim(base, '_') IN ('text', 'varchar', 'name') AND c.deterministic
+                      OR base IN ('numeric', 'bpchar') AND c.modifier >= 0 AND c.deterministic);
+        hashable := NOT loose;
+        comparable := NOT loose;
+        IF loose THEN
+            value := format('ROW((NULL::%s).%I)', relation, name);
+            comparable := freshet.attempt(format('SELECT record_eq(%s, %1$s)', value), 'pg_catalog', 'C')
+                          IS NULL;
+            hashable := freshet.attempt(format('SELECT hash_record_extended(%s, 0)', value),
+                                        'pg_catalog', 'C') IS NULL;
+        END IF;
+        SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname) INTO equals
+        FROM pg_opclass k
+        JOIN pg_amop ON (amopfamily, amoplefttype, amoprighttype, amopstrategy)
+                      = (opcfamily, opcintype, opcintype, 3)
+        JOIN pg_operator o ON o.oid = amopopr
+        WHERE opcdefault AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')
+          AND opcintype = CASE WHEN base = 'varchar' THEN 'text'::regtype
+                               WHEN c.typtype = 'e' AND c.oid = type THEN 'anyenum'::regtype
+                               ELSE c.oid END;
+        index_method := CASE WHEN equals IS NOT NULL AND (c.typlen > 0 OR base = 'numeric') THEN 'btree'
+                             WHEN base IN ('text', 'varchar') AND c.deterministic THEN 'spgist'
+                             WHEN hashable AND (equals IS NOT NULL OR c.typcategory = 'A') THEN 'hash' END;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+-- Drops what the compiler made for a stream table, and with `entirely` its definition too.
+CREATE FUNCTION freshet.demolish(home name, stem name, entirely boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+    compiled constant text := '^(\d+|\d+_rows|apply|ticks|recompute)$';
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT format('DROP %s IF EXISTS %I.%I CASCADE', kind, home, name) FROM (
+            SELECT proname, 'FUNCTION' FROM pg_proc
+            WHERE proname >= stem || '$' AND proname < stem || '%'
+              AND pronamespace = quote_ident(home)::regnamespace
+            UNION ALL
+            SELECT relname, CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'v' THEN 'VIEW'
+                                         ELSE 'MATERIALIZED VIEW' END FROM pg_class
+            WHERE relname >= stem || '$' AND relname < stem || '%' AND relkind IN ('r', 'v', 'm')
+              AND relnamespace = quote_ident(home)::regnamespace) o (name, kind)
+        WHERE entirely OR substr(name, length(stem) + 2) ~ compiled
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+    IF entirely THEN
+        EXECUTE format('DELETE FROM %I.errors WHERE stem = $1', home) USING stem;
+    END IF;
+    PERFORM freshet.forget();
+END $$;
+
+CREATE FUNCTION freshet.notify(message text, detail text, hint text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF hint IS NOT NULL THEN
+        RAISE NOTICE USING MESSAGE = message, DETAIL = detail, HINT = hint;
+    ELSIF detail IS NOT NULL THEN
+        RAISE NOTICE USING MESSAGE = message, DETAIL = detail;
+    ELSE
+        RAISE NOTICE USING MESSAGE = message;
+    END IF;
+END $$;

@@ -1,0 +1,97 @@
+-- What no trigger sees. A program's shape changes when it must be compiled again, and its storage
+-- changes when the logs may have missed rows, so that it must recompute.
+
+-- The sources with all their partitions and children.
+CREATE FUNCTION freshet.members(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(WITH RECURSIVE tree(member) AS (
+                     SELECT unnest(sources)
+                     UNION
+                     SELECT c.* FROM tree,
+                         LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = member OFFSET 0) c)
+                 SELECT member FROM tree ORDER BY 1);
+END $$;
+
+CREATE FUNCTION freshet.fingerprint(d freshet.definitions, p freshet.programs,
+                                    OUT shape text, OUT storage text, OUT members oid[])
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan SET quote_all_identifiers = off AS $$
+DECLARE
+    captures oid[];
+    anchors oid[];
+BEGIN
+    members := CASE WHEN p.tracked THEN freshet.members(p.sources) ELSE '{}' END;
+    SELECT array_agg(to_regproc(format('%I.%I', d.home, log || '#capture'))::oid),
+           array_agg(to_regproc(format('%I.%I', d.home, log || '#columns'))::oid)
+    INTO captures, anchors FROM unnest(p.logs) log;
+
+    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.schedule = 'continuous', anchors,
+        ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
+              WHERE attrelid = d.stream_table AND attnum > 0 ORDER BY attnum),
+        -- The text of each view, and the present names of all that it mentions.
+        ARRAY(SELECT (r.xmin, r.ctid,
+                      ARRAY(SELECT pg_describe_object(refclassid, refobjid, refobjsubid) COLLATE "C"
+                            FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid
+                            ORDER BY 1))
+              FROM pg_rewrite r WHERE r.ev_class = ANY (p.views) ORDER BY r.ev_class),
+        ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
+        ARRAY(SELECT (t.oid::regtype,
+                      ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid
+                            ORDER BY enumsortorder),
+                      ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_attribute
+                            WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum))
+              FROM pg_type t WHERE t.oid = ANY (p.types) ORDER BY t.oid),
+        ARRAY(SELECT f.oid FROM pg_attrdef f
+              JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+              WHERE adrelid = ANY (p.sources) AND attgenerated = 'v' ORDER BY 1),
+        ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) ORDER BY oid),
+        ARRAY(SELECT (oid, relowner, relrowsecurity, relforcerowsecurity, row_security_active(oid),
+                      has_table_privilege(oid, 'SELECT'), has_table_privilege(oid, 'TRIGGER'))
+              FROM pg_class WHERE oid = ANY (p.sources) ORDER BY oid),
+        ARRAY(SELECT (m, ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = m ORDER BY 1),
+                      EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = m),
+                      ARRAY(SELECT (tgname, tgenabled) FROM pg_trigger
+                            WHERE tgrelid = m AND tgfoid = ANY (captures) ORDER BY tgname))
+              FROM unnest(members) m))),
+      md5(concat_ws('|',
+        ARRAY(SELECT (pg_relation_filenode(oid), CASE WHEN relpersistence = 'u' THEN
+                          (SELECT coalesce(min(token::text), 'lost') FROM freshet.canary) END)
+              FROM pg_class WHERE oid = ANY (members || p.objects || d.stream_table::oid)
+              ORDER BY oid),
+        ARRAY(SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (members)
+              ORDER BY inhrelid, inhseqno),
+        -- A trigger's row changes when it is disabled for a while. The TRUNCATE trigger's also
+        -- changes when a log gains a column, and the file number tells of what it could miss.
+        ARRAY(SELECT (xmin, ctid) FROM pg_trigger
+              WHERE tgrelid = ANY (members || d.stream_table::oid)
+                AND (tgfoid = ANY (captures) AND tgtype & 32 = 0
+                     OR tgrelid = d.stream_table AND tgname = 'freshet_guard')
+              ORDER BY oid)))
+    INTO shape, storage;
+END $$;
+
+-- TRUNCATE, a table rewrite and ATTACH PARTITION show even to a snapshot taken before them.
+CREATE FUNCTION freshet.require_settled(members oid[]) RETURNS void LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_class c
+               WHERE c.oid = ANY (members)
+                 AND (nullif(c.relfilenode, 0) IS DISTINCT FROM pg_relation_filenode(c.oid)
+                      OR c.relkind = 'p' AND cardinality(freshet.members(ARRAY[c.oid]))
+                                             <> (SELECT count(*) FROM pg_partition_tree(c.oid))))
+    THEN
+        RAISE serialization_failure USING
+            MESSAGE = 'could not serialize access due to a concurrent change of a source table',
+            HINT = 'The transaction might succeed if retried.';
+    END IF;
+END $$;
+
+CREATE FUNCTION freshet.revive_canary() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO freshet.canary SELECT gen_random_uuid() WHERE NOT EXISTS (SELECT FROM freshet.canary);
+END $$;

@@ -1,0 +1,100 @@
+-- An owner's home: the private schema that holds its logs, state and functions.
+
+-- The longest start of `wanted` that leaves room for suffixes, without our separators.
+CREATE FUNCTION freshet.short_name(wanted text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN (SELECT translate(left(wanted, max(n)), '$#', '__') FROM generate_series(1, 36) n
+        WHERE octet_length(left(wanted, n)) <= 36);
+
+-- A stem, made from a table's name, that no function "<stem><suffix>" of the home has yet.
+CREATE FUNCTION freshet.free_stem(home name, schema name, name name, suffix text) RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT stem
+        FROM generate_series(1, 100000) n,
+             concat(freshet.short_name(concat(nullif(schema, 'public') || '_', name)),
+                    '_' || nullif(n, 1)) stem
+        WHERE freshet.function_in(home, stem || suffix) IS NULL LIMIT 1);
+
+-- Takes back whatever default privileges granted on the caller's tables and views in a schema.
+CREATE FUNCTION freshet.seal(schema name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    revocation text;
+BEGIN
+    FOR revocation IN
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', c.oid::regclass,
+                               coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
+        FROM pg_class c, aclexplode(c.relacl) a
+        WHERE c.relnamespace = quote_ident(schema)::regnamespace AND a.grantee <> c.relowner
+          AND pg_get_userbyid(c.relowner) = current_user
+    LOOP
+        EXECUTE revocation;
+    END LOOP;
+END $$;
+
+-- An owner need not have the right to create schemas, so the catalog's owner makes this one.
+CREATE FUNCTION freshet.make_home(role oid) RETURNS name LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    role_name text := (SELECT rolname FROM pg_roles WHERE oid = role);
+    home name := 'freshet_' || freshet.short_name(role_name)
+                 || CASE WHEN freshet.short_name(role_name) = role_name THEN ''
+                         ELSE '_' || left(md5(role_name), 8) END;
+    keeper oid := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
+    grantee oid;
+BEGIN
+    IF keeper IS NULL THEN
+        BEGIN
+            EXECUTE format('CREATE SCHEMA %I', home);
+            FOR grantee IN SELECT DISTINCT a.grantee FROM pg_namespace n, aclexplode(n.nspacl) a
+                           WHERE n.nspname = home AND a.grantee <> n.nspowner LOOP
+                EXECUTE format('REVOKE ALL ON SCHEMA %I FROM %s', home,
+                               coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'));
+            END LOOP;
+        EXCEPTION WHEN unique_violation OR duplicate_schema THEN
+            keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
+        END;
+    END IF;
+    IF keeper <> role AND pg_get_userbyid(keeper) <> current_user THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('schema "%s" belongs to role %s', home, keeper::regrole),
+            DETAIL = format('It is needed as the private schema of role %s.', role::regrole),
+            HINT = 'Rename or drop it.';
+    END IF;
+    IF NOT has_schema_privilege(role, home, 'CREATE') THEN
+        EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %I TO %s', home, role::regrole);
+    END IF;
+    RETURN home;
+END $$;
+
+-- The caller's home, made on first use.
+CREATE FUNCTION freshet.home() RETURNS name LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    home name := freshet.make_home(quote_ident(current_user)::regrole);
+BEGIN
+    IF to_regclass(format('%I.gate', home)) IS NULL THEN
+        EXECUTE format(
+            'CREATE MATERIALIZED VIEW %1$I.gate AS SELECT freshet.run_job() WITH NO DATA;'
+            'CREATE VIEW %1$I.creating AS SELECT;'
+            'CREATE TABLE %1$I.errors (stem name PRIMARY KEY, message text NOT NULL)', home);
+        PERFORM freshet.seal(home);
+    END IF;
+    RETURN home;
+EXCEPTION WHEN unique_violation OR duplicate_table THEN
+    RETURN home;
+END $$;
+
+-- What CREATE STREAM TABLE must know before it starts.
+CREATE FUNCTION freshet.place(INOUT schema name, name name, OUT is_temporary boolean, OUT is_taken boolean,
+                              OUT owner oid, OUT role regrole, OUT service regrole, OUT is_served boolean,
+                              OUT has_own_zones boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    is_temporary := schema ~ '^pg_temp(_\d+)?$';
+    is_taken := to_regclass(quote_ident(schema) || '.' || quote_ident(name)) IS NOT NULL;
+    role := quote_ident(current_user)::regrole;
+    owner := role;
+    service := (SELECT nspowner FROM pg_namespace WHERE nspname = 'freshet');
+    is_served := pg_has_role(service, role, 'USAGE') IS NOT FALSE;
+    has_own_zones := current_setting('timezone_abbreviations') <> 'Default';
+END $$;

@@ -1,0 +1,121 @@
+-- Installing, reading and trimming change logs, as their owner.
+
+-- Autovacuum gives way only to a longer wait than writers can bear. They do not queue behind this one.
+CREATE FUNCTION freshet.stop_vacuum(sources oid[]) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '3s' AS $$
+DECLARE
+    source regclass;
+BEGIN
+    FOR source IN SELECT s FROM unnest(sources) s WHERE has_table_privilege(s, 'UPDATE, DELETE') LOOP
+        EXECUTE format('LOCK %s IN SHARE UPDATE EXCLUSIVE MODE', source);
+    END LOOP;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END $$;
+
+-- Runs scripts that lock the application's tables, all or none, and says whether it could within
+-- `patience`. Writers queue behind a waiting lock, so each try is brief. The order rotates, since
+-- a wrong one would always find a writer holding the next table and waiting for the last.
+CREATE FUNCTION freshet.when_unlocked(sources oid[], scripts text[], patience interval)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '40ms' AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + patience;
+    tries integer := 0;
+BEGIN
+    PERFORM freshet.stop_vacuum(sources);
+    LOOP
+        BEGIN
+            FOR i IN 0 .. cardinality(scripts) - 1 LOOP
+                EXECUTE scripts[(i + tries) % cardinality(scripts) + 1];
+            END LOOP;
+            RETURN true;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            tries := tries + 1;
+        END;
+        IF clock_timestamp() >= deadline THEN
+            RETURN false;
+        END IF;
+        PERFORM pg_sleep(least(0.05 * tries, 0.5));
+    END LOOP;
+END $$;
+
+-- Whether any of a program's logs has rows past a frontier.
+CREATE FUNCTION freshet.pending(p freshet.programs, since pg_snapshot, own xid8, own_lsn pg_lsn)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    log name;
+    found_rows boolean;
+BEGIN
+    FOREACH log IN ARRAY p.logs LOOP
+        EXECUTE format('SELECT true FROM %I.%I($1, $2, $3, 1)', p.home, log || '#read')
+        INTO found_rows USING since, own, own_lsn;
+        IF found_rows THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END $$;
+
+-- A stream table that starts to read a log is unseen until it commits, so meanwhile it holds
+-- home.creating in ROW EXCLUSIVE mode. Whoever would take anything from a log checks for that.
+CREATE FUNCTION freshet.is_creating(home name) RETURNS boolean LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('LOCK %I.creating IN SHARE MODE NOWAIT', home);
+    RAISE SQLSTATE 'FR001'; -- lets go of the lock
+EXCEPTION
+WHEN SQLSTATE 'FR001' THEN
+    RETURN false;
+WHEN lock_not_available THEN
+    RETURN true;
+END $$;
+
+CREATE FUNCTION freshet.readers(in_home name, log name) RETURNS freshet.progress[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+DECLARE
+    me oid := quote_ident(current_user)::regrole;
+BEGIN
+    RETURN ARRAY(SELECT (SELECT g FROM freshet.progress g
+                         WHERE (g.owner, g.home, g.stem) = (p.owner, p.home, p.stem))
+                 FROM freshet.programs p
+                 WHERE (p.owner, p.home) = (me, in_home) AND log = ANY (p.logs));
+END $$;
+
+-- Deletes the rows that every reader has consumed, from the logs of one stream table or of all.
+-- It must see readers that commit meanwhile, so it does nothing above READ COMMITTED.
+CREATE FUNCTION freshet.trim(in_home name, of_stem name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+DECLARE
+    me oid := quote_ident(current_user)::regrole;
+    log name;
+    readers freshet.progress[];
+BEGIN
+    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
+        RETURN;
+    END IF;
+    FOR log IN SELECT DISTINCT unnest(logs) FROM freshet.programs
+               WHERE (owner, home) = (me, in_home) AND (of_stem IS NULL OR stem = of_stem)
+    LOOP
+        CONTINUE WHEN freshet.relation_in(in_home, log || '#log') IS NULL
+                      OR NOT pg_try_advisory_xact_lock(hashtext(in_home), hashtext(log));
+        -- Whoever starts after the check has a later snapshot than the frontiers read before it.
+        readers := freshet.readers(in_home, log);
+        EXIT WHEN freshet.is_creating(in_home);
+        readers := readers || freshet.readers(in_home, log);
+        -- A reader with no frontier may be recomputing from an older snapshot right now.
+        CONTINUE WHEN EXISTS (SELECT FROM unnest(readers) r WHERE r.snapshot IS NULL);
+        EXECUTE format($trim$
+            DELETE FROM %I.%I l
+            WHERE l.xid <= (SELECT greatest(pg_snapshot_xmax(snapshot), own_xid) FROM unnest($1)
+                            ORDER BY 1 LIMIT 1)
+              AND l.xid IS DISTINCT FROM pg_current_xact_id_if_assigned()
+              AND NOT EXISTS (
+                  SELECT FROM unnest($1) r
+                  WHERE CASE WHEN l.xid = r.own_xid THEN l.lsn > r.own_lsn
+                             ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END)
+            $trim$, in_home, log || '#log') USING readers;
+    END LOOP;
+END $$;

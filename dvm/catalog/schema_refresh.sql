@@ -1,0 +1,343 @@
+-- The part of a refresh that is the same for every stream table. The compiler writes the rest:
+-- home."stem$apply" applies the logged changes, and home."stem$recompute" starts afresh.
+
+-- A stream table that the caller may act on.
+CREATE FUNCTION freshet.definition(relation regclass) RETURNS freshet.definitions
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    d freshet.definitions;
+BEGIN
+    SELECT * INTO d FROM freshet.definitions WHERE stream_table = relation;
+    IF NOT FOUND THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a stream table', relation);
+    ELSIF NOT pg_has_role(d.owner, 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('must be owner of stream table %s', relation);
+    END IF;
+    RETURN d;
+END $$;
+
+-- Why a stream table cannot be refreshed at all, or NULL.
+CREATE FUNCTION freshet.breakage(d freshet.definitions) RETURNS text LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                   WHERE c.relname = (d.stem || '$query')::name AND n.nspname = d.home) THEN
+        RETURN 'Something that its query uses was dropped with CASCADE.';
+    ELSIF (SELECT relowner FROM pg_class WHERE oid = d.stream_table) <> d.owner THEN
+        RETURN format('It was made by role %s, and now has another owner.', d.owner::regrole);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION freshet.require_whole(d freshet.definitions) RETURNS void LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    breakage text := freshet.breakage(d);
+BEGIN
+    IF breakage IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('stream table %s is broken', d.stream_table),
+            DETAIL = breakage, HINT = 'Drop it and create it again.';
+    END IF;
+END $$;
+
+-- A stream table's program and progress, or NULLs where a restore has made them meaningless.
+CREATE FUNCTION freshet.state(d freshet.definitions, OUT p freshet.programs, OUT g freshet.progress)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    here text := freshet.witness();
+BEGIN
+    SELECT * INTO p FROM freshet.programs
+    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
+    SELECT * INTO g FROM freshet.progress
+    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
+END $$;
+
+-- Gives a stream table the index by which changes find its rows, unless it has one.
+CREATE FUNCTION freshet.index_rows(d freshet.definitions, p freshet.programs) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
+DECLARE
+    hash text := (SELECT format('hash_record_extended(ROW(%s), (0)::bigint)',
+                                string_agg(quote_ident(attname), ', ' ORDER BY attnum))
+                  FROM pg_attribute WHERE attrelid = d.stream_table AND attnum = ANY (p.key_columns));
+BEGIN
+    FOR made IN 0 .. 1 LOOP
+        UPDATE freshet.own_programs SET key_index = indexrelid FROM pg_index
+        WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND indrelid = d.stream_table
+          AND indisvalid AND indpred IS NULL AND pg_get_expr(indexprs, indrelid) = hash;
+        EXIT WHEN FOUND OR made = 1;
+        EXECUTE format('CREATE INDEX ON %s (%s)', d.stream_table, hash);
+    END LOOP;
+END $$;
+
+-- The changed rows past which recomputing is taken to be cheaper. Differential mode is bounded
+-- only by the memory that its deltas take.
+CREATE FUNCTION freshet.budget(d freshet.definitions, members oid[]) RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    most constant bigint := 5000000;
+    block constant integer := current_setting('block_size');
+BEGIN
+    IF d.refresh_mode <> 'auto' THEN
+        RETURN most;
+    END IF;
+    RETURN (SELECT least(most, greatest(1000, sum(
+                       pg_relation_size(oid) / block
+                       * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages
+                              ELSE 100 END) / 10))
+            FROM pg_class WHERE oid = ANY (members));
+END $$;
+
+-- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
+CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
+                                    members oid[], OUT action text, OUT sizes integer[],
+                                    OUT snapshot pg_snapshot)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
+    in_place boolean := true;
+    lsn pg_lsn := pg_current_wal_insert_lsn();
+BEGIN
+    FOR attempt IN 1 .. 3 LOOP
+        BEGIN
+            snapshot := pg_current_snapshot();
+            EXECUTE format('SELECT * FROM %s($1, $2, $3, $4, $5)', freshet.object_name(d, 'apply'))
+            INTO action, sizes
+            USING g.snapshot, g.own_xid, g.own_lsn, freshet.budget(d, members), in_place;
+            -- In READ COMMITTED the statements agree only if no writer committed among them.
+            IF NOT one_snapshot
+               AND (freshet.pending(p, snapshot, pg_current_xact_id(), lsn)
+                    OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
+                RAISE SQLSTATE 'FR002';
+            END IF;
+            RETURN;
+        EXCEPTION
+        WHEN SQLSTATE 'FR002' THEN
+            action := NULL;
+        -- Updating in place can trip a unique index that the final rows satisfy.
+        WHEN unique_violation OR exclusion_violation THEN
+            action := NULL;
+            EXIT WHEN NOT in_place;
+            in_place := false;
+        WHEN transaction_rollback OR lock_not_available OR insufficient_resources THEN
+            RAISE;
+        -- The change is too large, or a rule met rows that never coexisted. Recomputing decides
+        -- whether an error is real.
+        WHEN OTHERS THEN
+            RAISE DEBUG 'recomputing %: %', d.stream_table, SQLERRM;
+            action := NULL;
+            RETURN;
+        END;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION freshet.run_recompute(d freshet.definitions, direct boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sql text := format('SELECT %s($1, $2)', freshet.object_name(d, 'recompute'));
+BEGIN
+    EXECUTE sql USING true, direct;
+EXCEPTION WHEN unique_violation OR exclusion_violation THEN
+    EXECUTE sql USING false, direct;
+END $$;
+
+-- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.
+CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, OUT snapshot pg_snapshot,
+                                  OUT state_lost boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lsn pg_lsn := pg_current_wal_insert_lsn();
+BEGIN
+    snapshot := pg_current_snapshot();
+    state_lost := false;
+    IF p.effective_mode = 'differential' THEN
+        BEGIN
+            PERFORM freshet.run_recompute(d, false);
+            IF current_setting('transaction_isolation') NOT LIKE 'read %'
+               OR NOT freshet.pending(p, snapshot, pg_current_xact_id(), lsn) THEN
+                RETURN;
+            END IF;
+            RAISE 'a writer committed between the statements';
+        EXCEPTION
+        WHEN transaction_rollback OR lock_not_available OR insufficient_resources
+             OR statement_too_complex THEN
+            RAISE;
+        -- A stage can fail on a row that the query would never have evaluated.
+        WHEN OTHERS THEN
+            RAISE DEBUG 'bypassing the stages of %: %', d.stream_table, SQLERRM;
+            state_lost := true;
+        END;
+    END IF;
+    PERFORM freshet.run_recompute(d, true);
+END $$;
+
+-- Without a program that fits, the query itself is still right.
+CREATE FUNCTION freshet.rewrite(d freshet.definitions, path text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sql text := format('DELETE FROM ONLY %1$s; INSERT INTO %1$s SELECT * FROM %2$s',
+                       d.stream_table, freshet.object_name(d, 'query'));
+BEGIN
+    PERFORM set_config('search_path', path, true);
+    EXECUTE sql;
+END $$;
+
+-- Called by home."stem$refresh", with the table's settings in force and its sources locked.
+-- A caller that can compile is told 'stale' when the program no longer fits.
+CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, force_full boolean,
+                                 can_compile boolean, OUT action text, OUT sizes integer[])
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
+DECLARE
+    started timestamptz := clock_timestamp();
+    one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
+    writing text := current_setting('freshet.writing', true);
+    p freshet.programs;
+    g freshet.progress;
+    state record;
+    print record;
+    seen pg_snapshot;
+    lost boolean;
+    lsn pg_lsn;
+BEGIN
+    -- Fails at once in a transaction that is older than the last refresh.
+    PERFORM FROM freshet.own_progress WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
+    FOR NO KEY UPDATE;
+    PERFORM freshet.revive_canary() WHERE NOT EXISTS (SELECT FROM freshet.canary);
+    state := freshet.state(d);
+    p := state.p;
+    g := state.g;
+    lost := g.state_lost IS NOT FALSE;
+    print := freshet.fingerprint(d, p);
+    lsn := pg_current_wal_insert_lsn();
+    IF can_compile AND p.shape IS DISTINCT FROM print.shape THEN
+        action := 'stale';
+        RETURN;
+    END IF;
+
+    PERFORM set_config('freshet.writing', d.stream_table::oid::text, true),
+            set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
+    FROM unnest(print.members) member;
+    IF p.shape IS DISTINCT FROM print.shape THEN
+        PERFORM freshet.rewrite(d, path);
+        action := 'full';
+    ELSE
+        -- Inside a trigger, a source may hold changes that its capture has yet to log.
+        IF NOT force_full AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
+           AND pg_trigger_depth() = 0 THEN
+            IF p.effective_mode = 'differential' AND NOT lost THEN
+                SELECT * INTO action, sizes, seen FROM freshet.try_changes(d, p, g, print.members);
+            ELSIF NOT p.uses_clock AND d.refresh_mode = 'auto' THEN
+                seen := pg_current_snapshot();
+                action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn)
+                               THEN 'none' END;
+            END IF;
+        END IF;
+        IF action IS NULL THEN
+            SELECT * INTO seen, lost FROM freshet.recompute(d, p);
+            action := 'full';
+            sizes := NULL;
+        END IF;
+        IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
+            PERFORM freshet.index_rows(d, p);
+        END IF;
+        -- A snapshot that is older than the capture has missed rows that no log holds.
+        IF pg_trigger_depth() > 0 OR one_snapshot AND p.compiled_in = pg_current_xact_id() THEN
+            seen := NULL;
+        END IF;
+    END IF;
+    PERFORM set_config('freshet.writing', coalesce(writing, ''), true);
+    IF one_snapshot THEN
+        PERFORM freshet.require_settled(print.members);
+    END IF;
+
+    PERFORM freshet.start_progress(d) WHERE g.owner IS NULL;
+    UPDATE freshet.own_progress
+    SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
+        state_lost = lost, data_as_of = now(), last_action = action,
+        last_duration = clock_timestamp() - started, error_code = NULL
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+END $$;
+
+-- Gives a stream table a progress row with no frontier.
+CREATE FUNCTION freshet.start_progress(d freshet.definitions) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO freshet.own_progress (owner, home, stem) VALUES (d.owner, d.home, d.stem)
+    ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL;
+END;
+
+-- Called by a stream table's guard trigger, as the table's owner.
+CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF operation = 'TRUNCATE' THEN
+        PERFORM freshet.start_progress(freshet.definition(relation));
+    ELSIF current_setting('freshet.writing', true) IS DISTINCT FROM relation::oid::text THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('cannot change stream table %s', relation),
+            HINT = 'Change the tables that its query reads.';
+    END IF;
+END $$;
+
+CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT false) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.definition(stream_table);
+    result json;
+BEGIN
+    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
+    result := freshet.as_owner(
+        d.owner, freshet.object_name(d, 'gate'),
+        format('SELECT action, freshet.trim(%L, %L) FROM %s(%L, %L, false)',
+               d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid, "full"),
+        true);
+    RETURN result -> 0 ->> 'action';
+END $$;
+COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
+
+-- For the scheduler, as the owner: whether a refresh would have anything to do.
+CREATE FUNCTION freshet.is_due(d freshet.definitions, check_catalog boolean, check_clock boolean)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    state record := freshet.state(d);
+    p freshet.programs := state.p;
+    g freshet.progress := state.g;
+    print record;
+    ticks boolean;
+BEGIN
+    IF p.tracked IS NOT TRUE OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
+        RETURN true;
+    END IF;
+    IF check_catalog THEN
+        print := freshet.fingerprint(d, p);
+        IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage THEN
+            RETURN true;
+        END IF;
+    END IF;
+    IF check_clock AND p.uses_clock THEN
+        IF p.effective_mode = 'differential' AND NOT g.state_lost THEN
+            EXECUTE format('SELECT %s()', freshet.object_name(d, 'ticks')) INTO ticks;
+        END IF;
+        IF ticks IS NOT FALSE THEN
+            RETURN true;
+        END IF;
+    END IF;
+    RETURN freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn);
+EXCEPTION WHEN OTHERS THEN
+    RETURN true;
+END $$;
+
+-- An error's text can quote rows, so it stays in the owner's home.
+CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
+    UPDATE freshet.own_progress SET error_code = code
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    EXECUTE format('INSERT INTO %I.errors VALUES ($1, $2)'
+                   ' ON CONFLICT (stem) DO UPDATE SET message = excluded.message', d.home)
+    USING d.stem, message;
+END $$;

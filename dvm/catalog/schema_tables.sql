@@ -1,0 +1,139 @@
+-- The catalog's tables. Every role may read them, so they hold nothing secret, and nothing that
+-- cannot be rebuilt: a stream table is defined by schema objects alone (see freshet.definitions).
+-- An owner writes its own rows through the own_* views.
+
+CREATE SCHEMA freshet;
+COMMENT ON SCHEMA freshet IS 'The catalog of stream tables';
+
+CREATE FUNCTION freshet.format() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 1;
+
+-- Transaction ids and OIDs mean nothing after a restore. Rows count only if this is unchanged.
+CREATE FUNCTION freshet.witness() RETURNS text LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (pg_control_system()).system_identifier || '/' || 'freshet'::regnamespace::oid;
+END $$;
+
+-- What the compiler made of a stream table.
+CREATE TABLE freshet.programs (
+    owner oid,
+    home name,
+    stem name,
+    witness text NOT NULL DEFAULT freshet.witness(),
+    compiled_in xid8,             -- a transaction whose snapshot may be older than the capture
+    shape text,
+    effective_mode text NOT NULL,
+    mode_reason text,
+    tracked boolean NOT NULL,     -- every input is captured
+    uses_clock boolean NOT NULL,
+    views oid[] NOT NULL,         -- what the query reads and calls, at any depth
+    sources oid[] NOT NULL,
+    routines oid[] NOT NULL,
+    types oid[] NOT NULL,
+    objects oid[] NOT NULL,       -- its stages, state tables and logs
+    logs name[] NOT NULL,
+    log_columns text[] NOT NULL,  -- each as log.column
+    key_columns int2[] NOT NULL,  -- the stream table's rows are found by their hash
+    key_index oid,
+    stages text[] NOT NULL,       -- for EXPLAIN
+    lookups text[] NOT NULL,      -- each as {table oid, column, ...}
+    doubts text[] NOT NULL,       -- for VERIFY: why a column has several right answers
+    PRIMARY KEY (owner, home, stem)
+);
+
+-- How far a stream table has come. With no snapshot, the next refresh recomputes it.
+CREATE TABLE freshet.progress (
+    owner oid,
+    home name,
+    stem name,
+    witness text NOT NULL DEFAULT freshet.witness(),
+    snapshot pg_snapshot,
+    own_xid xid8,
+    own_lsn pg_lsn,
+    storage text,
+    state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
+    data_as_of timestamptz,
+    last_action text,
+    last_duration interval,
+    error_code text,
+    PRIMARY KEY (owner, home, stem)
+) WITH (fillfactor = 20, vacuum_truncate = off);
+
+CREATE TABLE freshet.logs (
+    owner oid,
+    home name,
+    name name,
+    witness text NOT NULL DEFAULT freshet.witness(),
+    source oid NOT NULL,
+    columns text[] NOT NULL,
+    changed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (owner, home, name)
+);
+
+-- SQL on its way through a gate. A row never outlives the call that made it.
+CREATE UNLOGGED TABLE freshet.jobs (
+    xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    depth integer NOT NULL,
+    owner oid NOT NULL,
+    sql text NOT NULL,
+    returns_rows boolean NOT NULL,
+    answer json,
+    PRIMARY KEY (xid, depth)
+);
+
+-- A crash empties unlogged tables and leaves no other trace. It empties this one too.
+CREATE UNLOGGED TABLE freshet.canary (token uuid PRIMARY KEY);
+
+CREATE VIEW freshet.own_programs AS
+    SELECT * FROM freshet.programs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_progress AS
+    SELECT * FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_logs AS
+    SELECT * FROM freshet.logs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_jobs AS
+    SELECT * FROM freshet.jobs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+
+-- A stream table is a table with a guard trigger. The trigger's arguments are the options, and its
+-- function, home."stem$guard", gives the schema and the name stem of the table's other objects.
+CREATE VIEW freshet.definitions AS
+    SELECT t.tgrelid::regclass AS stream_table, p.proowner AS owner, n.nspname AS home,
+           left(p.proname, -6)::name AS stem,
+           a.options[1] AS schedule, a.options[2] AS refresh_mode, a.options[3] AS capture
+    FROM pg_trigger t
+    JOIN pg_proc p ON p.oid = t.tgfoid
+    JOIN pg_namespace n ON n.oid = p.pronamespace,
+    LATERAL string_to_array(encode(t.tgargs, 'escape'), E'\\000') a(options)
+    WHERE t.tgname = 'freshet_guard';
+
+CREATE FUNCTION freshet.object_name(d freshet.definitions, part text) RETURNS text
+LANGUAGE sql STABLE RETURN format('%I.%I', d.home, d.stem || '$' || part);
+
+-- These look in the catalog tables, as to_regclass() needs the use of the schema.
+CREATE FUNCTION freshet.relation_in(home name, name text) RETURNS oid LANGUAGE sql STABLE
+RETURN (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relname = relation_in.name::name AND n.nspname = home);
+
+CREATE FUNCTION freshet.function_in(home name, name text) RETURNS oid LANGUAGE sql STABLE
+RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+        WHERE p.proname = function_in.name::name AND n.nspname = home);
+
+-- Deletes the rows of objects that are gone. No right is needed for that, and none to delete is
+-- granted, since it would let a role lock the table.
+CREATE FUNCTION freshet.forget() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    here text := freshet.witness();
+BEGIN
+    DELETE FROM freshet.programs WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM freshet.programs
+        WHERE witness <> here OR freshet.function_in(home, stem || '$recompute') IS NULL
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM freshet.progress WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM freshet.progress
+        WHERE witness <> here OR freshet.function_in(home, stem || '$guard') IS NULL
+        FOR UPDATE SKIP LOCKED));
+    DELETE FROM freshet.logs WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM freshet.logs
+        WHERE witness <> here OR freshet.relation_in(home, name || '#log') IS NULL
+        FOR UPDATE SKIP LOCKED));
+END $$;

@@ -1,0 +1,132 @@
+/* The server is the judge of each stage: it is created, and its columns' types are read back. */
+#include "dvm/commands/build.h"
+
+#include <string.h>
+
+#include "base/sql.h"
+#include "dvm/query/doubts.h"
+
+enum {
+    MOST_STAGES = 1000,
+    MOST_TRIES = 100
+};
+
+bool
+build_describe(Db *db, const char *relation, List *names, List *types)
+{
+    DbRows rows = {0};
+    if (!db_query(db, sql_format(db->arena, "SELECT * FROM freshet.describe(%L)", relation), &rows))
+        return false;
+    for (int i = 0; i < rows.count; i++) {
+        ColumnType *type = arena_make(db->arena, ColumnType);
+        *type = (ColumnType){db_cell(&rows, i, 1),      db_cell(&rows, i, 2),
+                             db_cell_true(&rows, i, 3), db_cell_true(&rows, i, 4),
+                             db_cell_true(&rows, i, 5), db_cell(&rows, i, 6),
+                             db_cell(&rows, i, 7)};
+        list_add(db->arena, names, db_cell(&rows, i, 0));
+        list_add(db->arena, types, type);
+    }
+    return true;
+}
+
+static bool
+create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
+             const char **complaint)
+{
+    const char *script = program_define(program, stage);
+    *complaint = "a type that its rule cannot compare";
+    if (script && !db_value(db,
+                            sql_format(db->arena, "SELECT freshet.attempt(%L, %L, %L)", script,
+                                       inventory->path, inventory->money_locale),
+                            complaint))
+        return false;
+    if (*complaint)
+        return true;
+    List names = {0};
+    List types = {0};
+    if (!build_describe(db, program_view(program, stage), &names, &types))
+        return false;
+    for (int i = 0; i < stage->kept.count; i++)
+        ((Column *)stage->kept.items[i])->type = *(ColumnType *)types.items[i];
+    return true;
+}
+
+/* `refused` is set to the stage that the server would not have, if there is one. */
+static bool
+create_stages(Db *db, const Inventory *inventory, Program *program, Stage **refused,
+              const char **complaint)
+{
+    Plan *plan = program->plan;
+    for (int i = 0; i < plan->stages.count; i++) {
+        *refused = plan->stages.items[i];
+        if (!create_stage(db, inventory, program, *refused, complaint))
+            return false;
+        if (*complaint)
+            return true;
+    }
+    *refused = NULL;
+    for (int i = 0; i < plan->outputs.count; i++) {
+        const Column *output = column_real(db->arena, plan->outputs.items[i]);
+        if (strcmp(output->type.oid, inventory->query->types.items[i]) != 0) {
+            *refused = plan->root;
+            *complaint = "a column whose type would change";
+        }
+    }
+    return true;
+}
+
+static bool
+too_complex(Db *db, const char *problem)
+{
+    error_set(db->error, SQLSTATE_STATEMENT_TOO_COMPLEX, "query is too complex for a stream table");
+    error_detail(db->error, "It has %s.", problem);
+    return error_hint(db->error,
+                      "Split it into several stream tables, or use refresh_mode = 'full'.");
+}
+
+static void
+find_doubts(Arena *arena, const Program *program, const Query *query, List *doubts)
+{
+    for (int i = 0; i < program->columns.count; i++) {
+        const char *doubt = doubts_about(arena, query, i);
+        if (doubt)
+            list_add(arena, doubts,
+                     arena_printf(arena, "Column \"%s\" may have more than one right answer: %s.",
+                                  (const char *)program->columns.items[i], doubt));
+    }
+}
+
+bool
+build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
+             const char **problem)
+{
+    Arena *arena = db->arena;
+    Cautions cautions = {.inexact_text = inventory->inexact_text};
+    const char *complaint = "too many parts that need special care";
+    for (int try = 0; try < MOST_TRIES && !cautions.hopeless; try++) {
+        Query *query =
+            reader_read(arena, &inventory->glossary, inventory->query->definition, problem);
+        if (!query)
+            return !reader_is_too_deep(*problem) || too_complex(db, *problem);
+        if (!try)
+            find_doubts(arena, program, query, doubts);
+        program->plan = plan_make(arena, query, &cautions);
+        if (!program->plan)
+            continue;
+        if (program->plan->stages.count > MOST_STAGES)
+            return too_complex(db, "more than 1000 stages");
+
+        Stage *refused = NULL;
+        if (!create_stages(db, inventory, program, &refused, &complaint))
+            return false;
+        if (!refused)
+            return true;
+        plan_demote(arena, &cautions, refused->blame);
+        if (!db_execute(db, sql_format(arena, "SELECT freshet.demolish(%L, %L, false)",
+                                       program->home, program->stem)))
+            return false;
+    }
+    program->plan = NULL;
+    *problem = complaint;
+    return true;
+}

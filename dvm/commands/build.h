@@ -1,0 +1,19 @@
+/* Makes a query's stages exist in the database, planning more plainly wherever the server objects.
+ */
+#ifndef DVM_COMMANDS_BUILD_H
+#define DVM_COMMANDS_BUILD_H
+
+#include "dvm/query/inventory.h"
+#include "dvm/rules/program.h"
+
+/* Columns as freshet.describe() gives them. */
+bool build_describe(Db *db, const char *relation, List *names, List *types) DB_CHECKED;
+
+/*
+ * Sets program->plan, or else `problem`. `doubts` gets a sentence for each column that may have
+ * more than one right answer.
+ */
+bool build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
+                  const char **problem) DB_CHECKED;
+
+#endif

@@ -1,0 +1,131 @@
+/* Reads a statement, and hands it to its runner. */
+#include <string.h>
+
+#include "base/sql.h"
+#include "dvm/commands/commands.h"
+
+const char *const *
+command_columns(StatementKind kind)
+{
+    static const char *const none[] = {NULL};
+    static const char *const plan[] = {"QUERY PLAN", NULL};
+    static const char *const verdict[] = {"result", "missing_rows", "extra_rows", "note", NULL};
+    static const char *const tables[] = {"stream_table", "schedule",    "effective_mode", "status",
+                                         "staleness",    "last_action", "last_error",     NULL};
+    return kind == STATEMENT_SHOW                                          ? tables
+           : kind == STATEMENT_VERIFY                                      ? verdict
+           : kind == STATEMENT_EXPLAIN || kind == STATEMENT_EXPLAIN_CREATE ? plan
+                                                                           : none;
+}
+
+bool
+command_notify(Command *command, const char *message, const char *detail, const char *hint)
+{
+    return db_execute(command->db, sql_format(command->arena, "SELECT freshet.notify(%L, %L, %L)",
+                                              message, detail, hint));
+}
+
+void
+command_add_lines(Command *command, const char *text)
+{
+    DbRows *rows = &command->result->rows;
+    List lines = {0};
+    list_extend(command->arena, &lines,
+                &(List){.items = (void **)rows->cells, .count = rows->count});
+    for (size_t length; *text; text += length + (text[length] == '\n')) {
+        length = strcspn(text, "\n");
+        list_add(command->arena, &lines, arena_strndup(command->arena, text, length));
+    }
+    *rows = (DbRows){lines.count, 1, (const char **)lines.items};
+}
+
+static bool
+report_missing(Command *command, const char *shown, bool optional)
+{
+    const char *message = arena_printf(command->arena, "stream table \"%s\" does not exist", shown);
+    if (!optional)
+        return error_set(command->db->error, SQLSTATE_UNDEFINED_TABLE, "%s", message);
+    const char *body =
+        sql_format(command->arena, "BEGIN RAISE NOTICE '%%, skipping', %L; END", message);
+    return db_execute(command->db, sql_format(command->arena, "DO %B", body));
+}
+
+bool
+command_find(Command *command, const TableName *name, bool optional, Definition *definition)
+{
+    Arena *arena = command->arena;
+    Db *db = command->db;
+    const char *quoted = name->schema ? sql_format(arena, "%I.%I", name->schema, name->name)
+                                      : sql_format(arena, "%I", name->name);
+    const char *shown =
+        name->schema ? arena_printf(arena, "%s.%s", name->schema, name->name) : name->name;
+    const char *oid = NULL;
+    bool has_catalog = false;
+    *definition = (Definition){0};
+    if (!db_value(db,
+                  sql_format(arena, "SELECT pg_catalog.to_regclass(%L)::pg_catalog.oid", quoted),
+                  &oid))
+        return false;
+    if (!oid)
+        return report_missing(command, shown, optional);
+    if (!catalog_check(db, &command->settings->service, &has_catalog))
+        return false;
+    if (!has_catalog)
+        return error_set(db->error, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is not a stream table",
+                         shown);
+    DbRows rows = {0};
+    if (!db_query(db,
+                  sql_format(arena, "SELECT %s FROM freshet.definition(%L) d",
+                             catalog_definition_columns, oid),
+                  &rows))
+        return false;
+    *definition = catalog_definition(arena, &rows, 0);
+    return true;
+}
+
+static bool
+show_run(Command *command)
+{
+    bool has_catalog = false;
+    command->result->rows.width = 7;
+    return catalog_check(command->db, &command->settings->service, &has_catalog) &&
+           (!has_catalog ||
+            db_query(
+                command->db,
+                "SELECT stream_table::pg_catalog.text, schedule, effective_mode, status, staleness,"
+                " last_action, last_error FROM freshet.stream_tables ORDER BY 1",
+                &command->result->rows));
+}
+
+bool
+command_run(const CommandSettings *settings, Db *db, const char *text, CommandResult *result)
+{
+    static const struct {
+        const char *tag;
+        Runner *run;
+    } runners[] = {
+        [STATEMENT_CREATE] = {"CREATE STREAM TABLE", create_run},
+        [STATEMENT_REFRESH] = {"REFRESH STREAM TABLE", refresh_run},
+        [STATEMENT_DROP] = {"DROP STREAM TABLE", drop_run},
+        [STATEMENT_SHOW] = {"SHOW", show_run},
+        [STATEMENT_EXPLAIN] = {"EXPLAIN", explain_run},
+        [STATEMENT_EXPLAIN_CREATE] = {"EXPLAIN", create_explain},
+        [STATEMENT_VERIFY] = {"VERIFY STREAM TABLE", verify_run},
+    };
+    /* SHOW takes no snapshot, which a REPEATABLE READ transaction would have to keep. */
+    const char *encoding = NULL;
+    const char *conforming = NULL;
+    if (!db_value(db, "SHOW client_encoding", &encoding) ||
+        !db_value(db, "SHOW standard_conforming_strings", &conforming))
+        return false;
+    Dialect dialect = {strcmp(encoding, "UTF8") == 0, strcmp(conforming, "off") == 0};
+    Command command = {.settings = settings, .db = db, .arena = db->arena, .result = result};
+    if (!statement_parse(text, dialect, &settings->defaults, &command.statement, db->error))
+        return false;
+    command.dialect = dialect;
+    result->tag = runners[command.statement.kind].tag;
+    if (runners[command.statement.kind].run(&command))
+        return true;
+    db->error->position = command.position;
+    return false;
+}

@@ -1,0 +1,36 @@
+/* What the statements share. */
+#ifndef DVM_COMMANDS_COMMANDS_H
+#define DVM_COMMANDS_COMMANDS_H
+
+#include "dvm/catalog/catalog.h"
+#include "dvm/commands/command.h"
+
+typedef struct Command {
+    const CommandSettings *settings;
+    Db *db;
+    Arena *arena;
+    Statement statement;
+    Dialect dialect;
+    int position; /* of the error in the user's text, or 0 */
+    CommandResult *result;
+} Command;
+
+typedef bool Runner(Command *command);
+Runner create_run, create_explain, drop_run, refresh_run, explain_run, verify_run;
+
+/* Finds a stream table that the caller may act on. With `optional`, a missing one has no oid. */
+bool command_find(Command *command, const TableName *name, bool optional,
+                  Definition *definition) DB_CHECKED;
+
+/* Needs the catalog. `detail` and `hint` may be NULL, but a hint needs a detail. */
+bool command_notify(Command *command, const char *message, const char *detail,
+                    const char *hint) DB_CHECKED;
+
+/* Adds a row of one column for each line of `text`. */
+void command_add_lines(Command *command, const char *text);
+
+/* explain.c: the CREATE INDEX for each lookup that would scan. */
+bool explain_advice(Command *command, const Definition *definition, List *statements) DB_CHECKED;
+bool explain_program(Command *command, const Definition *definition, const char *sizes) DB_CHECKED;
+
+#endif

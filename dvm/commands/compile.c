@@ -1,0 +1,274 @@
+/* From a definition to a stored program: inventory, stages, capture, functions, catalog row. */
+#include "dvm/commands/compile.h"
+
+#include <string.h>
+
+#include "base/sql.h"
+#include "dvm/capture/capture.h"
+#include "dvm/commands/build.h"
+#include "dvm/db/owner.h"
+#include "dvm/embedded.h"
+
+typedef struct Compiler {
+    Db *db; /* the owner's */
+    Arena *arena;
+    const Definition *definition;
+    Inventory inventory;
+    Program program;
+    List types;    /* of the stream table's columns */
+    List captures; /* in the order of the plan's sources */
+    List doubts;
+    const char *reason;
+    bool tracked;
+} Compiler;
+
+Db *
+compile_home_db(Db *db, const char *owner, const char *home)
+{
+    return owner_db(db, owner, sql_format(db->arena, "%I.gate", home));
+}
+
+static bool
+check_columns(Compiler *compiler)
+{
+    const List *wanted = &compiler->inventory.query->types;
+    if (!build_describe(compiler->db, compiler->definition->name, &compiler->program.columns,
+                        &compiler->types))
+        return false;
+    bool same = wanted->count == compiler->types.count;
+    for (int i = 0; same && i < wanted->count; i++)
+        same = strcmp(wanted->items[i], ((ColumnType *)compiler->types.items[i])->oid) == 0;
+    if (same)
+        return true;
+    error_set(compiler->db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+              "the columns of stream table \"%s\" no longer match its query",
+              compiler->definition->title);
+    return error_hint(compiler->db->error,
+                      "Undo the change to them, or drop it and create it again.");
+}
+
+static bool
+choose_mode(Compiler *compiler)
+{
+    Arena *arena = compiler->arena;
+    Inventory *inventory = &compiler->inventory;
+    const Definition *definition = compiler->definition;
+    compiler->reason =
+        inventory->obstacle ? inventory->obstacle
+        : inventory->privilege
+            ? arena_printf(arena, "Capturing changes needs privilege %s.", inventory->privilege)
+            : NULL;
+    compiler->tracked = !compiler->reason;
+    if (strcmp(definition->refresh_mode, "full") == 0) {
+        compiler->tracked &= strcmp(definition->schedule, "continuous") == 0;
+        compiler->reason = "Its refresh_mode is 'full'.";
+    }
+    const char *problem = NULL;
+    if (!compiler->reason &&
+        (!inventory_read_texts(compiler->db, inventory, catalog_object(arena, definition, "0"),
+                               &problem) ||
+         (!problem &&
+          !build_stages(compiler->db, inventory, &compiler->program, &compiler->doubts, &problem))))
+        return false;
+    if (problem)
+        compiler->reason =
+            arena_printf(arena, "It cannot be taken apart into stages: %s.", problem);
+    if (!compiler->reason || strcmp(definition->refresh_mode, "differential") != 0)
+        return true;
+
+    bool denied = !inventory->obstacle && inventory->privilege;
+    error_set(compiler->db->error,
+              denied ? SQLSTATE_INSUFFICIENT_PRIVILEGE : SQLSTATE_FEATURE_NOT_SUPPORTED,
+              "stream table \"%s\" cannot be maintained incrementally", definition->title);
+    error_detail(compiler->db->error, "%s", compiler->reason);
+    return error_hint(compiler->db->error,
+                      "%sse refresh_mode = 'auto' to recompute it on a schedule.",
+                      denied ? "Grant that, or u" : "U");
+}
+
+static Capture *
+add_capture(Compiler *compiler, const Relation *relation, bool only)
+{
+    Capture *capture = arena_make(compiler->arena, Capture);
+    *capture = (Capture){relation->oid, relation->name, .only = only};
+    list_add(compiler->arena, &compiler->captures, capture);
+    return capture;
+}
+
+/* A table that is only recomputed needs to know that something changed, so it logs no column. */
+static void
+list_captures(Compiler *compiler)
+{
+    const Plan *plan = compiler->program.plan;
+    const List *relations = &compiler->inventory.glossary.relations;
+    for (int i = 0; !plan && compiler->tracked && i < relations->count; i++)
+        if (!((Relation *)relations->items[i])->is_view)
+            add_capture(compiler, relations->items[i], false);
+    for (int i = 0; plan && i < plan->stages.count; i++) {
+        const Stage *stage = plan->stages.items[i];
+        Capture *capture =
+            stage->relation ? add_capture(compiler, stage->relation, stage->only) : NULL;
+        for (int j = 0; capture && j < stage->kept.count; j++)
+            list_add(compiler->arena, &capture->columns, ((Column *)stage->kept.items[j])->name);
+    }
+}
+
+static void
+connect_logs(const Compiler *compiler)
+{
+    Plan *plan = compiler->program.plan;
+    int next = 0;
+    for (int i = 0; plan && i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        plan_record_lookups(compiler->arena, plan, stage);
+        if (!stage->relation)
+            continue;
+        const Capture *capture = compiler->captures.items[next++];
+        stage->log = capture->name;
+        for (int j = 0; j < stage->kept.count; j++)
+            ((Column *)stage->kept.items[j])->logged = capture->logged.items[j];
+    }
+}
+
+/* Rows are found by the hash of their key, or of all that can be hashed if no key is known. */
+static void
+choose_hashed(Compiler *compiler)
+{
+    Program *program = &compiler->program;
+    const Plan *plan = program->plan;
+    for (int by_key = 1; by_key >= 0 && !program->hashed.count; by_key--)
+        for (int i = 0; i < program->columns.count; i++)
+            if (((ColumnType *)compiler->types.items[i])->hashable &&
+                (!by_key || (plan && list_index(&plan->key, plan->outputs.items[i]) >= 0)))
+                list_add(compiler->arena, &program->hashed, program->columns.items[i]);
+}
+
+static const char *
+literals(Arena *arena, const List *texts)
+{
+    List quoted = {0};
+    for (int i = 0; i < texts->count; i++) {
+        const char *literal = sql_format(arena, "%L", texts->items[i]);
+        if (list_find(&quoted, literal) < 0)
+            list_add(arena, &quoted, literal);
+    }
+    return list_join(arena, &quoted, ", ");
+}
+
+static void
+describe_plan(const Compiler *compiler, List *stages, List *lookups)
+{
+    Arena *arena = compiler->arena;
+    const Plan *plan = compiler->program.plan;
+    for (int i = 0; plan && i < plan->stages.count; i++)
+        list_add(arena, stages, program_explain(&compiler->program, plan->stages.items[i]));
+    for (int i = 0; plan && i < plan->lookups.count; i++) {
+        const Lookup *lookup = plan->lookups.items[i];
+        list_add(arena, lookups,
+                 sql_format(arena, "ARRAY[%L, %s]::text", lookup->relation->oid,
+                            literals(arena, &lookup->columns)));
+    }
+}
+
+static const char *
+catalog_row(const Compiler *compiler, CompileSetting setting)
+{
+    Arena *arena = compiler->arena;
+    const Inventory *inventory = &compiler->inventory;
+    List relations[2] = {0};
+    for (int i = 0; i < inventory->glossary.relations.count; i++) {
+        const Relation *relation = inventory->glossary.relations.items[i];
+        list_add(arena, &relations[relation->is_view], relation->oid);
+    }
+    List logs = {0};
+    List columns = {0};
+    for (int i = 0; i < compiler->captures.count; i++) {
+        const Capture *capture = compiler->captures.items[i];
+        list_add(arena, &logs, capture->name);
+        for (int j = 0; j < capture->logged.count; j++)
+            list_add(arena, &columns,
+                     arena_printf(arena, "%s.%s", capture->name,
+                                  (const char *)capture->logged.items[j]));
+    }
+    List stages = {0};
+    List lookups = {0};
+    describe_plan(compiler, &stages, &lookups);
+    return sql_fill(
+        arena, compile_store_sql, {"table", compiler->definition->oid},
+        {"mode", compiler->program.plan ? "differential" : "full"}, {"reason", compiler->reason},
+        {"tracked", compiler->tracked ? "true" : "false"},
+        {"clock", inventory->uses_clock ? "true" : "false"},
+        {"views", literals(arena, &relations[1])}, {"sources", literals(arena, &relations[0])},
+        {"routines", literals(arena, &inventory->routines)},
+        {"types", literals(arena, &inventory->types)}, {"logs", literals(arena, &logs)},
+        {"log_columns", literals(arena, &columns)},
+        {"hashed", compiler->program.plan ? literals(arena, &compiler->program.hashed) : ""},
+        {"stages", literals(arena, &stages)}, {"lookups", list_join(arena, &lookups, ", ")},
+        {"doubts", literals(arena, &compiler->doubts)},
+        {"inside", setting == COMPILE_INSIDE ? "true" : "false"});
+}
+
+bool
+compile_table(Db *db, const Definition *definition, CompileSetting setting,
+              Compilation *compilation)
+{
+    Arena *arena = db->arena;
+    Db *owner = owner_db(db, definition->owner, catalog_object(arena, definition, "gate"));
+    Compiler compiler = {.db = owner, .arena = arena, .definition = definition};
+    const char *view = catalog_object(arena, definition, "query");
+    /* Reading the view checks the privileges, and keeps all that it reads from changing. */
+    const char *start =
+        sql_format(arena,
+                   "LOCK %I.creating IN ROW EXCLUSIVE MODE; SELECT FROM %s WHERE false;"
+                   " SELECT freshet.demolish(%L, %L, false)",
+                   definition->home, view, definition->home, definition->stem);
+    if (!db_execute(owner, start) ||
+        !inventory_take(owner, view, catalog_object(arena, definition, "refresh"),
+                        &compiler.inventory))
+        return false;
+    compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,
+                                 .table = definition->name};
+    if (!check_columns(&compiler) || !choose_mode(&compiler))
+        return false;
+
+    *compilation = (Compilation){.reason = compiler.reason};
+    list_captures(&compiler);
+    for (int i = 0; i < compiler.captures.count; i++) {
+        Capture *capture = compiler.captures.items[i];
+        if (!capture_inspect(owner, definition->home, capture))
+            return false;
+        if (capture->script)
+            list_add(arena, &compilation->missing, capture);
+    }
+    if (compilation->missing.count && setting == COMPILE_ALONE)
+        return true;
+    if (setting == COMPILE_INSIDE &&
+        !capture_install(owner, definition->home, &compilation->missing))
+        return false;
+    connect_logs(&compiler);
+    choose_hashed(&compiler);
+    const char *script[] = {program_functions(&compiler.program), catalog_row(&compiler, setting)};
+    return owner->run(owner, script, 2, NULL);
+}
+
+bool
+compile_install_missing(Db *db, const Definition *definition, const List *missing)
+{
+    Db *owner = compile_home_db(db, definition->owner, definition->home);
+    for (int i = 0; i < missing->count; i++) {
+        List one = {.items = missing->items + i, .count = 1};
+        if (!db_begin(db) || !db_end(db, capture_install(owner, definition->home, &one)))
+            return false;
+    }
+    return true;
+}
+
+/* It waits only briefly for anyone. What is left, the scheduler takes later. */
+bool
+compile_release(Db *db, const char *owner, const char *home)
+{
+    Db *own = compile_home_db(db, owner, home);
+    return (db_begin(db) && db_end(db, db_execute(db, "SET LOCAL lock_timeout = '1s'") &&
+                                           capture_release(own, home, RELEASE_FULLY))) ||
+           error_is(db->error, SQLSTATE_LOCK_NOT_AVAILABLE);
+}

@@ -1,0 +1,24 @@
+-- Records a program, with the shape of the catalog that it was compiled against.
+INSERT INTO freshet.own_programs (owner, home, stem, compiled_in, effective_mode, mode_reason, tracked,
+    uses_clock, views, sources, routines, types, objects, logs, log_columns, key_columns, stages,
+    lookups, doubts)
+SELECT owner, home, stem, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${mode:L}, ${reason:L},
+       ${tracked}, ${clock}, ARRAY[${views}]::oid[], ARRAY[${sources}]::oid[], ARRAY[${routines}]::oid[],
+       ARRAY[${types}]::oid[],
+       ARRAY(SELECT oid FROM pg_class
+             WHERE relnamespace = quote_ident(home)::regnamespace AND relkind IN ('r', 'v')
+               AND relname >= stem || '$1' AND relname < stem || '$:'
+             UNION ALL
+             SELECT freshet.relation_in(home, log || '#log') FROM unnest(ARRAY[${logs}]::text[]) log),
+       ARRAY[${logs}]::name[], ARRAY[${log_columns}]::text[],
+       ARRAY(SELECT attnum FROM pg_attribute
+             WHERE attrelid = stream_table AND attname = ANY (ARRAY[${hashed}]::name[])),
+       ARRAY[${stages}]::text[], ARRAY[${lookups}]::text[], ARRAY[${doubts}]::text[]
+FROM freshet.definitions WHERE stream_table = ${table:L}::oid;
+
+UPDATE freshet.own_programs p SET shape = (freshet.fingerprint(d, ROW(p.*)::freshet.programs)).shape
+FROM freshet.definitions d
+WHERE d.stream_table = ${table:L}::oid AND (p.owner, p.home, p.stem) = (d.owner, d.home, d.stem);
+
+SELECT freshet.start_progress(d), freshet.seal(home) FROM freshet.definitions d
+WHERE stream_table = ${table:L}::oid

@@ -1,0 +1,19 @@
+-- The objects that define a stream table, beside its query. They outlive any compilation.
+CREATE TABLE ${table} AS SELECT * FROM ${query} WITH NO DATA;
+ALTER TABLE ${table} REPLICA IDENTITY FULL;
+CREATE VIEW ${lock} AS SELECT;
+CREATE MATERIALIZED VIEW ${gate} AS SELECT freshet.run_job() WITH NO DATA;
+
+CREATE FUNCTION ${guard}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+AS 'BEGIN PERFORM freshet.guard(TG_RELID, TG_OP); RETURN NULL; END';
+CREATE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON ${table}
+FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${schedule:L}, ${refresh_mode:L}, ${capture:L});
+
+-- Every refresh runs under the creator's values of the settings that can change an answer.
+CREATE FUNCTION ${refresh}(relation pg_catalog.oid, force_full boolean, can_compile boolean,
+                           OUT action pg_catalog.text, OUT sizes integer[]) LANGUAGE plpgsql
+SET search_path FROM CURRENT SET TimeZone FROM CURRENT SET DateStyle FROM CURRENT
+SET IntervalStyle FROM CURRENT SET extra_float_digits FROM CURRENT SET bytea_output FROM CURRENT
+SET lc_monetary FROM CURRENT SET lc_numeric FROM CURRENT SET lc_time FROM CURRENT
+SET default_text_search_config FROM CURRENT SET xmlbinary FROM CURRENT SET xmloption FROM CURRENT
+${zones} AS ${entry:B};

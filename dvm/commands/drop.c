@@ -1,0 +1,74 @@
+/* DROP STREAM TABLE. */
+#include "base/sql.h"
+#include "dvm/capture/capture.h"
+#include "dvm/commands/commands.h"
+#include "dvm/commands/compile.h"
+
+static bool
+demolish(Db *db, const Definition *definition, bool entirely)
+{
+    Db *owner = compile_home_db(db, definition->owner, definition->home);
+    const char *query = sql_format(db->arena, "DROP VIEW IF EXISTS %s",
+                                   catalog_object(db->arena, definition, "query"));
+    return db_execute(owner, sql_format(db->arena, "SELECT freshet.demolish(%L, %L, %s); %s",
+                                        definition->home, definition->stem,
+                                        entirely ? "true" : "false", entirely ? "" : query));
+}
+
+/* One of the tables may read another, so all let go of their sources before any is dropped. */
+static bool
+drop_tables(Command *command, const List *definitions)
+{
+    Arena *arena = command->arena;
+    Db *db = command->db;
+    List locks = {0};
+    List names = {0};
+    for (int i = 0; i < definitions->count; i++) {
+        list_add(arena, &locks, catalog_object(arena, definitions->items[i], "lock"));
+        list_add(arena, &names, ((Definition *)definitions->items[i])->name);
+    }
+    bool dropped = db_execute(
+        db, sql_format(arena, "LOCK %s IN EXCLUSIVE MODE", list_join(arena, &locks, ", ")));
+    for (int i = 0; dropped && i < definitions->count; i++)
+        dropped = demolish(db, definitions->items[i], false);
+    for (int i = 0; dropped && i < definitions->count; i++) {
+        const Definition *definition = definitions->items[i];
+        dropped = capture_release(compile_home_db(db, definition->owner, definition->home),
+                                  definition->home, RELEASE_QUIETLY);
+    }
+    dropped = dropped &&
+              db_execute(db, sql_format(arena, "DROP TABLE %s %s", list_join(arena, &names, ", "),
+                                        command->statement.cascade ? "CASCADE" : "RESTRICT"));
+    for (int i = 0; dropped && i < definitions->count; i++)
+        dropped = demolish(db, definitions->items[i], true);
+    return dropped;
+}
+
+bool
+drop_run(Command *command)
+{
+    Db *db = command->db;
+    const Statement *statement = &command->statement;
+    List definitions = {0};
+    List oids = {0};
+    for (int i = 0; i < statement->tables.count; i++) {
+        Definition *definition = arena_make(command->arena, Definition);
+        if (!command_find(command, statement->tables.items[i], statement->if_clause, definition))
+            return false;
+        if (definition->oid && list_find(&oids, definition->oid) < 0) {
+            list_add(command->arena, &oids, definition->oid);
+            list_add(command->arena, &definitions, definition);
+        }
+    }
+    if (!definitions.count)
+        return true;
+    command->result->wake_scheduler = true;
+    if (!db_begin(db) || !db_end(db, drop_tables(command, &definitions)))
+        return false;
+    for (int i = 0; db->stands_alone && i < definitions.count; i++) {
+        const Definition *definition = definitions.items[i];
+        if (!compile_release(db, definition->owner, definition->home))
+            return false;
+    }
+    return true;
+}

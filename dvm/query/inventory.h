@@ -1,0 +1,28 @@
+/* Asks the server what a stream table's query reads and calls, and for its canonical text. */
+#ifndef DVM_QUERY_INVENTORY_H
+#define DVM_QUERY_INVENTORY_H
+
+#include "dvm/db/db.h"
+#include "dvm/query/reader.h"
+
+typedef struct Inventory {
+    Glossary glossary;
+    Relation *query;          /* the stream table's own view */
+    const char *obstacle;     /* why its changes cannot all be captured, or NULL */
+    const char *privilege;    /* one that capture lacks, as GRANT would name it; or NULL */
+    const char *path;         /* the search_path under which its canonical text is read */
+    const char *money_locale; /* and the lc_monetary */
+    bool uses_clock;
+    bool inexact_text; /* it uses a nondeterministic collation */
+    List routines;     /* OIDs of those that are not built in */
+    List types;
+} Inventory;
+
+/* `view` and `entry`, the function that holds the creator's settings, are qualified names. */
+bool inventory_take(Db *db, const char *view, const char *entry, Inventory *inventory) DB_CHECKED;
+
+/* Fills in the definitions. `problem` is set if the server cannot give one back faithfully. */
+bool inventory_read_texts(Db *db, Inventory *inventory, const char *scratch,
+                          const char **problem) DB_CHECKED;
+
+#endif

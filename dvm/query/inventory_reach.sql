@@ -1,0 +1,42 @@
+-- Starts each inventory query: the views that the query reads at any depth, and what they name.
+-- pg_depend leaves out built-in objects, so the stored parse trees are searched instead.
+WITH RECURSIVE reached(relation, through_view) AS (
+    SELECT ${view:L}::regclass::oid, false
+    UNION
+    SELECT m[1]::oid, relation <> ${view:L}::regclass
+    FROM reached JOIN pg_class c ON c.oid = relation AND c.relkind = 'v'
+    JOIN pg_rewrite ON ev_class = relation AND ev_type = '1',
+    regexp_matches(ev_action, ':relid (\d+)', 'g') m
+    WHERE m[1]::oid <> relation),
+trees AS MATERIALIZED (
+    SELECT ev_class AS view, ev_action::text AS tree
+    FROM pg_rewrite JOIN pg_class c ON c.oid = ev_class AND c.relkind = 'v'
+    WHERE ev_type = '1' AND ev_class IN (SELECT relation FROM reached)),
+named AS MATERIALIZED (
+    SELECT DISTINCT view, m[1] AS field, id::oid
+    FROM trees,
+         regexp_matches(tree, ':(funcid|aggfnoid|winfnoid|opno|opnos|eqop|sortop|vartype|consttype'
+                              '|resulttype|funcresulttype|row_typeid|inputcollid|varcollid)'
+                              ' (?:\(o )?(\d[\d ]*)', 'g') m,
+         regexp_split_to_table(btrim(m[2]), ' ') id),
+routines(view, id, direct) AS (
+    SELECT view, coalesce(o.oprcode, id), true
+    FROM named LEFT JOIN pg_operator o ON o.oid = id AND field LIKE 'opno%'
+    WHERE field IN ('funcid', 'aggfnoid', 'winfnoid', 'opno', 'opnos')
+    UNION
+    SELECT view, callee, false FROM routines, LATERAL (
+        SELECT coalesce(o.oprcode, refobjid) AS callee
+        FROM pg_depend LEFT JOIN pg_operator o ON o.oid = refobjid AND refclassid = o.tableoid
+        WHERE classid = 'pg_proc'::regclass AND objid = id
+          AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
+        UNION ALL
+        SELECT unnest(ARRAY[aggtransfn, aggfinalfn, aggmtransfn, aggminvtransfn, aggmfinalfn])
+        FROM pg_aggregate WHERE aggfnoid = id AND id >= 16384) c),
+types(id) AS (
+    SELECT id FROM named WHERE field LIKE '%type%' AND id >= 16384
+    UNION
+    SELECT part FROM types JOIN pg_type t ON t.oid = id, LATERAL (
+        VALUES (t.typelem), (t.typbasetype)
+        UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+        UNION ALL SELECT rngsubtype FROM pg_range WHERE id IN (rngtypid, rngmultitypid)) p (part)
+    WHERE part >= 16384)

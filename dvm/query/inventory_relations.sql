@@ -1,0 +1,13 @@
+-- A row for each column of each relation.
+SELECT c.oid, n.nspname, c.relname, c.relkind = 'v' AS is_view,
+       EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v') AS has_virtual,
+       a.attname, a.atttypid,
+       EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary
+               AND a.attnum = ANY (indkey[0:indnkeyatts - 1])) AS in_key,
+       EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_am m ON m.oid = i.relam
+               WHERE indrelid = c.oid AND indkey[0] = a.attnum AND amname = 'btree' AND indisvalid
+                 AND indpred IS NULL) AS is_ordered
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.oid IN (SELECT relation FROM reached)
+ORDER BY c.oid, a.attnum

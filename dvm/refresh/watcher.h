@@ -1,0 +1,37 @@
+/* What the scheduler's threads share: a watcher for each database, and a thread for each job. */
+#ifndef DVM_REFRESH_WATCHER_H
+#define DVM_REFRESH_WATCHER_H
+
+#include <pthread.h>
+
+#include "dvm/catalog/catalog.h"
+#include "dvm/refresh/scheduler.h"
+
+/* One mutex guards whatever two threads can see, and one condition announces every change. */
+struct Scheduler {
+    const SchedulerSettings *settings;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    pthread_t supervisor;
+    struct Watcher *watchers;
+    int running; /* jobs */
+    bool stopping;
+};
+
+typedef struct Watcher {
+    struct Watcher *next;
+    Scheduler *scheduler;
+    char *database;
+    pthread_t thread;
+    bool started;
+    bool settled; /* it has found work, and stays */
+    bool finished;
+    bool interrupted; /* it had work when it ended */
+    bool woken;
+    bool reported; /* its last failure is in the log */
+} Watcher;
+
+/* A thread's body. It ends once the database has no work, cannot be reached, or is wanted alone. */
+void *watcher_run(void *watcher);
+
+#endif

@@ -1,0 +1,113 @@
+/* A comparison with one value that moves. Only rows between its old and new places change sides. */
+#include "dvm/rules/rule.h"
+
+static const char *
+test(const Program *program, const Stage *stage, const char *operator, const char * value)
+{
+    return sql_format(program->arena, "(%s) %s %s",
+                      term_value(program, stage, stage->operand), operator, value);
+}
+
+static const char *
+threshold(const Program *program, const Stage *stage, const char *from)
+{
+    return sql_format(program->arena, "(SELECT %s FROM %s)",
+                      term_value(program, stage, stage->threshold), from);
+}
+
+static const char *
+current(const Program *program, const Stage *stage)
+{
+    return threshold(program, stage, term_rows(program, stage->inputs.items[1]));
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return sql_format(
+        program->arena, "SELECT %s1 AS w FROM %s",
+        term_outputs(program, stage,
+                     test(program, stage, stage->comparison, current(program, stage))),
+        term_rows(program, stage->input));
+}
+
+static const char *
+place(Program *program, const Stage *stage, const char *which)
+{
+    return sql_format(program->arena, "%s.%s", term_variable(program, stage, "move", "record"),
+                      which);
+}
+
+static const char *
+note_move(Program *program, const Stage *stage, const char *before, const char *after)
+{
+    return sql_format(program->arena, "SELECT %s AS before, %s AS after INTO %s;\n", before, after,
+                      term_variable(program, stage, "move", "record"));
+}
+
+/* The first two lines say nothing that the last does not, but they can use an index. */
+static const char *
+crosses(Program *program, const Stage *stage)
+{
+    const char *before = place(program, stage, "before");
+    const char *after = place(program, stage, "after");
+    return sql_fill(program->arena,
+                    name_among(stage->comparison, "= <>")
+                        ? "(${before} IS NULL OR ${after} IS NULL\n"
+                          "    OR (${x}) = ${before} OR (${x}) = ${after})\n"
+                          "AND (${old}) IS DISTINCT FROM (${new})"
+                        : "(${before} IS NULL OR ${after} IS NULL\n"
+                          "    OR (${x}) BETWEEN SYMMETRIC ${before} AND ${after})\n"
+                          "AND (${old}) IS DISTINCT FROM (${new})",
+                    {"before", before}, {"after", after},
+                    {"x", term_value(program, stage, stage->operand)},
+                    {"old", test(program, stage, stage->comparison, before)},
+                    {"new", test(program, stage, stage->comparison, after)});
+}
+
+/* Statements that return true if a row would change sides, were the second input `fresh`. */
+const char *
+band_crossed(Program *program, Stage *stage, const char *fresh)
+{
+    Arena *arena = program->arena;
+    const char *from =
+        sql_format(arena, "(%s) %s", fresh, term_alias(program, stage->inputs.items[1]));
+    return sql_format(
+        arena, "%sPERFORM FROM %s WHERE %s LIMIT 1;\nIF FOUND THEN RETURN true; END IF;\n",
+        note_move(program, stage, current(program, stage), threshold(program, stage, from)),
+        term_rows(program, stage->input), crosses(program, stage));
+}
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    Stage *value = stage->inputs.items[1];
+    const char *view = program_view(program, stage);
+    const char *old = test(program, stage, stage->comparison, place(program, stage, "before"));
+    const char *new = test(program, stage, stage->comparison, place(program, stage, "after"));
+    const char *before =
+        sql_format(arena, "CASE WHEN %s THEN %s ELSE %s END", term_changed(program, value),
+                   threshold(program, stage,
+                             sql_format(arena, "%s WHERE w < 0", term_changes(program, value))),
+                   current(program, stage));
+    const char *changed =
+        sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, old),
+                   term_alias(program, stage->input), term_changes(program, stage->input));
+    const char *crossed = sql_format(
+        arena,
+        "SELECT %sside$.w\nFROM %s, LATERAL (VALUES (%s, -1), (%s, 1)) side$ (flag, w)\nWHERE %s",
+        term_outputs(program, stage, "side$.flag"), term_rows(program, stage->input), old, new,
+        crosses(program, stage));
+    const char *delta = term_delta(program, stage);
+    const char *moved =
+        sql_format(arena, "%s%s",
+                   term_scanning(program, sql_format(arena, "%s := %s || %s;\n", delta, delta,
+                                                     term_array(program, view, crossed))),
+                   term_tidy(program, stage));
+    return sql_format(
+        arena, "%s%s := %s;\n%s", note_move(program, stage, before, current(program, stage)), delta,
+        term_array(program, view, changed), term_if(program, term_changed(program, value), moved));
+}
+
+const Rule band_rule = {"band", "the change and the rows that cross", define, apply};

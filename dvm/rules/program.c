@@ -1,0 +1,267 @@
+/* Puts the rules' statements together into a stream table's functions. */
+#include "dvm/rules/rule.h"
+
+const char *
+program_object(const Program *program, const char *part)
+{
+    return sql_format(program->arena, "%I.%I", program->home,
+                      arena_printf(program->arena, "%s$%s", program->stem, part));
+}
+
+const char *
+program_view(const Program *program, Stage *stage)
+{
+    return program_object(program, sql_format(program->arena, "%d", stage_real(stage)->number));
+}
+
+const Rule *
+rule_of(const Stage *stage)
+{
+    static const Rule *const rules[] = {
+        [STAGE_SOURCE] = &source_rule,     [STAGE_LINEAR] = &linear_rule,
+        [STAGE_UNION] = &union_rule,       [STAGE_JOIN] = &join_rule,
+        [STAGE_BAND] = &band_rule,         [STAGE_FIXPOINT] = &fixpoint_rule,
+        [STAGE_COPY] = &copy_rule,         [STAGE_AGGREGATE] = &by_key_rule,
+        [STAGE_BY_KEY] = &by_key_rule,     [STAGE_RESERVE] = &reserve_rule,
+        [STAGE_FEEDBACK] = &feedback_rule,
+    };
+    return stage->running ? &running_rule : rules[stage->kind];
+}
+
+const char *
+program_define(Program *program, Stage *stage)
+{
+    stage->running = stage->kind == STAGE_AGGREGATE && measures_can_run(program, stage);
+    const char *query = rule_of(stage)->define(program, stage);
+    if (!query)
+        return NULL;
+    if (!stage_keeps_state(stage))
+        return sql_format(program->arena, "CREATE VIEW %s AS\n%s", program_view(program, stage),
+                          query);
+    /* Room on each page lets most updates leave the indexes alone. */
+    return sql_fill(program->arena,
+                    "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
+                    "${query}\nWITH NO DATA;\n"
+                    "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
+                    "CREATE VIEW ${view} AS ${rows}",
+                    {"state", state_name(program, stage)}, {"query", query},
+                    {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
+}
+
+static List
+varying_inputs(const Program *program, const Stage *stage)
+{
+    List inputs = stage->kind == STAGE_FIXPOINT ? fixpoint_inputs(program, stage) : stage->inputs;
+    List varying = {0};
+    for (int i = 0; i < inputs.count; i++)
+        if (((Stage *)inputs.items[i])->varies)
+            list_add_once(program->arena, &varying, stage_real(inputs.items[i]));
+    return varying;
+}
+
+const char *
+program_explain(const Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    List inputs = {0};
+    for (int i = 0; i < stage->inputs.count; i++)
+        list_add(arena, &inputs,
+                 arena_printf(arena, "%d", stage_real(stage->inputs.items[i])->number));
+    const Rule *rule = rule_of(stage);
+    const char *cost = rule->cost;
+    if (!stage->varies || stage->clock)
+        cost = "nothing";
+    else if (rule == &by_key_rule ? by_key_rereads(stage)
+                                  : rule == &join_rule && join_rereads(stage))
+        cost = "its whole input";
+    return arena_printf(arena, "%d. %s%s%s: %s; cost follows %s", stage->number, stage->label,
+                        inputs.count ? " of " : "", list_join(arena, &inputs, ", "), rule->name,
+                        cost);
+}
+
+static const char *
+heading(const Program *program, const Stage *stage)
+{
+    /* A source's label is the user's text, which a comment could not hold safely. */
+    return sql_format(program->arena, "-- %d. %s\n", stage->number,
+                      stage->kind == STAGE_SOURCE ? "source" : stage->label);
+}
+
+/* A stage is skipped unless an input has changed. */
+const char *
+rule_step(Program *program, Stage *stage)
+{
+    if (!stage->varies)
+        return "";
+    List tests = varying_inputs(program, stage);
+    for (int i = 0; i < tests.count; i++)
+        tests.items[i] = (void *)term_changed(program, tests.items[i]);
+    const char *statements = rule_of(stage)->apply(program, stage);
+    return sql_format(program->arena, "%s%s", heading(program, stage),
+                      tests.count
+                          ? term_if(program, list_join(program->arena, &tests, " OR "), statements)
+                          : statements);
+}
+
+static const char *
+function(Program *program, const char *name, const char *signature, const char *settings,
+         const char *statements)
+{
+    Arena *arena = program->arena;
+    list_add(arena, &program->variables, "");
+    const char *body =
+        sql_format(arena, "\n#variable_conflict use_column\nDECLARE\n%sBEGIN\n%sEND\n",
+                   term_indent(program, list_join(arena, &program->variables, "\n")),
+                   term_indent(program, statements));
+    program->variables = (List){0};
+    return sql_format(
+        arena,
+        "CREATE FUNCTION %s%s LANGUAGE plpgsql\n"
+        "SET search_path = %s SET standard_conforming_strings = on SET array_nulls = on\n"
+        "SET transform_null_equals = off %s AS %B;\n",
+        program_object(program, name), signature, program->path, settings, body);
+}
+
+static Target
+table_target(const Program *program)
+{
+    Target target = {.name = program->table, .in_place = "in_place"};
+    for (int i = 0; i < program->columns.count; i++)
+        list_add(program->arena, &target.columns,
+                 sql_format(program->arena, "%I", program->columns.items[i]));
+    for (int i = 0; i < program->hashed.count; i++)
+        list_add(program->arena, &target.hashed,
+                 sql_format(program->arena, "%I", program->hashed.items[i]));
+    return target;
+}
+
+static const char *
+apply_function(Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    List steps = {0};
+    List sizes = {0};
+    list_add(arena, &program->variables,
+             "busy boolean := false; reread boolean := false; astray boolean;");
+    for (int i = 0; i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        term_variable(program, stage, "delta",
+                      sql_format(arena, "%s[] := '{}'", program_view(program, stage)));
+        list_add(arena, &sizes, sql_format(arena, "cardinality(%s)", term_delta(program, stage)));
+        if (!stage->loop)
+            list_add(arena, &steps, rule_step(program, stage));
+    }
+    Terms outputs = terms_own(program, &plan->outputs, "");
+    const char *changes = sql_format(arena, "SELECT %s AS h, ROW(%s)::%s AS r, w FROM unnest(%s)",
+                                     terms_hash(program, outputs), terms_list(program, outputs),
+                                     program->table, term_delta(program, plan->root));
+    const char *statements = sql_format(
+        arena,
+        "%s-- The stream table\n%s"
+        "sizes := ARRAY[%s];\n"
+        "action := CASE WHEN reread THEN 'partial' WHEN busy OR %s THEN 'differential' ELSE 'none' END;\n",
+        list_join(arena, &steps, ""),
+        term_if(program, term_changed(program, plan->root),
+                store_changes(program, table_target(program), changes)),
+        list_join(arena, &sizes, ", "), term_changed(program, plan->root));
+    return function(
+        program, "apply",
+        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, in_place boolean,\n"
+        "    OUT action text, OUT sizes integer[])",
+        "SET plan_cache_mode = force_generic_plan SET jit = off\n"
+        "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
+        "SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
+        "SET max_parallel_workers_per_gather = 0",
+        statements);
+}
+
+static const char *
+write_table(const Program *program, const char *query)
+{
+    Arena *arena = program->arena;
+    const char *rows =
+        sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM (%s) x$", program->table, query);
+    const char *difference = store_difference(program, table_target(program), rows, "true");
+    return sql_format(
+        arena, "IF EXISTS (SELECT FROM ONLY %s) THEN\n%sELSE\n    INSERT INTO %s %s;\nEND IF;\n",
+        program->table,
+        term_indent(program, sql_format(arena, "%s\nSELECT true INTO done;\n", difference)),
+        program->table, query);
+}
+
+/* With `direct`, one statement makes the table right from the query alone, and state is let be. */
+static const char *
+recompute_function(Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    List steps = {0};
+    const char *direct = write_table(
+        program, sql_format(arena, "SELECT * FROM %s", program_object(program, "query")));
+    list_add(arena, &steps,
+             plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
+    for (int i = 0; plan && i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        if (stage_keeps_state(stage))
+            list_add(
+                arena, &steps,
+                sql_format(arena, "%s%s", heading(program, stage), state_fill(program, stage)));
+        else if (stage->kind == STAGE_FIXPOINT && stage->input->distinct)
+            list_add(arena, &steps, fixpoint_count(program, stage));
+    }
+    if (plan)
+        list_add(arena, &steps,
+                 write_table(program,
+                             sql_format(arena, "SELECT %s FROM %s",
+                                        terms_list(program, terms_own(program, &plan->outputs, "")),
+                                        program_view(program, plan->root))));
+    program->variables = (List){0};
+    list_add(arena, &program->variables, "done boolean;");
+    return function(program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
+                    "SET plan_cache_mode = force_custom_plan SET jit = off",
+                    list_join(arena, &steps, ""));
+}
+
+/* Says whether the clock has moved far enough to change anything. */
+static const char *
+ticks_function(Program *program)
+{
+    Arena *arena = program->arena;
+    List steps = {0};
+    for (int i = 0; i < program->plan->stages.count; i++) {
+        Stage *stage = program->plan->stages.items[i];
+        for (int j = 0; j < stage->inputs.count; j++) {
+            Stage *clock = stage_real(stage->inputs.items[j]);
+            if (!clock->clock)
+                continue;
+            const char *fresh = by_key_rule.define(program, clock);
+            list_add(
+                arena, &steps,
+                stage->kind == STAGE_BAND && j
+                    ? band_crossed(program, stage, fresh)
+                    : sql_format(
+                          arena,
+                          "PERFORM FROM (%s) x$, %s state$ WHERE record_image_ne(x$.*, state$.*);\n"
+                          "IF FOUND THEN RETURN true; END IF;\n",
+                          fresh, state_name(program, clock)));
+        }
+    }
+    /* Where the clock is the whole result, no stage reads it. */
+    list_add(arena, &steps,
+             stage_real(program->plan->root)->clock ? "RETURN true;\n" : "RETURN false;\n");
+    return function(program, "ticks", "() RETURNS boolean",
+                    "SET plan_cache_mode = force_custom_plan SET jit = off",
+                    list_join(arena, &steps, ""));
+}
+
+const char *
+program_functions(Program *program)
+{
+    program->variables = (List){0};
+    if (!program->plan)
+        return recompute_function(program);
+    const char *apply = apply_function(program);
+    const char *ticks = ticks_function(program);
+    return sql_format(program->arena, "%s%s%s", apply, ticks, recompute_function(program));
+}

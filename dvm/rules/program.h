@@ -1,0 +1,38 @@
+/* Writes a plan as SQL: a view for each stage, state tables, and the functions that maintain them.
+ */
+#ifndef DVM_RULES_PROGRAM_H
+#define DVM_RULES_PROGRAM_H
+
+#include "dvm/plan/plan.h"
+
+typedef struct Program {
+    Arena *arena;
+    const char *home;
+    const char *stem;
+    const char *path;  /* the search_path under which its SQL means what the query did */
+    const char *table; /* the stream table, quoted and qualified */
+    List columns;      /* the names of its columns */
+    List hashed;       /* those by whose hash its rows are found */
+    Plan *plan;        /* or NULL, if it can only be recomputed */
+    List variables;    /* of the function being written */
+} Program;
+
+/* One of the stream table's objects, quoted and qualified. */
+const char *program_object(const Program *program, const char *part);
+
+/* The view of a stage's current rows. Its row type is also that of the stage's delta. */
+const char *program_view(const Program *program, Stage *stage);
+
+/*
+ * The statements that create a stage, whose inputs' types must be known. Returns NULL if those
+ * types do not allow its rule.
+ */
+const char *program_define(Program *program, Stage *stage);
+
+/* The statements that create the functions. */
+const char *program_functions(Program *program);
+
+/* A line of EXPLAIN. */
+const char *program_explain(const Program *program, Stage *stage);
+
+#endif

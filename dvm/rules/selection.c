@@ -1,0 +1,61 @@
+/*
+ * A selection is a test on keys that passes all the affected ones. It may pass a few more, which
+ * does no harm while old and new rows are chosen by the same test. It is a list of values for each
+ * key column, since the server takes such a test into any subquery, and on to any index.
+ */
+#include "dvm/rules/rule.h"
+
+static const char *
+variable(Program *program, const Stage *stage)
+{
+    return term_variable(program, stage, "keys", "record");
+}
+
+/* `query` gives the affected keys, as the columns `keys` under their own names. */
+const char *
+selection_gather(Program *program, const Stage *stage, const List *keys, const char *query)
+{
+    Arena *arena = program->arena;
+    Terms terms = terms_own(program, keys, "");
+    List lists = {0};
+    for (int i = 0; i < keys->count; i++)
+        if (((Column *)terms.columns.items[i])->type.equals)
+            list_add(arena, &lists,
+                     sql_format(arena,
+                                ",\n    array_agg(DISTINCT %s) AS values%d,"
+                                " bool_or(%s IS NULL) AS null%d",
+                                terms.texts.items[i], i, terms.texts.items[i], i));
+    return sql_format(arena,
+                      "SELECT count(*) > 0 AS found, array_agg(DISTINCT %s) AS hashes%s\n"
+                      "INTO %s FROM (\n%s) x$;\n",
+                      terms_hash(program, terms), list_join(arena, &lists, ""),
+                      variable(program, stage), term_indent(program, query));
+}
+
+const char *
+selection_found(Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "%s.found", variable(program, stage));
+}
+
+/* With `by_index`, the hash finds the rows, and each list is put in a hash table to check them. */
+const char *
+selection_test(Program *program, const Stage *stage, Terms terms, bool by_index)
+{
+    Arena *arena = program->arena;
+    const char *keys = variable(program, stage);
+    List tests = {0};
+    for (int i = 0; i < terms.texts.count; i++) {
+        const char *equals = ((Column *)terms.columns.items[i])->type.equals;
+        const char *values =
+            sql_format(arena, by_index ? "SELECT unnest(%s.values%d)" : "%s.values%d", keys, i);
+        if (equals)
+            list_add(arena, &tests,
+                     sql_format(arena, "(%s %s ANY (%s) OR %s.null%d AND %s IS NULL)",
+                                terms.texts.items[i], equals, values, keys, i,
+                                terms.texts.items[i]));
+    }
+    list_add(arena, &tests,
+             sql_format(arena, "%s = ANY (%s.hashes)", terms_hash(program, terms), keys));
+    return list_join(arena, &tests, "\n    AND ");
+}

@@ -1,0 +1,44 @@
+/* A table's delta is what its log holds past the frontier. */
+#include "dvm/rules/rule.h"
+
+static const char *
+select_list(const Program *program, const Stage *stage, bool logged)
+{
+    List items = {0};
+    for (int i = 0; i < stage->kept.count; i++) {
+        const Column *column = stage->kept.items[i];
+        list_add(program->arena, &items,
+                 sql_format(program->arena, "x$.%I AS c%d, ",
+                            logged ? column->logged : column->name, column->number));
+    }
+    return list_join(program->arena, &items, "");
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return sql_format(program->arena, "SELECT %s1 AS w FROM %s%I.%I x$",
+                      select_list(program, stage, false), stage->only ? "ONLY " : "",
+                      stage->relation->schema, stage->relation->name);
+}
+
+/* A row of weight 0 stands for TRUNCATE. */
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    return sql_fill(
+        arena,
+        "WITH logged AS MATERIALIZED (\n"
+        "    SELECT ${columns}x$.w FROM ${home:I}.${read:I}(since, own_xid, own_lsn,"
+        " budget + 1) x$)\n"
+        "SELECT count(*) > 0 OR busy, count(*) > budget OR bool_or(w = 0), ${consolidated}\n"
+        "INTO busy, astray, ${delta} FROM logged;\n"
+        "IF astray THEN RAISE 'the change is too large'; END IF;\n",
+        {"columns", select_list(program, stage, true)}, {"home", program->home},
+        {"read", arena_printf(arena, "%s#read", stage->log)},
+        {"consolidated", term_consolidated(program, stage, "SELECT * FROM logged WHERE w <> 0")},
+        {"delta", term_delta(program, stage)});
+}
+
+const Rule source_rule = {"change log", "the change", define, apply};
