@@ -5,7 +5,7 @@ dvm_sql = files(
   'catalog/schema_compile.sql', 'catalog/schema_fingerprints.sql', 'catalog/schema_gate.sql',
   'catalog/schema_homes.sql', 'catalog/schema_logs.sql', 'catalog/schema_refresh.sql',
   'catalog/schema_tables.sql', 'catalog/schema_verify.sql', 'catalog/schema_views.sql',
-  'commands/compile_store.sql', 'commands/create_entry.sql', 'commands/create_table.sql',
+  'commands/compile_start.sql', 'commands/compile_store.sql', 'commands/create_entry.sql', 'commands/create_table.sql',
   'commands/explain_advice.sql', 'commands/explain_source.sql', 'commands/explain_stages.sql',
   'query/inventory_facts.sql', 'query/inventory_reach.sql', 'query/inventory_relations.sql',
   'refresh/agenda_load.sql', 'refresh/leftovers.sql')

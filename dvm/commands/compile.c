@@ -216,15 +216,10 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     Db *owner = owner_db(db, definition->owner, catalog_object(arena, definition, "gate"));
     Compiler compiler = {.db = owner, .arena = arena, .definition = definition};
     const char *view = catalog_object(arena, definition, "query");
-    /* Reading the view checks the privileges, and keeps all that it reads from changing. */
-    const char *start =
-        sql_format(arena,
-                   "LOCK %I.creating IN ROW EXCLUSIVE MODE; SELECT FROM %s WHERE false;"
-                   " SELECT freshet.demolish(%L, %L, false)",
-                   definition->home, view, definition->home, definition->stem);
-    if (!db_execute(owner, start) ||
-        !inventory_take(owner, view, catalog_object(arena, definition, "refresh"),
-                        &compiler.inventory))
+    const char *entry = catalog_object(arena, definition, "refresh");
+    const char *start = sql_fill(arena, compile_start_sql, {"home", definition->home},
+                                 {"stem", definition->stem}, {"entry", entry}, {"view", view});
+    if (!db_execute(owner, start) || !inventory_take(owner, view, entry, &compiler.inventory))
         return false;
     compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,
                                  .table = definition->name};

@@ -85,7 +85,7 @@ recursion_plan(Planner *planner, Cte *cte)
         planner_abandon(planner, planner->current);
     if (step && !query->all && !step->order.count)
         step->distinct = false;
-    if (!step || cte->has_search_or_cycle || query->ctes.count || !query_varies(query) ||
+    if (!step || cte->added.count || query->ctes.count || !query_varies(query) ||
         !is_linear(step, cte) || !select_is_regular(step) ||
         planner_caution(planner, query->serial) != CAUTION_NONE ||
         planner_caution(planner, step->serial) == CAUTION_WHOLE)

@@ -121,10 +121,10 @@ render_guarded(Arena *arena, const Cte *cte, const char *from)
         list_add(arena, &names, sql_format(arena, "%I", cte->names.items[i]));
     return fragment_format(
         arena,
-        "SELECT %s FROM (SELECT *, sum(pg_column_size(r$.*)) OVER (ROWS UNBOUNDED PRECEDING) AS "
+        "SELECT %s FROM (SELECT %s, sum(pg_column_size(r$.*)) OVER (ROWS UNBOUNDED PRECEDING) AS "
         "size$ FROM %s r$) r$ WHERE size$ < (SELECT freshet.recursion_limit()) OR "
         "freshet.refuse_recursion(size$)",
-        list_join(arena, &names, ", "), from);
+        list_join(arena, &names, ", "), list_join(arena, &names, ", "), from);
 }
 
 /* A query that gives the rows of a CTE, wherever that was defined. */

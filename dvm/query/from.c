@@ -69,16 +69,18 @@ read_cte_reference(Reader *reader, Range *range, Cte *cte)
     range->kind = RANGE_QUERY;
     range->cte = cte;
     range->query = cte->query;
-    add_query_columns(reader, range, &cte->names);
     if (cte->query) {
+        add_query_columns(reader, range, &cte->names);
         cte->query->references++;
         expression_inherit(reader, range->owner, cte->query, cte->holder);
         return;
     }
     range->is_self = cte->recursive = true;
-    for (Query *inner = range->owner; inner && inner->parent && inner->parent != cte->holder;
-         inner = inner->parent)
+    Query *inner = range->owner;
+    for (; inner->parent && inner->parent != cte->holder; inner = inner->parent)
         list_add(reader->arena, &inner->outer, hole);
+    List names = reader_cte_names(reader, cte, inner);
+    add_query_columns(reader, range, &names);
 }
 
 /* Each view is read once. Returns NULL for a relation that is being read. */

@@ -44,8 +44,8 @@ typedef struct Cte {
     Query *holder;
     Query *query;
     List names;
+    List added; /* the names of the columns that SEARCH and CYCLE add */
     bool recursive;
-    bool has_search_or_cycle;
 } Cte;
 
 typedef enum {

@@ -90,6 +90,18 @@ starts_cte(Span span, int index)
     return span_is_name(span, index) && span_is(span, as, "AS");
 }
 
+/* Those that were listed, then the rest of the query's, then those of SEARCH and CYCLE. */
+List
+reader_cte_names(Reader *reader, const Cte *cte, const Query *query)
+{
+    List names = {0};
+    list_extend(reader->arena, &names, &cte->names);
+    for (int i = names.count; i < query->names.count; i++)
+        list_add(reader->arena, &names, query->names.items[i]);
+    list_extend(reader->arena, &names, &cte->added);
+    return names;
+}
+
 /* Reads the CTE that starts `span`, and returns its length. */
 static int
 read_cte(Reader *reader, Query *holder, Span span, bool may_recurse)
@@ -109,8 +121,7 @@ read_cte(Reader *reader, Query *holder, Span span, bool may_recurse)
     while (end < span.count && !reader_is_query(span_from(span, end)) &&
            !(span_is(span, end, ",") && starts_cte(span, end + 1))) {
         if (span_is(span, end, "SET") || span_is(span, end, "USING")) {
-            list_add(reader->arena, &cte->names, span_name(reader->arena, span, ++end));
-            cte->has_search_or_cycle = true;
+            list_add(reader->arena, &cte->added, span_name(reader->arena, span, ++end));
         }
         end++;
     }
@@ -121,8 +132,7 @@ read_cte(Reader *reader, Query *holder, Span span, bool may_recurse)
     cte->query = reader_query(reader, span.nodes[body]->inside, holder);
     if (!may_recurse)
         list_add(reader->arena, &holder->ctes, cte);
-    for (int i = cte->names.count; i < cte->query->names.count; i++)
-        list_add(reader->arena, &cte->names, cte->query->names.items[i]);
+    cte->names = reader_cte_names(reader, cte, cte->query);
     return end;
 }
 
@@ -153,13 +163,14 @@ read_arms(Reader *reader, Query *query, Span span)
             arm = arm.nodes[0]->inside;
         list_add(reader->arena, &query->arms, reader_query(reader, arm, query));
         bool all = span_is(span, i + 1, "ALL");
-        if (!start)
+        if (!start) {
             query->all = all;
+            query->names = ((Query *)query->arms.items[0])->names;
+        }
         if (i < span.count && (kind != query->kind || all != query->all))
             reader_fail(reader, "set operations that are mixed without parentheses");
         start = i + 1 + all;
     }
-    query->names = ((Query *)query->arms.items[0])->names;
 }
 
 static void

@@ -21,6 +21,7 @@ bool reader_is_query(Span inside);
 Query *reader_query(Reader *reader, Span text, Query *parent);
 Query *reader_wrapped(Reader *reader, const char *text);
 List reader_names(Reader *reader, Span list);
+List reader_cte_names(Reader *reader, const Cte *cte, const Query *query);
 List reader_sort_items(Reader *reader, Query *query, Span list);
 
 /* from.c */

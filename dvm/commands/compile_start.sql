@@ -1,0 +1,8 @@
+LOCK ${home:I}.creating IN ROW EXCLUSIVE MODE;
+SELECT freshet.demolish(${home:L}, ${stem:L}, false);
+
+-- Reading the view checks the privileges, and keeps all that it reads from changing. The bodies of
+-- its functions may need the creator's path.
+SELECT set_config('search_path', substr(setting, 13), true)
+FROM pg_proc, unnest(proconfig) setting WHERE oid = ${entry:L}::regproc AND setting LIKE 'search_path=%';
+SELECT FROM ${view} WHERE false
