@@ -10,6 +10,10 @@ enum {
     LARGEST_ECHO = 2 * INTERCEPT_LARGEST + 4096
 };
 
+/* Some clients write each message by itself. After a Flush, others are waiting for the reply. */
+static const double SYNC_SECONDS = 0.1;
+static const double SYNC_AFTER_FLUSH_SECONDS = 0.02;
+
 typedef struct Execution {
     Loan *loan;
     Arena *arena;
@@ -25,16 +29,17 @@ is_bare(const Message *request, RequestType type)
     return request->type == (char)type && request->size == WIRE_HEADER_SIZE;
 }
 
-/* Takes Sync from the client's input if it is next. After a Flush the client may be waiting. */
+/* Takes Sync from the client's input if it is next. */
 static bool
 take_sync(Loan *loan)
 {
     Buffer *input = &loan->session->client.in;
     Message next;
-    if (!loan_glimpse_request(loan, 0, &next))
+    if (!loan_glimpse_request(loan, 0, SYNC_SECONDS, &next))
         return false;
     size_t offset = is_bare(&next, REQUEST_FLUSH) ? next.size : 0;
-    if (!wire_peek(input, offset, &next) || !is_bare(&next, REQUEST_SYNC))
+    if (!loan_glimpse_request(loan, offset, SYNC_AFTER_FLUSH_SECONDS, &next) ||
+        !is_bare(&next, REQUEST_SYNC))
         return false;
     buffer_consume(input, offset + next.size);
     return true;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/sql.h"
 #include "protocol/message.h"
 
 /* A simple Query would commit, and the unnamed statement and portal are the client's. */
@@ -120,21 +121,32 @@ exchange(LentDb *lent, Buffer *requests, RequestType ending, DbRows *rows)
 }
 
 static bool
-rolls_back(const char *sql)
+starts_with(const char *sql, const char *word)
 {
     Lexer lexer = lexer_start(sql, strlen(sql));
-    return token_is(lexer_next(&lexer), "rollback");
+    return token_is(lexer_next(&lexer), word);
+}
+
+/* A pipeline is a transaction but no block, and there LOCK works only inside a function. */
+static const char *
+fit_for_pipeline(const LentDb *lent, const char *sql)
+{
+    Arena *arena = lent->db.arena;
+    if (lent->db.stands_alone || !starts_with(sql, "lock"))
+        return sql;
+    return sql_format(arena, "DO %B", sql_format(arena, "BEGIN %s; END", sql));
 }
 
 static bool
 run_steps(LentDb *lent, const char *const *statements, int count, DbRows *rows)
 {
-    if (count && !rolls_back(statements[0]) && loan_take_cancel(lent->loan, lent->db.error))
+    if (count && !starts_with(statements[0], "rollback") &&
+        loan_take_cancel(lent->loan, lent->db.error))
         return false;
     Buffer requests = {0};
     put_closes(&requests); /* of what an earlier error left behind */
     for (int i = 0; i < count; i++)
-        put_step(&requests, statements[i], rows);
+        put_step(&requests, fit_for_pipeline(lent, statements[i]), rows);
     return exchange(lent, &requests, lent->db.stands_alone ? REQUEST_SYNC : REQUEST_FLUSH, rows);
 }
 

@@ -7,8 +7,6 @@
 #include "protocol/message.h"
 #include "proxy/session/relay.h"
 
-static const double GLIMPSE_SECONDS = 0.1;
-
 static bool
 is_copying(const Loan *loan)
 {
@@ -146,10 +144,10 @@ loan_catch_up(Loan *loan, uint64_t request)
 }
 
 bool
-loan_glimpse_request(Loan *loan, size_t offset, Message *request)
+loan_glimpse_request(Loan *loan, size_t offset, double seconds, Message *request)
 {
     Stream *client = &loan->session->client;
-    Patience patience = {loan->session->context->stop_fd, clock_now() + GLIMPSE_SECONDS};
+    Patience patience = {loan->session->context->stop_fd, clock_now() + seconds};
     return wait_for_input(client, offset + WIRE_HEADER_SIZE, patience) &&
            wire_peek(&client->in, offset, request);
 }

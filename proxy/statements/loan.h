@@ -28,8 +28,8 @@ void loan_drop(Loan *loan, const Message *reply);
 /* Relays the replies to every request before this one. It also stops for a COPY that wants data. */
 bool loan_catch_up(Loan *loan, uint64_t request);
 
-/* Waits a moment for the header of the client's next request, `offset` bytes into its input. */
-bool loan_glimpse_request(Loan *loan, size_t offset, Message *request);
+/* Waits for the header of the client's next request, `offset` bytes into its input. */
+bool loan_glimpse_request(Loan *loan, size_t offset, double seconds, Message *request);
 
 /* True once for a cancel request that the server has not acted on, with `error` set. */
 bool loan_take_cancel(Loan *loan, Error *error);

@@ -111,6 +111,11 @@ def brief(replies: Sequence[Reply]) -> str:
     return " ".join(reply.brief() for reply in replies)
 
 
+def answers(replies: Sequence[Reply]) -> str:
+    """As brief(), without the notices."""
+    return brief([reply for reply in replies if reply.kind != "N"])
+
+
 def _sign(key: bytes, text: bytes) -> bytes:
     return hmac.digest(key, text, "sha256")
 

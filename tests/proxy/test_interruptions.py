@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from harness.wire import SYNC, Wire, brief, cancel, cancel_request, message, query, run
+from harness.wire import SYNC, Wire, answers, brief, cancel, cancel_request, message, query, run
 
 SLOW = "CREATE STREAM TABLE s AS SELECT n, slow(n) FROM source"
 
@@ -21,10 +21,6 @@ WAYS = {
 def slow_function(direct, source):
     direct.execute("CREATE FUNCTION slow(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql"
                    " AS 'BEGIN PERFORM pg_sleep(60); RETURN n; END'")
-
-
-def answers(replies):
-    return brief([reply for reply in replies if reply.kind != "N"])
 
 
 def assert_nothing_left(connection):

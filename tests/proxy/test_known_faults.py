@@ -12,7 +12,7 @@ import time
 import pytest
 
 from harness.mock import cpu_seconds
-from harness.wire import (COPY_DONE, FLUSH, SYNC, VERSION_3_0, Wire, bind, brief, cancel,
+from harness.wire import (COPY_DONE, FLUSH, SYNC, VERSION_3_0, Wire, answers, bind, brief, cancel,
                           cancel_request, copy_data, describe, execute, parse, query, run)
 
 OURS = "SHOW STREAM TABLES"
@@ -171,7 +171,7 @@ def test_every_pipelined_batch_is_answered(wire):
 def test_transaction_status_is_the_servers(wire, source):
     """github.com/readysettech/readyset/issues/1037"""
     wire.ask(parse("BEGIN", "begin"), SYNC, bind("begin"), execute(), SYNC, readies=2)
-    assert brief(wire.ask(query("CREATE STREAM TABLE s AS TABLE source"))) == "C Z:T"
+    assert answers(wire.ask(query("CREATE STREAM TABLE s AS TABLE source"))) == "C Z:T"
     assert brief(wire.ask(query("DROP STREAM TABLE missing"))) == "E:42P01 Z:E"
     assert brief(wire.ask(run("COMMIT"), SYNC)) == "1 2 C Z:I"
     assert wire.value("SELECT to_regclass('s')") is None

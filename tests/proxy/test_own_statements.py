@@ -6,8 +6,8 @@ stream table. Message types, SQLSTATEs, transaction status and what is left must
 
 import pytest
 
-from harness.wire import (COPY_DONE, FLUSH, SYNC, bind, brief, close, copy_data, describe, execute,
-                          message, parse, query, run)
+from harness.wire import (COPY_DONE, FLUSH, SYNC, answers, bind, brief, close, copy_data, describe,
+                          execute, message, parse, query, run)
 
 # Both are 17 characters long, so that positions agree too.
 OURS = "STREAM TABLE     "
@@ -87,6 +87,9 @@ CASES = {
         m.parse(CREATE, "x" * 70), bind("x" * 64, "p" * 80), execute("p" * 63), SYNC],
     "parameter_too_many": lambda m: [m.parse(CREATE), bind(values=[b"1"]), execute(), SYNC],
     "pipeline": lambda m: [m.run(CREATE), m.run(INSERT), m.run(REFRESH), m.run("TABLE s"), SYNC],
+    "pipeline_drop": lambda m: [m.run(CREATE), m.run(DROP), SYNC],
+    "pipeline_after_commit": lambda m: [
+        m.query("BEGIN"), m.query(CREATE), m.run("COMMIT"), m.run(REFRESH), SYNC],
     "pipeline_error_before": lambda m: [m.run(FAIL), m.run(CREATE), SYNC],
     "pipeline_error_after": lambda m: [m.run(CREATE), m.run(FAIL), SYNC],
     "pipeline_error_in_ours": lambda m: [m.run(INSERT), m.run(BAD_DATA), m.run(INSERT), SYNC],
@@ -217,6 +220,15 @@ def test_more_prepared_statements_than_are_remembered(wire, three_tables):
     assert brief(replies) == "2 D D s D C 1 2 D C Z:I"
 
 
+@pytest.mark.parametrize("sql", [
+    "EXPLAIN STREAM TABLE s1", "EXPLAIN ANALYZE STREAM TABLE s1", "VERIFY STREAM TABLE s1",
+    "REFRESH STREAM TABLE s1 FULL", "EXPLAIN CREATE STREAM TABLE s AS TABLE source"])
+def test_other_statements_in_a_pipeline(wire, three_tables, sql):
+    replies = wire.ask(run(INSERT), run(sql), SYNC)
+    assert brief([reply for reply in replies if reply.kind != "D"]) == "1 2 C 1 2 C Z:I"
+    assert wire.value("SELECT count(*) FROM source") == b"4"
+
+
 def test_steps_leave_no_prepared_statement(wire, three_tables):
     assert wire.value("SELECT count(*) FROM pg_prepared_statements") == b"0"
 
@@ -226,7 +238,7 @@ def test_steps_leave_no_prepared_statement(wire, three_tables):
 def test_query_commits_an_earlier_execute(wire, direct, source, earlier, expected, count):
     """So does the server's own up to release 17. Release 18 leaves the transaction open."""
     direct.execute("CREATE TABLE deferred (n int UNIQUE INITIALLY DEFERRED)")
-    assert brief(wire.ask(run(earlier), query(CREATE.format(OURS)))) == expected
+    assert answers(wire.ask(run(earlier), query(CREATE.format(OURS)))) == expected
     assert wire.value("SELECT count(*) FROM source") == count
 
 

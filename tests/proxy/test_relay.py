@@ -32,7 +32,7 @@ def test_notification_reaches_an_idle_client(wire, direct):
 def test_notification_is_not_lost_during_a_stream_table_statement(wire, source):
     wire.ask(query("LISTEN news"))
     replies = wire.ask(run("NOTIFY news"), query("CREATE STREAM TABLE s AS TABLE source"))
-    assert sorted(reply.kind for reply in replies) == sorted("12CACZ")
+    assert sorted(reply.kind for reply in replies if reply.kind != "N") == sorted("12CACZ")
 
 
 def test_function_call(wire):

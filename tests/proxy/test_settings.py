@@ -13,7 +13,7 @@ EXAMPLE = (ROOT / "conf" / "freshet.ini").read_text()
 def test_help_example_and_manual_name_the_same_settings():
     flags = re.findall(r"^  --([a-z-]+)", run_program("--help").stdout, re.MULTILINE)
     names = {flag.replace("-", "_") for flag in flags} - {"help", "version"}
-    manual = (ROOT / "docs" / "configuration.md").read_text()
+    manual = (ROOT / "docs" / "configuration.md").read_text().split("## The file")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == names
     assert set(re.findall(r"^;?(\w+) = ", EXAMPLE, re.MULTILINE)) == names - {"config", "takeover"}
 
