@@ -13,11 +13,13 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR
     RETURN SQLERRM;
 END $$;
 
--- The operators and functions that a view's text came to mean.
+-- The operators and functions that a view's text came to mean. A minus sign can join a number.
 CREATE FUNCTION freshet.meaning(view regclass) RETURNS text[] LANGUAGE sql
 RETURN ARRAY(SELECT DISTINCT m[1] FROM pg_rewrite,
                  regexp_matches(ev_action, ':(?:funcid|opno|aggfnoid|winfnoid) (\d+)', 'g') m
-             WHERE ev_class = view ORDER BY 1);
+             WHERE ev_class = view AND NOT EXISTS (
+                 SELECT FROM pg_operator WHERE oid = m[1]::oid AND oid < 16384 AND oprleft = 0)
+             ORDER BY 1);
 
 -- The canonical text of "SELECT FROM (query) q", for a view or for a table's virtual columns.
 -- The text must mean under `path` what the view does. `scratch` is a name that is free.
