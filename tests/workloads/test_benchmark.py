@@ -20,15 +20,15 @@ def test_shape_is_maintained_by_deltas(proxy, name):
 def test_wrong_contents_are_noticed(proxy, direct):
     table = StreamTable(Site(proxy, 1000, 0.001, 0.001).shape("aggregate", 100, print))
     table.create()
-    direct.execute("UPDATE items SET price = price + 0.01 WHERE id = 1")
+    direct.execute("UPDATE shop.items SET price = price + 0.01 WHERE id = 1")
     assert table.fault() == "wrong contents"
 
 
 @pytest.mark.parametrize("mode", [[], ["--scaling"]])
 def test_command_reports_each_shape(mode):
     result = subprocess.run(
-        [ROOT / "bench" / "refresh", "filter", "tpch_q01", "--rows=1000", "--scale=0.001",
+        [ROOT / "bench" / "refresh", "not_exists", "tpch_q01", "--rows=1000", "--scale=0.001",
          "--rounds=1", "--set=shared_buffers=64MB", *mode], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert [line.split()[0] for line in result.stdout.splitlines()[-3:]] == [
-        "filter", "tpch_q01", "Geometric"]
+        "not_exists", "tpch_q01", "Geometric"]
