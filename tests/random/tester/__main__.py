@@ -43,10 +43,11 @@ def parse_options() -> argparse.Namespace:
 
 def likeness(outcome: Outcome) -> str:
     """The same for failures that are probably the same fault."""
-    first_line = str(outcome.failure).splitlines()[0]
+    lines = str(outcome.failure).splitlines()
+    message = " ".join([lines[0], *(line for line in lines if line.startswith("DETAIL"))])
     if "failed with" not in outcome.failure.kind:
         return outcome.failure.kind
-    return re.sub(r'"[^"]*"|\b\w*\d\w*\b(?!:)', "_", first_line)[:160]
+    return re.sub(r'"[^"]*"|\b\w*\d\w*\b(?!:)', "_", message)[:240]
 
 
 class Campaign:
