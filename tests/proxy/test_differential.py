@@ -101,7 +101,7 @@ def exactly(replies):
 
 def outline(reply):
     """A failed Query leaves the server's unnamed portal behind, so Execute fails in another way."""
-    if reply.kind == "E" and reply.fields["M"] == 'portal "" does not exist':
+    if reply.kind == "E" and reply.fields["M"].startswith('portal "" '):
         return "E:25P02", None
     return reply.brief(), reply.body if reply.kind in "Dd" else None
 

@@ -155,7 +155,7 @@ def test_dead_host_is_passed_over(start_proxy, database, postgres):
     assert can_connect(start_proxy("--upstream", upstream))
 
 
-def test_clients_follow_a_failover(start_postgres, start_proxy):
+def test_clients_and_refreshes_follow_a_failover(start_postgres, start_proxy):
     def port_reached():
         return proxy.connect().execute("SELECT inet_server_port()").fetchone()[0]
 
@@ -166,14 +166,17 @@ def test_clients_follow_a_failover(start_postgres, start_proxy):
         "service", host="127.0.0.1,127.0.0.1", port=f"{standby.port},{primary.port}",
         target_session_attrs="read-write"), database=database)
     assert port_reached() == primary.port
+    proxy.connect().execute("CREATE TABLE t (n int); CREATE STREAM TABLE s AS TABLE t")
 
     primary.stop()
     with pytest.raises(psycopg.OperationalError, match="suits target_session_attrs"):
         proxy.connect()
     with standby.connect() as admin:
         admin.execute("SELECT pg_promote()")
-    wait_until(lambda: can_connect(proxy)).execute("CREATE TABLE written ()")
+    connection = wait_until(lambda: can_connect(proxy))
     assert port_reached() == standby.port
+    connection.execute("INSERT INTO t VALUES (7)")
+    wait_until(lambda: connection.execute("TABLE s").fetchall() == [(7,)], what="a refresh")
 
 
 def test_json_log_is_valid_whatever_names_hold(start_proxy):

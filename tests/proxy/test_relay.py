@@ -69,6 +69,9 @@ def test_client_encoding(proxy, open_wire, direct, source, encoding, codec, text
     direct.execute("INSERT INTO source VALUES (4)")
     assert brief(wire.ask(run(f"REFRESH STREAM TABLE {text}".encode(codec)), SYNC)) == "1 2 C Z:I"
     assert direct.execute(f"SELECT {text} FROM {text} WHERE n = 4").fetchall() == [(text,)]
+    assert text.encode(codec) in wire.ask(query("SHOW STREAM TABLES"))[1].cells[0]
+    for sql in (f"DROP STREAM TABLE {text}2", f"CREATE STREAM TABLE s AS TABLE {text}2"):
+        assert f'"{text}2" does not'.encode(codec) in wire.ask(query(sql.encode(codec)))[0].body
 
 
 def test_protocol_3_2_is_negotiated_as_by_the_server(proxy, postgres, database, await_sleeper):
