@@ -34,8 +34,7 @@ typedef struct Settings {
     Setting tls_cert, tls_key, client_tls, auth, allow_trust;
     Setting threads, max_connections, login_timeout, drain_timeout, log_format;
     Setting databases, workers, work_mem;
-    Setting schedule, refresh_mode,
-        capture; /* defaults of table options, for the caller to check */
+    Setting schedule, refresh_mode, capture; /* defaults of options; the caller checks them */
 
     List unknown_variables; /* names of FRESHET_* variables that are no setting */
 } Settings;

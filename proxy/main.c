@@ -115,11 +115,7 @@ run(const Settings *settings, Error *error)
 static void
 report(const Error *error)
 {
-    log_write(LOG_ERROR, "%s%s%s%s%s", error->message, error->detail ? ". " : "",
-              error->detail ? error->detail : "",
-              !error->hint    ? ""
-              : error->detail ? " "
-                              : ". ",
+    log_write(LOG_ERROR, "%s%s%s", error->message, error->hint ? ". " : "",
               error->hint ? error->hint : "");
 }
 

@@ -1,5 +1,4 @@
-/* Threads for work that blocks. A job never waits for another: a thread is started if none is free.
- */
+/* Threads for work that blocks. No job waits for another: a thread is started if none is free. */
 #ifndef PROXY_POOL_H
 #define PROXY_POOL_H
 

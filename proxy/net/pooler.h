@@ -1,5 +1,4 @@
-/* Refreshes keep settings and locks between transactions, which a transaction pooler would mix up.
- */
+/* Refreshes keep settings between transactions, which a transaction pooler would mix up. */
 #ifndef PROXY_NET_POOLER_H
 #define PROXY_NET_POOLER_H
 

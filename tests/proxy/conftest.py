@@ -40,6 +40,12 @@ def open_wire(database, start_proxy):
 
 
 @pytest.fixture
+def proxy(start_proxy):
+    """Its stream tables change only on request, so that the scheduler races with no test."""
+    return start_proxy("--schedule", "manual")
+
+
+@pytest.fixture
 def wire(proxy, open_wire):
     """A raw connection through the proxy."""
     return open_wire(proxy.port)

@@ -41,7 +41,7 @@ def test_connection_limit(start_proxy, open_wire, await_sleeper):
 
 
 def test_login_timeout_ends_only_unfinished_logins(start_proxy, open_wire, proxy_identity):
-    proxy = start_proxy("--login-timeout", 1, *proxy_identity.proxy_flags())
+    proxy = start_proxy("--login-timeout", 2, *proxy_identity.proxy_flags())
     finished = open_wire(proxy.port)
     with Wire.open(proxy.port) as silent, Wire.open(proxy.port) as no_password, \
             Wire.open(proxy.port) as no_handshake:

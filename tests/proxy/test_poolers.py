@@ -26,8 +26,8 @@ def use_stream_table(endpoint):
 
 
 @pytest.mark.parametrize("mode", ["session", "transaction"])
-def test_pooler_in_front(proxy, database, source, mode):
-    with PgBouncer(database, proxy.port, pool_mode=mode) as pooler:
+def test_pooler_in_front(start_proxy, database, source, mode):
+    with PgBouncer(database, start_proxy().port, pool_mode=mode) as pooler:
         use_stream_table(pooler)
 
 
