@@ -8,9 +8,7 @@
 #include "base/sql.h"
 #include "dvm/embedded.h"
 
-enum {
-    FORMAT = 1
-};
+#define FORMAT "1"
 
 const char catalog_definition_columns[] =
     "d.stream_table::pg_catalog.oid, (pg_catalog.pg_identify_object(1259, d.stream_table, 0)).identity,"
@@ -67,47 +65,75 @@ connect_beside(Db *db, const Service *service)
 
 /* The service role is the same for the life of the process, so once seen it is remembered. */
 static bool
-check_owner(Db *db, const Service *service, unsigned long owner)
+check_owner(Db *db, const Service *service, const char *owner)
 {
     static atomic_ulong known;
-    if (owner != known) {
-        Db *own = connect_beside(db, service);
-        const char *role = NULL;
-        bool answered =
-            own && db_value(own, "SELECT oid FROM pg_roles WHERE rolname = current_user", &role);
-        libpq_close(own);
-        if (!answered)
-            return false;
-        known = strtoul(role, NULL, 10);
-    }
-    if (owner == known)
+    const char *superuser = NULL;
+    if (strtoul(owner, NULL, 10) == known)
+        return true;
+    if (!db_value(
+            db,
+            sql_format(
+                db->arena,
+                "SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid OPERATOR(pg_catalog.=) %L",
+                owner),
+            &superuser))
+        return false;
+    if (superuser && *superuser == 't')
+        return true;
+
+    Db *own = connect_beside(db, service);
+    const char *role = NULL;
+    bool answered =
+        own && db_value(own, "SELECT oid FROM pg_roles WHERE rolname = current_user", &role);
+    libpq_close(own);
+    if (!answered)
+        return false;
+    known = strtoul(role, NULL, 10);
+    if (strcmp(owner, role) == 0)
         return true;
     error_set(db->error, SQLSTATE_INSUFFICIENT_PRIVILEGE,
               "schema \"freshet\" belongs to neither the service role nor a superuser");
     return error_hint(db->error, "Run Freshet as the role that owns it, or drop or rename it.");
 }
 
+/* Nothing in the schema may run before its owner is known, so the format is a function's name. */
+bool
+catalog_check_with(Db *db, const Service *service, bool *present, const char *expression,
+                   const char **value)
+{
+    DbRows rows = {0};
+    if (!db_query(
+            db,
+            sql_fill(db->arena, catalog_owner_sql, {"format", FORMAT}, {"expression", expression}),
+            &rows))
+        return false;
+    *value = db_cell(&rows, 0, 2);
+    *present = db_cell_true(&rows, 0, 3);
+    if (!*present)
+        return true;
+    /* It is newer than the transaction's snapshot, so its owner shows only to another. */
+    if (!db_cell(&rows, 0, 0)) {
+        Db *own = connect_beside(db, service);
+        bool checked = own && catalog_check(own, service, present);
+        libpq_close(own);
+        return checked;
+    }
+    if (!check_owner(db, service, db_cell(&rows, 0, 0)))
+        return false;
+    if (db_cell_true(&rows, 0, 1))
+        return true;
+    error_set(db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+              "schema \"freshet\" does not hold a catalog of format " FORMAT
+              ", which this release reads");
+    return error_hint(db->error, "Use the release of Freshet that made it.");
+}
+
 bool
 catalog_check(Db *db, const Service *service, bool *present)
 {
-    DbRows rows = {0};
-    if (!db_query(db, catalog_owner_sql, &rows))
-        return false;
-    *present = rows.count > 0;
-    if (!*present)
-        return true;
-    if (!db_cell_true(&rows, 0, 1) &&
-        !check_owner(db, service, strtoul(db_cell(&rows, 0, 0), NULL, 10)))
-        return false;
-    const char *format = "none";
-    if (db_cell_true(&rows, 0, 2) && !db_value(db, "SELECT freshet.format()", &format))
-        return false;
-    if (strtol(format, NULL, 10) == FORMAT)
-        return true;
-    error_set(db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
-              "schema \"freshet\" has catalog format %s, and this release reads format %d", format,
-              FORMAT);
-    return error_hint(db->error, "Use the release of Freshet that made it.");
+    const char *nothing = NULL;
+    return catalog_check_with(db, service, present, "NULL", &nothing);
 }
 
 static bool

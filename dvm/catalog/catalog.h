@@ -7,6 +7,10 @@
 /* Finds out whether the database has a catalog. One that cannot be trusted or read is an error. */
 bool catalog_check(Db *db, const Service *service, bool *present) DB_CHECKED;
 
+/* The same, and in the same round trip the value of an expression that needs no catalog. */
+bool catalog_check_with(Db *db, const Service *service, bool *present, const char *expression,
+                        const char **value) DB_CHECKED;
+
 /* Like catalog_check, but has the service role install a catalog that is missing. */
 bool catalog_require(Db *db, const Service *service) DB_CHECKED;
 

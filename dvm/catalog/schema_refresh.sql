@@ -95,7 +95,7 @@ END $$;
 -- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
                                     members oid[], OUT action text, OUT sizes integer[],
-                                    OUT snapshot pg_snapshot)
+                                    OUT consumed bigint, OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
@@ -106,7 +106,7 @@ BEGIN
         BEGIN
             snapshot := pg_current_snapshot();
             EXECUTE format('SELECT * FROM %s($1, $2, $3, $4, $5)', freshet.object_name(d, 'apply'))
-            INTO action, sizes
+            INTO action, sizes, consumed
             USING g.snapshot, g.own_xid, g.own_lsn, freshet.budget(d, members), in_place;
             -- In READ COMMITTED the statements agree only if no writer committed among them.
             IF NOT one_snapshot
@@ -189,7 +189,8 @@ END $$;
 -- Called by home."stem$refresh", with the table's settings in force and its sources locked.
 -- A caller that can compile is told 'stale' when the program no longer fits.
 CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, force_full boolean,
-                                 can_compile boolean, OUT action text, OUT sizes integer[])
+                                 can_compile boolean, OUT action text, OUT sizes integer[],
+                                 OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
 DECLARE
     started timestamptz := clock_timestamp();
@@ -201,6 +202,7 @@ DECLARE
     print record;
     seen pg_snapshot;
     lost boolean;
+    consumed bigint;
     lsn pg_lsn;
 BEGIN
     -- Fails at once in a transaction that is older than the last refresh.
@@ -229,7 +231,8 @@ BEGIN
         IF NOT force_full AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
            AND pg_trigger_depth() = 0 THEN
             IF p.effective_mode = 'differential' AND NOT lost THEN
-                SELECT * INTO action, sizes, seen FROM freshet.try_changes(d, p, g, print.members);
+                SELECT * INTO action, sizes, consumed, seen
+                FROM freshet.try_changes(d, p, g, print.members);
             ELSIF NOT p.uses_clock AND d.refresh_mode = 'auto' THEN
                 seen := pg_current_snapshot();
                 action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn)
@@ -254,11 +257,14 @@ BEGIN
         PERFORM freshet.require_settled(print.members);
     END IF;
 
+    -- The scheduler trims logs, where there is one. Callers do it only now and then.
+    consumed := coalesce(g.untrimmed + consumed, 0);
+    wants_trim := action = 'full' OR consumed >= 5000;
     PERFORM freshet.start_progress(d) WHERE g.owner IS NULL;
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
-        state_lost = lost, data_as_of = now(), last_action = action,
-        last_duration = clock_timestamp() - started, error_code = NULL
+        state_lost = lost, untrimmed = CASE WHEN wants_trim THEN 0 ELSE consumed END,
+        data_as_of = now(), last_action = action, last_duration = clock_timestamp() - started, error_code = NULL
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
 END $$;
 
@@ -291,14 +297,23 @@ BEGIN
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
     result := freshet.as_owner(
         d.owner, freshet.object_name(d, 'gate'),
-        format('SELECT action, freshet.trim(%L, %L) FROM %s(%L, %L, false)',
+        format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
+               ' FROM %s(%L, %L, false)',
                d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid, "full"),
         true);
     RETURN result -> 0 ->> 'action';
 END $$;
 COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
 
--- For the scheduler, as the owner: whether a refresh would have anything to do.
+-- Puts a stream table's settings in force until the transaction, or the caller's SET clause, ends.
+CREATE FUNCTION freshet.adopt_settings(d freshet.definitions) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true)
+    FROM pg_proc, unnest(proconfig) s WHERE oid = freshet.function_in(d.home, d.stem || '$refresh');
+END;
+
+-- For the scheduler, as the owner, in a transaction that it rolls back: whether a refresh would
+-- have anything to do.
 CREATE FUNCTION freshet.is_due(d freshet.definitions, check_catalog boolean, check_clock boolean)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -319,6 +334,8 @@ BEGIN
     END IF;
     IF check_clock AND p.uses_clock THEN
         IF p.effective_mode = 'differential' AND NOT g.state_lost THEN
+            PERFORM freshet.adopt_settings(d);
+            PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
             EXECUTE format('SELECT %s()', freshet.object_name(d, 'ticks')) INTO ticks;
         END IF;
         IF ticks IS NOT FALSE THEN

@@ -5,7 +5,8 @@
 CREATE SCHEMA freshet;
 COMMENT ON SCHEMA freshet IS 'The catalog of stream tables';
 
-CREATE FUNCTION freshet.format() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 1;
+-- Its name is the version of the catalog's format.
+CREATE FUNCTION freshet.format_1() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 1;
 
 -- Transaction ids and OIDs mean nothing after a restore. Rows count only if this is unchanged.
 CREATE FUNCTION freshet.witness() RETURNS text LANGUAGE plpgsql STABLE
@@ -52,6 +53,7 @@ CREATE TABLE freshet.progress (
     own_lsn pg_lsn,
     storage text,
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
+    untrimmed bigint NOT NULL DEFAULT 0,       -- log rows consumed since a caller was told to trim
     data_as_of timestamptz,
     last_action text,
     last_duration interval,

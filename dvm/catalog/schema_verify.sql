@@ -10,8 +10,6 @@ DECLARE
     state record := freshet.state(d);
     p freshet.programs := state.p;
     g freshet.progress := state.g;
-    settings text[] := (SELECT proconfig FROM pg_proc
-                        WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
     comparison text := format($compare$
         SELECT COALESCE(pg_catalog.sum(w) FILTER (WHERE w OPERATOR(pg_catalog.>) 0), 0),
                COALESCE(pg_catalog.sum(w) FILTER (WHERE w OPERATOR(pg_catalog.<) 0), 0),
@@ -22,7 +20,7 @@ DECLARE
               GROUP BY r) x$compare$, freshet.object_name(d, 'query'), d.stream_table);
     overtaken boolean;
 BEGIN
-    PERFORM set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true) FROM unnest(settings) s;
+    PERFORM freshet.adopt_settings(d);
     EXECUTE comparison INTO missing_rows, extra_rows, overtaken USING p, g.snapshot, g.own_xid, g.own_lsn;
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     extra_rows := -extra_rows;

@@ -43,8 +43,8 @@ GRANT INSERT (owner, home, stem, effective_mode, mode_reason, tracked, uses_cloc
       UPDATE (shape, key_index)
     ON freshet.own_programs TO PUBLIC;
 GRANT INSERT (owner, home, stem),
-      UPDATE (witness, snapshot, own_xid, own_lsn, storage, state_lost, data_as_of, last_action,
-              last_duration, error_code)
+      UPDATE (witness, snapshot, own_xid, own_lsn, storage, state_lost, untrimmed, data_as_of,
+              last_action, last_duration, error_code)
     ON freshet.own_progress TO PUBLIC;
 GRANT INSERT (owner, home, name, source, columns), UPDATE (witness, source, columns, changed_at)
     ON freshet.own_logs TO PUBLIC;

@@ -30,15 +30,21 @@ build_describe(Db *db, const char *relation, List *names, List *types)
 }
 
 static bool
+attempt(Db *db, const Inventory *inventory, const char *script, const char **complaint)
+{
+    return db_value(db,
+                    sql_format(db->arena, "SELECT freshet.attempt(%L, %L, %L)", script,
+                               inventory->path, inventory->money_locale),
+                    complaint);
+}
+
+static bool
 create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
              const char **complaint)
 {
     const char *script = program_define(program, stage);
     *complaint = "a type that its rule cannot compare";
-    if (script && !db_value(db,
-                            sql_format(db->arena, "SELECT freshet.attempt(%L, %L, %L)", script,
-                                       inventory->path, inventory->money_locale),
-                            complaint))
+    if (script && !attempt(db, inventory, script, complaint))
         return false;
     if (*complaint)
         return true;
@@ -128,5 +134,28 @@ build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
     }
     program->plan = NULL;
     *problem = complaint;
+    return true;
+}
+
+bool
+build_guard(Db *db, Inventory *inventory, Program *program)
+{
+    Arena *arena = db->arena;
+    const char *name = program_object(program, "0");
+    const char *problem = NULL;
+    program->query = program_object(program, "query");
+    if (!inventory->recurses)
+        return true;
+    if (!inventory_read_texts(db, inventory, name, &problem))
+        return false;
+    const Query *query =
+        problem ? NULL
+                : reader_read(arena, &inventory->glossary, inventory->query->definition, &problem);
+    const Fragment *guarded =
+        query ? plan_guard(arena, query, inventory->has_shielding_view) : NULL;
+    if (guarded && !attempt(db, inventory, program_define_view(program, name, guarded), &problem))
+        return false;
+    if (guarded && !problem)
+        program->query = name;
     return true;
 }

@@ -59,17 +59,14 @@ command_find(Command *command, const TableName *name, bool optional, Definition 
                                       : sql_format(arena, "%I", name->name);
     const char *shown =
         name->schema ? arena_printf(arena, "%s.%s", name->schema, name->name) : name->name;
+    const char *lookup = sql_format(arena, "pg_catalog.to_regclass(%L)::pg_catalog.oid", quoted);
     const char *oid = NULL;
     bool has_catalog = false;
     *definition = (Definition){0};
-    if (!db_value(db,
-                  sql_format(arena, "SELECT pg_catalog.to_regclass(%L)::pg_catalog.oid", quoted),
-                  &oid))
+    if (!catalog_check_with(db, &command->settings->service, &has_catalog, lookup, &oid))
         return false;
     if (!oid)
         return report_missing(command, shown, optional);
-    if (!catalog_check(db, &command->settings->service, &has_catalog))
-        return false;
     if (!has_catalog)
         return error_set(db->error, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is not a stream table",
                          shown);
@@ -97,6 +94,21 @@ show_run(Command *command)
                 &command->result->rows));
 }
 
+/* Plain ASCII reads the same in every session. SHOW takes no snapshot, which SELECT would. */
+static bool
+read_dialect(Db *db, const char *text, Dialect *dialect)
+{
+    while (*text && *text != '\\' && !(*text & 0x80))
+        text++;
+    const char *encoding = "";
+    const char *conforming = "";
+    if (*text && (!db_value(db, "SHOW client_encoding", &encoding) ||
+                  !db_value(db, "SHOW standard_conforming_strings", &conforming)))
+        return false;
+    *dialect = (Dialect){strcmp(encoding, "UTF8") == 0, strcmp(conforming, "off") == 0};
+    return true;
+}
+
 bool
 command_run(const CommandSettings *settings, Db *db, const char *text, CommandResult *result)
 {
@@ -112,17 +124,10 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
         [STATEMENT_EXPLAIN_CREATE] = {"EXPLAIN", create_explain},
         [STATEMENT_VERIFY] = {"VERIFY STREAM TABLE", verify_run},
     };
-    /* SHOW takes no snapshot, which a REPEATABLE READ transaction would have to keep. */
-    const char *encoding = NULL;
-    const char *conforming = NULL;
-    if (!db_value(db, "SHOW client_encoding", &encoding) ||
-        !db_value(db, "SHOW standard_conforming_strings", &conforming))
-        return false;
-    Dialect dialect = {strcmp(encoding, "UTF8") == 0, strcmp(conforming, "off") == 0};
     Command command = {.settings = settings, .db = db, .arena = db->arena, .result = result};
-    if (!statement_parse(text, dialect, &settings->defaults, &command.statement, db->error))
+    if (!read_dialect(db, text, &command.dialect) ||
+        !statement_parse(text, command.dialect, &settings->defaults, &command.statement, db->error))
         return false;
-    command.dialect = dialect;
     result->tag = runners[command.statement.kind].tag;
     if (runners[command.statement.kind].run(&command))
         return true;

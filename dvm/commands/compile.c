@@ -240,6 +240,8 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     if (setting == COMPILE_INSIDE &&
         !capture_install(owner, definition->home, &compilation->missing))
         return false;
+    if (!build_guard(owner, &compiler.inventory, &compiler.program))
+        return false;
     connect_logs(&compiler);
     choose_hashed(&compiler);
     const char *script[] = {program_functions(&compiler.program), catalog_row(&compiler, setting)};

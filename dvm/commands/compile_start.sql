@@ -5,4 +5,4 @@ SELECT freshet.demolish(${home:L}, ${stem:L}, false);
 -- its functions may need the creator's path.
 SELECT set_config('search_path', substr(setting, 13), true)
 FROM pg_proc, unnest(proconfig) setting WHERE oid = ${entry:L}::regproc AND setting LIKE 'search_path=%';
-SELECT FROM ${view} WHERE false
+SELECT FROM ${view} WHERE false LIMIT 0

@@ -7,7 +7,7 @@ SELECT owner, home, stem, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${m
        ARRAY[${types}]::oid[],
        ARRAY(SELECT oid FROM pg_class
              WHERE relnamespace = quote_ident(home)::regnamespace AND relkind IN ('r', 'v')
-               AND relname >= stem || '$1' AND relname < stem || '$:'
+               AND relname >= stem || '$0' AND relname < stem || '$:'
              UNION ALL
              SELECT freshet.relation_in(home, log || '#log') FROM unnest(ARRAY[${logs}]::text[]) log),
        ARRAY[${logs}]::name[], ARRAY[${log_columns}]::text[],

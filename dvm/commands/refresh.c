@@ -43,8 +43,9 @@ call_between(Db *db, const Definition *definition, Refresh *refresh, List before
     if (!db->run(db, (const char *const *)before.items, before.count, &cells))
         return false;
     DbRows rows = owner_rows(arena, &cells);
-    refresh->action = rows.width == 2 && db_cell(&rows, 0, 0) ? db_cell(&rows, 0, 0) : "";
-    refresh->sizes = rows.width == 2 ? db_cell(&rows, 0, 1) : NULL;
+    refresh->action = rows.width == 3 && db_cell(&rows, 0, 0) ? db_cell(&rows, 0, 0) : "";
+    refresh->wants_trim = rows.width == 3 && db_cell_true(&rows, 0, 2);
+    refresh->sizes = rows.width == 3 ? db_cell(&rows, 0, 1) : NULL;
     return true;
 }
 
@@ -138,7 +139,7 @@ bool
 refresh_table(Db *db, const Definition *definition, Refresh *refresh)
 {
     return (db->stands_alone ? refresh_alone : refresh_inside)(db, definition, refresh) &&
-           (refresh->scheduled || strcmp(refresh->action, "none") == 0 || trim(db, definition));
+           (refresh->scheduled || !refresh->wants_trim || trim(db, definition));
 }
 
 bool

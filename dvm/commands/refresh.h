@@ -10,6 +10,7 @@ typedef struct Refresh {
 
     const char *action; /* set to what was done */
     const char *sizes;  /* and to the rows in each stage's delta, as a JSON array; or NULL */
+    bool wants_trim;
 } Refresh;
 
 /* Calls the table's program, which must fit, in the transaction that is open. */

@@ -113,3 +113,15 @@ plan_make(Arena *arena, Query *query, Cautions *cautions)
         planner->current = query->serial;
     return finish_plan(planner, rows);
 }
+
+const Fragment *
+plan_guard(Arena *arena, const Query *query, bool keeps_views)
+{
+    Planner *planner = arena_make(arena, Planner);
+    *planner =
+        (Planner){.arena = arena, .cautions = arena_make(arena, Cautions), .current = NO_QUERY};
+    planner->cautions->keeps_views = keeps_views;
+    if (setjmp(planner->abandoned))
+        return NULL;
+    return render_query(planner, query);
+}

@@ -16,6 +16,7 @@ typedef struct Cautions {
     List plain; /* the serials of queries, as pointers */
     List whole;
     bool inexact_text; /* a nondeterministic collation may make '=' and grouping disagree */
+    bool keeps_views;  /* spelled out, a view might show other rows */
     bool hopeless;     /* not even the whole query can be one stage */
 } Cautions;
 
@@ -38,6 +39,9 @@ typedef struct Plan {
  * that and returns NULL, and the query must be read and planned again.
  */
 Plan *plan_make(Arena *arena, Query *query, Cautions *cautions);
+
+/* The query as written, with a limit on each recursion. NULL if that would be too long. */
+const Fragment *plan_guard(Arena *arena, const Query *query, bool keeps_views);
 
 /* Asks for the indexes that a stage's lookups want, once its rule is settled. */
 void plan_record_lookups(Arena *arena, Plan *plan, const Stage *stage);

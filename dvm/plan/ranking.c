@@ -3,7 +3,7 @@
 
 /* Rows kept past the boundary, so that members can leave without a new search. */
 enum {
-    SPARE_ROWS = 200,
+    SPARE_ROWS = 100,
     SPARE_ROWS_PER_KEY = 8
 };
 

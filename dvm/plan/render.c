@@ -127,14 +127,20 @@ render_guarded(Arena *arena, const Cte *cte, const char *from)
         list_join(arena, &names, ", "), list_join(arena, &names, ", "), from);
 }
 
+/* CTEs that each use the last one twice would double the text at every step. */
+static void
+count_expansion(Planner *planner)
+{
+    if (++planner->expansions > MOST_EXPANSIONS)
+        planner_abandon(planner, planner->current);
+}
+
 /* A query that gives the rows of a CTE, wherever that was defined. */
 Fragment *
 render_cte(Planner *planner, const Cte *cte)
 {
     Arena *arena = planner->arena;
-    /* CTEs that each use the last one twice would double the text at every step. */
-    if (++planner->expansions > MOST_EXPANSIONS)
-        planner_abandon(planner, planner->current);
+    count_expansion(planner);
     Renderer renderer = {planner, arena, arena_make(arena, Fragment), cte->query, false};
     add_text(&renderer, cte->recursive ? "WITH RECURSIVE " : "WITH ");
     add_span(&renderer, cte->text);
@@ -155,6 +161,21 @@ add_cte_reference(Renderer *renderer, const Range *range)
     fragment_append(arena, renderer->result, "(%F) %s",
                     inside ? render_guarded(arena, cte, name) : render_cte(renderer->planner, cte),
                     range->text.count > 1 ? "" : name);
+    return true;
+}
+
+/* A view is spelled out, so that its recursion can be guarded. */
+static bool
+add_view(Renderer *renderer, const Hole *hole)
+{
+    Arena *arena = renderer->arena;
+    const Range *range = hole->column.range;
+    if (renderer->planner->cautions->keeps_views)
+        return false;
+    count_expansion(renderer->planner);
+    fragment_append(
+        arena, renderer->result, "(%F) %s", render_query(renderer->planner, range->query),
+        range->text.count > hole->text.count ? "" : sql_format(arena, "%I", range->alias));
     return true;
 }
 
@@ -196,6 +217,8 @@ add_hole(Renderer *renderer, const Hole *hole)
         if (span_is(hole->text, 0, "statement_timestamp"))
             add_text(renderer, "now()");
         return span_is(hole->text, 0, "statement_timestamp");
+    case HOLE_RECURSIVE_VIEW:
+        return add_view(renderer, hole);
     case HOLE_CTE:
         return add_cte_reference(renderer, hole->column.range);
     default:

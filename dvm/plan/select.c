@@ -10,12 +10,15 @@ select_is_plain(const Query *query)
            !query->offset.count;
 }
 
+/* A recursion's rows come level by level, and LIMIT may stop one that would never end. */
 static bool
 reads_sorted_rows(const Query *query)
 {
     for (int i = 0; i < query->ranges.count; i++) {
-        const Query *inner = ((Range *)query->ranges.items[i])->query;
-        if (inner && (inner->order.count || (select_is_plain(inner) && reads_sorted_rows(inner))))
+        const Range *range = query->ranges.items[i];
+        const Query *inner = range->query;
+        if (inner && (inner->order.count || (range->cte && range->cte->recursive) ||
+                      (select_is_plain(inner) && reads_sorted_rows(inner))))
             return true;
     }
     return false;

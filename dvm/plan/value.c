@@ -77,9 +77,10 @@ primary_length(Span span)
 {
     const Hole *hole = span.nodes[0]->hole;
     int name = span_is(span, 1, ".") ? 3 : 1;
-    int length = hole                                                     ? hole->text.count
-                 : span_is_name(span, 0) && span_is_arguments(span, name) ? name + 1
-                                                                          : 0;
+    bool callable = span_is_name(span, 0) || span_is(span, 0, "EXTRACT") ||
+                    span_is(span, 0, "COALESCE") || span_is(span, 0, "GREATEST") ||
+                    span_is(span, 0, "LEAST");
+    int length = hole ? hole->text.count : callable && span_is_arguments(span, name) ? name + 1 : 0;
     if (!length && span_is(span, 0, "(") && span_is(span, 1, "::"))
         length = 1;
     if (!length || !span_is(span, length, "::"))

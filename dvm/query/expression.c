@@ -18,6 +18,7 @@ expression_inherit(Reader *reader, Query *query, const Query *on, const Query *l
 {
     for (bool inside = true; query; query = query->parent) {
         inside = inside && query != limit;
+        query->recurses |= on->recurses;
         for (int i = 0; inside && i < on->outer.count; i++)
             list_add_once(reader->arena, &query->outer, on->outer.items[i]);
         for (int i = 0; i < on->tables.count; i++)

@@ -76,6 +76,8 @@ read_cte_reference(Reader *reader, Range *range, Cte *cte)
         return;
     }
     range->is_self = cte->recursive = true;
+    for (Query *query = range->owner; query; query = query->parent)
+        query->recurses = true;
     Query *inner = range->owner;
     for (; inner->parent && inner->parent != cte->holder; inner = inner->parent)
         list_add(reader->arena, &inner->outer, hole);
@@ -141,6 +143,9 @@ read_named(Reader *reader, Range *range, Span span)
     else
         read_relation(reader, range, qualified ? span_name(reader->arena, span, 0) : "pg_catalog",
                       range->alias);
+    if (range->relation && range->query && range->query->recurses)
+        expression_add_hole(reader, HOLE_RECURSIVE_VIEW, span_slice(span, 0, qualified ? 3 : 1))
+            ->column.range = range;
     read_alias(reader, range, span_from(span, qualified ? 3 : 1));
 }
 

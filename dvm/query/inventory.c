@@ -56,6 +56,8 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
         {"set function", .all = &inventory->glossary.set_functions},
         {"routine", .all = &inventory->routines},
         {"type", .all = &inventory->types},
+        {"recursion", .any = &inventory->recurses},
+        {"shielding view", .any = &inventory->has_shielding_view},
         {"clock", .any = &inventory->uses_clock},
         {"inexact text", .any = &inventory->inexact_text},
     };
@@ -95,15 +97,16 @@ inventory_read_texts(Db *db, Inventory *inventory, const char *scratch, const ch
     for (int i = 0; i < relations->count && !*problem; i++) {
         Relation *relation = relations->items[i];
         DbRows rows = {0};
-        if (!relation->definition)
+        if (!relation->definition || *relation->definition)
             continue;
         if (!db_query(db,
                       sql_format(db->arena, "SELECT * FROM freshet.canonical(%L::oid, %L, %L, %L)",
                                  relation->oid, scratch, inventory->path, inventory->money_locale),
                       &rows))
             return false;
-        relation->definition = db_cell(&rows, 0, 0);
         *problem = db_cell(&rows, 0, 1);
+        if (!*problem)
+            relation->definition = db_cell(&rows, 0, 0);
     }
     return true;
 }

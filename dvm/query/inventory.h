@@ -13,8 +13,10 @@ typedef struct Inventory {
     const char *path;         /* the search_path under which its canonical text is read */
     const char *money_locale; /* and the lc_monetary */
     bool uses_clock;
-    bool inexact_text; /* it uses a nondeterministic collation */
-    List routines;     /* OIDs of those that are not built in */
+    bool recurses;
+    bool has_shielding_view; /* one that shows rows which its reader could not select */
+    bool inexact_text;       /* it uses a nondeterministic collation */
+    List routines;           /* OIDs of those that are not built in */
     List types;
 } Inventory;
 

@@ -1,6 +1,6 @@
 -- Rows of a kind and a value. An obstacle is a reason why the answer can change with no trace in a log.
 , calls AS (
-    SELECT p.*, direct, n.nspname, p.oid < 16384 AS builtin,
+    SELECT p.*, caller, n.nspname, p.oid < 16384 AS builtin,
            CASE WHEN view <> ${view:L}::regclass THEN ', through view ' || view::regclass ELSE '' END
                AS place,
            p.oid < 16384 AND (proname IN ('now', 'transaction_timestamp', 'statement_timestamp')
@@ -20,7 +20,8 @@ SELECT DISTINCT 'obstacle' AS kind, format('It calls %s(), which %s%s.', proname
                 WHEN builtin THEN 'depends on the database or the session'
                 ELSE 'is not immutable and may read tables' END, place) AS value
 FROM calls
-WHERE provolatile <> 'i' AND NOT is_clock AND NOT (
+-- People wrap a stable function in an immutable one to say that, for them, it is.
+WHERE provolatile <> 'i' AND NOT is_clock AND (provolatile, caller) <> ('s', 'body') AND NOT (
     -- These are stable only because of settings that a refresh pins, or of their arguments' types.
     builtin AND provolatile = 's' AND (
         proname ~ '^(date|timestamp|timestamptz|interval)_(eq|ne|lt|le|gt|ge|cmp|pl|mi)_'
@@ -66,6 +67,15 @@ SELECT 'obstacle', format('It reads %s, %s.', name, reason) FROM tables, LATERAL
         THEN 'which a subscription writes, and only its owner can capture that' END) r (reason)
 WHERE reason IS NOT NULL
 UNION
+SELECT 'obstacle', format('It calls %s(), which reads %s%s.', proname, refobjid::regclass, place)
+FROM calls JOIN pg_depend ON (classid, objid, refclassid) = ('pg_proc'::regclass, calls.oid, 'pg_class'::regclass)
+JOIN pg_class c ON c.oid = refobjid AND c.relkind <> 'c'
+UNION
+SELECT 'recursion', '' FROM trees WHERE tree ~ ':hasRecursive true'
+UNION
+SELECT 'shielding view', '' FROM tables
+WHERE through_view AND (relrowsecurity OR NOT has_table_privilege(oid, 'SELECT'))
+UNION
 SELECT 'privilege', format('%s ON %s', wanted, target)
 FROM tables, LATERAL (VALUES ('SELECT', name), ('TRIGGER', member)) p (wanted, target)
 WHERE NOT has_table_privilege(target, wanted)
@@ -75,7 +85,7 @@ UNION
 SELECT 'clock', '' FROM trees WHERE tree ~ '\{SQLVALUEFUNCTION :op \d '
 UNION
 SELECT CASE WHEN proretset THEN 'set function' ELSE 'aggregate' END, nspname || '.' || proname
-FROM calls WHERE direct AND (proretset OR prokind = 'a')
+FROM calls WHERE caller = 'query' AND (proretset OR prokind = 'a')
 UNION
 SELECT 'routine', oid::text FROM calls WHERE NOT builtin
 UNION

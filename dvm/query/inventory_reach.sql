@@ -19,15 +19,17 @@ named AS MATERIALIZED (
                               '|resulttype|funcresulttype|row_typeid|inputcollid|varcollid)'
                               ' (?:\(o )?(\d[\d ]*)', 'g') m,
          regexp_split_to_table(btrim(m[2]), ' ') id),
-routines(view, id, direct) AS (
-    SELECT view, coalesce(o.oprcode, id), true
+-- A function is called by the query itself, by an aggregate, or by the body of another.
+routines(view, id, caller) AS (
+    SELECT view, coalesce(o.oprcode, id), 'query'
     FROM named LEFT JOIN pg_operator o ON o.oid = id AND field LIKE 'opno%'
     WHERE field IN ('funcid', 'aggfnoid', 'winfnoid', 'opno', 'opnos')
     UNION
-    SELECT view, callee, false FROM routines, LATERAL (
+    SELECT view, callee, CASE prokind WHEN 'a' THEN 'aggregate' ELSE 'body' END
+    FROM routines JOIN pg_proc p ON p.oid = id, LATERAL (
         SELECT coalesce(o.oprcode, refobjid) AS callee
         FROM pg_depend LEFT JOIN pg_operator o ON o.oid = refobjid AND refclassid = o.tableoid
-        WHERE classid = 'pg_proc'::regclass AND objid = id
+        WHERE classid = 'pg_proc'::regclass AND objid = id AND refobjid <> prosupport
           AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
         UNION ALL
         SELECT unnest(ARRAY[aggtransfn, aggfinalfn, aggmtransfn, aggminvtransfn, aggmfinalfn])

@@ -109,7 +109,8 @@ typedef enum {
     HOLE_SUBQUERY,
     HOLE_CLOCK,
     HOLE_CTE,
-    HOLE_LOCKING, /* FOR UPDATE and its kin, which a refresh leaves out */
+    HOLE_RECURSIVE_VIEW, /* a view with a recursion in it */
+    HOLE_LOCKING,        /* FOR UPDATE and its kin, which a refresh leaves out */
 } HoleKind;
 
 typedef enum {
@@ -122,7 +123,7 @@ typedef enum {
 typedef struct Hole {
     HoleKind kind;
     Span text;        /* the nodes that it covers */
-    ColumnRef column; /* a row or CTE has only the range */
+    ColumnRef column; /* a row, CTE or view has only the range */
 
     const char *name; /* of a call to a built-in function; otherwise "" */
     Span arguments;
@@ -180,6 +181,7 @@ struct Query {
     List outer;  /* of Hole: columns, rows and recursive references of enclosing queries */
     List tables; /* of Range */
     List clocks; /* of Hole */
+    bool recurses;
 };
 
 /* Adds the holes of an expression. It looks inside calls, but not inside subqueries. */

@@ -16,7 +16,8 @@ enum {
     TRACKED,
     USES_CLOCK,
     AGE,
-    WANTING
+    WANTING,
+    PROGRESS
 };
 
 static const double SHORTEST_REST = 0.01;
@@ -79,8 +80,9 @@ agenda_load(Db *db, Agenda *agenda)
         entry->sweeps = kind == JOB_TIDY && db_cell_true(&rows, i, WANTING);
         if (kind == JOB_REFRESH)
             read_schedule(entry, &rows, i, now);
-        else if (entry->sweeps)
+        else if (entry->sweeps || entry->progress != db_cell_int(&rows, i, PROGRESS))
             entry->due = fmin(entry->due, now);
+        entry->progress = db_cell_int(&rows, i, PROGRESS);
         list_add(fresh.arena, &fresh.entries, entry);
     }
     arena_free(agenda->arena);
@@ -110,14 +112,7 @@ agenda_note(Agenda *agenda, const Worker *worker)
         return;
     }
     entry->failures = 0;
-    if (entry->kind == JOB_TIDY)
-        return;
     entry->due = entry->period > 0 ? now - worker->seconds + entry->period : INFINITY;
-    Definition home = {
-        .oid = "0", .owner = entry->definition.owner, .home = entry->definition.home};
-    Entry *tidying = find(agenda, JOB_TIDY, &home);
-    if (tidying)
-        tidying->due = fmin(tidying->due, now);
 }
 
 Entry *

@@ -11,6 +11,7 @@ typedef struct Entry {
     double period; /* between refreshes; 0 where they follow commits */
     bool uses_clock;
     bool sweeps;
+    int progress; /* of a home: a hash that changes whenever one of its tables is refreshed */
 
     bool running;
     bool unprobed;  /* something has committed since it was last found to be up to date */

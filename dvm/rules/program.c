@@ -48,6 +48,13 @@ program_define(Program *program, Stage *stage)
                     {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
 }
 
+const char *
+program_define_view(const Program *program, const char *name, const Fragment *query)
+{
+    return sql_format(program->arena, "CREATE VIEW %s AS %s", name,
+                      term_value(program, NULL, query));
+}
+
 static List
 varying_inputs(const Program *program, const Stage *stage)
 {
@@ -132,6 +139,7 @@ table_target(const Program *program)
     for (int i = 0; i < program->hashed.count; i++)
         list_add(program->arena, &target.hashed,
                  sql_format(program->arena, "%I", program->hashed.items[i]));
+    target.hashable = target.hashed;
     return target;
 }
 
@@ -142,8 +150,7 @@ apply_function(Program *program)
     const Plan *plan = program->plan;
     List steps = {0};
     List sizes = {0};
-    list_add(arena, &program->variables,
-             "busy boolean := false; reread boolean := false; astray boolean;");
+    list_add(arena, &program->variables, "reread boolean := false; astray boolean;");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",
@@ -158,9 +165,9 @@ apply_function(Program *program)
                                      program->table, term_delta(program, plan->root));
     const char *statements = sql_format(
         arena,
-        "%s-- The stream table\n%s"
+        "consumed := 0;\n%s-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
-        "action := CASE WHEN reread THEN 'partial' WHEN busy OR %s THEN 'differential' ELSE 'none' END;\n",
+        "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
         list_join(arena, &steps, ""),
         term_if(program, term_changed(program, plan->root),
                 store_changes(program, table_target(program), changes)),
@@ -168,7 +175,7 @@ apply_function(Program *program)
     return function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, in_place boolean,\n"
-        "    OUT action text, OUT sizes integer[])",
+        "    OUT action text, OUT sizes integer[], OUT consumed bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
         "SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
@@ -197,8 +204,8 @@ recompute_function(Program *program)
     Arena *arena = program->arena;
     const Plan *plan = program->plan;
     List steps = {0};
-    const char *direct = write_table(
-        program, sql_format(arena, "SELECT * FROM %s", program_object(program, "query")));
+    const char *direct =
+        write_table(program, sql_format(arena, "SELECT * FROM %s", program->query));
     list_add(arena, &steps,
              plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
     for (int i = 0; plan && i < plan->stages.count; i++) {

@@ -13,6 +13,7 @@ typedef struct Program {
     const char *table; /* the stream table, quoted and qualified */
     List columns;      /* the names of its columns */
     List hashed;       /* those by whose hash its rows are found */
+    const char *query; /* a view that gives its rows with no help from the stages */
     Plan *plan;        /* or NULL, if it can only be recomputed */
     List variables;    /* of the function being written */
 } Program;
@@ -31,6 +32,9 @@ const char *program_define(Program *program, Stage *stage);
 
 /* The statements that create the functions. */
 const char *program_functions(Program *program);
+
+/* The statement that creates a view of a query that names no stage. */
+const char *program_define_view(const Program *program, const char *name, const Fragment *query);
 
 /* A line of EXPLAIN. */
 const char *program_explain(const Program *program, Stage *stage);

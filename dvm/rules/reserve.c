@@ -21,7 +21,7 @@ define(Program *program, Stage *stage)
 }
 
 static const char *
-own_order(const Program *program, Stage *stage)
+own_order(const Program *program, Stage *stage, const char *format)
 {
     Arena *arena = program->arena;
     const Fragment *order = stage->ranking->order;
@@ -31,10 +31,29 @@ own_order(const Program *program, Stage *stage)
     List fields = {0};
     for (int i = 0; i < columns.count; i++) {
         const char *field =
-            sql_format(arena, "(r).c%d", stage_carry(arena, stage, columns.items[i])->number);
+            sql_format(arena, format, stage_carry(arena, stage, columns.items[i])->number);
         list_add(arena, &fields, fragment_format(arena, "%s", field));
     }
     return term_value(program, stage, fragment_replace(arena, order, &columns, &fields));
+}
+
+/* With no key the reserve is long, and most changes lie wholly past its end. */
+static const char *
+reaches_reserve(Program *program, Stage *stage, const char *changes)
+{
+    const char *order = own_order(program, stage, "c%d");
+    return sql_fill(
+        program->arena,
+        "EXISTS (SELECT FROM (\n"
+        "    SELECT stored, bool_or(more) OVER () AS more, sum(stored::integer)\n"
+        "        OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) > 0 AS inside\n"
+        "    FROM ((SELECT ${names}more, true AS stored FROM ${state}${window}\n"
+        "           OFFSET (SELECT greatest(count(*) - 1, 0) FROM ${state}))\n"
+        "          UNION ALL SELECT ${names}false, false FROM (${changes}) x$) x$) x$\n"
+        "    WHERE NOT stored AND (inside OR NOT more))",
+        {"window", by_key_window(program, terms_own(program, &stage->keys, ""), order)},
+        {"changes", changes}, {"names", term_names(program, &stage->kept, "")},
+        {"state", state_name(program, stage)});
 }
 
 static const char *
@@ -78,16 +97,19 @@ apply(Program *program, Stage *stage)
         {"names", term_names(program, &stage->kept, "")},
         {"fields", term_names(program, &stage->kept, "(r).")}, {"state", state}, {"among", among},
         {"changes", changes}, {"partition", by_key_window(program, keys, NULL)},
-        {"window", by_key_window(program, keys, own_order(program, stage))},
+        {"window", by_key_window(program, keys, own_order(program, stage, "(r).c%d"))},
         {"place", stage->ranking->with_ties ? "rank" : "row_number"},
         {"limit", sql_format(arena, "%d", stage->ranking->limit)},
         {"wanted", sql_format(arena, "%d", stage->wanted)},
         {"fresh", term_variable(program, stage, "fresh", array)},
         {"lost", term_variable(program, stage, "lost", array)});
-    return sql_format(
-        arena, "%s%s%s%s",
-        stage->keys.count ? selection_gather(program, stage, &stage->keys, changes) : "", merge,
-        state_replace(program, stage, among), by_key_mend(program, stage, body));
+    const char *statements =
+        sql_format(arena, "%s%s%s", merge, state_replace(program, stage, among),
+                   by_key_mend(program, stage, body));
+    return stage->keys.count
+               ? sql_format(arena, "%s%s", selection_gather(program, stage, &stage->keys, changes),
+                            statements)
+               : term_if(program, reaches_reserve(program, stage, changes), statements);
 }
 
 const Rule reserve_rule = {"top-k reserve", "the change", define, apply};

@@ -27,6 +27,7 @@ typedef struct Terms {
 typedef struct Target {
     const char *name;
     List columns;         /* quoted */
+    List hashable;        /* as many as are known to be */
     List hashed;          /* those of its index */
     const char *in_place; /* the condition under which a row may be updated into another */
 } Target;
@@ -51,6 +52,7 @@ Terms terms_own(const Program *program, const List *columns, const char *prefix)
 Terms terms_read(const Program *program, const Stage *stage, const List *fragments);
 Terms terms_input_keys(const Program *program, const Stage *stage);
 const char *terms_list(const Program *program, Terms terms);
+List terms_hashable(const Program *program, Terms terms);
 const char *terms_hash(const Program *program, Terms terms);
 const char *terms_spelling(const Program *program, const char *values);
 List terms_identity(const Program *program, Terms terms, const List *keys);

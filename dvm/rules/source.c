@@ -32,8 +32,8 @@ apply(Program *program, Stage *stage)
         "WITH logged AS MATERIALIZED (\n"
         "    SELECT ${columns}x$.w FROM ${home:I}.${read:I}(since, own_xid, own_lsn,"
         " budget + 1) x$)\n"
-        "SELECT count(*) > 0 OR busy, count(*) > budget OR bool_or(w = 0), ${consolidated}\n"
-        "INTO busy, astray, ${delta} FROM logged;\n"
+        "SELECT consumed + count(*), count(*) > budget OR bool_or(w = 0), ${consolidated}\n"
+        "INTO consumed, astray, ${delta} FROM logged;\n"
         "IF astray THEN RAISE 'the change is too large'; END IF;\n",
         {"columns", select_list(program, stage, true)}, {"home", program->home},
         {"read", arena_printf(arena, "%s#read", stage->log)},

@@ -21,10 +21,10 @@ state_target(const Program *program, Stage *stage)
     if (stage->distinct)
         list_add(arena, &target.columns, "shown");
 
-    Terms keys = terms_own(program, stage->kind == STAGE_COPY ? &stage->kept : &stage->keys, "");
-    for (int i = 0; i < keys.texts.count; i++)
-        if (((Column *)keys.columns.items[i])->type.hashable)
-            list_add(arena, &target.hashed, keys.texts.items[i]);
+    target.hashed = terms_hashable(
+        program, terms_own(program, stage->kind == STAGE_COPY ? &stage->kept : &stage->keys, ""));
+    target.hashable = terms_hashable(
+        program, terms_own(program, stage->running ? &stage->keys : &stage->kept, ""));
     return target;
 }
 

@@ -2,12 +2,12 @@
 #include "dvm/rules/rule.h"
 
 static const char *
-hash(const Program *program, Target target, const char *prefix)
+hash(const Program *program, const List *columns, const char *prefix)
 {
     List fields = {0};
-    for (int i = 0; i < target.hashed.count; i++)
+    for (int i = 0; i < columns->count; i++)
         list_add(program->arena, &fields,
-                 sql_format(program->arena, "%s%s", prefix, target.hashed.items[i]));
+                 sql_format(program->arena, "%s%s", prefix, columns->items[i]));
     return fields.count ? sql_format(program->arena, "hash_record_extended(ROW(%s), 0)",
                                      list_join(program->arena, &fields, ", "))
                         : "0::bigint";
@@ -57,7 +57,7 @@ store_gone(const Program *program, Target target)
         "          FROM (SELECT r, ${hash} AS h, generate_series(1, w) FROM change WHERE w > 0) f) f"
         " USING (h, n)),\n"
         "${writes}",
-        {"hash", hash(program, target, "(r).")}, {"in_place", target.in_place},
+        {"hash", hash(program, &target.hashed, "(r).")}, {"in_place", target.in_place},
         {"writes", store_pairs(program, target)});
 }
 
@@ -80,8 +80,8 @@ store_changes(const Program *program, Target target, const char *query)
                     " FROM change WHERE w < 0;\n"
                     "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
                     {"query", term_indent(program, term_indent(program, query))},
-                    {"table", target.name}, {"stored", hash(program, target, "x$.")},
-                    {"wanted", hash(program, target, "(c$.r).")},
+                    {"table", target.name}, {"stored", hash(program, &target.hashed, "x$.")},
+                    {"wanted", hash(program, &target.hashed, "(c$.r).")},
                     {"writes", store_gone(program, target)});
 }
 
@@ -103,5 +103,5 @@ store_difference(const Program *program, Target target, const char *query, const
         "gone AS (SELECT unnest(places[1:-w]) AS t, r FROM change WHERE w < 0),\n"
         "${writes}",
         {"query", query}, {"among", among}, {"table", target.name},
-        {"hash", hash(program, target, "(r).")}, {"writes", store_gone(program, target)});
+        {"hash", hash(program, &target.hashable, "(r).")}, {"writes", store_gone(program, target)});
 }

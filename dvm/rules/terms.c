@@ -134,14 +134,21 @@ terms_list(const Program *program, Terms terms)
     return list_join(program->arena, &terms.texts, ", ");
 }
 
-/* Equal values have the same hash, and NULLs do. Types with no hash are left out. */
-const char *
-terms_hash(const Program *program, Terms terms)
+List
+terms_hashable(const Program *program, Terms terms)
 {
     List hashable = {0};
     for (int i = 0; i < terms.texts.count; i++)
         if (((Column *)terms.columns.items[i])->type.hashable)
             list_add(program->arena, &hashable, terms.texts.items[i]);
+    return hashable;
+}
+
+/* Equal values have the same hash, and NULLs do. Types with no hash are left out. */
+const char *
+terms_hash(const Program *program, Terms terms)
+{
+    List hashable = terms_hashable(program, terms);
     return hashable.count ? sql_format(program->arena, "hash_record_extended(ROW(%s), 0)",
                                        list_join(program->arena, &hashable, ", "))
                           : "0::bigint";

@@ -1,0 +1,81 @@
+"""EXPLAIN and VERIFY."""
+
+from engine.streams import REVENUE
+
+
+def test_explain_shows_stages_rules_and_costs(shop):
+    shop.create()
+    assert shop.lines("EXPLAIN STREAM TABLE revenue") == "\n".join([
+        "Mode: differential",
+        "  1. orders: change log; cost follows the change",
+        "  2. customers: change log; cost follows the change",
+        "  3. join of 1, 2: join; cost follows the change times its partners",
+        "  4. aggregate of 3: running state; cost follows the change"])
+
+
+def test_a_stage_that_rereads_its_input_says_so(shop):
+    shop.create("ranks", "SELECT id, rank() OVER (ORDER BY amount) FROM orders")
+    assert "window of 1: by key; cost follows its whole input" in shop.lines(
+        "EXPLAIN STREAM TABLE ranks")
+    shop.run("DELETE FROM orders WHERE id = 2")
+    assert shop.refresh("ranks") == "partial"
+
+
+def test_a_lookup_that_would_scan_gets_advice_until_it_is_taken(shop):
+    shop.run("DROP INDEX orders_customer_idx")
+    shop.create()
+    advice = "CREATE INDEX ON public.orders (customer);"
+    assert shop.notices[0].endswith(advice)
+    assert advice in shop.lines("EXPLAIN STREAM TABLE revenue")
+    shop.run(advice)
+    assert "CREATE INDEX" not in shop.lines("EXPLAIN STREAM TABLE revenue")
+
+
+def test_explain_create_makes_nothing_and_waits_for_no_writer(shop, direct):
+    with direct.transaction():
+        direct.execute("DELETE FROM orders")
+        planned = shop.lines(f"EXPLAIN CREATE STREAM TABLE revenue AS {REVENUE}")
+    assert shop.leftovers() == []
+    shop.create()
+    assert planned == shop.lines("EXPLAIN STREAM TABLE revenue")
+    with shop.connection.transaction():
+        assert planned == shop.lines(f"EXPLAIN CREATE STREAM TABLE revenue AS {REVENUE}")
+    assert shop.refresh() == "none"
+
+
+def test_analyze_refreshes_and_counts_rows(shop):
+    shop.create()
+    shop.run("INSERT INTO orders VALUES (4, 1, 1)")
+    plan = shop.lines("EXPLAIN ANALYZE STREAM TABLE revenue")
+    assert "orders: change log; cost follows the change (changed rows: 1)" in plan
+    assert "Refresh: differential" in plan
+    assert shop.difference() is None
+
+
+def test_verbose_shows_the_generated_sql(shop):
+    shop.create()
+    assert "-- 4. aggregate" in shop.lines("EXPLAIN VERBOSE STREAM TABLE revenue")
+
+
+def test_verify_finds_rows_that_were_tampered_with(shop):
+    shop.create()
+    shop.run("INSERT INTO orders VALUES (4, 1, 1)")
+    assert shop.run("VERIFY STREAM TABLE revenue").fetchall() == [("equal", "0", "0", None)]
+    shop.run("SELECT set_config('freshet.writing', 'revenue'::regclass::oid::text, true);"
+             " UPDATE revenue SET count = 0 WHERE region = 'south'")
+    assert shop.run("VERIFY STREAM TABLE revenue").fetchall() == [("different", "1", "1", None)]
+
+
+def test_verify_names_the_columns_with_several_right_answers(shop):
+    shop.create("lists", "SELECT customer, count(*), array_agg(id) AS ids FROM orders GROUP BY 1")
+    (row,) = shop.run("VERIFY STREAM TABLE lists")
+    assert row[3].startswith('Column "ids" may have more than one right answer')
+    assert "count" not in row[3]
+
+
+def test_verify_uses_the_creators_settings(shop):
+    shop.run("SET TimeZone = 'Asia/Tokyo'")
+    shop.create("times", "SELECT to_timestamp(id)::text FROM orders")
+    shop.run("SET TimeZone = 'America/Lima'")
+    assert shop.value("VERIFY STREAM TABLE times") == "equal"
+    assert shop.value("SHOW TimeZone") == "America/Lima"
