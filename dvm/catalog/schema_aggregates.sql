@@ -32,6 +32,12 @@ CREATE FUNCTION freshet.first_of(anyelement, anyelement) RETURNS anyelement
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS 'SELECT $1';
 CREATE AGGREGATE freshet.any_value(anyelement) (SFUNC = freshet.first_of, STYPE = anyelement);
 
+CREATE FUNCTION freshet.refuse_rows(anyelement) RETURNS anyelement LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RAISE cardinality_violation USING
+        MESSAGE = 'more than one row returned by a subquery used as an expression';
+END $$;
+
 -- The bytes that one recursion may produce. A refresh sets freshet.source_bytes.
 CREATE FUNCTION freshet.recursion_limit() RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
 RETURN COALESCE(pg_size_bytes(nullif(current_setting('freshet.recursion_limit', true), '')),

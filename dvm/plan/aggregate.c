@@ -4,12 +4,6 @@
 #include "dvm/plan/planning.h"
 
 static Fragment *
-pinned(Block *block, Fragment *value)
-{
-    return value ? fragment_format(block->arena, "%C", block_pin(block, value)) : NULL;
-}
-
-static Fragment *
 add_key(Arena *arena, Stage *stage, Fragment *value, bool exact)
 {
     for (int i = 0; i < stage->keys.count; i++)
@@ -44,11 +38,12 @@ plan_groups(Block *block, const List *keys, int plain_keys, const List *calls)
     List arguments = {0};
     bool running = true;
     for (int i = 0; i < keys->count; i++)
-        list_add(arena, &values, pinned(block, keys->items[i]));
+        list_add(arena, &values, block_pinned(block, keys->items[i]));
     for (int i = 0; i < calls->count; i++) {
         const Call *call = calls->items[i];
         running &= call->name != NULL;
-        list_add(arena, &arguments, call->name ? pinned(block, call->argument) : call->argument);
+        list_add(arena, &arguments,
+                 call->name ? block_pinned(block, call->argument) : call->argument);
     }
     if (!running)
         lookup_prepare(block, &values, false);
@@ -101,12 +96,12 @@ plan_with_distinct(Block *block, List keys, int plain_keys, const List *given)
     List calls = {0};
     List kinds = {0};
     for (int i = 0; i < keys.count; i++)
-        keys.items[i] = pinned(block, keys.items[i]);
+        keys.items[i] = block_pinned(block, keys.items[i]);
     for (int i = 0; i < given->count; i++) {
         Call *call = arena_make(arena, Call);
         *call = *(Call *)given->items[i];
         call->argument =
-            pinned(block, call->argument ? call->argument : fragment_format(arena, "true"));
+            block_pinned(block, call->argument ? call->argument : fragment_format(arena, "true"));
         list_add(arena, &calls, call);
         list_add_once(arena, &kinds, call->distinct ? fragment_column(call->argument) : NULL);
     }

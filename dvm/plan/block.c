@@ -48,6 +48,13 @@ block_pin(Block *block, Fragment *value)
     return stage_add_column(block->arena, block->top, value);
 }
 
+/* The same as a value. NULL stays NULL. */
+Fragment *
+block_pinned(Block *block, Fragment *value)
+{
+    return value ? fragment_format(block->arena, "%C", block_pin(block, value)) : NULL;
+}
+
 /* Makes a value, which must be a column already, a key of the top stage. */
 Column *
 block_add_key(Block *block, Fragment *value)

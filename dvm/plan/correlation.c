@@ -73,7 +73,20 @@ correlation_is_total(const Query *query)
 }
 
 static bool
-total_can_join(Arena *arena, const Query *query)
+is_plain_around_calls(Span span)
+{
+    for (int i = 0; i < span.count; i++) {
+        const Hole *hole = span.nodes[i]->hole;
+        if (hole && hole->kind == HOLE_AGGREGATE)
+            i += hole->text.count - 1;
+        else if (hole || !is_plain_around_calls(span.nodes[i]->inside))
+            return false;
+    }
+    return true;
+}
+
+static bool
+total_can_join(const Query *query)
 {
     for (int i = 0; i < query->calls.count; i++) {
         const Hole *call = query->calls.items[i];
@@ -82,8 +95,7 @@ total_can_join(Arena *arena, const Query *query)
             return false;
     }
     for (int i = 0; i < query->targets.count; i++)
-        if (has_keyword(span_at(&query->targets, i), "SELECT") ||
-            render_mentions(arena, span_at(&query->targets, i)).varying.count)
+        if (!is_plain_around_calls(span_at(&query->targets, i)))
             return false;
     return !query->sets.count && !query->having.count && !query->limit.count &&
            !query->offset.count;
@@ -97,7 +109,7 @@ correlation_read(Planner *planner, const Query *query, bool existence, Correlati
     *correlation = (Correlation){.existence = existence && select_is_plain(query)};
     if (query->kind != QUERY_SELECT || !select_is_regular(query) ||
         planner_caution(planner, query->serial) != CAUTION_NONE ||
-        (correlation_is_total(query) && !total_can_join(arena, query)))
+        (correlation_is_total(query) && !total_can_join(query)))
         return false;
 
     int moved = 0;

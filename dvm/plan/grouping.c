@@ -247,9 +247,10 @@ grouping_plan(Block *block, Query *query)
         list_add(arena, &values, value_plan(block, span_at(&query->group, i)));
     for (int i = 0; i < grouping.dependents.count; i++)
         list_add(arena, &dependents, render_column(((Hole *)grouping.dependents.items[i])->column));
+    select_expand_sets(block, &query->group, &values);
     plan_calls(&grouping);
     for (int i = 0; i < values.count; i++)
-        values.items[i] = fragment_format(arena, "%C", block_pin(block, values.items[i]));
+        values.items[i] = block_pinned(block, values.items[i]);
 
     List arms = {0};
     for (int i = 0; i < query->sets.count || !i; i++)

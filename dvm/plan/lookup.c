@@ -59,7 +59,7 @@ lookup_prepare(Block *block, List *values, bool by_join)
     if (!values->count || block->top->single)
         return;
     for (int i = 0; i < values->count; i++)
-        values->items[i] = fragment_format(arena, "%C", block_pin(block, values->items[i]));
+        values->items[i] = block_pinned(block, values->items[i]);
     block_push(block, STAGE_COPY, "rows stored for lookups");
 }
 
@@ -112,16 +112,26 @@ record(Arena *arena, Plan *plan, Stage *input, const List *values, bool ranged)
 }
 
 static void
-record_pairs(Arena *arena, Plan *plan, const Stage *stage, int side, Stage *input)
+record_pairs(Arena *arena, Plan *plan, const Stage *stage, int side)
 {
     List values = {0};
-    for (int i = 0; i < stage->pairs.count; i++) {
-        Fragment *value = ((Pair *)stage->pairs.items[i])->sides[side];
-        const Column *column = plain_column(value);
-        if (column && stage_input_with(stage, column) == input)
-            list_add(arena, &values, value);
+    for (int i = 0; i < stage->pairs.count; i++)
+        list_add(arena, &values, ((Pair *)stage->pairs.items[i])->sides[side]);
+    record(arena, plan, stage->inputs.items[side], &values, false);
+}
+
+static void
+record_watch(Arena *arena, Plan *plan, const Stage *stage, const Watch *watch)
+{
+    for (int i = 0; i < stage->inputs.count; i++) {
+        List values = {0};
+        for (int j = 0; j < watch->sought.count; j++) {
+            const Column *column = plain_column(watch->sought.items[j]);
+            if (column && stage_input_with(stage, column) == stage->inputs.items[i])
+                list_add(arena, &values, watch->sought.items[j]);
+        }
+        record(arena, plan, stage->inputs.items[i], &values, false);
     }
-    record(arena, plan, input, &values, false);
 }
 
 static void
@@ -149,10 +159,10 @@ plan_record_lookups(Arena *arena, Plan *plan, const Stage *stage)
     } else if (stage->kind == STAGE_JOIN) {
         for (int side = 0; side < 2 - stage->null_safe; side++)
             if (((Stage *)stage->inputs.items[!side])->varies)
-                record_pairs(arena, plan, stage, side, stage->inputs.items[side]);
+                record_pairs(arena, plan, stage, side);
     } else if (stage->watches.count) {
-        for (int i = 0; stage->input && i < stage->inputs.count; i++)
-            record_pairs(arena, plan, stage, i > 0, stage->inputs.items[i]);
+        for (int i = 0; i < stage->watches.count; i++)
+            record_watch(arena, plan, stage, stage->watches.items[i]);
     } else if (stage->input && (stage->kind == STAGE_BY_KEY || stage->kind == STAGE_RESERVE ||
                                 (stage->kind == STAGE_AGGREGATE && !stage->running))) {
         record_keys(arena, plan, stage);

@@ -20,12 +20,14 @@ memo_clock(Planner *planner)
 }
 
 static void
-add_watch(Arena *arena, Stage *stage, Stage *watched, Fragment *reach)
+add_watch(Arena *arena, Stage *stage, Watch *watch)
 {
-    Watch *watch = arena_make(arena, Watch);
-    *watch = (Watch){watched, stage_use(arena, stage, reach)};
-    stage_add_input(arena, stage, watched);
     list_add(arena, &stage->watches, watch);
+    list_extend(arena, &stage->uses, &watch->columns);
+    stage_use(arena, stage, watch->reach);
+    stage_add_input(arena, stage, watch->stage);
+    for (int i = 0; i < watch->through.count; i++)
+        stage_add_input(arena, stage, watch->through.items[i]);
 }
 
 static void
@@ -34,111 +36,30 @@ watch_clocks(Planner *planner, Stage *stage, const List *clocks)
     if (!clocks->count)
         return;
     Arena *arena = planner->arena;
-    Stage *clock = memo_clock(planner);
+    Watch *watch = arena_make(arena, Watch);
+    watch->stage = memo_clock(planner);
     for (int i = 0; i < clocks->count; i++) {
         Fragment *value = render_span(planner, ((Hole *)clocks->items[i])->text);
-        stage_use(arena, stage,
-                  fragment_format(arena, "%C", stage_add_column(arena, clock, value)));
+        list_add(arena, &watch->columns,
+                 fragment_format(arena, "%C", stage_add_column(arena, watch->stage, value)));
     }
-    add_watch(arena, stage, clock, NULL);
-}
-
-/* Adds the conditions without which a row of `table` adds nothing. Says if it is inside `range`. */
-static bool
-find_conditions(Arena *arena, const Range *range, const Range *table, List *found, bool *optional)
-{
-    if (range->kind != RANGE_JOIN)
-        return range == table;
-    bool left = find_conditions(arena, range->left, table, found, optional);
-    if (!left && !find_conditions(arena, range->right, table, found, optional))
-        return false;
-    bool preserved = range->join == JOIN_FULL || range->join == (left ? JOIN_LEFT : JOIN_RIGHT);
-    if (!*optional && !preserved) {
-        List conjuncts = from_conjuncts(arena, range->on);
-        list_extend(arena, found, &conjuncts);
-    }
-    *optional |= range->join == JOIN_FULL || (range->join != JOIN_INNER && !preserved);
-    return true;
-}
-
-static bool
-names_only(Arena *arena, Span conjunct, const Range *table, const Query *root)
-{
-    List holes = {0};
-    span_holes(arena, conjunct, &holes);
-    for (int i = 0; i < holes.count; i++) {
-        const Hole *hole = holes.items[i];
-        if (hole->kind != HOLE_COLUMN ||
-            (hole->column.range != table && list_index(&root->outer, hole) < 0))
-            return false;
-    }
-    return true;
-}
-
-static Fragment *
-reach(Planner *planner, Range *table, const Rows *rows, const Query *root, List *conjuncts)
-{
-    Arena *arena = planner->arena;
-    List found = {0};
-    bool optional = false;
-    for (int i = 0; i < table->owner->from.count; i++)
-        find_conditions(arena, table->owner->from.items[i], table, &found, &optional);
-    List where = from_conjuncts(arena, optional ? (Span){0} : table->owner->where);
-    list_extend(arena, &found, &where);
-
-    /* The range may also be planned in its own right, if it is in a view or CTE. */
-    void *planned = table->annotation;
-    Binding binding = {.values = (Fragment **)rows->values.items};
-    table->annotation = &binding;
-    List conditions = {0};
-    for (int i = 0; i < found.count; i++) {
-        if (names_only(arena, span_at(&found, i), table, root)) {
-            list_add(arena, conjuncts, found.items[i]);
-            list_add(arena, &conditions,
-                     fragment_format(arena, "(%F)", render_as_bound(planner, span_at(&found, i))));
-        }
-    }
-    table->annotation = planned;
-    return fragment_join(arena, &conditions, " AND ");
-}
-
-/* Notes which columns of a table and which parameters the text looks each other up by. */
-static void
-add_lookups(Planner *planner, Stage *stage, const Range *table, const Rows *rows,
-            const List *conjuncts, const Parameters *parameters)
-{
-    Arena *arena = planner->arena;
-    for (int i = 0; i < conjuncts->count * 2; i++) {
-        Span sides[2];
-        if (!span_binary(span_at(conjuncts, i / 2), "=", &sides[0], &sides[1]))
-            continue;
-        const Hole *own = span_hole(sides[i % 2], HOLE_COLUMN);
-        const Hole *outer = span_hole(sides[!(i % 2)], HOLE_COLUMN);
-        if (own && outer && own->column.range == table && outer->column.range != table)
-            block_add_pair(arena, &stage->pairs,
-                           fragment_replace(arena, render_column(outer->column), &parameters->outer,
-                                            &parameters->inner),
-                           rows->values.items[own->column.index]);
-    }
+    add_watch(arena, stage, watch);
 }
 
 static void
 watch_query(Planner *planner, Stage *stage, const Query *query, const Parameters *parameters)
 {
     Arena *arena = planner->arena;
-    for (int i = 0; i < query->tables.count; i++) {
-        Range *table = query->tables.items[i];
-        Rows rows = planner_source(planner, table);
-        for (int j = 0; j < table->used.count; j++)
-            if (table->used.items[j])
-                stage_use(arena, stage, rows.values.items[j]);
-        List conjuncts = {0};
-        Fragment *condition = reach(planner, table, &rows, query, &conjuncts);
-        add_watch(arena, stage, rows.stage,
-                  condition
-                      ? fragment_replace(arena, condition, &parameters->outer, &parameters->inner)
-                      : NULL);
-        add_lookups(planner, stage, table, &rows, &conjuncts, parameters);
+    List watches = reach_watches(planner, query);
+    for (int i = 0; i < watches.count; i++) {
+        Watch *watch = watches.items[i];
+        if (watch->reach)
+            watch->reach =
+                fragment_replace(arena, watch->reach, &parameters->outer, &parameters->inner);
+        for (int j = 0; j < watch->sought.count; j++)
+            watch->sought.items[j] = fragment_replace(arena, watch->sought.items[j],
+                                                      &parameters->outer, &parameters->inner);
+        add_watch(arena, stage, watch);
     }
     watch_clocks(planner, stage, &query->clocks);
 }

@@ -42,6 +42,7 @@ typedef struct Block {
 typedef struct Binding {
     Fragment **values;
     Fragment *whole;
+    Fragment *present; /* NULL in rows that an outer join has padded */
 } Binding;
 
 /* A node's annotation: it and its followers have become a value. */
@@ -54,6 +55,7 @@ typedef struct Replacement {
 typedef struct Mentions {
     List ranges;
     bool values;  /* a column, or something already computed for each row */
+    bool sets;    /* it calls a set function that is still to be expanded */
     List varying; /* of Hole: subqueries and clocks that are still to be planned */
 } Mentions;
 
@@ -77,6 +79,7 @@ Rows planner_source(Planner *planner, const Range *range);
 Block block_start(Planner *planner, Stage *top);
 Stage *block_push(Block *block, StageKind kind, const char *label);
 Column *block_pin(Block *block, Fragment *value);
+Fragment *block_pinned(Block *block, Fragment *value);
 Column *block_add_key(Block *block, Fragment *value);
 void block_filter(Block *block, const List *conditions);
 Stage *block_join(Block *block, Stage *right, Match match, const List *pairs, const List *others);
@@ -86,6 +89,7 @@ void block_add_pair(Arena *arena, List *pairs, Fragment *left, Fragment *right);
 /* select.c */
 Block select_rows(Planner *planner, Query *query, const Correlation *correlation);
 Rows select_plan(Planner *planner, Query *query, const Correlation *correlation);
+void select_expand_sets(Block *block, const List *spans, List *values);
 bool select_is_plain(const Query *query);
 bool select_is_regular(const Query *query);
 
@@ -143,6 +147,9 @@ Stage *memo_lateral(Block *block, Fragment *item, const List *varying, const Que
 List memo_columns(Arena *arena, Stage *stage, int count);
 Fragment *memo_item(Arena *arena, Fragment *query, int width);
 Fragment *memo_value(Block *block, Span span);
+
+/* reach.c */
+List reach_watches(Planner *planner, const Query *query);
 
 /* grouping.c */
 void grouping_plan(Block *block, Query *query);

@@ -8,8 +8,9 @@ enum {
 };
 
 static Fragment *
-whole_row(Arena *arena, const Range *range, Fragment **values)
+whole_row(Arena *arena, const Range *range, const Binding *binding)
 {
+    Fragment **values = binding->values;
     const Relation *relation = range->relation;
     List fields = {0};
     for (int i = 0; i < range->names.count; i++)
@@ -22,7 +23,8 @@ whole_row(Arena *arena, const Range *range, Fragment **values)
     if (relation)
         return fragment_format(arena, "ROW(%F)::%s", list,
                                sql_format(arena, "%I.%I", relation->schema, relation->name));
-    return fragment_format(arena, "(SELECT r$.*::record FROM (SELECT %F) r$)", list);
+    return fragment_format(arena, "(SELECT r$.*::record FROM (SELECT %F) r$ WHERE %F)", list,
+                           binding->present ? binding->present : fragment_format(arena, "true"));
 }
 
 static void
@@ -33,7 +35,7 @@ bind(Block *block, Range *range, const List *values)
     for (int i = 0; i < values->count; i++)
         binding->values[i] = values->items[i];
     if (range->whole && range->kind != RANGE_FUNCTION)
-        binding->whole = whole_row(block->arena, range, binding->values);
+        binding->whole = whole_row(block->arena, range, binding);
     range->annotation = binding;
     list_add(block->arena, &block->ranges, range);
 }
@@ -46,7 +48,7 @@ pin_values(Block *block, List *values, bool all)
         Fragment *value = values->items[i];
         if (all || value->pieces.count > LONGEST_INLINE ||
             !fragment_columns(block->arena, value).count)
-            values->items[i] = fragment_format(block->arena, "%C", block_pin(block, value));
+            values->items[i] = block_pinned(block, value);
     }
 }
 
@@ -235,11 +237,16 @@ range_seal(Block *block)
     for (int i = 0; i < block->ranges.count; i++) {
         const Range *range = block->ranges.items[i];
         Binding *binding = range->annotation;
-        for (int j = 0; j <= range->names.count; j++) {
-            bool whole = j == range->names.count;
-            Fragment **value = whole ? &binding->whole : &binding->values[j];
-            if (whole ? range->whole : range->used.items[j] != NULL)
-                *value = fragment_format(block->arena, "%C", block_pin(block, *value));
+        for (int j = 0; j < range->names.count; j++)
+            if (range->used.items[j])
+                binding->values[j] = block_pinned(block, binding->values[j]);
+        if (range->whole && (range->relation || range->kind == RANGE_FUNCTION)) {
+            binding->whole = block_pinned(block, binding->whole);
+        } else if (range->whole) {
+            /* No column can hold a row that has no named type. */
+            if (!binding->present)
+                binding->present = block_pinned(block, fragment_format(block->arena, "true"));
+            binding->whole = whole_row(block->arena, range, binding);
         }
     }
 }

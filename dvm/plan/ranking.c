@@ -31,7 +31,7 @@ plan_keys(Block *block, const List *spans)
     for (int i = 0; i < spans->count; i++)
         list_add(block->arena, &keys, value_plan(block, span_at(spans, i)));
     for (int i = 0; i < keys.count; i++)
-        keys.items[i] = fragment_format(block->arena, "%C", block_pin(block, keys.items[i]));
+        keys.items[i] = block_pinned(block, keys.items[i]);
     return keys;
 }
 

@@ -47,7 +47,8 @@ add_mentions(Arena *arena, Span span, Mentions *mentions)
                 list_add(arena, &mentions->varying, hole);
             else if (hole)
                 add_reference(arena, mentions, hole);
-            /* Neither has one value that could be computed apart from the rows. */
+            mentions->sets |= hole && hole->kind == HOLE_SET_FUNCTION;
+            /* None of these has one value that could be computed apart from the rows. */
             mentions->values |= hole && (hole->kind == HOLE_SET_FUNCTION ||
                                          hole->kind == HOLE_AGGREGATE || hole->kind == HOLE_WINDOW);
             add_mentions(arena, span.nodes[i]->inside, mentions);

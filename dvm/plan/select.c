@@ -46,8 +46,7 @@ select_is_regular(const Query *query)
 {
     bool cut = query->distinct_on.count || query->limit.count || query->offset.count;
     return !query->irregular && query->kind != QUERY_VALUES && is_small_constant(query->limit) &&
-           is_small_constant(query->offset) &&
-           !(query_has_call(query, HOLE_SET_FUNCTION) && (cut || query->sets.count)) &&
+           is_small_constant(query->offset) && !(query_has_call(query, HOLE_SET_FUNCTION) && cut) &&
            /* Stages keep no order, and people do sort a subquery to order an aggregate. */
            !(depends_on_input_order(query) && reads_sorted_rows(query));
 }
@@ -66,36 +65,31 @@ select_rows(Planner *planner, Query *query, const Correlation *correlation)
     return block;
 }
 
-static bool
-returns_set(Arena *arena, Span span)
-{
-    List holes = {0};
-    span_holes(arena, span, &holes);
-    for (int i = 0; i < holes.count; i++)
-        if (((Hole *)holes.items[i])->kind == HOLE_SET_FUNCTION)
-            return true;
-    return false;
-}
-
 /* Set functions advance together and decide the number of rows, so all are kept in one stage. */
-static void
-expand_sets(Block *block, Query *query, List *values)
+void
+select_expand_sets(Block *block, const List *spans, List *values)
 {
     Arena *arena = block->arena;
-    for (int i = 0; i < query->order.count; i++) {
-        Span key = ((SortItem *)query->order.items[i])->expression;
-        if (returns_set(arena, key))
-            planner_abandon(block->planner, query->serial);
-    }
-    Stage *stage = block_push(block, STAGE_LINEAR, "rows from each row");
-    stage->multiplies = true;
+    Stage *stage = NULL;
     for (int i = 0; i < values->count; i++) {
-        if (!returns_set(arena, span_at(&query->targets, i)))
+        if (!render_mentions(arena, span_at(spans, i)).sets)
             continue;
+        stage = stage ? stage : block_push(block, STAGE_LINEAR, "rows from each row");
+        stage->multiplies = true;
         Column *column = stage_add_column(arena, stage, values->items[i]);
         values->items[i] = fragment_format(arena, "%C", column);
         list_add(arena, &stage->required, column);
     }
+}
+
+/* The index of the target that a sort key repeats. There must be one. */
+static int
+find_target(Block *block, const Query *query, Span key)
+{
+    for (int i = 0; i < query->targets.count; i++)
+        if (span_equal(span_bare(key), span_bare(span_at(&query->targets, i))))
+            return i;
+    planner_abandon(block->planner, query->serial);
 }
 
 static void
@@ -114,14 +108,19 @@ plan_distinct(Block *block, Query *query, List *values)
     /* With DISTINCT, whatever ORDER BY sorts by is in the select list. */
     for (int i = 0; i < query->order.count; i++) {
         Span key = span_bare(((SortItem *)query->order.items[i])->expression);
-        int target = 0;
-        while (target < values->count &&
-               !span_equal(key, span_bare(span_at(&query->targets, target))))
-            target++;
-        if (target == values->count)
-            planner_abandon(block->planner, query->serial);
-        render_replace(arena, key, values->items[target]);
+        render_replace(arena, key, values->items[find_target(block, query, key)]);
     }
+}
+
+static bool
+window_returns_set(Arena *arena, const Window *window)
+{
+    bool sets = false;
+    for (int i = 0; i < window->partition.count; i++)
+        sets |= render_mentions(arena, span_at(&window->partition, i)).sets;
+    for (int i = 0; i < window->order.count; i++)
+        sets |= render_mentions(arena, ((SortItem *)window->order.items[i])->expression).sets;
+    return sets;
 }
 
 Rows
@@ -129,6 +128,11 @@ select_plan(Planner *planner, Query *query, const Correlation *correlation)
 {
     Arena *arena = planner->arena;
     Block block = select_rows(planner, query, correlation);
+    for (int i = 0; i < query->calls.count; i++) {
+        const Hole *call = query->calls.items[i];
+        if (call->kind == HOLE_WINDOW && window_returns_set(arena, call->window))
+            planner_abandon(planner, query->serial);
+    }
     List having = from_conjuncts(arena, query->having);
     value_filter(&block, &having);
     ranking_windows(&block, query);
@@ -136,8 +140,12 @@ select_plan(Planner *planner, Query *query, const Correlation *correlation)
     List values = {0};
     for (int i = 0; i < query->targets.count && !(correlation && correlation->existence); i++)
         list_add(arena, &values, value_plan(&block, span_at(&query->targets, i)));
-    if (query_has_call(query, HOLE_SET_FUNCTION))
-        expand_sets(&block, query, &values);
+    for (int i = 0; i < query->order.count; i++) {
+        Span key = ((SortItem *)query->order.items[i])->expression;
+        if (render_mentions(arena, key).sets)
+            find_target(&block, query, key);
+    }
+    select_expand_sets(&block, &query->targets, &values);
     if (query->distinct)
         plan_distinct(&block, query, &values);
     if (query->distinct_on.count)

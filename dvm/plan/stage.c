@@ -63,7 +63,7 @@ open_inputs(const Stage *stage)
     case STAGE_BY_KEY:
     case STAGE_RESERVE:
         /* An alias has no label. One that was a projection keeps it, and stays open. */
-        return stage->input && stage->label && !stage->scalar;
+        return stage->input && stage->label;
     default:
         return 0;
     }

@@ -83,6 +83,9 @@ typedef struct Ranking {
 typedef struct Watch {
     Stage *stage;
     Fragment *reach; /* NULL for all keys */
+    List through;    /* of Stage: current rows that `reach` also names */
+    List columns;    /* of Fragment: those whose changes matter */
+    List sought;     /* of Fragment: what rows are looked up by */
 } Watch;
 
 struct Stage {
@@ -110,7 +113,7 @@ struct Stage {
     const char *log; /* the name of its capture */
 
     Match match;
-    List pairs;     /* of a join; or what a stored subquery looks up, and by which parameter */
+    List pairs;
     bool null_safe; /* the pairs are the whole condition, and match as exact keys do */
 
     /* A band compares `operand` with `threshold`, the one value of its second input. */
@@ -122,7 +125,7 @@ struct Stage {
     int wanted;     /* the rows of each key that a reserve must hold */
     Ranking *ranks; /* the order, if all its windows only rank rows by it */
     List watches;
-    bool scalar; /* its one row holds the value of its input's one row */
+    bool scalar; /* its input should have at most one row */
     bool clock;  /* it is evaluated at every refresh */
 
     /* A feedback's `lateral` is the recursion's step as written, which reads `cte`. */

@@ -181,29 +181,54 @@ test_value(Block *block, Test *test)
                            test->all ? "false" : "true", unknown, test->all ? "true" : "false");
 }
 
+/* Leaves one row for each of `keys`. Having had more is an error only where the value is used. */
+static Fragment *
+sole_value(Block *block, List *keys, Fragment *value)
+{
+    Arena *arena = block->arena;
+    Call one = {.argument =
+                    fragment_format(arena, "freshet.any_value(%C)", block_pin(block, value))};
+    Call count = {.name = "count"};
+    Rows rows = aggregate_plan(block, keys, &(List){0},
+                               &(List){.items = (void *[]){&one, &count}, .count = 2});
+    block->top->label = "value of a subquery";
+    block->top->scalar = true;
+    *keys = rows.keys;
+    return fragment_format(arena, "CASE WHEN %F > 1 THEN freshet.refuse_rows(%F) ELSE %F END",
+                           rows.values.items[1], rows.values.items[0], rows.values.items[0]);
+}
+
 static Fragment *
 uncorrelated_value(Block *block, Query *query)
 {
-    Arena *arena = block->arena;
     Rows rows = planner_query(block->planner, query);
     Block inner = block_start(block->planner, rows.stage);
-    Column *value = block_pin(&inner, rows.values.items[0]);
-    if (!inner.top->single) {
-        Stage *stage = block_push(&inner, STAGE_BY_KEY, "value of a subquery");
-        stage->scalar = stage->single = true;
-        value = stage_add_column(arena, stage, fragment_format(arena, "%C", value));
-    }
+    Fragment *value = rows.values.items[0];
+    if (!inner.top->single)
+        value = sole_value(&inner, &(List){0}, value);
     block_cross(block, inner.top);
-    return fragment_format(arena, "%C", value);
+    return value;
 }
 
-/* Whether a correlated subquery gives at most one row for each key, and can be joined. */
+static bool
+gives_one_row(const Query *query)
+{
+    return span_integer(query->limit) == 1 && !query->with_ties;
+}
+
+/*
+ * Whether a correlated subquery is better joined. One that reads tables directly and keeps nothing
+ * of its own is better asked about just the outer values that occur.
+ */
 static bool
 read_scalar(Planner *planner, const Query *query, Correlation *correlation)
 {
-    return (correlation_is_total(query) ||
-            (span_integer(query->limit) == 1 && !query->with_ties)) &&
-           correlation_read(planner, query, false, correlation) && correlation->inner.count;
+    bool derived = false;
+    for (int i = 0; i < query->ranges.count; i++)
+        derived |= ((Range *)query->ranges.items[i])->kind == RANGE_QUERY;
+    return (derived || query_is_grouped(query) || gives_one_row(query)) &&
+           correlation_read(planner, query, false, correlation) && correlation->inner.count &&
+           !correlation->others.count;
 }
 
 static Fragment *
@@ -215,9 +240,12 @@ correlated_value(Block *block, Query *query, const Correlation *correlation)
     List others = {0};
     Rows rows = correlation_plan(block, query, correlation, &pairs, &others);
     Block inner = block_start(block->planner, rows.stage);
-    Column *value = block_pin(&inner, rows.values.items[0]);
+    Fragment *value = gives_one_row(query) ? block_pinned(&inner, rows.values.items[0])
+                                           : sole_value(&inner, &rows.keys, rows.values.items[0]);
+    for (int i = 0; i < pairs.count; i++)
+        ((Pair *)pairs.items[i])->sides[1] = rows.keys.items[i];
     block_join(block, inner.top, MATCH_LEFT, &pairs, &others);
-    return fragment_format(block->arena, "%C", value);
+    return value;
 }
 
 bool

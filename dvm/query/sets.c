@@ -3,10 +3,10 @@
 
 /* Each set becomes a stage. A query with more is kept whole. */
 enum {
-    MOST_SETS = 64
+    MOST_SETS = 256
 };
 
-static const char *const TOO_MANY = "more than 64 grouping sets";
+static const char *const TOO_MANY = "more than 256 grouping sets";
 
 static List *
 set_union(Reader *reader, const List *a, const List *b)

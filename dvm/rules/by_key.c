@@ -75,15 +75,11 @@ body(Program *program, Stage *stage, const char *from)
                                sql_format(arena, "%s1 AS n", term_outputs(program, &calls, NULL)),
                                from);
     }
-    if (stage->scalar && stage->kept.count)
-        return sql_format(arena, "SELECT (SELECT %s FROM %s) AS c1, 1 AS n",
-                          term_value(program, stage, ((Column *)stage->kept.items[0])->value),
-                          from);
     from = stage->lateral
                ? sql_format(arena, "%s%s", from, term_value(program, stage, stage->lateral))
                : from;
     return sql_format(arena, "SELECT %s1 AS n%s%s", term_outputs(program, stage, NULL),
-                      *from && !stage->scalar ? "\nFROM " : "", stage->scalar ? "" : from);
+                      *from ? "\nFROM " : "", from);
 }
 
 static const char *
@@ -161,9 +157,13 @@ apply(Program *program, Stage *stage)
                  sql_format(arena, "SELECT %s FROM %s", list, term_changes(program, stage->input)));
     for (int i = 0; i < stage->watches.count; i++) {
         const Watch *watch = stage->watches.items[i];
+        List from = {0};
+        list_add(arena, &from, term_changes(program, watch->stage));
+        for (int j = 0; j < watch->through.count; j++)
+            list_add(arena, &from, term_rows(program, watch->through.items[j]));
         const char *test =
             sql_format(arena, "%s AND EXISTS (SELECT FROM %s WHERE %s)",
-                       term_changed(program, watch->stage), term_changes(program, watch->stage),
+                       term_changed(program, watch->stage), list_join(arena, &from, ", "),
                        watch->reach ? term_value(program, stage, watch->reach) : "true");
         if (!reaches_some(program, stage, watch))
             list_add(arena, &everything, test);

@@ -50,7 +50,7 @@ class Streams:
     def refresh(self, name="revenue", query=None):
         """Checks the contents afterwards, and returns what the refresh did."""
         self.run(f"REFRESH STREAM TABLE {name}")
-        assert self.difference(name, query) is None
+        assert self.difference(name, query) is None, query or self.queries[name]
         return self.about("last_action", name)
 
     def catches_up(self, name="revenue", query=None):
