@@ -154,6 +154,8 @@ DECLARE
 BEGIN
     snapshot := pg_current_snapshot();
     state_lost := false;
+    PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
+    FROM unnest(freshet.members(p.sources)) member;
     IF p.effective_mode = 'differential' THEN
         BEGIN
             PERFORM freshet.run_recompute(d, false);
@@ -220,9 +222,7 @@ BEGIN
         RETURN;
     END IF;
 
-    PERFORM set_config('freshet.writing', d.stream_table::oid::text, true),
-            set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
-    FROM unnest(print.members) member;
+    PERFORM set_config('freshet.writing', d.stream_table::oid::text, true);
     IF p.shape IS DISTINCT FROM print.shape THEN
         PERFORM freshet.rewrite(d, path);
         action := 'full';

@@ -21,7 +21,8 @@ SELECT DISTINCT 'obstacle' AS kind, format('It calls %s(), which %s%s.', proname
                 ELSE 'is not immutable and may read tables' END, place) AS value
 FROM calls
 -- People wrap a stable function in an immutable one to say that, for them, it is.
-WHERE provolatile <> 'i' AND NOT is_clock AND (provolatile, caller) <> ('s', 'body') AND NOT (
+WHERE provolatile <> 'i' AND NOT is_clock AND caller <> 'text'
+  AND (provolatile, caller) <> ('s', 'body') AND NOT (
     -- These are stable only because of settings that a refresh pins, or of their arguments' types.
     builtin AND provolatile = 's' AND (
         proname ~ '^(date|timestamp|timestamptz|interval)_(eq|ne|lt|le|gt|ge|cmp|pl|mi)_'
@@ -70,6 +71,7 @@ UNION
 SELECT 'obstacle', format('It calls %s(), which reads %s%s.', proname, refobjid::regclass, place)
 FROM calls JOIN pg_depend ON (classid, objid, refclassid) = ('pg_proc'::regclass, calls.oid, 'pg_class'::regclass)
 JOIN pg_class c ON c.oid = refobjid AND c.relkind <> 'c'
+WHERE caller <> 'text'
 UNION
 SELECT 'recursion', '' FROM trees WHERE tree ~ ':hasRecursive true'
 UNION

@@ -19,21 +19,27 @@ named AS MATERIALIZED (
                               '|resulttype|funcresulttype|row_typeid|inputcollid|varcollid)'
                               ' (?:\(o )?(\d[\d ]*)', 'g') m,
          regexp_split_to_table(btrim(m[2]), ' ') id),
--- A function is called by the query itself, by an aggregate, or by the body of another.
+-- A function is called by the query itself, by an aggregate, or by the body of another. A body that
+-- is kept as text may call any function whose name it has.
 routines(view, id, caller) AS (
     SELECT view, coalesce(o.oprcode, id), 'query'
     FROM named LEFT JOIN pg_operator o ON o.oid = id AND field LIKE 'opno%'
     WHERE field IN ('funcid', 'aggfnoid', 'winfnoid', 'opno', 'opnos')
     UNION
-    SELECT view, callee, CASE prokind WHEN 'a' THEN 'aggregate' ELSE 'body' END
+    SELECT view, callee, CASE WHEN guessed OR caller = 'text' THEN 'text'
+                              WHEN prokind = 'a' THEN 'aggregate' ELSE 'body' END
     FROM routines JOIN pg_proc p ON p.oid = id, LATERAL (
-        SELECT coalesce(o.oprcode, refobjid) AS callee
+        SELECT coalesce(o.oprcode, refobjid) AS callee, false AS guessed
         FROM pg_depend LEFT JOIN pg_operator o ON o.oid = refobjid AND refclassid = o.tableoid
         WHERE classid = 'pg_proc'::regclass AND objid = id AND refobjid <> prosupport
           AND refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
         UNION ALL
-        SELECT unnest(ARRAY[aggtransfn, aggfinalfn, aggmtransfn, aggminvtransfn, aggmfinalfn])
-        FROM pg_aggregate WHERE aggfnoid = id AND id >= 16384) c),
+        SELECT unnest(ARRAY[aggtransfn, aggfinalfn, aggmtransfn, aggminvtransfn, aggmfinalfn]), false
+        FROM pg_aggregate WHERE aggfnoid = id AND id >= 16384
+        UNION ALL
+        SELECT q.oid, true FROM regexp_matches(p.prosrc, '(\w+)"?\s*\(', 'g') m
+        JOIN pg_proc q ON q.proname IN (m[1]::name, lower(m[1])::name) AND q.oid >= 16384
+        WHERE p.oid >= 16384) c),
 types(id) AS (
     SELECT id FROM named WHERE field LIKE '%type%' AND id >= 16384
     UNION

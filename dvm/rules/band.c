@@ -45,20 +45,29 @@ note_move(Program *program, const Stage *stage, const char *before, const char *
                       term_variable(program, stage, "move", "record"));
 }
 
-/* The first two lines say nothing that the last does not, but they can use an index. */
+/*
+ * The rows that change sides. The first two lines say nothing that the last does not, but they can
+ * use an index. Text may sort otherwise in the operand's collation, so it tries both directions.
+ */
 static const char *
 crosses(Program *program, const Stage *stage)
 {
+    Arena *arena = program->arena;
     const char *before = place(program, stage, "before");
     const char *after = place(program, stage, "after");
-    return sql_fill(program->arena,
-                    name_among(stage->comparison, "= <>")
-                        ? "(${before} IS NULL OR ${after} IS NULL\n"
-                          "    OR (${x}) = ${before} OR (${x}) = ${after})\n"
-                          "AND (${old}) IS DISTINCT FROM (${new})"
-                        : "(${before} IS NULL OR ${after} IS NULL\n"
-                          "    OR (${x}) BETWEEN SYMMETRIC ${before} AND ${after})\n"
-                          "AND (${old}) IS DISTINCT FROM (${new})",
+    const Column *value =
+        column_real(arena, stage_read(arena, stage, fragment_column(stage->threshold)));
+    const char *band = "(${x}) BETWEEN SYMMETRIC ${before} AND ${after}";
+    if (name_among(stage->comparison, "= <>"))
+        band = "(${x}) = ${before} OR (${x}) = ${after}";
+    else if (name_among(value->type.base,
+                        "int2 int4 int8 numeric float4 float8 date timestamp timestamptz"))
+        band = "(${x}) BETWEEN least(${before}, ${after}) AND greatest(${before}, ${after})";
+    return sql_fill(arena,
+                    sql_format(arena,
+                               "(${before} IS NULL OR ${after} IS NULL\n    OR %s)\n"
+                               "AND (${old}) IS DISTINCT FROM (${new})",
+                               band),
                     {"before", before}, {"after", after},
                     {"x", term_value(program, stage, stage->operand)},
                     {"old", test(program, stage, stage->comparison, before)},
@@ -100,11 +109,14 @@ apply(Program *program, Stage *stage)
         term_outputs(program, stage, "side$.flag"), term_rows(program, stage->input), old, new,
         crosses(program, stage));
     const char *delta = term_delta(program, stage);
+    const char *rows = term_variable(program, stage, "crossed", sql_format(arena, "%s[]", view));
     const char *moved =
         sql_format(arena, "%s%s",
-                   term_scanning(program, sql_format(arena, "%s := %s || %s;\n", delta, delta,
+                   term_scanning(program, sql_format(arena, "%s := %s;\n", rows,
                                                      term_array(program, view, crossed))),
-                   term_tidy(program, stage));
+                   term_if(program, sql_format(arena, "cardinality(%s) > 0", rows),
+                           sql_format(arena, "%s := %s || %s;\n%s", delta, delta, rows,
+                                      term_tidy(program, stage))));
     return sql_format(
         arena, "%s%s := %s;\n%s", note_move(program, stage, before, current(program, stage)), delta,
         term_array(program, view, changed), term_if(program, term_changed(program, value), moved));

@@ -105,7 +105,7 @@ rescan(Program *program, Stage *stage, Evaluator *evaluate)
     const char *fresh = term_variable(program, stage, "fresh", sql_format(arena, "%s[]", type));
     const char *statement = sql_format(arena, "%s := %s;\n", fresh,
                                        term_array(program, type, evaluate(program, stage, from)));
-    return sql_format(arena, "%s%s%s", term_scanning(program, statement),
+    return sql_format(arena, "%s%s%s", stage->clock ? statement : term_scanning(program, statement),
                       state_replace(program, stage, among),
                       by_key_rereads(stage) ? "reread := true;\n" : "");
 }

@@ -81,13 +81,12 @@ def test_create_lets_writers_pass_while_it_waits_for_one(shop, database):
     assert shop.difference() is None
 
 
-def test_drop_does_not_wait_for_a_writer_and_is_finished_later(shop, database, admin):
+def test_drop_does_not_wait_for_a_writer_and_is_finished_later(shop, database):
     shop.create()
     with database.connect(autocommit=False) as writer:
         writer.execute("INSERT INTO orders VALUES (4, 1, 100)")
         shop.run("DROP STREAM TABLE revenue")
         writer.execute("INSERT INTO orders VALUES (5, 1, 100)")
-    admin.execute("UPDATE freshet.logs SET changed_at = '2000-01-01'")
     wait_until(lambda: not shop.leftovers())
 
 

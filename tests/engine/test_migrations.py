@@ -96,3 +96,12 @@ def test_an_unlogged_source_that_a_crash_emptied(shop, postgres, proxy):
     postgres.kill()
     postgres.start()
     assert Streams(proxy.connect()).refresh(query=REVENUE) == "full"
+
+
+def test_a_function_that_only_another_calls_is_replaced(shop):
+    define = "CREATE OR REPLACE FUNCTION {}(int) RETURNS int IMMUTABLE LANGUAGE sql AS '{}'"
+    shop.run(define.format("rate", "SELECT 2"))
+    shop.run(define.format("taxed", "SELECT $1 * RATE($1)"))
+    shop.create("taxes", "SELECT taxed(id) FROM orders")
+    shop.run(define.format("rate", "SELECT 3"))
+    assert shop.refresh("taxes") == "full"
