@@ -120,6 +120,7 @@ block_join(Block *block, Stage *right, Match match, const List *pairs, const Lis
     join->match = match;
     join->single = single;
     join->null_safe = !others;
+    join->only_pairs = conditions.count == pairs->count;
     join->condition = stage_use(arena, join, conjunction(arena, &conditions));
     join->condition = others ? join->condition : NULL;
     for (int i = 0; i < pairs->count; i++)

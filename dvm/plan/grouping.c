@@ -122,7 +122,7 @@ plan_call(Block *block, const Hole *hole, bool running)
     Arena *arena = block->arena;
     Call *call = arena_make(arena, Call);
     if (!running) {
-        value_prepare_parts(block, span_from(hole->text, 1));
+        value_prepare_parts(block, hole->text);
         call->argument = render_span(block->planner, hole->text);
         return call;
     }

@@ -117,7 +117,7 @@ plan_windows(Block *block, const List *calls)
     for (int i = 0; i < calls->count; i++) {
         const Hole *call = calls->items[i];
         list_add(arena, &orders, plan_order(block, &call->window->order));
-        value_prepare_parts(block, span_from(call->head, 1));
+        value_prepare_parts(block, call->head);
         list_add(arena, &heads, render_span(block->planner, call->head));
     }
     lookup_prepare(block, &keys, false);

@@ -114,7 +114,8 @@ struct Stage {
 
     Match match;
     List pairs;
-    bool null_safe; /* the pairs are the whole condition, and match as exact keys do */
+    bool only_pairs; /* they are the whole condition */
+    bool null_safe;  /* they match as exact keys do */
 
     /* A band compares `operand` with `threshold`, the one value of its second input. */
     Fragment *operand;

@@ -121,13 +121,35 @@ sought_rows(Join *join, int side)
         term_alias(program, join->sides[0]));
 }
 
+/*
+ * Each row that a changed partner matches, once, with weight 0. The server finds a semi join's rows
+ * by index only through equalities. Otherwise each row is taken with the first partner it matches.
+ */
+static const char *
+touched_rows(const Join *join, int side, const char *rows)
+{
+    const Program *program = join->program;
+    const char *prefix = sql_format(join->arena, "%s.", term_alias(program, join->sides[side]));
+    return sql_fill(
+        join->arena,
+        join->stage->only_pairs
+            ? "SELECT ${names}0 FROM ${rows}\nWHERE EXISTS (SELECT FROM unnest(${delta}) ${other} WHERE ${on})"
+            : "SELECT ${names}0 FROM ${rows}\n"
+              "JOIN unnest(${delta}) WITH ORDINALITY ${other} ON ${on},\n"
+              "LATERAL (SELECT ${other}.ordinality) first$\n"
+              "WHERE NOT EXISTS (SELECT FROM unnest(${delta}) WITH ORDINALITY ${other}\n"
+              "    WHERE ${on} AND ${other}.ordinality < first$.ordinality)",
+        {"names", term_names(program, &stage_real(join->sides[side])->kept, prefix)},
+        {"rows", rows}, {"delta", term_delta(program, join->sides[!side])},
+        {"other", term_alias(program, join->sides[!side])}, {"on", join->on});
+}
+
 /* The terms in which the other side has changed. A preserved side keeps the rows that it met. */
 static void
 add_changed_partners(Join *join, int side)
 {
     Program *program = join->program;
     Arena *arena = join->arena;
-    Stage *own = stage_real(join->sides[side]);
     const char *changed = term_changed(program, join->sides[!side]);
     const char *changes = term_changes(program, join->sides[!side]);
     if (preserves(join, side))
@@ -138,15 +160,10 @@ add_changed_partners(Join *join, int side)
     const char *rows = sought_rows(join, side);
     if (preserves(join, side)) {
         const char *near = side_variable(join, "near", side);
-        const char *prefix = sql_format(arena, "%s.", term_alias(program, join->sides[side]));
-        add_if(
-            join, changed,
-            sql_format(
-                arena, "%s := %s;\n", near,
-                term_array(
-                    program, program_view(program, own),
-                    sql_format(arena, "SELECT %s0 FROM %s\nWHERE EXISTS (SELECT FROM %s WHERE %s)",
-                               term_names(program, &own->kept, prefix), rows, changes, join->on))));
+        add_if(join, changed,
+               sql_format(arena, "%s := %s;\n", near,
+                          term_array(program, program_view(program, join->sides[side]),
+                                     touched_rows(join, side, rows))));
         rows = side_array(join, near, side);
     }
     if (join->stage->match < MATCH_SEMI)
