@@ -1,6 +1,7 @@
 /* A growing list of pointers in an arena. */
 #include "base/list.h"
 
+#include <assert.h>
 #include <string.h>
 
 int
@@ -15,6 +16,13 @@ list_add(Arena *arena, List *list, const void *item)
     }
     list->items[list->count] = (void *)item;
     return list->count++;
+}
+
+void *
+list_at(const List *list, int index)
+{
+    assert(index >= 0 && index < list->count);
+    return list->items[index];
 }
 
 int

@@ -15,6 +15,9 @@ int list_add(Arena *arena, List *list, const void *item);
 int list_add_once(Arena *arena, List *list, const void *item);
 void list_extend(Arena *arena, List *list, const List *more);
 
+/* The item at an index that must exist. */
+void *list_at(const List *list, int index);
+
 /* The index of this very pointer, or -1. */
 int list_index(const List *list, const void *item);
 

@@ -53,7 +53,7 @@ create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
     if (!build_describe(db, program_view(program, stage), &names, &types))
         return false;
     for (int i = 0; i < stage->kept.count; i++)
-        ((Column *)stage->kept.items[i])->type = *(ColumnType *)types.items[i];
+        ((Column *)stage->kept.items[i])->type = *(ColumnType *)list_at(&types, i);
     return true;
 }
 

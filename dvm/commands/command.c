@@ -1,4 +1,5 @@
 /* Reads a statement, and hands it to its runner. */
+#include <assert.h>
 #include <string.h>
 
 #include "base/sql.h"
@@ -128,8 +129,10 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
     if (!read_dialect(db, text, &command.dialect) ||
         !statement_parse(text, command.dialect, &settings->defaults, &command.statement, db->error))
         return false;
+    Runner *run = runners[command.statement.kind].run;
+    assert(run);
     result->tag = runners[command.statement.kind].tag;
-    if (runners[command.statement.kind].run(&command))
+    if (run(&command))
         return true;
     db->error->position = command.position;
     return false;

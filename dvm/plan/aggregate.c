@@ -72,9 +72,10 @@ plan_arm(Block block, const List *keys, int plain_keys, const List *calls, const
         list_extend(arena, &all, keys);
         List distinct = plan_groups(&block, &all, plain_keys + 1, &(List){0}).keys;
         block.top->label = "distinct arguments";
-        value = distinct.items[0];
+        value = list_at(&distinct, 0);
+        arm->values.count = 0;
         for (int i = 0; i < keys->count; i++)
-            arm->values.items[i] = distinct.items[i + 1];
+            list_add(arena, &arm->values, list_at(&distinct, i + 1));
     }
     for (int i = 0; i < calls->count; i++) {
         const Call *call = calls->items[i];
@@ -110,10 +111,10 @@ plan_with_distinct(Block *block, List keys, int plain_keys, const List *given)
         Fragment *of = kinds.items[i] ? fragment_format(arena, "%C", kinds.items[i]) : NULL;
         list_add(arena, &arms, plan_arm(*block, &keys, plain_keys, &calls, of));
     }
-    Rows rows =
-        arms.count > 1 ? setop_union(block->planner, &arms, "arguments") : *(Rows *)arms.items[0];
+    Rows rows = arms.count > 1 ? setop_union(block->planner, &arms, "arguments")
+                               : *(Rows *)list_at(&arms, 0);
     for (int i = 0; i < calls.count; i++)
-        ((Call *)calls.items[i])->argument = rows.values.items[keys.count + i];
+        ((Call *)list_at(&calls, i))->argument = list_at(&rows.values, keys.count + i);
     rows.values.count = keys.count;
     block->top = rows.stage;
     return plan_groups(block, &rows.values, plain_keys, &calls);

@@ -1,43 +1,46 @@
 /* Finishes a plan: finds the columns that are needed, and puts the stages in order. */
 #include "dvm/plan/planning.h"
 
-static void need(Arena *arena, Column *column);
+static void need(Planner *planner, Column *column);
 
 static void
-need_fragment(Arena *arena, const Stage *stage, const Fragment *fragment)
+need_fragment(Planner *planner, const Stage *stage, const Fragment *fragment)
 {
     for (int i = 0; fragment && i < fragment->pieces.count; i++) {
         const Piece *piece = fragment->pieces.items[i];
+        if (piece->column && !piece->as_null && !stage_input_with(stage, piece->column))
+            planner_abandon(planner, stage->blame);
         if (piece->column)
-            need(arena, piece->as_null ? piece->column : stage_read(arena, stage, piece->column));
+            need(planner,
+                 piece->as_null ? piece->column : stage_read(planner->arena, stage, piece->column));
     }
 }
 
 static void
-need(Arena *arena, Column *column)
+need(Planner *planner, Column *column)
 {
     if (column->needed)
         return;
     column->needed = true;
-    need_fragment(arena, column->stage, column->value);
+    need_fragment(planner, column->stage, column->value);
     for (int i = 0; i < column->arms.count; i++)
-        need_fragment(arena, column->stage, column->arms.items[i]);
+        need_fragment(planner, column->stage, column->arms.items[i]);
 }
 
 static void
-visit(Arena *arena, Stage *stage, List *order)
+visit(Planner *planner, Stage *stage, List *order)
 {
     if (list_index(order, stage) >= 0)
         return;
     for (int i = 0; i < stage->inputs.count; i++)
-        visit(arena, stage->inputs.items[i], order);
-    list_add(arena, order, stage);
+        visit(planner, stage->inputs.items[i], order);
+    list_add(planner->arena, order, stage);
     for (int i = 0; i < stage->uses.count; i++)
-        need_fragment(arena, stage, stage->uses.items[i]);
+        need_fragment(planner, stage, stage->uses.items[i]);
     for (int i = 0; i < stage->keys.count; i++)
-        need(arena, stage->keys.items[i]);
+        need(planner, stage->keys.items[i]);
     for (int i = 0; i < stage->required.count; i++)
-        need(arena, stage->required.items[i]);
+        need(planner, stage->required.items[i]);
 }
 
 static void
@@ -69,12 +72,12 @@ finish_plan(Planner *planner, Rows rows)
     for (int i = 0; i < values.count; i++) {
         Column *output = stage_carry(arena, plan->root, values.items[i]);
         list_add(arena, &plan->outputs, output);
-        need(arena, output);
+        need(planner, output);
     }
     plan->key = key_among(arena, plan->root, &plan->outputs);
 
     List order = {0};
-    visit(arena, plan->root, &order);
+    visit(planner, plan->root, &order);
     int aliases = 0;
     for (int i = 0; i < order.count; i++)
         keep_columns(arena, order.items[i]);

@@ -30,8 +30,10 @@ trace(Arena *arena, Stage *stage, const Fragment *value, bool by_join, List *fou
     Column *column = plain_column(value);
     if (!column)
         return false;
-    while (stage != column->origin->stage && !stage_keeps_state(stage))
+    while (stage && stage != column->origin->stage && !stage_keeps_state(stage))
         stage = stage_input_with(stage, column);
+    if (!stage)
+        return false;
     if (stage->kind == STAGE_SOURCE || stage_keeps_state(stage)) {
         list_add(arena, found, stage_carry(arena, stage, column));
         return stage->kind != STAGE_AGGREGATE || list_index(&stage->keys, column->origin) >= 0;

@@ -86,7 +86,7 @@ bind_function(Block *block, Range *range, Stage *stage)
         list_add(arena, &values, fragment_format(arena, "%C", column));
     }
     bind(block, range, &values);
-    ((Binding *)range->annotation)->whole = values.items[range->names.count];
+    ((Binding *)range->annotation)->whole = list_at(&values, range->names.count);
 }
 
 Block

@@ -111,7 +111,7 @@ static void
 plan_windows(Block *block, const List *calls)
 {
     Arena *arena = block->arena;
-    List keys = plan_keys(block, &((Hole *)calls->items[0])->window->partition);
+    List keys = plan_keys(block, &((Hole *)list_at(calls, 0))->window->partition);
     List orders = {0};
     List heads = {0};
     for (int i = 0; i < calls->count; i++) {
@@ -123,7 +123,7 @@ plan_windows(Block *block, const List *calls)
     lookup_prepare(block, &keys, false);
     Stage *stage = push_keyed(block, STAGE_BY_KEY, "window", &keys);
 
-    Ranking ranks = {.order = orders.items[0]};
+    Ranking ranks = {.order = list_at(&orders, 0)};
     for (int i = 0; i < calls->count; i++) {
         const Hole *call = calls->items[i];
         Fragment *order = orders.items[i];

@@ -81,10 +81,13 @@ render_replace(Arena *arena, Span span, Fragment *value)
     span.nodes[0]->annotation = replacement;
 }
 
+/* NULL if the column's range has not been planned. */
 Fragment *
 render_column(ColumnRef column)
 {
     const Binding *binding = column.range->annotation;
+    if (!binding)
+        return NULL;
     return column.index < 0 ? binding->whole : binding->values[column.index];
 }
 
@@ -207,6 +210,8 @@ add_hole(Renderer *renderer, const Hole *hole)
     case HOLE_ROW:
         if (renderer->kept && list_index(&renderer->kept->outer, hole) < 0)
             return false;
+        if (!render_column(hole->column))
+            planner_abandon(renderer->planner, renderer->planner->current);
         add_value(renderer, render_column(hole->column));
         return true;
     case HOLE_SUBQUERY:

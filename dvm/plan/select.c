@@ -108,7 +108,7 @@ plan_distinct(Block *block, Query *query, List *values)
     /* With DISTINCT, whatever ORDER BY sorts by is in the select list. */
     for (int i = 0; i < query->order.count; i++) {
         Span key = span_bare(((SortItem *)query->order.items[i])->expression);
-        render_replace(arena, key, values->items[find_target(block, query, key)]);
+        render_replace(arena, key, list_at(values, find_target(block, query, key)));
     }
 }
 

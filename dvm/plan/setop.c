@@ -6,7 +6,7 @@ Rows
 setop_union(Planner *planner, const List *arms, const char *label)
 {
     Arena *arena = planner->arena;
-    const Rows *first = arms->items[0];
+    const Rows *first = list_at(arms, 0);
     Rows rows = {.stage = stage_new(arena, STAGE_UNION, label, planner->current, first->stage)};
     for (int i = 1; i < arms->count; i++)
         stage_add_input(arena, rows.stage, ((Rows *)arms->items[i])->stage);
@@ -35,13 +35,16 @@ compare_counts(Planner *planner, const Query *query, Rows left, Rows right)
         list_add(arena, &arms, &tagged[i]);
     }
     Rows both = setop_union(planner, &arms, "both sides");
-    both.values.count -= 2;
+
     List calls = {0};
     Call counts[2];
     for (int i = 0; i < 2; i++) {
-        counts[i] = (Call){.name = "count", .argument = both.values.items[both.values.count + i]};
+        counts[i] =
+            (Call){.name = "count", .argument = list_at(&both.values, left.values.count + i)};
         list_add(arena, &calls, &counts[i]);
     }
+
+    both.values.count = left.values.count;
 
     /* With no columns there would be one group even of no rows, but its counts of 0 add nothing. */
     Block block = block_start(planner, both.stage);
@@ -74,7 +77,7 @@ setop_plan(Planner *planner, Query *query)
         list_add(arena, &arms, arm);
     }
     Rows rows = query->kind == QUERY_UNION ? setop_union(planner, &arms, "UNION ALL")
-                                           : *(Rows *)arms.items[0];
+                                           : *(Rows *)list_at(&arms, 0);
     for (int i = 1; i < arms.count && query->kind != QUERY_UNION; i++)
         rows = compare_counts(planner, query, rows, *(Rows *)arms.items[i]);
 

@@ -145,7 +145,7 @@ watch_database(Watch *watch)
     if (!db_execute(watch->db,
                     "SET lock_timeout = '50ms'; SET statement_timeout = '10s'; SET jit = off"))
         return false;
-    for (double deadline = 0; wait_for_step(watch, deadline, &woken); deadline = next_step(watch)) {
+    while (wait_for_step(watch, watch->snapshot ? next_step(watch) : 0, &woken)) {
         arena_free(watch->error.arena);
         watch->db->arena = watch->error.arena = arena_new();
         if (!step(watch, woken))

@@ -31,7 +31,8 @@ typedef struct Watcher {
     bool reported; /* its last failure is in the log */
 } Watcher;
 
-/* A thread's body. It ends once the database has no work, cannot be reached, or is wanted alone. */
-void *watcher_run(void *watcher);
+/* A thread's body, given a Watcher. It ends once the database has no work, cannot be reached, or is
+ * wanted alone. */
+void *watcher_run(void *argument);
 
 #endif

@@ -20,7 +20,9 @@ static Measure
 measure_of(const Program *program, const Stage *stage, const Column *column, List *accumulators)
 {
     Arena *arena = program->arena;
-    Measure measure = {.program = program, .column = column, .accumulators = accumulators};
+    static const ColumnType none = {.base = ""};
+    Measure measure = {
+        .program = program, .type = &none, .column = column, .accumulators = accumulators};
     if (column->argument) {
         const Column *argument = column_real(arena, stage_read(arena, stage, column->argument));
         measure.type = &argument->type;

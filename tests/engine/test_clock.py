@@ -23,7 +23,8 @@ def is_exact_as_of(streams):
     with streams.connection.transaction():
         streams.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         instant = f"'{streams.about('data_as_of', 'result')}'::timestamptz"
-        return streams.difference("result", streams.queries["result"].replace("now()", instant)) is None
+        query = streams.queries["result"].replace("now()", instant)
+        return streams.difference("result", query) is None
 
 
 @pytest.mark.parametrize("condition", [
@@ -45,7 +46,8 @@ def test_a_row_ages_in_and_out(events, condition):
 
 def test_a_crossing_reads_only_the_band(events):
     events.run("CREATE INDEX ON events (at);"
-               " INSERT INTO events SELECT n, now() - n * interval '1 minute' FROM generate_series(1, 20000) n;"
+               " INSERT INTO events SELECT n, now() - n * interval '1 minute'"
+               " FROM generate_series(1, 20000) n;"
                " ANALYZE events")
     events.create("result", "SELECT count(*) FROM events WHERE at > now() - interval '7 days 30 s'")
     events.run("INSERT INTO events VALUES (0, now() - interval '7 days 29.5 s')")
@@ -57,7 +59,8 @@ def test_a_crossing_reads_only_the_band(events):
 
 def test_a_value_that_has_not_moved_costs_nothing(events):
     events.run("INSERT INTO events VALUES (1, '2000-01-01')")
-    events.create("result", "SELECT id, extract(year FROM now()) - extract(year FROM at) FROM events")
+    events.create("result",
+                  "SELECT id, extract(year FROM now()) - extract(year FROM at) FROM events")
     assert events.refresh("result") == "none"
 
 
@@ -82,7 +85,8 @@ def test_a_window_follows_the_creators_daylight_saving_change(events):
     """A day before is 24 hours before, until the clocks change and it becomes 23."""
     change = datetime.now(timezone.utc).replace(microsecond=0) + timedelta(seconds=5)
     events.run(f"SET TimeZone = '{zone_changing_at(change, timedelta(hours=3))}'")
-    events.run("INSERT INTO events VALUES (1, now() - interval '23.5 hours'), (2, now() - interval '22 hours')")
+    events.run("INSERT INTO events VALUES (1, now() - interval '23.5 hours'),"
+               " (2, now() - interval '22 hours')")
     events.create("result", "SELECT id FROM events WHERE at > now() - interval '1 day'", "")
     assert ids(events) == [1, 2] or datetime.now(timezone.utc) > change
     wait_until(lambda: ids(events) == [2])

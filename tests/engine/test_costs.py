@@ -19,7 +19,8 @@ def items(streams):
 
 
 @pytest.mark.parametrize("query", [
-    "SELECT kind, count(*), avg(price), stddev(price), count(DISTINCT basket) AS n FROM items GROUP BY 1",
+    "SELECT kind, count(*), avg(price), stddev(price),"
+    " count(DISTINCT basket) AS n FROM items GROUP BY 1",
     "SELECT * FROM kinds k WHERE EXISTS (SELECT FROM items i WHERE i.kind = k.kind)",
     "SELECT * FROM kinds WHERE kind NOT IN (SELECT kind FROM items)",
     "SELECT label, (SELECT sum(price) FROM items i WHERE i.kind = k.kind) FROM kinds k",
@@ -69,7 +70,8 @@ def test_a_reserve_that_runs_out_is_refilled(items):
 
 def test_a_partner_among_many_is_not_counted_again(items):
     items.run("CREATE INDEX ON items (kind); ANALYZE items")
-    items.create("result", "SELECT label, count(id) FROM kinds LEFT JOIN items USING (kind) GROUP BY 1")
+    items.create("result",
+                 "SELECT label, count(id) FROM kinds LEFT JOIN items USING (kind) GROUP BY 1")
     items.run("INSERT INTO items VALUES (0, 0, 1, 1)")
     assert items.rows_read("items", "result") < ROWS / 100
 
@@ -77,7 +79,8 @@ def test_a_partner_among_many_is_not_counted_again(items):
 def test_a_row_with_a_key_is_updated_in_place(items):
     items.create("result", "SELECT kind, sum(price) FROM items GROUP BY 1")
     items.run("ALTER TABLE result ADD UNIQUE (kind);"
-              " CREATE TABLE child (kind int REFERENCES result (kind)); INSERT INTO child VALUES (1)")
+              " CREATE TABLE child (kind int REFERENCES result (kind));"
+              " INSERT INTO child VALUES (1)")
     items.run("UPDATE items SET price = 0 WHERE id = 1")
     assert items.refresh("result") == "differential"
 

@@ -38,8 +38,10 @@ SCHEMA = """
 
 STEPS = [
     """UPDATE l SET k = 2, v = v + 1, n = 1.50, xs = '{5}', j = '{"a": 7}' WHERE id IN (1, 4)""",
-    "DELETE FROM r WHERE k = 2; INSERT INTO r VALUES (20, 3, 0, 's1', 'b'); INSERT INTO r VALUES (21)",
-    "DELETE FROM l WHERE id IN (2, 3); INSERT INTO l (id, k, v) VALUES (30, 4, 0), (31, NULL, NULL);"
+    "DELETE FROM r WHERE k = 2; INSERT INTO r VALUES (20, 3, 0, 's1', 'b');"
+    " INSERT INTO r VALUES (21)",
+    "DELETE FROM l WHERE id IN (2, 3);"
+    " INSERT INTO l (id, k, v) VALUES (30, 4, 0), (31, NULL, NULL);"
     " UPDATE m SET k = 3 WHERE x = 'q'; UPDATE r SET w = w + 1, k = 1 WHERE id < 3",
     "DELETE FROM m; DELETE FROM r WHERE k IS NULL;"
     " UPDATE l SET e = 'c', p = (NULL, NULL), mo = mo * 2, iv = '24 hours' WHERE id > 5",

@@ -5,7 +5,8 @@ import pytest
 from harness import wait_until
 
 WALK = """WITH RECURSIVE walk (n, path) AS (
-              SELECT 1, ARRAY[1] UNION {} SELECT dst, path || dst FROM walk JOIN edges ON src = n) {}
+              SELECT 1, ARRAY[1]
+              UNION {} SELECT dst, path || dst FROM walk JOIN edges ON src = n) {}
           SELECT n, path FROM walk"""
 
 

@@ -100,7 +100,7 @@ def test_drop_leaves_nothing(shop):
 def test_rollback_undoes_create_refresh_and_drop(shop):
     with shop.connection.transaction(force_rollback=True):
         shop.create()
-        assert "writers of" in shop.notices[0] and "until this transaction commits" in shop.notices[0]
+        assert shop.notices[0].startswith("writers of orders, customers wait until this")
         shop.run("INSERT INTO orders VALUES (4, 2, 1)")
         assert shop.refresh() == "differential"
     assert shop.leftovers() == []
@@ -174,7 +174,8 @@ def test_another_catalog_format_is_refused(shop, admin):
 
 def test_auto_says_why_it_recomputes_and_differential_refuses(shop):
     shop.run("CREATE VIEW sampled AS SELECT * FROM orders WHERE random() < 2")
-    error = shop.error("CREATE STREAM TABLE lucky WITH (refresh_mode = differential) AS TABLE sampled")
+    error = shop.error("CREATE STREAM TABLE lucky WITH (refresh_mode = differential)"
+                       " AS TABLE sampled")
     reason = "It calls random(), which is volatile, through view public.sampled."
     assert (error.sqlstate, error.message_detail) == ("0A000", reason)
     shop.create("lucky", "TABLE sampled")
@@ -226,7 +227,8 @@ def test_the_creators_settings_hold_in_every_refresh(streams):
 @pytest.mark.parametrize("query", [
     "SELECT " + "abs(" * 1100 + "id" + ")" * 1100 + " FROM orders",
     "SELECT id FROM " + "(SELECT id FROM " * 250 + "orders" + ") q" * 250,
-    " UNION ALL ".join(f"(SELECT DISTINCT id + {n} FROM orders WHERE id > {n})" for n in range(600)),
+    " UNION ALL ".join(f"(SELECT DISTINCT id + {n} FROM orders WHERE id > {n})"
+                       for n in range(600)),
     "SELECT '" + "x" * 1_100_000 + "'",
 ], ids=["expression", "subqueries", "stages", "bytes"])
 def test_a_query_past_a_limit_is_refused(shop, query):

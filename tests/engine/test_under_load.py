@@ -11,7 +11,8 @@ BALANCES = """
     SELECT b.bid, sum(m.account) AS accounts, sum(m.teller) AS tellers, count(*), max(m.account)
     FROM (SELECT bid, abalance AS account, 0 AS teller FROM pgbench_accounts
           UNION ALL SELECT bid, 0, tbalance FROM pgbench_tellers) m
-    JOIN pgbench_branches b USING (bid) GROUP BY b.bid, b.bbalance HAVING sum(m.teller) = b.bbalance"""
+    JOIN pgbench_branches b USING (bid)
+    GROUP BY b.bid, b.bbalance HAVING sum(m.teller) = b.bbalance"""
 WHOLE = "SELECT count(*) = 1 AND sum(accounts) = sum(tellers) FROM {}"
 
 
@@ -41,7 +42,8 @@ def test_a_continuous_table_never_shows_part_of_a_transaction(streams, load, sta
 
 
 def test_tables_come_and_go_on_one_log(streams, load, proxy):
-    total = "SELECT bid, sum(abalance), count(*) FROM pgbench_accounts WHERE abalance <> 0 GROUP BY 1"
+    total = ("SELECT bid, sum(abalance), count(*) FROM pgbench_accounts"
+             " WHERE abalance <> 0 GROUP BY 1")
     streams.create("steady", total, "")
 
     def churn(name, inside):
