@@ -13,13 +13,20 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR
     RETURN SQLERRM;
 END $$;
 
--- The operators and functions that a view's text came to mean. A minus sign can join a number.
+-- What a view's text can fail to carry: which operators and functions its names meant, the names of
+-- a row's fields, and that two equal grouping keys were two. A minus sign may join its number.
 CREATE FUNCTION freshet.meaning(view regclass) RETURNS text[] LANGUAGE sql
-RETURN ARRAY(SELECT DISTINCT m[1] FROM pg_rewrite,
-                 regexp_matches(ev_action, ':(?:funcid|opno|aggfnoid|winfnoid) (\d+)', 'g') m
-             WHERE ev_class = view AND NOT EXISTS (
-                 SELECT FROM pg_operator WHERE oid = m[1]::oid AND oid < 16384 AND oprleft = 0)
-             ORDER BY 1);
+RETURN ARRAY(
+    SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':(?:funcid|opno|aggfnoid|winfnoid) (\d+)', 'g') m
+    WHERE ev_class = view
+      AND NOT EXISTS (SELECT FROM pg_operator WHERE oid = m[1]::oid AND oid < 16384 AND oprleft = 0)
+    UNION
+    SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':row_format \d :colnames (\([^)]*\))', 'g') m
+    WHERE ev_class = view
+    UNION
+    SELECT 'keys ' || cardinality(string_to_array(ev_action, '{SORTGROUPCLAUSE')) FROM pg_rewrite
+    WHERE ev_class = view AND ev_action ~ '\{GROUPINGSET '
+    ORDER BY 1);
 
 -- The canonical text of "SELECT FROM (query) q", for a view or for a table's virtual columns.
 -- The text must mean under `path` what the view does. `scratch` is a name that is free.
@@ -50,7 +57,7 @@ BEGIN
     IF problem IS NULL THEN
         definition := pg_get_viewdef(scratch::regclass);
         IF is_view AND freshet.meaning(relation) <> freshet.meaning(scratch::regclass) THEN
-            problem := 'its names would stand for other functions or operators';
+            problem := 'the server prints it as text that means something else';
         END IF;
         EXECUTE format('DROP VIEW %s', scratch);
     END IF;

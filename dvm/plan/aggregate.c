@@ -145,5 +145,5 @@ aggregate_distinct(Block *block, List *values)
     keys = aggregate_plan(block, &keys, &(List){0}, &(List){0}).keys;
     block->top->label = "distinct";
     for (int i = 0; i < values->count; i++)
-        values->items[i] = keys.items[i];
+        values->items[i] = list_at(&keys, i);
 }

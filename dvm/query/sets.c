@@ -105,7 +105,13 @@ sets_read(Reader *reader, Query *query, Span group_by)
         List more = read_sets(reader, query, span_at(&items, i));
         sets = product(reader, query, &sets, &more);
     }
-    for (int i = 0; i < sets.count; i++)
-        if (!distinct || !has_set(reader, &query->sets, sets.items[i]))
+    /* The select list spells a constant otherwise, so its uses could not be told. */
+    for (int i = 0; sets.count > 1 && i < query->group.count; i++) {
+        List holes = {0};
+        span_holes(reader->arena, span_at(&query->group, i), &holes);
+        if (!holes.count)
+            query->irregular = "a constant in a grouping set";
+    }
+    for (int i = 0; i < sets.count; i++) if (!distinct || !has_set(reader, &query->sets, sets.items[i]))
             list_add(reader->arena, &query->sets, sets.items[i]);
 }

@@ -63,7 +63,6 @@ select l.id, r.id rid from l left join r on r.k = l.k and r.w = (select max(w) f
 select l.id, r.id rid from l left join r on r.id = (select max(id) from r where k = l.k);
 select k, sum(v) from l group by k having sum(v) > (select sum(w) from r where r.k = l.k);
 select k + 1 as k1, (k + 1) * 2 as k2, grouping(k + 1), count(*) from l group by rollup (k + 1);
-select 'x' as c, k, count(*) from l group by grouping sets ((1, k), ());
 select id from l order by id limit 0;
 select id from l order by id using > limit 2;
 select id, sum(v) over (partition by k order by id rows between 1 preceding and current row) from l;
@@ -99,6 +98,7 @@ select unnest(xs) x, unnest(array[1,2,3]) y, count(*), generate_series(1,2) from
 select id, (select d from (select * from l) q where q.id = r.id) from r;
 
 -- partial
+select 'x' as c, k, count(*) from l group by grouping sets ((1, k), ());
 select id, to_json(t)::text from l, tf(k) t;
 select unnest(xs) x from l order by 1 limit 3;
 select x, count(l.id) from generate_series(1, (select max(k) from l)) x left join l on l.k = x group

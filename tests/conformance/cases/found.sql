@@ -12,3 +12,26 @@ CREATE TABLE t (id int);
 SELECT - '1.0'::numeric AS n FROM t;
 -- step
 INSERT INTO t VALUES (7);
+
+-- case: constant_in_a_grouping_set
+CREATE TABLE t (k int);
+-- query
+SELECT 1 AS one, k, count(*) FROM t GROUP BY GROUPING SETS (1, 2);
+-- step
+INSERT INTO t VALUES (7), (8);
+
+-- case: equal_keys_in_different_grouping_sets
+-- expect: any
+CREATE TABLE t (k int);
+-- query
+SELECT k AS a, k AS b FROM t GROUP BY a, ROLLUP (b);
+-- step
+INSERT INTO t VALUES (7);
+
+-- case: row_of_a_using_alias
+-- expect: any
+CREATE TABLE t (k int);
+-- query
+SELECT row_to_json(shared.*)::text FROM t JOIN t u USING (k) AS shared;
+-- step
+INSERT INTO t VALUES (7);
