@@ -112,6 +112,7 @@ sets_read(Reader *reader, Query *query, Span group_by)
         if (!holes.count)
             query->irregular = "a constant in a grouping set";
     }
-    for (int i = 0; i < sets.count; i++) if (!distinct || !has_set(reader, &query->sets, sets.items[i]))
+    for (int i = 0; i < sets.count; i++)
+        if (!distinct || !has_set(reader, &query->sets, sets.items[i]))
             list_add(reader->arena, &query->sets, sets.items[i]);
 }

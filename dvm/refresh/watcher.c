@@ -78,7 +78,11 @@ look_around(Watch *watch, bool woken, double now)
         return false;
     if (!present)
         watch->agenda.entries.count = 0;
-    return !present || agenda_load(watch->db, &watch->agenda);
+    if (!present || agenda_load(watch->db, &watch->agenda))
+        return true;
+    /* A table may have been dropped just then, which is no reason to cancel the running jobs. */
+    watch->unloaded = true;
+    return watch->agenda.entries.count && libpq_is_connected(watch->db);
 }
 
 static bool
