@@ -20,7 +20,7 @@ dvm_sources = files(
   'plan/range.c', 'plan/ranking.c', 'plan/reach.c', 'plan/recursion.c', 'plan/render.c', 'plan/select.c',
   'plan/setop.c', 'plan/stage.c', 'plan/subquery.c', 'plan/value.c', 'query/doubts.c',
   'query/expression.c', 'query/from.c', 'query/inventory.c', 'query/query.c',
-  'query/reader.c', 'query/sets.c', 'query/tree.c', 'refresh/agenda.c', 'refresh/job.c',
+  'query/reader.c', 'query/sets.c', 'query/tree.c', 'query/unfold.c', 'refresh/agenda.c', 'refresh/job.c',
   'refresh/probe.c', 'refresh/scheduler.c', 'refresh/watcher.c', 'rules/band.c',
   'rules/by_key.c', 'rules/fixpoint.c', 'rules/join.c', 'rules/linear.c', 'rules/measures.c',
   'rules/program.c', 'rules/reserve.c', 'rules/running.c', 'rules/selection.c',

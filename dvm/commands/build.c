@@ -5,6 +5,7 @@
 
 #include "base/sql.h"
 #include "dvm/query/doubts.h"
+#include "dvm/query/unfold.h"
 
 enum {
     MOST_STAGES = 1000,
@@ -102,6 +103,64 @@ find_doubts(Arena *arena, const Program *program, const Query *query, List *doub
     }
 }
 
+/* Gives a view the definition with SEARCH and CYCLE spelled out, if the server takes that. */
+static bool
+unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation *view, List *types)
+{
+    Arena *arena = db->arena;
+    const char *problem = NULL;
+    const Query *query = reader_read(arena, &inventory->glossary, view->definition, &problem);
+    int known = types->count;
+    const char *text = query ? unfold_query(arena, query, program->home,
+                                            arena_printf(arena, "%s$0_", program->stem), types)
+                             : NULL;
+    List script = {0};
+    for (int i = known; i < types->count; i++) {
+        const RowType *type = types->items[i];
+        const Fragment *seeds = plan_guard(arena, type->seeds, true);
+        if (!seeds)
+            return true;
+        list_add(arena, &script,
+                 program_define_view(program, type->name,
+                                     fragment_format(arena, "SELECT %s FROM (%F) b (%s)",
+                                                     type->fields, seeds, type->columns)));
+    }
+    if (!script.count)
+        return true;
+    const char *name = program_object(program, sql_format(arena, "0_view%d", known));
+    list_add(arena, &script,
+             program_define_view(program, name, fragment_format(arena, "%s", text)));
+    if (!attempt(db, inventory, list_join(arena, &script, ""), &problem))
+        return false;
+    return problem || inventory_read_text(db, inventory, name, program_object(program, "0"),
+                                          &view->definition, &problem);
+}
+
+/* The glossary to plan with. It names row types, which last until the stages are demolished. */
+static bool
+unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glossary)
+{
+    List types = {0};
+    *glossary = inventory->glossary;
+    glossary->relations = (List){0};
+    for (int i = 0; i < inventory->glossary.relations.count; i++) {
+        Relation *relation = arena_make(db->arena, Relation);
+        *relation = *(Relation *)inventory->glossary.relations.items[i];
+        list_add(db->arena, &glossary->relations, relation);
+        if (inventory->recurses && relation->is_view &&
+            !unfold_view(db, inventory, program, relation, &types))
+            return false;
+    }
+    return true;
+}
+
+static bool
+demolish(Db *db, const Program *program)
+{
+    return db_execute(db, sql_format(db->arena, "SELECT freshet.demolish(%L, %L, false)",
+                                     program->home, program->stem));
+}
+
 bool
 build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
              const char **problem)
@@ -110,8 +169,12 @@ build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
     Cautions cautions = {.inexact_text = inventory->inexact_text};
     const char *complaint = "too many parts that need special care";
     for (int try = 0; try < MOST_TRIES && !cautions.hopeless; try++) {
-        Query *query =
-            reader_read(arena, &inventory->glossary, inventory->query->definition, problem);
+        Glossary glossary;
+        if ((try && !demolish(db, program)) || !unfold(db, inventory, program, &glossary))
+            return false;
+        const Relation *view = list_at(
+            &glossary.relations, list_index(&inventory->glossary.relations, inventory->query));
+        Query *query = reader_read(arena, &glossary, view->definition, problem);
         if (!query)
             return !reader_is_too_deep(*problem) || too_complex(db, *problem);
         if (!try)
@@ -128,13 +191,10 @@ build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
         if (!refused)
             return true;
         plan_demote(arena, &cautions, refused->blame);
-        if (!db_execute(db, sql_format(arena, "SELECT freshet.demolish(%L, %L, false)",
-                                       program->home, program->stem)))
-            return false;
     }
     program->plan = NULL;
     *problem = complaint;
-    return true;
+    return demolish(db, program);
 }
 
 bool

@@ -91,22 +91,31 @@ inventory_take(Db *db, const char *view, const char *entry, Inventory *inventory
 }
 
 bool
+inventory_read_text(Db *db, const Inventory *inventory, const char *relation, const char *scratch,
+                    const char **text, const char **problem)
+{
+    DbRows rows = {0};
+    if (!db_query(db,
+                  sql_format(db->arena, "SELECT * FROM freshet.canonical(%L, %L, %L, %L)", relation,
+                             scratch, inventory->path, inventory->money_locale),
+                  &rows))
+        return false;
+    *problem = db_cell(&rows, 0, 1);
+    if (!*problem)
+        *text = db_cell(&rows, 0, 0);
+    return true;
+}
+
+bool
 inventory_read_texts(Db *db, Inventory *inventory, const char *scratch, const char **problem)
 {
     const List *relations = &inventory->glossary.relations;
     for (int i = 0; i < relations->count && !*problem; i++) {
         Relation *relation = relations->items[i];
-        DbRows rows = {0};
-        if (!relation->definition || *relation->definition)
-            continue;
-        if (!db_query(db,
-                      sql_format(db->arena, "SELECT * FROM freshet.canonical(%L::oid, %L, %L, %L)",
-                                 relation->oid, scratch, inventory->path, inventory->money_locale),
-                      &rows))
+        if (relation->definition && !*relation->definition &&
+            !inventory_read_text(db, inventory, relation->oid, scratch, &relation->definition,
+                                 problem))
             return false;
-        *problem = db_cell(&rows, 0, 1);
-        if (!*problem)
-            relation->definition = db_cell(&rows, 0, 0);
     }
     return true;
 }

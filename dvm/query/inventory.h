@@ -23,7 +23,12 @@ typedef struct Inventory {
 /* `view` and `entry`, the function that holds the creator's settings, are qualified names. */
 bool inventory_take(Db *db, const char *view, const char *entry, Inventory *inventory) DB_CHECKED;
 
-/* Fills in the definitions. `problem` is set if the server cannot give one back faithfully. */
+/* Sets `text`, or else `problem` if the server cannot give it back faithfully. `scratch` is a free
+ * name. */
+bool inventory_read_text(Db *db, const Inventory *inventory, const char *relation,
+                         const char *scratch, const char **text, const char **problem) DB_CHECKED;
+
+/* The same for every definition that is still empty. */
 bool inventory_read_texts(Db *db, Inventory *inventory, const char *scratch,
                           const char **problem) DB_CHECKED;
 

@@ -110,6 +110,7 @@ typedef enum {
     HOLE_CLOCK,
     HOLE_CTE,
     HOLE_RECURSIVE_VIEW, /* a view with a recursion in it */
+    HOLE_SEARCH,         /* the definition of a CTE with SEARCH or CYCLE */
     HOLE_LOCKING,        /* FOR UPDATE and its kin, which a refresh leaves out */
 } HoleKind;
 
@@ -134,6 +135,7 @@ typedef struct Hole {
     Window *window;
 
     Query *query;
+    const Cte *cte;
     SubqueryTest test;
     Span left; /* what IN, ANY or ALL compares */
 } Hole;

@@ -126,6 +126,8 @@ read_cte(Reader *reader, Query *holder, Span span, bool may_recurse)
         end++;
     }
     cte->text = span_slice(span, 0, end);
+    if (cte->added.count)
+        expression_add_hole(reader, HOLE_SEARCH, cte->text)->cte = cte;
 
     if (may_recurse)
         list_add(reader->arena, &holder->ctes, cte);

@@ -51,7 +51,7 @@ program_define(Program *program, Stage *stage)
 const char *
 program_define_view(const Program *program, const char *name, const Fragment *query)
 {
-    return sql_format(program->arena, "CREATE VIEW %s AS %s", name,
+    return sql_format(program->arena, "CREATE VIEW %s AS %s;\n", name,
                       term_value(program, NULL, query));
 }
 
