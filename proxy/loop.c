@@ -1,9 +1,12 @@
-/* An event loop that relays sessions. */
+/*
+ * An event loop that relays sessions. It uses epoll itself: edge-triggered events save 3% of the
+ * CPU time, and libevent does not tell of a reset that comes in the same edge as the last data.
+ */
 #include "proxy/loop.h"
 
-#include <event2/event.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <unistd.h>
@@ -15,23 +18,27 @@
 #include "proxy/statements/held.h"
 
 enum {
-    LARGEST_SPARE = 256 * 1024
+    LARGEST_SPARE = 256 * 1024,
+    MOST_EVENTS = 256,
+    DRAIN_MILLISECONDS = 50,
 };
 
 /* A client that has only just connected gets to run what it came for, even during a drain. */
 static const double GRACE_SECONDS = 1;
-static const struct timeval DRAIN_INTERVAL = {.tv_usec = 50000};
 
-typedef struct Interest {
-    struct event *event;
-    bool active;
-} Interest;
+/* One of a session's two sockets. */
+typedef struct Side {
+    struct Link *link;
+    Stream *stream;
+    uint32_t interests; /* 0 while it is not registered */
+    bool more;          /* the last read may have left something, of which no new edge will tell */
+} Side;
 
 /* A session's place in a loop. */
 typedef struct Link {
     Loop *loop;
     Session *session;
-    Interest client_read, client_write, server_read, server_write;
+    Side client, server;
     double grace_end;
     Job job;
     LIST_ENTRY(Link) entry; /* among the links or the arrivals; in neither while it is lent */
@@ -42,48 +49,59 @@ typedef LIST_HEAD(Links, Link) Links;
 struct Loop {
     Pool *pool;
     pthread_t thread;
-    struct event_base *base;
+    int epoll_fd;
+    struct epoll_event events[MOST_EVENTS]; /* of one wait; the bell has no Side */
+    int event_count;
     Links links;
-    Buffer spare; /* lent to a stream for each read, so that idle ones hold no memory */
-    struct event *drain_timer;
+    double next_sweep; /* for idle sessions, during a drain */
+    Buffer spare;      /* lent to a stream for each read, so that idle ones hold no memory */
 
     int bell_fd; /* other threads ring it after changing what follows */
-    struct event *bell;
     pthread_mutex_t mutex;
     Links arrivals;
     atomic_bool draining;
     atomic_bool stopping;
 };
 
+/* Registering again reports whatever is ready, edge or not. */
 static void
-set_interest(Interest *interest, bool active)
+watch_side(Side *side, bool reads)
 {
-    if (active && !interest->active)
-        event_add(interest->event, NULL);
-    else if (!active && interest->active)
-        event_del(interest->event);
-    interest->active = active;
+    uint32_t interests = EPOLLET | (reads ? EPOLLIN | EPOLLRDHUP : 0) |
+                         (stream_is_backed_up(side->stream) ? EPOLLOUT : 0);
+    if (interests == side->interests && !side->more)
+        return;
+    struct epoll_event event = {.events = interests, .data.ptr = side};
+    if (epoll_ctl(side->link->loop->epoll_fd, side->interests ? EPOLL_CTL_MOD : EPOLL_CTL_ADD,
+                  side->stream->fd, &event) != 0)
+        side->link->session->client.broken = true;
+    side->interests = interests;
+    side->more = false;
 }
 
 static void
-watch_sockets(Link *link, bool watched)
+forget_side(Loop *loop, Side *side)
 {
-    const Session *session = link->session;
-    set_interest(&link->client_read,
-                 watched && !session->server.ended && relay_wants_requests(session));
-    set_interest(&link->server_read, watched && relay_wants_replies(session));
-    set_interest(&link->client_write, watched && stream_is_backed_up(&session->client));
-    set_interest(&link->server_write, watched && stream_is_backed_up(&session->server));
+    if (side->interests)
+        epoll_ctl(loop->epoll_fd, EPOLL_CTL_DEL, side->stream->fd, NULL);
+    side->interests = 0;
+    for (int i = 0; i < loop->event_count; i++)
+        if (loop->events[i].data.ptr == side)
+            loop->events[i].events = 0;
+}
+
+static void
+detach(Link *link)
+{
+    forget_side(link->loop, &link->client);
+    forget_side(link->loop, &link->server);
+    LIST_REMOVE(link, entry);
 }
 
 static void
 close_link(Link *link)
 {
-    LIST_REMOVE(link, entry);
-    event_free(link->client_read.event);
-    event_free(link->client_write.event);
-    event_free(link->server_read.event);
-    event_free(link->server_write.event);
+    detach(link);
     session_free(link->session);
     free(link);
 }
@@ -111,8 +129,7 @@ lend(Link *link)
 {
     static const Error no_thread = {.sqlstate = SQLSTATE_TOO_MANY_CONNECTIONS,
                                     .message = "Freshet could not start a thread for a statement"};
-    watch_sockets(link, false);
-    LIST_REMOVE(link, entry);
+    detach(link);
     atomic_store(&link->session->cancelled, false);
     link->job = (Job){.run = run_lent, .argument = link};
     if (pool_run(link->loop->pool, &link->job))
@@ -158,47 +175,24 @@ advance(Link *link)
     if (session->client.ended) /* a client that has only stopped sending still gets its results */
         stream_finish(&session->server);
 
+    watch_side(&link->client, !session->server.ended && relay_wants_requests(session));
+    watch_side(&link->server, relay_wants_replies(session));
     if (session->client.broken || (session->server.ended && !stream_is_backed_up(&session->client)))
         close_link(link);
-    else
-        watch_sockets(link, true);
 }
 
 static void
-on_ready(evutil_socket_t fd, short what, void *argument)
+serve_side(Side *side, uint32_t events)
 {
-    Link *link = argument;
-    Session *session = link->session;
-    Stream *stream = fd == session->client.fd ? &session->client : &session->server;
-    if (what & EV_WRITE) {
+    Stream *stream = side->stream;
+    if (events != EPOLLIN)
         stream_flush(stream);
-    } else {
+    if (events != EPOLLOUT && side->interests & EPOLLIN) {
         if (!stream->in.capacity)
-            buffer_swap(&stream->in, &link->loop->spare);
-        stream_read(stream);
+            buffer_swap(&stream->in, &side->link->loop->spare);
+        side->more = stream_read(stream) || events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR);
     }
-    advance(link);
-}
-
-static Interest
-new_interest(Link *link, const Stream *stream, short what)
-{
-    return (Interest){memory_checked(event_new(link->loop->base, stream->fd,
-                                               (short)(what | EV_PERSIST), on_ready, link)),
-                      false};
-}
-
-static void
-receive_link(Link *link)
-{
-    const Session *session = link->session;
-    LIST_INSERT_HEAD(&link->loop->links, link, entry);
-    if (link->client_read.event)
-        return;
-    link->client_read = new_interest(link, &session->client, EV_READ);
-    link->client_write = new_interest(link, &session->client, EV_WRITE);
-    link->server_read = new_interest(link, &session->server, EV_READ);
-    link->server_write = new_interest(link, &session->server, EV_WRITE);
+    advance(side->link);
 }
 
 static Link *
@@ -210,15 +204,13 @@ next_arrival(Loop *loop)
         LIST_REMOVE(link, entry);
     pthread_mutex_unlock(&loop->mutex);
     if (link)
-        receive_link(link);
+        LIST_INSERT_HEAD(&loop->links, link, entry);
     return link;
 }
 
 static void
-on_drain_timer(evutil_socket_t fd, short what, void *argument)
+close_drained(Loop *loop)
 {
-    (void)fd, (void)what;
-    Loop *loop = argument;
     for (Link *link = LIST_FIRST(&loop->links), *next; link; link = next) {
         next = LIST_NEXT(link, entry);
         if (is_drained(link))
@@ -227,27 +219,40 @@ on_drain_timer(evutil_socket_t fd, short what, void *argument)
 }
 
 static void
-on_bell(evutil_socket_t fd, short what, void *argument)
+answer_bell(Loop *loop)
 {
-    (void)what;
-    Loop *loop = argument;
     eventfd_t rings;
-    eventfd_read(fd, &rings);
-    if (atomic_load(&loop->stopping)) {
-        event_base_loopbreak(loop->base);
-        return;
-    }
-    for (Link *link; (link = next_arrival(loop));)
+    eventfd_read(loop->bell_fd, &rings);
+    for (Link *link; !atomic_load(&loop->stopping) && (link = next_arrival(loop));)
         advance(link);
-    if (atomic_load(&loop->draining) && !evtimer_pending(loop->drain_timer, NULL))
-        event_add(loop->drain_timer, &DRAIN_INTERVAL);
+}
+
+static void
+run_once(Loop *loop)
+{
+    bool draining = atomic_load(&loop->draining);
+    loop->event_count =
+        epoll_wait(loop->epoll_fd, loop->events, MOST_EVENTS, draining ? DRAIN_MILLISECONDS : -1);
+    for (int i = 0; i < loop->event_count; i++) {
+        struct epoll_event event = loop->events[i];
+        if (!event.data.ptr)
+            answer_bell(loop);
+        else if (event.events)
+            serve_side(event.data.ptr, event.events);
+    }
+    loop->event_count = 0;
+    if (draining && clock_now() >= loop->next_sweep) {
+        loop->next_sweep = clock_now() + DRAIN_MILLISECONDS / 1000.0;
+        close_drained(loop);
+    }
 }
 
 static void *
 run_loop(void *argument)
 {
     Loop *loop = argument;
-    event_base_dispatch(loop->base);
+    while (!atomic_load(&loop->stopping))
+        run_once(loop);
     while (next_arrival(loop))
         continue;
     for (Link *link = LIST_FIRST(&loop->links), *next; link; link = next) {
@@ -261,12 +266,8 @@ run_loop(void *argument)
 static void
 free_loop(Loop *loop)
 {
-    if (loop->bell) {
-        event_free(loop->bell);
-        event_free(loop->drain_timer);
-    }
-    if (loop->base)
-        event_base_free(loop->base);
+    if (loop->epoll_fd >= 0)
+        close(loop->epoll_fd);
     if (loop->bell_fd >= 0)
         close(loop->bell_fd);
     buffer_free(&loop->spare);
@@ -278,18 +279,13 @@ loop_start(Pool *pool, Error *error)
 {
     Loop *loop = memory_checked(calloc(1, sizeof *loop));
     *loop = (Loop){.pool = pool,
-                   .base = event_base_new(),
+                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
                    .bell_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
                    .mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (loop->base && loop->bell_fd >= 0) {
-        loop->bell = memory_checked(
-            event_new(loop->base, loop->bell_fd, EV_READ | EV_PERSIST, on_bell, loop));
-        loop->drain_timer =
-            memory_checked(event_new(loop->base, -1, EV_PERSIST, on_drain_timer, loop));
-        if (event_add(loop->bell, NULL) == 0 &&
-            pthread_create(&loop->thread, NULL, run_loop, loop) == 0)
-            return loop;
-    }
+    struct epoll_event bell = {.events = EPOLLIN};
+    if (epoll_ctl(loop->epoll_fd, EPOLL_CTL_ADD, loop->bell_fd, &bell) == 0 &&
+        pthread_create(&loop->thread, NULL, run_loop, loop) == 0)
+        return loop;
     free_loop(loop);
     error_set(error, SQLSTATE_CONFIGURATION, "could not start an event loop");
     return NULL;
@@ -299,7 +295,11 @@ void
 loop_adopt(Loop *loop, Session *session)
 {
     Link *link = memory_checked(calloc(1, sizeof *link));
-    *link = (Link){.loop = loop, .session = session, .grace_end = clock_now() + GRACE_SECONDS};
+    *link = (Link){.loop = loop,
+                   .session = session,
+                   .client = {.link = link, .stream = &session->client},
+                   .server = {.link = link, .stream = &session->server},
+                   .grace_end = clock_now() + GRACE_SECONDS};
     post_link(link);
 }
 

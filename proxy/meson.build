@@ -1,6 +1,5 @@
 proxy_dependencies = [
   base, conf, protocol, dvm, libpq,
-  dependency('libevent_core', version: '>= 2.1'),
   dependency('openssl', version: '>= 3.0'),
 ]
 

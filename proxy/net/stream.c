@@ -114,18 +114,16 @@ receive(Stream *stream, char *bytes)
     return 0;
 }
 
-void
+bool
 stream_read(Stream *stream)
 {
-    if (!stream->tls) {
-        char *room = buffer_reserve(&stream->in, READ_SIZE);
-        stream->in.end += receive(stream, room);
-        return;
-    }
     char bytes[READ_SIZE];
-    Buffer records = {.bytes = bytes, .end = receive(stream, bytes), .capacity = sizeof bytes};
-    if (buffer_length(&records))
-        decrypt(stream, &records);
+    size_t length = receive(stream, stream->tls ? bytes : buffer_reserve(&stream->in, READ_SIZE));
+    if (!stream->tls)
+        stream->in.end += length;
+    else if (length)
+        decrypt(stream, &(Buffer){.bytes = bytes, .end = length, .capacity = sizeof bytes});
+    return length == READ_SIZE;
 }
 
 /* Returns how many bytes are dealt with: all of them, once the stream is broken. */

@@ -1,6 +1,8 @@
 """The parts of the protocol that the proxy only passes on."""
 
 import hashlib
+import os
+import signal
 import socket
 import struct
 
@@ -56,6 +58,19 @@ def test_client_that_stops_sending_still_gets_its_results(wire):
     wire.send(query("SELECT pg_sleep(0.1)"), query("SHOW STREAM TABLES"), query("SELECT 1"))
     wire.socket.shutdown(socket.SHUT_WR)
     assert brief(wire.until_closed()) == "T D C Z:I T C Z:I T D C Z:I"
+
+
+@pytest.mark.parametrize("reset", [False, True], ids=["close", "reset"])
+@pytest.mark.parametrize("closer", [0, 1], ids=["client", "server"])
+def test_end_that_arrives_with_the_last_data_is_noticed(mock, mocked, closer, reset):
+    pair = mock.log_in(mocked.port)
+    os.kill(mocked.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, mocked.pid, os.WSTOPPED)
+    pair[closer].send(message("d", b"last"))
+    pair[closer].socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+    pair[closer].socket.close()
+    os.kill(mocked.pid, signal.SIGCONT)
+    assert pair[1 - closer].until_closed() == [("d", b"last")]
 
 
 @pytest.mark.parametrize("encoding, codec, text", [
