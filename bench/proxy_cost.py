@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import re
 import shutil
 import signal
 import statistics
@@ -23,7 +22,7 @@ STREAM_TABLES = [
     "balances AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
     "overdrawn AS SELECT aid, abalance FROM pgbench_accounts WHERE abalance < 0",
 ]
-WAITERS = "SELECT FROM pg_locks WHERE relation = 'pgbench_accounts'::regclass AND NOT granted"
+WARM_UP_SECONDS = 0.5
 TURN_SECONDS = 0.1
 COPY_ROWS = 5_000_000  # of 100 bytes
 
@@ -34,19 +33,20 @@ class Way(NamedTuple):
 
 
 class Load:
-    """A pgbench that runs only during its turns. Its logins come before the first."""
+    """A pgbench that logs in, warms up, and from then on runs only during its turns."""
 
     def __init__(self, database: Database, way: Way, protocol: str, clients: int) -> None:
         self.way = way
         self.seconds = self.cpu_seconds = 0.0
         self.queries = 0
-        with database.connect() as gate, gate.transaction():
-            gate.execute("LOCK pgbench_accounts")
-            self.process = subprocess.Popen(
-                [str(database.postgres.bin / "pgbench"), "-S", "-n", "-M", protocol, f"-c{clients}",
-                 "-T600", way.dsn], stdout=subprocess.PIPE, text=True)
-            wait_until(lambda: gate.execute(WAITERS).rowcount)
-            self.process.send_signal(signal.SIGSTOP)
+        self.process = subprocess.Popen(
+            [str(database.postgres.bin / "pgbench"), "-S", "-n", "-M", protocol, f"-c{clients}",
+             "-T600", "--log", way.dsn], cwd=database.postgres.directory, stdout=subprocess.DEVNULL)
+        self.log = database.postgres.directory / f"pgbench_log.{self.process.pid}"
+        wait_until(lambda: self.log.exists() and self.log.stat().st_size)
+        time.sleep(WARM_UP_SECONDS)
+        self.process.send_signal(signal.SIGSTOP)
+        self.warm = time.time()
 
     def take_turn(self) -> None:
         start, cpu_start = time.monotonic(), mock.cpu_seconds(self.way.pid)
@@ -59,9 +59,10 @@ class Load:
     def finish(self) -> None:
         self.process.send_signal(signal.SIGALRM)  # pgbench's own sign that time is up
         self.process.send_signal(signal.SIGCONT)
-        report = self.process.communicate()[0]
-        assert self.process.returncode == 0, report
-        self.queries = int(re.findall(r"actually processed: (\d+)", report)[0])
+        assert self.process.wait() == 0
+        ends = (line.split()[4:6] for line in self.log.read_text().splitlines())
+        self.queries = sum(int(second) + int(micro) / 1e6 > self.warm for second, micro in ends)
+        self.log.unlink()
 
 
 def in_turns(items: Sequence[T], rounds: int) -> Iterator[T]:
@@ -109,6 +110,7 @@ def both_proxies(database: Database, authority: Authority, tls: bool) -> Iterato
         stack.callback(proxy.stop)
         bouncer = stack.enter_context(PgBouncer(
             database, database.postgres.port, pool_mode="session", default_pool_size=64,
+            server_lifetime=0,  # so that its server processes start as cold as Freshet's
             max_client_conn=200, log_connections=0, log_disconnections=0,
             client_tls_sslmode=sslmode, server_tls_sslmode=sslmode,
             client_tls_cert_file=identity.certificate, client_tls_key_file=identity.key))
