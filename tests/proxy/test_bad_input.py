@@ -1,5 +1,6 @@
 """Oversized, truncated or deeply nested input ends at most its own connection."""
 
+import contextlib
 import socket
 import struct
 
@@ -45,7 +46,8 @@ REQUESTS = {
 
 def until_closed(wire, data):
     wire.send(data)
-    wire.socket.shutdown(socket.SHUT_WR)
+    with contextlib.suppress(OSError):  # it may have been reset already
+        wire.socket.shutdown(socket.SHUT_WR)
     return brief(wire.until_closed())
 
 
