@@ -18,7 +18,12 @@ SELECT coalesce(known.name,
        (SELECT relnatts FROM pg_class
         WHERE oid = freshet.relation_in(${home:L}, known.name || '#log')) AS width,
        a.attname,
-       concat(format_type(b.base, b.modifier), ' COLLATE ' || nullif(a.attcollation, 0)::regcollation)
+       -- A log can outlast its readers by a while, and must not keep an enum from being dropped.
+       CASE WHEN EXISTS (SELECT FROM pg_type WHERE typtype = 'e' AND oid = b.base
+                         UNION ALL
+                         SELECT FROM pg_type t JOIN pg_type e ON e.oid = t.typelem
+                         WHERE t.oid = b.base AND e.typtype = 'e')
+            THEN 'text' ELSE format_type(b.base, b.modifier) END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN known ON true
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = ANY (ARRAY[${columns}]::name[])
 LEFT JOIN freshet.base_type(a.atttypid, a.atttypmod) b ON true

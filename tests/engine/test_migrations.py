@@ -105,3 +105,12 @@ def test_a_function_that_only_another_calls_is_replaced(shop):
     shop.create("taxes", "SELECT taxed(id) FROM orders")
     shop.run(define.format("rate", "SELECT 3"))
     assert shop.refresh("taxes") == "full"
+
+
+def test_one_migration_drops_a_stream_table_its_source_and_an_enum(streams):
+    streams.run("CREATE TYPE mood AS ENUM ('low', 'high'); CREATE TABLE t (m mood, ms mood[])")
+    streams.create("moods", "SELECT m, ms, count(*) FROM t GROUP BY 1, 2")
+    streams.run("INSERT INTO t VALUES ('low', '[2:3]={high,NULL}'), (NULL, NULL)")
+    assert streams.refresh("moods") == "differential"
+    streams.run("DROP STREAM TABLE moods; DROP TABLE t; DROP TYPE mood")
+    wait_until(lambda: not streams.leftovers())
