@@ -24,8 +24,9 @@ RETURN ARRAY(
     SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':row_format \d :colnames (\([^)]*\))', 'g') m
     WHERE ev_class = view
     UNION
-    SELECT 'keys ' || cardinality(string_to_array(ev_action, '{SORTGROUPCLAUSE')) FROM pg_rewrite
-    WHERE ev_class = view AND ev_action ~ '\{GROUPINGSET '
+    SELECT 'keys ' || coalesce(sum(cardinality(string_to_array(m[1], '{'))), 0) FROM pg_rewrite,
+         regexp_matches(ev_action, ':groupClause \(([^()]*)\) :groupDistinct \w+ :groupingSets \(', 'g') m
+    WHERE ev_class = view
     ORDER BY 1);
 
 -- The canonical text of "SELECT FROM (query) q", for a view or for a table's virtual columns.

@@ -35,3 +35,10 @@ CREATE TABLE t (k int);
 SELECT row_to_json(shared.*)::text FROM t JOIN t u USING (k) AS shared;
 -- step
 INSERT INTO t VALUES (7);
+
+-- case: equal_sort_keys_beside_a_rollup
+CREATE TABLE t (k int);
+-- query
+SELECT k, k AS again FROM t GROUP BY ROLLUP (t.k) ORDER BY 1, 2 LIMIT 2;
+-- step
+INSERT INTO t VALUES (7), (8);
