@@ -142,7 +142,7 @@ install(Db *db)
     const char *const script[] = {
         schema_tables_sql,  schema_gate_sql,         schema_homes_sql, schema_aggregates_sql,
         schema_compile_sql, schema_fingerprints_sql, schema_logs_sql,  schema_refresh_sql,
-        schema_verify_sql,  schema_views_sql};
+        schema_callers_sql, schema_verify_sql,       schema_views_sql};
     const char *present = NULL;
     return db_begin(db) &&
            db_end(db, db_execute(db, "SET LOCAL standard_conforming_strings = on;"

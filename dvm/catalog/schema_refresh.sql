@@ -191,8 +191,8 @@ END $$;
 -- Called by home."stem$refresh", with the table's settings in force and its sources locked.
 -- A caller that can compile is told 'stale' when the program no longer fits.
 CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, force_full boolean,
-                                 can_compile boolean, OUT action text, OUT sizes integer[],
-                                 OUT wants_trim boolean)
+                                 can_compile boolean, mid_write boolean, OUT action text,
+                                 OUT sizes integer[], OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
 DECLARE
     started timestamptz := clock_timestamp();
@@ -227,9 +227,8 @@ BEGIN
         PERFORM freshet.rewrite(d, path);
         action := 'full';
     ELSE
-        -- Inside a trigger, a source may hold changes that its capture has yet to log.
         IF NOT force_full AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
-           AND pg_trigger_depth() = 0 THEN
+           AND NOT mid_write THEN
             IF p.effective_mode = 'differential' AND NOT lost THEN
                 SELECT * INTO action, sizes, consumed, seen
                 FROM freshet.try_changes(d, p, g, print.members);
@@ -247,8 +246,8 @@ BEGIN
         IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
             PERFORM freshet.index_rows(d, p);
         END IF;
-        -- A snapshot that is older than the capture has missed rows that no log holds.
-        IF pg_trigger_depth() > 0 OR one_snapshot AND p.compiled_in = pg_current_xact_id() THEN
+        -- There is no frontier if the logs lack rows that were seen, or rows that were not.
+        IF mid_write OR one_snapshot AND p.compiled_in = pg_current_xact_id() THEN
             seen := NULL;
         END IF;
     END IF;
@@ -264,7 +263,8 @@ BEGIN
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
         state_lost = lost, untrimmed = CASE WHEN wants_trim THEN 0 ELSE consumed END,
-        data_as_of = now(), last_action = action, last_duration = clock_timestamp() - started, error_code = NULL
+        data_as_of = now(), last_action = action, last_duration = clock_timestamp() - started,
+        error_code = NULL
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
 END $$;
 
@@ -274,87 +274,3 @@ BEGIN ATOMIC
     INSERT INTO freshet.own_progress (owner, home, stem) VALUES (d.owner, d.home, d.stem)
     ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL;
 END;
-
--- Called by a stream table's guard trigger, as the table's owner.
-CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF operation = 'TRUNCATE' THEN
-        PERFORM freshet.start_progress(freshet.definition(relation));
-    ELSIF current_setting('freshet.writing', true) IS DISTINCT FROM relation::oid::text THEN
-        RAISE wrong_object_type USING
-            MESSAGE = format('cannot change stream table %s', relation),
-            HINT = 'Change the tables that its query reads.';
-    END IF;
-END $$;
-
-CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT false) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    d freshet.definitions := freshet.definition(stream_table);
-    result json;
-BEGIN
-    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
-    result := freshet.as_owner(
-        d.owner, freshet.object_name(d, 'gate'),
-        format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
-               ' FROM %s(%L, %L, false)',
-               d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid, "full"),
-        true);
-    RETURN result -> 0 ->> 'action';
-END $$;
-COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
-
--- Puts a stream table's settings in force until the transaction, or the caller's SET clause, ends.
-CREATE FUNCTION freshet.adopt_settings(d freshet.definitions) RETURNS void LANGUAGE sql
-BEGIN ATOMIC
-    SELECT set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true)
-    FROM pg_proc, unnest(proconfig) s WHERE oid = freshet.function_in(d.home, d.stem || '$refresh');
-END;
-
--- For the scheduler, as the owner, in a transaction that it rolls back: whether a refresh would
--- have anything to do.
-CREATE FUNCTION freshet.is_due(d freshet.definitions, check_catalog boolean, check_clock boolean)
-RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    state record := freshet.state(d);
-    p freshet.programs := state.p;
-    g freshet.progress := state.g;
-    print record;
-    ticks boolean;
-BEGIN
-    IF p.tracked IS NOT TRUE OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
-        RETURN true;
-    END IF;
-    IF check_catalog THEN
-        print := freshet.fingerprint(d, p);
-        IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage THEN
-            RETURN true;
-        END IF;
-    END IF;
-    IF check_clock AND p.uses_clock THEN
-        IF p.effective_mode = 'differential' AND NOT g.state_lost THEN
-            PERFORM freshet.adopt_settings(d);
-            PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
-            EXECUTE format('SELECT %s()', freshet.object_name(d, 'ticks')) INTO ticks;
-        END IF;
-        IF ticks IS NOT FALSE THEN
-            RETURN true;
-        END IF;
-    END IF;
-    RETURN freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn);
-EXCEPTION WHEN OTHERS THEN
-    RETURN true;
-END $$;
-
--- An error's text can quote rows, so it stays in the owner's home.
-CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
-    UPDATE freshet.own_progress SET error_code = code
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    EXECUTE format('INSERT INTO %I.errors VALUES ($1, $2)'
-                   ' ON CONFLICT (stem) DO UPDATE SET message = excluded.message', d.home)
-    USING d.stem, message;
-END $$;

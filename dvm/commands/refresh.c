@@ -33,7 +33,7 @@ static bool
 call_between(Db *db, const Definition *definition, Refresh *refresh, List before, const char *after)
 {
     Arena *arena = db->arena;
-    const char *call = sql_format(arena, "SELECT * FROM %s(%L, %s, true)",
+    const char *call = sql_format(arena, "SELECT * FROM %s(%L, %s, true, false)",
                                   catalog_object(arena, definition, "refresh"), definition->oid,
                                   refresh->full ? "true" : "false");
     list_add(arena, &before, owner_statement(gate(db, definition), call, true));

@@ -158,3 +158,19 @@ def test_a_foreign_table_is_recomputed(shop, admin, database):
     assert "foreign table" in shop.about("mode_reason", "chosen")
     shop.run("UPDATE orders SET amount = 0")
     assert shop.refresh("chosen") == "full"
+
+
+def test_a_refresh_in_the_middle_of_a_write_counts_it_once(shop):
+    shop.create()
+    with shop.connection.transaction():
+        shop.run("INSERT INTO customers VALUES (3, 'east')")
+        shop.run("INSERT INTO orders VALUES (4, 3, 1) RETURNING freshet.refresh('revenue')")
+    shop.refresh()
+
+
+def test_a_refresh_after_a_write_in_its_transaction_is_differential(shop, direct):
+    shop.create()
+    with direct.transaction():
+        direct.execute("UPDATE orders SET amount = 1; DELETE FROM customers WHERE id = 2")
+        assert direct.execute("SELECT freshet.refresh('revenue')").fetchone() == ("differential",)
+    assert shop.refresh() == "none"

@@ -1,0 +1,104 @@
+-- What the guard trigger, users and the scheduler call.
+
+-- Called by a stream table's guard trigger, as the table's owner.
+CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF operation = 'TRUNCATE' THEN
+        PERFORM freshet.start_progress(freshet.definition(relation));
+    ELSIF current_setting('freshet.writing', true) IS DISTINCT FROM relation::oid::text THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('cannot change stream table %s', relation),
+            HINT = 'Change the tables that its query reads.';
+    END IF;
+END $$;
+
+-- Whether the calling statement has written rows that its triggers are yet to log. The server's
+-- counts of the two then differ. They also do for a while after a failed write, which costs only time.
+CREATE FUNCTION freshet.is_mid_write(d freshet.definitions) RETURNS boolean LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF pg_current_xact_id_if_assigned() IS NULL OR pg_trigger_depth() > 0 THEN
+        RETURN pg_trigger_depth() > 0;
+    END IF;
+    RETURN EXISTS (
+        SELECT FROM freshet.state(d) s JOIN freshet.logs l
+            ON (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((s.p).logs)
+        WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#log'))
+              <> (SELECT sum(pg_stat_get_xact_tuples_inserted(m) + pg_stat_get_xact_tuples_deleted(m)
+                             + 2 * pg_stat_get_xact_tuples_updated(m))
+                  FROM unnest(freshet.members(ARRAY[l.source])) m));
+END $$;
+
+CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT false) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.definition(stream_table);
+    mid_write boolean := freshet.is_mid_write(d);
+    result json;
+BEGIN
+    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
+    result := freshet.as_owner(
+        d.owner, freshet.object_name(d, 'gate'),
+        format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
+               ' FROM %s(%L, %L, false, %L)',
+               d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid, "full",
+               mid_write),
+        true);
+    RETURN result -> 0 ->> 'action';
+END $$;
+COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
+
+-- Puts a stream table's settings in force until the transaction, or the caller's SET clause, ends.
+CREATE FUNCTION freshet.adopt_settings(d freshet.definitions) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true)
+    FROM pg_proc, unnest(proconfig) s WHERE oid = freshet.function_in(d.home, d.stem || '$refresh');
+END;
+
+-- For the scheduler, as the owner, in a transaction that it rolls back: whether a refresh would
+-- have anything to do.
+CREATE FUNCTION freshet.is_due(d freshet.definitions, check_catalog boolean, check_clock boolean)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    state record := freshet.state(d);
+    p freshet.programs := state.p;
+    g freshet.progress := state.g;
+    print record;
+    ticks boolean;
+BEGIN
+    IF p.tracked IS NOT TRUE OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
+        RETURN true;
+    END IF;
+    IF check_catalog THEN
+        print := freshet.fingerprint(d, p);
+        IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage THEN
+            RETURN true;
+        END IF;
+    END IF;
+    IF check_clock AND p.uses_clock THEN
+        IF p.effective_mode = 'differential' AND NOT g.state_lost THEN
+            PERFORM freshet.adopt_settings(d);
+            PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+            EXECUTE format('SELECT %s()', freshet.object_name(d, 'ticks')) INTO ticks;
+        END IF;
+        IF ticks IS NOT FALSE THEN
+            RETURN true;
+        END IF;
+    END IF;
+    RETURN freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn);
+EXCEPTION WHEN OTHERS THEN
+    RETURN true;
+END $$;
+
+-- An error's text can quote rows, so it stays in the owner's home.
+CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
+    UPDATE freshet.own_progress SET error_code = code
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    EXECUTE format('INSERT INTO %I.errors VALUES ($1, $2)'
+                   ' ON CONFLICT (stem) DO UPDATE SET message = excluded.message', d.home)
+    USING d.stem, message;
+END $$;
