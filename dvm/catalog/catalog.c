@@ -10,27 +10,24 @@
 
 #define FORMAT "1"
 
-const char catalog_definition_columns[] =
-    "d.stream_table::pg_catalog.oid, (pg_catalog.pg_identify_object(1259, d.stream_table, 0)).identity,"
-    " (SELECT c.relname FROM pg_catalog.pg_class c WHERE c.oid OPERATOR(pg_catalog.=) d.stream_table),"
-    " d.owner, d.home, d.stem, d.schedule, d.refresh_mode";
+Definition
+catalog_copy(Arena *arena, const Definition *definition)
+{
+    Definition copy = *definition;
+    const char **texts[] = {&copy.oid,  &copy.name, &copy.title,    &copy.owner,
+                            &copy.home, &copy.stem, &copy.schedule, &copy.refresh_mode};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        *texts[i] = arena_strdup(arena, *texts[i] ? *texts[i] : "");
+    return copy;
+}
 
 Definition
 catalog_definition(Arena *arena, const DbRows *rows, int row)
 {
-    const char *cells[CATALOG_DEFINITION_WIDTH];
-    for (int i = 0; i < CATALOG_DEFINITION_WIDTH; i++)
-        cells[i] = arena_strdup(arena, db_cell(rows, row, i) ? db_cell(rows, row, i) : "");
-    return (Definition){cells[0], cells[1], cells[2], cells[3],
-                        cells[4], cells[5], cells[6], cells[7]};
-}
-
-Definition
-catalog_copy(Arena *arena, const Definition *d)
-{
-    const char *cells[] = {d->oid,  d->name, d->title,    d->owner,
-                           d->home, d->stem, d->schedule, d->refresh_mode};
-    return catalog_definition(arena, &(DbRows){1, CATALOG_DEFINITION_WIDTH, cells}, 0);
+    const char **cells = rows->cells + (ptrdiff_t)row * rows->width;
+    return catalog_copy(arena,
+                        &(Definition){cells[0], cells[1], cells[2], cells[3], cells[4], cells[5],
+                                      cells[6], cells[7], db_cell_true(rows, row, 8)});
 }
 
 const char *

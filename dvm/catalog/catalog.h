@@ -24,12 +24,12 @@ typedef struct Definition {
     const char *stem;
     const char *schedule;
     const char *refresh_mode;
+    bool is_own; /* the connection's role is its owner */
 } Definition;
 
-/* The select list, over freshet.definitions d, that catalog_definition reads. */
-extern const char catalog_definition_columns[];
+/* Reads a row that starts with the columns of freshet.summarize(). */
 enum {
-    CATALOG_DEFINITION_WIDTH = 8
+    CATALOG_DEFINITION_WIDTH = 9
 };
 Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
 Definition catalog_copy(Arena *arena, const Definition *definition);

@@ -1,5 +1,18 @@
 -- What the guard trigger, users and the scheduler call.
 
+-- A definition as the program reads it: see Definition there.
+CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, home name, stem name,
+                                schedule text, refresh_mode text, is_own boolean);
+
+CREATE FUNCTION freshet.summarize(d freshet.definitions) RETURNS freshet.summary LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (d.stream_table::oid, d.stream_table::text, (pg_identify_object_as_address(
+                'pg_class'::regclass, d.stream_table, 0)).object_names[2]::name,
+            d.owner, d.home, d.stem, d.schedule, d.refresh_mode,
+            pg_get_userbyid(d.owner) = current_user);
+END $$;
+
 -- Called by a stream table's guard trigger, as the table's owner.
 CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$

@@ -73,8 +73,7 @@ command_find(Command *command, const TableName *name, bool optional, Definition 
                          shown);
     DbRows rows = {0};
     if (!db_query(db,
-                  sql_format(arena, "SELECT %s FROM freshet.definition(%L) d",
-                             catalog_definition_columns, oid),
+                  sql_format(arena, "SELECT * FROM freshet.summarize(freshet.definition(%L))", oid),
                   &rows))
         return false;
     *definition = catalog_definition(arena, &rows, 0);

@@ -77,6 +77,7 @@ find_place(Creation *creation, bool *wanted)
         .name = sql_format(db->arena, "%I.%I", db_cell(place, 0, PLACE_SCHEMA), name->name),
         .title = name->name,
         .owner = db_cell(place, 0, PLACE_OWNER),
+        .is_own = true,
         .schedule = statement->options.schedule,
         .refresh_mode = statement->options.refresh_mode};
     return db_value(db, "SELECT freshet.home()", &creation->definition.home);

@@ -33,16 +33,18 @@ static bool
 call_between(Db *db, const Definition *definition, Refresh *refresh, List before, const char *after)
 {
     Arena *arena = db->arena;
-    const char *call = sql_format(arena, "SELECT * FROM %s(%L, %s, true, false)",
-                                  catalog_object(arena, definition, "refresh"), definition->oid,
-                                  refresh->full ? "true" : "false");
-    list_add(arena, &before, owner_statement(gate(db, definition), call, true));
+    const char *call = sql_format(
+        arena, "SELECT action, pg_catalog.to_json(sizes), wants_trim FROM %s(%L, %s, true, false)",
+        catalog_object(arena, definition, "refresh"), definition->oid,
+        refresh->full ? "true" : "false");
+    list_add(arena, &before,
+             definition->is_own ? call : owner_statement(gate(db, definition), call, true));
     if (after)
         list_add(arena, &before, after);
     DbRows cells = {0};
     if (!db->run(db, (const char *const *)before.items, before.count, &cells))
         return false;
-    DbRows rows = owner_rows(arena, &cells);
+    DbRows rows = definition->is_own ? cells : owner_rows(arena, &cells);
     refresh->action = rows.width == 3 && db_cell(&rows, 0, 0) ? db_cell(&rows, 0, 0) : "";
     refresh->wants_trim = rows.width == 3 && db_cell_true(&rows, 0, 2);
     refresh->sizes = rows.width == 3 ? db_cell(&rows, 0, 1) : NULL;

@@ -62,8 +62,8 @@ agenda_load(Db *db, Agenda *agenda)
 {
     DbRows rows = {0};
     if (!db_query(db,
-                  sql_fill(db->arena, agenda_load_sql, {"definition", catalog_definition_columns},
-                           {"leftovers", leftovers_sql}, {"unread", capture_unread_sql}),
+                  sql_fill(db->arena, agenda_load_sql, {"leftovers", leftovers_sql},
+                           {"unread", capture_unread_sql}),
                   &rows))
         return false;
     double now = clock_now();
