@@ -17,7 +17,7 @@ dvm_sources = files(
   'commands/explain.c', 'commands/options.c', 'commands/refresh.c', 'commands/statement.c',
   'commands/verify.c', 'db/db.c', 'db/libpq.c', 'db/owner.c', 'plan/aggregate.c', 'plan/block.c',
   'plan/correlation.c', 'plan/finish.c', 'plan/fragment.c', 'plan/from.c', 'plan/grouping.c',
-  'plan/key.c', 'plan/lookup.c', 'plan/memo.c', 'plan/plan.c', 'plan/range.c', 'plan/ranking.c',
+  'plan/key.c', 'plan/lookup.c', 'plan/memo.c', 'plan/order.c', 'plan/plan.c', 'plan/range.c', 'plan/ranking.c',
   'plan/reach.c', 'plan/recursion.c', 'plan/render.c', 'plan/select.c', 'plan/setop.c',
   'plan/stage.c', 'plan/subquery.c', 'plan/value.c', 'query/doubts.c', 'query/expression.c',
   'query/from.c', 'query/inventory.c', 'query/query.c', 'query/reader.c', 'query/sets.c',

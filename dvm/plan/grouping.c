@@ -123,7 +123,7 @@ plan_call(Block *block, const Hole *hole, bool running)
     Call *call = arena_make(arena, Call);
     if (!running) {
         value_prepare_parts(block, hole->text);
-        call->argument = render_span(block->planner, hole->text);
+        call->argument = order_call(block, hole);
         return call;
     }
     call->name = hole->name;

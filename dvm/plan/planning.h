@@ -33,9 +33,10 @@ typedef struct Block {
     Planner *planner;
     Arena *arena;
     Stage *top;
-    List ranges; /* those that are joined so far */
-    List keys;   /* of Fragment: every later step works within each value of these */
-    bool single; /* it computes one value from no rows */
+    List ranges;     /* those that are joined so far */
+    List keys;       /* of Fragment: every later step works within each value of these */
+    Fragment *order; /* that of a sorted subquery which it reads and relies on, or NULL */
+    bool single;     /* it computes one value from no rows */
 } Block;
 
 /* A range's annotation. */
@@ -162,6 +163,13 @@ typedef struct Call {
 } Call;
 Rows aggregate_plan(Block *block, const List *keys, const List *exact_keys, const List *calls);
 void aggregate_distinct(Block *block, List *values);
+
+/* order.c */
+bool order_can_follow(const Query *query);
+Fragment *order_plan(Block *block, const List *items);
+Fragment *order_inherit(Block *block, const Query *query);
+Fragment *order_complete(Block *block, const Query *query);
+Fragment *order_call(Block *block, const Hole *call);
 
 /* ranking.c */
 void ranking_windows(Block *block, Query *query);

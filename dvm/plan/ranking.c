@@ -7,21 +7,6 @@ enum {
     SPARE_ROWS_PER_KEY = 8
 };
 
-static Fragment *
-plan_order(Block *block, const List *items)
-{
-    Arena *arena = block->arena;
-    List parts = {0};
-    for (int i = 0; i < items->count; i++) {
-        const SortItem *item = items->items[i];
-        Column *column = block_pin(block, value_plan(block, item->expression));
-        list_add(
-            arena, &parts,
-            fragment_format(arena, "%C %F", column, render_span(block->planner, item->direction)));
-    }
-    return fragment_join(arena, &parts, ", ");
-}
-
 /* The block's keys and more, as columns. */
 static List
 plan_keys(Block *block, const List *spans)
@@ -81,7 +66,7 @@ void
 ranking_distinct_on(Block *block, Query *query)
 {
     List keys = plan_keys(block, &query->distinct_on);
-    plan_cut(block, keys, (Ranking){.order = plan_order(block, &query->order), .limit = 1},
+    plan_cut(block, keys, (Ranking){.order = order_complete(block, query), .limit = 1},
              "DISTINCT ON");
 }
 
@@ -91,7 +76,7 @@ ranking_limit(Block *block, Query *query)
     if (!query->limit.count && !query->offset.count)
         return;
     List keys = plan_keys(block, &(List){0});
-    Ranking ranking = {plan_order(block, &query->order),
+    Ranking ranking = {order_complete(block, query),
                        query->offset.count ? span_integer(query->offset) : 0,
                        span_integer(query->limit), query->with_ties};
     plan_cut(block, keys, ranking, "LIMIT");
@@ -116,7 +101,10 @@ plan_windows(Block *block, const List *calls)
     List heads = {0};
     for (int i = 0; i < calls->count; i++) {
         const Hole *call = calls->items[i];
-        list_add(arena, &orders, plan_order(block, &call->window->order));
+        list_add(arena, &orders,
+                 block->order && call_depends_on_order(call)
+                     ? block->order
+                     : order_plan(block, &call->window->order));
         value_prepare_parts(block, call->head);
         list_add(arena, &heads, render_span(block->planner, call->head));
     }
@@ -132,6 +120,9 @@ plan_windows(Block *block, const List *calls)
             fragment_append(arena, value, "PARTITION BY %F", fragment_join(arena, &keys, ", "));
         if (order)
             fragment_append(arena, value, " ORDER BY %F", order);
+        if (order && !call->window->order.count && !call->window->frame.count)
+            fragment_append(arena, value,
+                            " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING");
         fragment_append(arena, value, " %F)", render_span(block->planner, call->window->frame));
         Column *column = stage_add_column(arena, stage, value);
         render_replace(arena, call->text, fragment_format(arena, "%C", column));

@@ -10,30 +10,6 @@ select_is_plain(const Query *query)
            !query->offset.count;
 }
 
-/* A recursion's rows come level by level, and LIMIT may stop one that would never end. */
-static bool
-reads_sorted_rows(const Query *query)
-{
-    for (int i = 0; i < query->ranges.count; i++) {
-        const Range *range = query->ranges.items[i];
-        const Query *inner = range->query;
-        if (inner && (inner->order.count || (range->cte && range->cte->recursive) ||
-                      (select_is_plain(inner) && reads_sorted_rows(inner))))
-            return true;
-    }
-    return false;
-}
-
-static bool
-depends_on_input_order(const Query *query)
-{
-    for (int i = 0; i < query->calls.count; i++)
-        if (call_depends_on_order(query->calls.items[i]))
-            return true;
-    return ((query->limit.count || query->offset.count) && !query->order.count) ||
-           (query->distinct_on.count && query->order.count <= query->distinct_on.count);
-}
-
 static bool
 is_small_constant(Span span)
 {
@@ -47,8 +23,7 @@ select_is_regular(const Query *query)
     bool cut = query->distinct_on.count || query->limit.count || query->offset.count;
     return !query->irregular && query->kind != QUERY_VALUES && is_small_constant(query->limit) &&
            is_small_constant(query->offset) && !(query_has_call(query, HOLE_SET_FUNCTION) && cut) &&
-           /* Stages keep no order, and people do sort a subquery to order an aggregate. */
-           !(depends_on_input_order(query) && reads_sorted_rows(query));
+           order_can_follow(query);
 }
 
 /* The steps up to and including GROUP BY. */
@@ -60,8 +35,11 @@ select_rows(Planner *planner, Query *query, const Correlation *correlation)
     Block block = from_plan(planner, query, &conjuncts);
     for (int i = 0; correlation && i < correlation->inner.count; i++)
         list_add(block.arena, &block.keys, render_span(planner, span_at(&correlation->inner, i)));
-    if (query_is_grouped(query))
+    block.order = order_inherit(&block, query);
+    if (query_is_grouped(query)) {
         grouping_plan(&block, query);
+        block.order = NULL;
+    }
     return block;
 }
 

@@ -1,6 +1,13 @@
 -- Queries for test_queries.py, under the slowest action that a refresh of each may take.
 
 -- differential
+select k, array_agg(v) from (select * from l order by id desc) q group by k;
+select distinct on (k) k, id from (select * from l order by k, id desc) q;
+select id from (select id, v from l order by v desc, id) q limit 2;
+select id, last_value(v) over (partition by k), lag(v) over (partition by k) from (select * from l
+    order by k, id desc) q;
+select k, string_agg(s, '/') filter (where v > 10) from (select distinct k, s, v from l
+    order by k, v desc limit 7) q group by k;
 select l.id, l.j, count(r.id) from l left join r using (k) group by l.id;
 select l.id, to_jsonb(l) - 'ts' as t, count(r.id) from l left join r using (k) group by l.id;
 select id, (select count(*) from r where r.k = (l.j->>'a')::int) from l;
@@ -116,9 +123,7 @@ select id from l order by id limit (select count(*) from m);
 select id from l order by id limit 1 + 1;
 select id from l order by id limit null offset 2;
 select id, sum(v) over (partition by k order by id rows (select 1) preceding) from l;
-select k, array_agg(v) from (select * from l order by id desc) q group by k;
 select id, row_number() over () from (select id from l order by v, id) q;
-select distinct on (k) k, id from (select * from l order by k, id desc) q;
 select id from l where ts < now() and v > (select min(w) from r where ts < now());
 select id, (select count(*) from r where now() > l.ts) from l;
 select unnest(xs) x, sum(v), rank() over (order by sum(v)) from l group by rollup(1);
