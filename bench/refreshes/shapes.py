@@ -58,6 +58,9 @@ SHAPES = {
     "last_30_days": Shape("""
         SELECT store, count(*), sum(price * quantity) FROM items
         WHERE sold_at > now() - interval '30 days' GROUP BY store"""),
+    "last_30_days_no_index": Shape("""
+        SELECT store, count(*), sum(price * quantity) FROM items
+        WHERE sold_at + interval '30 days' > now() GROUP BY store"""),
     "ancestors": Shape("""
         WITH RECURSIVE ancestors (id, ancestor_id) AS (
             SELECT id, parent_id FROM nodes WHERE parent_id IS NOT NULL
