@@ -43,10 +43,14 @@ class Load:
             [str(database.postgres.bin / "pgbench"), "-S", "-n", "-M", protocol, f"-c{clients}",
              "-T600", "--log", way.dsn], cwd=database.postgres.directory, stdout=subprocess.DEVNULL)
         self.log = database.postgres.directory / f"pgbench_log.{self.process.pid}"
-        wait_until(lambda: self.log.exists() and self.log.stat().st_size)
+        wait_until(lambda: self.log.exists() and self._clients_served() == clients)
         time.sleep(WARM_UP_SECONDS)
         self.process.send_signal(signal.SIGSTOP)
         self.warm = time.time()
+
+    def _clients_served(self) -> int:
+        """PgBouncer logs in to the server only at a client's first query."""
+        return len({line.split()[0] for line in self.log.read_text().splitlines()[:-1]})
 
     def take_turn(self) -> None:
         start, cpu_start = time.monotonic(), mock.cpu_seconds(self.way.pid)
@@ -59,7 +63,7 @@ class Load:
     def finish(self) -> None:
         self.process.send_signal(signal.SIGALRM)  # pgbench's own sign that time is up
         self.process.send_signal(signal.SIGCONT)
-        assert self.process.wait() == 0
+        assert self.process.wait() == 0, f"pgbench ended with {self.process.returncode}"
         ends = (line.split()[4:6] for line in self.log.read_text().splitlines())
         self.queries = sum(int(second) + int(micro) / 1e6 > self.warm for second, micro in ends)
         self.log.unlink()
