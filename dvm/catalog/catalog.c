@@ -167,5 +167,7 @@ catalog_require(Db *db, const Service *service)
             db->arena, "the service role cannot install the catalog: %s", db->error->message);
         error_hint(db->error, "Grant it CREATE on this database.");
     }
-    return installed;
+    /* An open transaction remembers that there was no such schema until it takes a new lock. */
+    return installed &&
+           db_execute(db, "SELECT pg_catalog.pg_relation_size('pg_catalog.pg_transform')");
 }
