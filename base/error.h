@@ -21,6 +21,7 @@
 #define SQLSTATE_NOT_IN_PREREQUISITE_STATE "55000"
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 #define SQLSTATE_QUERY_CANCELED "57014"
+#define SQLSTATE_CONFIGURATION "F0000"
 
 /* Start one as `Error error = {.arena = arena}`. Its texts live in that arena. */
 typedef struct Error {

@@ -7,8 +7,6 @@
 #include "base/error.h"
 #include "base/list.h"
 
-#define SQLSTATE_CONFIGURATION "F0000"
-
 typedef struct Setting {
     const char *name;
     const char *text;   /* NULL if it has no default and was not given */

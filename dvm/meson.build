@@ -15,7 +15,7 @@ dvm_sources = files(
   'capture/capture.c', 'capture/log.c', 'catalog/catalog.c', 'commands/build.c',
   'commands/command.c', 'commands/compile.c', 'commands/create.c', 'commands/drop.c',
   'commands/explain.c', 'commands/options.c', 'commands/refresh.c', 'commands/statement.c',
-  'commands/verify.c', 'db/db.c', 'db/libpq.c', 'db/owner.c', 'plan/aggregate.c', 'plan/block.c',
+  'commands/verify.c', 'db/db.c', 'db/libpq.c', 'db/owner.c', 'db/pooler.c', 'plan/aggregate.c', 'plan/block.c',
   'plan/correlation.c', 'plan/finish.c', 'plan/fragment.c', 'plan/from.c', 'plan/grouping.c',
   'plan/key.c', 'plan/lookup.c', 'plan/memo.c', 'plan/order.c', 'plan/plan.c', 'plan/range.c', 'plan/ranking.c',
   'plan/reach.c', 'plan/recursion.c', 'plan/render.c', 'plan/select.c', 'plan/setop.c',

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "proxy/net/pooler.h"
+#include "dvm/db/pooler.h"
 #include "proxy/serve.h"
 
 enum {

@@ -7,7 +7,7 @@ proxy = declare_dependency(
   dependencies: proxy_dependencies,
   link_with: static_library('proxy',
     files(
-      'net/address.c', 'net/conninfo.c', 'net/dial.c', 'net/listener.c', 'net/pooler.c',
+      'net/address.c', 'net/conninfo.c', 'net/dial.c', 'net/listener.c',
       'net/route.c', 'net/stream.c', 'net/takeover.c', 'net/tls.c', 'net/wait.c',
       'session/intercept.c', 'session/keys.c', 'session/placeholder.c', 'session/relay.c',
       'session/session.c', 'session/splitter.c',

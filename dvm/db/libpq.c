@@ -2,10 +2,12 @@
 #include "dvm/db/libpq.h"
 
 #include <libpq-fe.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/list.h"
+#include "dvm/db/pooler.h"
 
 typedef struct Connection {
     Db db; /* first, so that a Db is its Connection */
@@ -84,6 +86,12 @@ libpq_connect(const Service *service, const char *database, Error *error)
     PGconn *server = memory_checked(PQconnectdbParams(keys, values, 1));
     if (PQstatus(server) != CONNECTION_OK) {
         connection_failed(server, error);
+        PQfinish(server);
+        return NULL;
+    }
+    /* The server may have been down at start-up. Our settings must not reach a pooler's clients. */
+    static atomic_bool checked;
+    if (!checked && !(checked = pooler_check(service->conninfo, error))) {
         PQfinish(server);
         return NULL;
     }

@@ -1,6 +1,6 @@
 /* Refreshes keep settings between transactions, which a transaction pooler would mix up. */
-#ifndef PROXY_NET_POOLER_H
-#define PROXY_NET_POOLER_H
+#ifndef DVM_DB_POOLER_H
+#define DVM_DB_POOLER_H
 
 #include "base/error.h"
 

@@ -1,11 +1,9 @@
 /* Detects a transaction pooler. */
-#include "proxy/net/pooler.h"
+#include "dvm/db/pooler.h"
 
 #include <libpq-fe.h>
 #include <poll.h>
 #include <stdlib.h>
-
-#include "conf/settings.h"
 
 #define ASK_PROCESS "SELECT pg_catalog.pg_backend_pid()"
 
