@@ -91,10 +91,11 @@ libpq_connect(const Service *service, const char *database, Error *error)
     }
     /* The server may have been down at start-up. Our settings must not reach a pooler's clients. */
     static atomic_bool checked;
-    if (!checked && !(checked = pooler_check(service->conninfo, error))) {
+    if (!atomic_load(&checked) && !pooler_check(service->conninfo, error)) {
         PQfinish(server);
         return NULL;
     }
+    atomic_store(&checked, true);
     PQsetNoticeProcessor(server, ignore_notice, NULL);
 
     Connection *connection = memory_checked(malloc(sizeof *connection));
