@@ -14,7 +14,8 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR
 END $$;
 
 -- What a view's text can fail to carry: which operators and functions its names meant, the names of
--- a row's fields, and that two equal grouping keys were two. A minus sign may join its number.
+-- a row's fields, an XML constant's declaration, and that two equal grouping keys were two. A minus
+-- sign may join its number.
 CREATE FUNCTION freshet.meaning(view regclass) RETURNS text[] LANGUAGE sql
 RETURN ARRAY(
     SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':(?:funcid|opno|aggfnoid|winfnoid) (\d+)', 'g') m
@@ -22,6 +23,9 @@ RETURN ARRAY(
       AND NOT EXISTS (SELECT FROM pg_operator WHERE oid = m[1]::oid AND oid < 16384 AND oprleft = 0)
     UNION
     SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':row_format \d :colnames (\([^)]*\))', 'g') m
+    WHERE ev_class = view
+    UNION
+    SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':consttype 142 [^}]*(:constvalue [^}]*)', 'g') m
     WHERE ev_class = view
     UNION
     SELECT 'keys ' || coalesce(sum(cardinality(string_to_array(m[1], '{'))), 0) FROM pg_rewrite,

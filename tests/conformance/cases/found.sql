@@ -42,3 +42,18 @@ CREATE TABLE t (k int);
 SELECT k, k AS again FROM t GROUP BY ROLLUP (t.k) ORDER BY 1, 2 LIMIT 2;
 -- step
 INSERT INTO t VALUES (7), (8);
+
+-- case: xml_constant_with_a_declaration
+-- expect: any
+CREATE TABLE t (k int);
+-- query
+SELECT k, xmlserialize(DOCUMENT '<?xml version="1.0" encoding="UTF-8"?><a/>' AS text) FROM t;
+-- step
+INSERT INTO t VALUES (7);
+
+-- case: xml_constant
+CREATE TABLE t (k int);
+-- query
+SELECT k, xmlconcat('<a b="1"/>', xmlelement(NAME k, k)) FROM t;
+-- step
+INSERT INTO t VALUES (7);
