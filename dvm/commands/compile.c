@@ -23,6 +23,12 @@ typedef struct Compiler {
 } Compiler;
 
 Db *
+compile_table_db(Db *db, const Definition *definition)
+{
+    return owner_db(db, definition->owner, catalog_object(db->arena, definition, "gate"));
+}
+
+Db *
 compile_home_db(Db *db, const char *owner, const char *home)
 {
     return owner_db(db, owner, sql_format(db->arena, "%I.gate", home));
@@ -213,7 +219,7 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
               Compilation *compilation)
 {
     Arena *arena = db->arena;
-    Db *owner = owner_db(db, definition->owner, catalog_object(arena, definition, "gate"));
+    Db *owner = compile_table_db(db, definition);
     Compiler compiler = {.db = owner, .arena = arena, .definition = definition};
     const char *view = catalog_object(arena, definition, "query");
     const char *entry = catalog_object(arena, definition, "refresh");

@@ -23,6 +23,9 @@ bool compile_table(Db *db, const Definition *definition, CompileSetting setting,
 /* Installs missing capture, one source to a transaction, on a connection that stands alone. */
 bool compile_install_missing(Db *db, const Definition *definition, const List *missing) DB_CHECKED;
 
+/* The owner's connection for work on one table. */
+Db *compile_table_db(Db *db, const Definition *definition);
+
 /* The owner's connection for work that is not one table's. */
 Db *compile_home_db(Db *db, const char *owner, const char *home);
 

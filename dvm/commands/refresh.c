@@ -12,12 +12,6 @@ enum {
     MOST_TRIES = 8
 };
 
-static Db *
-gate(Db *db, const Definition *definition)
-{
-    return owner_db(db, definition->owner, catalog_object(db->arena, definition, "gate"));
-}
-
 /* Taking this lock takes no snapshot, so a refresh that waited for it sees what the last one did.
  */
 static const char *
@@ -38,7 +32,8 @@ call_between(Db *db, const Definition *definition, Refresh *refresh, List before
         catalog_object(arena, definition, "refresh"), definition->oid,
         refresh->full ? "true" : "false");
     list_add(arena, &before,
-             definition->is_own ? call : owner_statement(gate(db, definition), call, true));
+             definition->is_own ? call
+                                : owner_statement(compile_table_db(db, definition), call, true));
     if (after)
         list_add(arena, &before, after);
     DbRows cells = {0};
@@ -126,7 +121,7 @@ static bool
 trim(Db *db, const Definition *definition)
 {
     const char *call = owner_statement(
-        gate(db, definition),
+        compile_table_db(db, definition),
         sql_format(db->arena, "SELECT freshet.trim(%L, %L)", definition->home, definition->stem),
         false);
     if (!db->stands_alone)

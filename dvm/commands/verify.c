@@ -1,14 +1,14 @@
 /* VERIFY STREAM TABLE: refreshes the table and compares it with its query, in one snapshot. */
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
+#include "dvm/commands/compile.h"
 #include "dvm/commands/refresh.h"
-#include "dvm/db/owner.h"
 
 static bool
 compare(Command *command, const Definition *definition)
 {
     Db *db = command->db;
-    return db_query(owner_db(db, definition->owner, catalog_object(db->arena, definition, "gate")),
+    return db_query(compile_table_db(db, definition),
                     sql_format(db->arena, "SELECT * FROM freshet.verify(freshet.definition(%L))",
                                definition->oid),
                     &command->result->rows);

@@ -2,8 +2,6 @@
  * Follows a lookup down to the table that it would search. A state table gets an index, a source
  * gets advice, and rows that no index could find are stored where one can.
  */
-#include <string.h>
-
 #include "dvm/plan/planning.h"
 
 /* The column of which a value is at most a cast to text, as varchar's operators need. */
@@ -100,16 +98,13 @@ advise(Arena *arena, Plan *plan, const List *columns)
 }
 
 static void
-record(Arena *arena, Plan *plan, Stage *input, const List *values, bool ranged)
+record(Arena *arena, Plan *plan, Stage *input, const List *values)
 {
     List found = {0};
     for (int i = 0; i < values->count; i++)
         trace(arena, input, values->items[i], false, &found);
-    for (int i = 0; i < found.count; i++) {
-        Column *column = found.items[i];
-        column->sought = true;
-        column->ranged |= ranged;
-    }
+    for (int i = 0; i < found.count; i++)
+        ((Column *)found.items[i])->sought = true;
     advise(arena, plan, &found);
 }
 
@@ -119,7 +114,7 @@ record_pairs(Arena *arena, Plan *plan, const Stage *stage, int side)
     List values = {0};
     for (int i = 0; i < stage->pairs.count; i++)
         list_add(arena, &values, ((Pair *)stage->pairs.items[i])->sides[side]);
-    record(arena, plan, stage->inputs.items[side], &values, false);
+    record(arena, plan, stage->inputs.items[side], &values);
 }
 
 static void
@@ -132,23 +127,21 @@ record_watch(Arena *arena, Plan *plan, const Stage *stage, const Watch *watch)
             if (column && stage_input_with(stage, column) == stage->inputs.items[i])
                 list_add(arena, &values, watch->sought.items[j]);
         }
-        record(arena, plan, stage->inputs.items[i], &values, false);
+        record(arena, plan, stage->inputs.items[i], &values);
     }
 }
 
 static void
 record_keys(Arena *arena, Plan *plan, const Stage *stage)
 {
-    List values = {0};
-    for (int i = 0; i < stage->keys.count; i++)
-        list_add(arena, &values, ((Column *)stage->keys.items[i])->value);
+    List values = stage_key_values(arena, stage);
     /* An input with the same keys is found by their hash. */
     bool same = stage->input->keys.count == values.count;
     for (int i = 0; same && i < values.count; i++)
         same = fragment_column(values.items[i])->origin ==
                ((Column *)stage->input->keys.items[i])->origin;
     if (!same)
-        record(arena, plan, stage->input, &values, false);
+        record(arena, plan, stage->input, &values);
 }
 
 void
@@ -157,7 +150,7 @@ plan_record_lookups(Arena *arena, Plan *plan, const Stage *stage)
     if (stage->kind == STAGE_BAND) {
         List operand = {0};
         list_add(arena, &operand, stage->operand);
-        record(arena, plan, stage->input, &operand, true);
+        record(arena, plan, stage->input, &operand);
     } else if (stage->kind == STAGE_JOIN) {
         for (int side = 0; side < 2 - stage->null_safe; side++)
             if (((Stage *)stage->inputs.items[!side])->varies)

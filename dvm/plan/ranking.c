@@ -172,9 +172,7 @@ ranking_note_filter(Block *block, Span conjunct)
     if (!column || column->stage != stage || !stage->ranks || span_integer(sides[1]) < 0)
         return;
 
-    List keys = {0};
-    for (int i = 0; i < stage->keys.count; i++)
-        list_add(block->arena, &keys, ((Column *)stage->keys.items[i])->value);
+    List keys = stage_key_values(block->arena, stage);
     Block below = block_start(block->planner, stage->input);
     stage->ranks->limit = span_integer(sides[1]);
     push_reserve(&below, &keys, *stage->ranks);

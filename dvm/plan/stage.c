@@ -93,6 +93,15 @@ stage_read(Arena *arena, const Stage *stage, Column *column)
     return stage_carry(arena, stage_input_with(stage, column), column);
 }
 
+List
+stage_key_values(Arena *arena, const Stage *stage)
+{
+    List values = {0};
+    for (int i = 0; i < stage->keys.count; i++)
+        list_add(arena, &values, ((Column *)stage->keys.items[i])->value);
+    return values;
+}
+
 bool
 stage_keeps_state(const Stage *stage)
 {

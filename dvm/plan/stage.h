@@ -58,7 +58,6 @@ struct Column {
     Column *argument; /* of that aggregate; NULL for count(*) */
     bool exact;       /* as a key, it tells apart equal values that differ */
     bool sought;      /* its state table wants an index on it */
-    bool ranged;      /* and that index must be ordered */
 
     bool needed;
     const char *logged; /* a source column's name in the log */
@@ -157,6 +156,9 @@ Stage *stage_input_with(const Stage *stage, const Column *column);
 
 /* The column of an input that the stage reads, for one that its expressions name. */
 Column *stage_read(Arena *arena, const Stage *stage, Column *column);
+
+/* The Fragment that gives each of a stage's keys. */
+List stage_key_values(Arena *arena, const Stage *stage);
 
 bool stage_keeps_state(const Stage *stage);
 

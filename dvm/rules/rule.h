@@ -53,6 +53,7 @@ Terms terms_read(const Program *program, const Stage *stage, const List *fragmen
 Terms terms_input_keys(const Program *program, const Stage *stage);
 const char *terms_list(const Program *program, Terms terms);
 List terms_hashable(const Program *program, Terms terms);
+const char *term_hash(const Program *program, const List *values);
 const char *terms_hash(const Program *program, Terms terms);
 const char *terms_spelling(const Program *program, const char *values);
 List terms_identity(const Program *program, Terms terms, const List *keys);

@@ -137,8 +137,7 @@ state_fill(Program *program, Stage *stage)
     if (target.hashed.count)
         list_add(arena, &statements,
                  create_index(program, stage, "key",
-                              sql_format(arena, "(hash_record_extended(ROW(%s), 0))",
-                                         list_join(arena, &target.hashed, ", "))));
+                              sql_format(arena, "(%s)", term_hash(program, &target.hashed))));
     for (int i = 0; i < stage->kept.count; i++) {
         const Column *column = stage->kept.items[i];
         const char *name = sql_format(arena, "c%d", column->number);

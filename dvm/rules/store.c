@@ -8,9 +8,7 @@ hash(const Program *program, const List *columns, const char *prefix)
     for (int i = 0; i < columns->count; i++)
         list_add(program->arena, &fields,
                  sql_format(program->arena, "%s%s", prefix, columns->items[i]));
-    return fields.count ? sql_format(program->arena, "hash_record_extended(ROW(%s), 0)",
-                                     list_join(program->arena, &fields, ", "))
-                        : "0::bigint";
+    return term_hash(program, &fields);
 }
 
 /*

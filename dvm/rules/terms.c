@@ -122,9 +122,7 @@ terms_read(const Program *program, const Stage *stage, const List *fragments)
 Terms
 terms_input_keys(const Program *program, const Stage *stage)
 {
-    List values = {0};
-    for (int i = 0; i < stage->keys.count; i++)
-        list_add(program->arena, &values, ((Column *)stage->keys.items[i])->value);
+    List values = stage_key_values(program->arena, stage);
     return terms_read(program, stage, &values);
 }
 
@@ -144,14 +142,21 @@ terms_hashable(const Program *program, Terms terms)
     return hashable;
 }
 
-/* Equal values have the same hash, and NULLs do. Types with no hash are left out. */
+/* Equal values have the same hash, and NULLs do. An index serves only this very expression. */
+const char *
+term_hash(const Program *program, const List *values)
+{
+    return values->count ? sql_format(program->arena, "hash_record_extended(ROW(%s), 0)",
+                                      list_join(program->arena, values, ", "))
+                         : "0::bigint";
+}
+
+/* Types with no hash are left out. */
 const char *
 terms_hash(const Program *program, Terms terms)
 {
     List hashable = terms_hashable(program, terms);
-    return hashable.count ? sql_format(program->arena, "hash_record_extended(ROW(%s), 0)",
-                                       list_join(program->arena, &hashable, ", "))
-                          : "0::bigint";
+    return term_hash(program, &hashable);
 }
 
 const char *
