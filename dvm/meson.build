@@ -1,5 +1,7 @@
 dvm_sql = files(
   'capture/capture_find.sql', 'capture/capture_triggers.sql', 'capture/capture_unread.sql',
+  'capture/keys_find.sql', 'capture/keys_log.sql', 'capture/turns_triggers.sql',
+  'catalog/schema_immediate.sql', 'catalog/schema_keys.sql',
   'capture/log_functions.sql', 'capture/log_reading.sql', 'capture/log_table.sql',
   'capture/log_trigger.sql', 'catalog/catalog_owner.sql', 'catalog/schema_aggregates.sql',
   'catalog/schema_callers.sql', 'catalog/schema_compile.sql', 'catalog/schema_fingerprints.sql',
@@ -12,7 +14,7 @@ dvm_sql = files(
   'refresh/leftovers.sql')
 
 dvm_sources = files(
-  'capture/capture.c', 'capture/log.c', 'catalog/catalog.c', 'commands/build.c',
+  'capture/capture.c', 'capture/keys.c', 'capture/log.c', 'capture/turns.c', 'rules/shadow.c', 'catalog/catalog.c', 'commands/build.c',
   'commands/command.c', 'commands/compile.c', 'commands/create.c', 'commands/drop.c',
   'commands/explain.c', 'commands/options.c', 'commands/refresh.c', 'commands/statement.c',
   'commands/verify.c', 'db/db.c', 'db/libpq.c', 'db/owner.c', 'db/pooler.c', 'plan/aggregate.c', 'plan/block.c',

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/capture/log.h"
+#include "dvm/capture/keys.h"
+#include "dvm/capture/turns.h"
 #include "dvm/embedded.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     FOUND_RECORDED,
     FOUND_STORED,
     FOUND_WIDTH,
+    FOUND_IMMEDIATE,
     FOUND_COLUMN,
     FOUND_TYPE
 };
@@ -21,8 +23,8 @@ enum {
     TRIGGER_DEFINITION,
     TRIGGER_IN_PLACE,
     TRIGGER_TRUNCATES,
-    TRIGGER_HAS_STRAYS
-};
+    TRIGGER_HAS_STRAYS };
+enum { UNREAD_NAME = 1, UNREAD_SOURCE, UNREAD_TABLE, UNREAD_WANTED, UNREAD_KEYED, UNREAD_TURNS };
 
 static List
 words(Arena *arena, const char *text)
@@ -139,6 +141,8 @@ capture_inspect(Db *db, const char *home, Capture *capture)
     for (int i = 0; i < triggers.count; i++)
         if (anew || !db_cell_true(&triggers, i, TRIGGER_IN_PLACE))
             list_add(arena, &script, db_cell(&triggers, i, TRIGGER_DEFINITION));
+    if (capture->immediate && !turns_inspect(db, &log, db_cell_true(&found, 0, FOUND_IMMEDIATE), &script))
+ return false;
     capture->script = script.count ? list_join(arena, &script, "\n") : NULL;
     return true;
 }
@@ -204,8 +208,20 @@ narrow(Db *db, Log *log, const char *wanted)
 }
 
 static bool
-release_log(Db *db, Log *log, const char *wanted, Release how)
+if_unlocked(Db *db, const char *script)
 {
+    return db_execute(
+        db, sql_format(db->arena, "SELECT freshet.when_unlocked('{}', ARRAY[%L], '0')", script));
+}
+
+static bool
+release_log(Db *db, const char *home, const DbRows *unread, int row, Release how)
+{
+    Log *log = &(Log){db->arena, home, db_cell(unread, row, UNREAD_NAME),
+                      db_cell(unread, row, UNREAD_SOURCE), .table = db_cell(unread, row, UNREAD_TABLE)};
+    const char *wanted = db_cell(unread, row, UNREAD_WANTED);
+    if (db_cell_true(unread, row, UNREAD_KEYED))
+        return db_execute(db, keys_drop(db->arena, home, log->name));
     const char *locked = NULL;
     if (!db_value(db, editing_lock(db->arena, "pg_try_advisory_xact_lock", log->home, log->source),
                   &locked))
@@ -213,12 +229,12 @@ release_log(Db *db, Log *log, const char *wanted, Release how)
     if (*locked != 't')
         return true;
     if (wanted)
-        return narrow(db, log, wanted);
+        return narrow(db, log, wanted) &&
+               (how == RELEASE_QUIETLY || !db_cell_true(unread, row, UNREAD_TURNS) ||
+                if_unlocked(db, turns_drop(log)));
     return db_execute(db, log_retire(log)) &&
            (how == RELEASE_QUIETLY ||
-            db_execute(db,
-                       sql_format(db->arena, "SELECT freshet.when_unlocked('{}', ARRAY[%L], '0')",
-                                  log_drop(log))));
+            if_unlocked(db, sql_format(db->arena, "%s%s", turns_drop(log), log_drop(log))));
 }
 
 /* Above READ COMMITTED a new reader could be out of sight, so the scheduler is left to do this. */
@@ -238,11 +254,8 @@ capture_release(Db *db, const char *home, Release how)
     const char *lock = sql_format(arena, "LOCK %I.creating IN SHARE MODE", home);
     if (rows.count && !db->run(db, (const char *[]){lock, unread}, 2, &rows))
         return false;
-    for (int i = 0; i < rows.count; i++) {
-        Log log = {arena, home, db_cell(&rows, i, 1), db_cell(&rows, i, 2),
-                   .table = db_cell(&rows, i, 3)};
-        if (!release_log(db, &log, db_cell(&rows, i, 4), how))
+    for (int i = 0; i < rows.count; i++)
+        if (!release_log(db, home, &rows, i, how))
             return false;
-    }
     return true;
 }

@@ -12,6 +12,8 @@ typedef struct Capture {
     const char *source; /* an OID */
     const char *title;  /* its name, for messages */
     bool only;
+    bool immediate; /* its writers must take turns */
+    bool keyed;     /* it has a key log (keys.h), and no triggers */
     List columns; /* the names of those that are wanted */
 
     /* Set by capture_inspect. */

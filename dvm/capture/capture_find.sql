@@ -17,6 +17,9 @@ SELECT coalesce(known.name,
           AND attname ~ '^c\d+$') AS stored,
        (SELECT relnatts FROM pg_class
         WHERE oid = freshet.relation_in(${home:L}, known.name || '#log')) AS width,
+       (SELECT immediate FROM freshet.logs
+        WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
+          AND pg_get_userbyid(owner) = current_user) AS immediate,
        a.attname,
        -- A log can outlast its readers by a while, and must not keep an enum from being dropped.
        CASE WHEN EXISTS (SELECT FROM pg_type WHERE typtype = 'e' AND oid = b.base

@@ -24,12 +24,13 @@ typedef struct Definition {
     const char *stem;
     const char *schedule;
     const char *refresh_mode;
+    const char *capture;
     bool is_own; /* the connection's role is its owner */
 } Definition;
 
 /* Reads a row that starts with the columns of freshet.summarize(). */
 enum {
-    CATALOG_DEFINITION_WIDTH = 9
+    CATALOG_DEFINITION_WIDTH = 10
 };
 Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
 Definition catalog_copy(Arena *arena, const Definition *definition);

@@ -2,14 +2,14 @@
 
 -- A definition as the program reads it: see Definition there.
 CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, home name, stem name,
-                                schedule text, refresh_mode text, is_own boolean);
+                                schedule text, refresh_mode text, capture text, is_own boolean);
 
 CREATE FUNCTION freshet.summarize(d freshet.definitions) RETURNS freshet.summary LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (d.stream_table::oid, d.stream_table::text, (pg_identify_object_as_address(
                 'pg_class'::regclass, d.stream_table, 0)).object_names[2]::name,
-            d.owner, d.home, d.stem, d.schedule, d.refresh_mode,
+            d.owner, d.home, d.stem, d.schedule, d.refresh_mode, d.capture,
             pg_get_userbyid(d.owner) = current_user);
 END $$;
 
@@ -36,7 +36,7 @@ BEGIN
     END IF;
     RETURN EXISTS (
         SELECT FROM freshet.state(d) s JOIN freshet.logs l
-            ON (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((s.p).logs)
+            ON (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((s.p).logs) AND NOT l.keyed
         WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#log'))
               <> (SELECT sum(pg_stat_get_xact_tuples_inserted(m) + pg_stat_get_xact_tuples_deleted(m)
                              + 2 * pg_stat_get_xact_tuples_updated(m))
@@ -54,9 +54,10 @@ BEGIN
     result := freshet.as_owner(
         d.owner, freshet.object_name(d, 'gate'),
         format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
-               ' FROM %s(%L, %L, false, %L)',
-               d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid, "full",
-               mid_write),
+               ' FROM %s(%L, %L)',
+               d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid,
+               array_remove(ARRAY[CASE WHEN "full" THEN 'full' END,
+                                  CASE WHEN mid_write THEN 'mid_write' END], NULL)),
         true);
     RETURN result -> 0 ->> 'action';
 END $$;
@@ -80,12 +81,13 @@ DECLARE
     print record;
     ticks boolean;
 BEGIN
-    IF p.tracked IS NOT TRUE OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
+    IF p.tracked IS NOT TRUE OR p.polled OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
         RETURN true;
     END IF;
     IF check_catalog THEN
         print := freshet.fingerprint(d, p);
-        IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage THEN
+        IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage
+           OR print.stamps <> g.stamps THEN
             RETURN true;
         END IF;
     END IF;

@@ -14,21 +14,60 @@ BEGIN
                  SELECT member FROM tree ORDER BY 1);
 END $$;
 
-CREATE FUNCTION freshet.fingerprint(d freshet.definitions, p freshet.programs,
-                                    OUT shape text, OUT storage text, OUT members oid[])
+-- The members, and every table through which a statement can write to one.
+CREATE FUNCTION freshet.kin(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(WITH RECURSIVE tree(member) AS (
+                     SELECT unnest(freshet.members(sources))
+                     UNION
+                     SELECT c.* FROM tree,
+                         LATERAL (SELECT inhparent FROM pg_inherits WHERE inhrelid = member OFFSET 0) c)
+                 SELECT member FROM tree ORDER BY 1);
+END $$;
+
+-- The same whoever asks. A shadowed source has a stamp in place of storage, and must be compared
+-- when that changes. Any refresh of a materialized view writes its row in pg_class.
+CREATE FUNCTION freshet.fingerprint(d freshet.definitions, p freshet.programs, OUT shape text,
+                                    OUT storage text, OUT stamps text[], OUT members oid[])
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan SET quote_all_identifiers = off AS $$
 DECLARE
     captures oid[];
     anchors oid[];
+    logged oid[];
+    shadows text;
 BEGIN
     members := CASE WHEN p.tracked THEN freshet.members(p.sources) ELSE '{}' END;
-    SELECT array_agg(to_regproc(format('%I.%I', d.home, log || '#capture'))::oid),
-           array_agg(to_regproc(format('%I.%I', d.home, log || '#columns'))::oid)
-    INTO captures, anchors FROM unnest(p.logs) log;
+    logged := members;
+    stamps := '{}';
+    IF p.shadowed <> '{}' THEN
+        logged := freshet.members(ARRAY(SELECT unnest(p.sources) EXCEPT SELECT unnest(p.shadowed)));
+        SELECT array_agg((SELECT md5(string_agg(concat(
+                              oid, '/', pg_relation_filenode(oid), CASE relkind WHEN 'm' THEN xmin END,
+                              CASE relkind WHEN 'm' THEN ctid END,
+                              CASE relpersistence WHEN 'u' THEN (SELECT min(token::text) FROM freshet.canary) END),
+                              ' ' ORDER BY oid))
+                          FROM pg_class WHERE oid = ANY (freshet.members(ARRAY[source]))) ORDER BY n),
+               string_agg(ARRAY(SELECT (indexrelid, attname, atttypid, atttypmod, attcollation)
+                                FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+                                WHERE indrelid = source AND indisprimary ORDER BY attnum)::text, ' ' ORDER BY n)
+        INTO stamps, shadows FROM unnest(p.shadowed) WITH ORDINALITY s (source, n);
+    ELSIF p.effective_mode = 'immediate' THEN
+        logged := freshet.kin(p.sources);
+    END IF;
+    SELECT array_agg(f.oid) FILTER (WHERE part <> '#columns'),
+           array_agg(f.oid ORDER BY f.oid) FILTER (WHERE part = '#columns')
+    INTO captures, anchors
+    FROM unnest(p.logs) log,
+         unnest(ARRAY['#capture', '#columns', CASE p.effective_mode WHEN 'immediate' THEN '#turn' END]) part,
+         LATERAL (SELECT oid FROM pg_proc WHERE proname = (log || part)::name
+                    AND pronamespace = quote_ident(d.home)::regnamespace OFFSET 0) f;
 
-    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.schedule = 'continuous', anchors,
+    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.capture, anchors, shadows,
+        d.refresh_mode = 'full' AND d.schedule = 'continuous',
         ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = d.stream_table AND attnum > 0 ORDER BY attnum),
         -- The text of each view, and the present names of all that it mentions.
@@ -48,25 +87,30 @@ BEGIN
               JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
               WHERE adrelid = ANY (p.sources) AND attgenerated = 'v' ORDER BY 1),
         ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) ORDER BY oid),
-        ARRAY(SELECT (oid, relowner, relrowsecurity, relforcerowsecurity, row_security_active(oid),
-                      has_table_privilege(oid, 'SELECT'), has_table_privilege(oid, 'TRIGGER'))
+        ARRAY(SELECT (oid, relowner, relforcerowsecurity, pg_has_role(d.owner, relowner, 'USAGE'),
+                      CASE WHEN relrowsecurity THEN
+                          (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = d.owner) END,
+                      has_table_privilege(d.owner, oid, 'SELECT'),
+                      has_table_privilege(d.owner, oid, 'TRIGGER'))
               FROM pg_class WHERE oid = ANY (p.sources) ORDER BY oid),
+        ARRAY(SELECT oid FROM pg_class WHERE p.shadowed <> '{}' AND oid = ANY (members) AND relkind = 'f'
+              ORDER BY oid),
         ARRAY(SELECT (m, ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = m ORDER BY 1),
                       EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = m),
                       ARRAY(SELECT (tgname, tgenabled) FROM pg_trigger
                             WHERE tgrelid = m AND tgfoid = ANY (captures) ORDER BY tgname))
-              FROM unnest(members) m))),
+              FROM unnest(logged) m))),
       md5(concat_ws('|',
         ARRAY(SELECT (pg_relation_filenode(oid), CASE WHEN relpersistence = 'u' THEN
                           (SELECT coalesce(min(token::text), 'lost') FROM freshet.canary) END)
-              FROM pg_class WHERE oid = ANY (members || p.objects || d.stream_table::oid)
+              FROM pg_class WHERE oid = ANY (logged || p.objects || d.stream_table::oid)
               ORDER BY oid),
-        ARRAY(SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (members)
+        ARRAY(SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (logged)
               ORDER BY inhrelid, inhseqno),
         -- A trigger's row changes when it is disabled for a while. The TRUNCATE trigger's also
         -- changes when a log gains a column, and the file number tells of what it could miss.
         ARRAY(SELECT (xmin, ctid) FROM pg_trigger
-              WHERE tgrelid = ANY (members || d.stream_table::oid)
+              WHERE tgrelid = ANY (logged || d.stream_table::oid)
                 AND (tgfoid = ANY (captures) AND tgtype & 32 = 0
                      OR tgrelid = d.stream_table AND tgname = 'freshet_guard')
               ORDER BY oid)))

@@ -83,6 +83,27 @@ BEGIN
                  WHERE (p.owner, p.home) = (me, in_home) AND log = ANY (p.logs));
 END $$;
 
+-- Deletes the rows `l` of a log that pass a test and that all the readers have consumed. A reader
+-- with no frontier may be recomputing from an older snapshot right now.
+CREATE FUNCTION freshet.delete_consumed(log text, test text, readers freshet.progress[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET enable_bitmapscan = off SET jit = off AS $$
+BEGIN
+    IF EXISTS (SELECT FROM unnest(readers) r WHERE r.snapshot IS NULL) THEN
+        RETURN;
+    END IF;
+    EXECUTE format($trim$
+        DELETE FROM %s l
+        WHERE %s AND l.xid IS DISTINCT FROM pg_current_xact_id_if_assigned()
+          AND l.xid <= coalesce((SELECT greatest(pg_snapshot_xmax(snapshot), own_xid) FROM unnest($1)
+                                 ORDER BY 1 LIMIT 1), '9223372036854775807')
+          AND NOT EXISTS (
+              SELECT FROM unnest($1) r
+              WHERE CASE WHEN l.xid = r.own_xid THEN l.lsn > r.own_lsn
+                         ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END)
+        $trim$, log, test) USING readers;
+END $$;
+
 -- Deletes the rows that every reader has consumed, from the logs of one stream table or of all.
 -- It must see readers that commit meanwhile, so it does nothing above READ COMMITTED.
 CREATE FUNCTION freshet.trim(in_home name, of_stem name) RETURNS void LANGUAGE plpgsql
@@ -105,17 +126,10 @@ BEGIN
         readers := freshet.readers(in_home, log);
         EXIT WHEN freshet.is_creating(in_home);
         readers := readers || freshet.readers(in_home, log);
-        -- A reader with no frontier may be recomputing from an older snapshot right now.
-        CONTINUE WHEN EXISTS (SELECT FROM unnest(readers) r WHERE r.snapshot IS NULL);
-        EXECUTE format($trim$
-            DELETE FROM %I.%I l
-            WHERE l.xid <= (SELECT greatest(pg_snapshot_xmax(snapshot), own_xid) FROM unnest($1)
-                            ORDER BY 1 LIMIT 1)
-              AND l.xid IS DISTINCT FROM pg_current_xact_id_if_assigned()
-              AND NOT EXISTS (
-                  SELECT FROM unnest($1) r
-                  WHERE CASE WHEN l.xid = r.own_xid THEN l.lsn > r.own_lsn
-                             ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END)
-            $trim$, in_home, log || '#log') USING readers;
+        IF log LIKE '%#keys' THEN
+            PERFORM freshet.trim_keys(in_home, log);
+        ELSIF readers <> '{}' THEN
+            PERFORM freshet.delete_consumed(format('%I.%I', in_home, log || '#log'), 'true', readers);
+        END IF;
     END LOOP;
 END $$;

@@ -92,10 +92,21 @@ BEGIN
             FROM pg_class WHERE oid = ANY (members));
 END $$;
 
+-- In READ COMMITTED, statements agree only if no writer committed among them. A shadowed source's
+-- writer may leave no trace, so there any commit counts.
+CREATE FUNCTION freshet.is_overtaken(p freshet.programs, snapshot pg_snapshot, lsn pg_lsn)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN current_setting('transaction_isolation') LIKE 'read %'
+           AND (p.shadowed <> '{}' AND snapshot::text <> pg_current_snapshot()::text
+                OR freshet.pending(p, snapshot, pg_current_xact_id(), lsn));
+END $$;
+
 -- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                    members oid[], OUT action text, OUT sizes integer[],
-                                    OUT consumed bigint, OUT snapshot pg_snapshot)
+                                    members oid[], doubted oid[], OUT action text,
+                                    OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
+                                    OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
@@ -105,12 +116,11 @@ BEGIN
     FOR attempt IN 1 .. 3 LOOP
         BEGIN
             snapshot := pg_current_snapshot();
-            EXECUTE format('SELECT * FROM %s($1, $2, $3, $4, $5)', freshet.object_name(d, 'apply'))
-            INTO action, sizes, consumed
-            USING g.snapshot, g.own_xid, g.own_lsn, freshet.budget(d, members), in_place;
-            -- In READ COMMITTED the statements agree only if no writer committed among them.
+            EXECUTE format('SELECT * FROM %s($1, $2, $3, $4, $5, $6)', freshet.object_name(d, 'apply'))
+            INTO action, sizes, consumed, unlogged
+            USING g.snapshot, g.own_xid, g.own_lsn, freshet.budget(d, members), in_place, doubted;
             IF NOT one_snapshot
-               AND (freshet.pending(p, snapshot, pg_current_xact_id(), lsn)
+               AND (freshet.is_overtaken(p, snapshot, lsn)
                     OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
                 RAISE SQLSTATE 'FR002';
             END IF;
@@ -156,11 +166,10 @@ BEGIN
     state_lost := false;
     PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
     FROM unnest(freshet.members(p.sources)) member;
-    IF p.effective_mode = 'differential' THEN
+    IF p.effective_mode <> 'full' THEN
         BEGIN
             PERFORM freshet.run_recompute(d, false);
-            IF current_setting('transaction_isolation') NOT LIKE 'read %'
-               OR NOT freshet.pending(p, snapshot, pg_current_xact_id(), lsn) THEN
+            IF NOT freshet.is_overtaken(p, snapshot, lsn) THEN
                 RETURN;
             END IF;
             RAISE 'a writer committed between the statements';
@@ -177,6 +186,16 @@ BEGIN
     PERFORM freshet.run_recompute(d, true);
 END $$;
 
+-- The shadowed sources that must be compared whole.
+CREATE FUNCTION freshet.doubted(p freshet.programs, before text[], stamps text[], keys_only boolean)
+RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(SELECT source FROM unnest(p.shadowed, before, stamps) s (source, was, stamp)
+                 WHERE was IS DISTINCT FROM stamp
+                    OR (p.polled OR NOT keys_only) AND (SELECT relkind FROM pg_class WHERE oid = source) <> 'm');
+END $$;
+
 -- Without a program that fits, the query itself is still right.
 CREATE FUNCTION freshet.rewrite(d freshet.definitions, path text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -189,19 +208,27 @@ BEGIN
 END $$;
 
 -- Called by home."stem$refresh", with the table's settings in force and its sources locked.
--- A caller that can compile is told 'stale' when the program no longer fits.
-CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, force_full boolean,
-                                 can_compile boolean, mid_write boolean, OUT action text,
+-- `wishes` may hold:
+--   full        recompute
+--   compile     if the program no longer fits, do nothing and say 'stale'
+--   mid_write   the caller's statement has written rows that are yet to be logged
+--   keys_only   trust the key logs, and compare no table with its shadow for want of them
+--   periodic    the proxy knows of no write that the key logs lack
+CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[], OUT action text,
                                  OUT sizes integer[], OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
 DECLARE
     started timestamptz := clock_timestamp();
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
     writing text := current_setting('freshet.writing', true);
+    mid_write boolean := 'mid_write' = ANY (wishes);
     p freshet.programs;
     g freshet.progress;
     state record;
     print record;
+    doubted oid[] := '{}';
+    unlogged bigint;
+    compared boolean;
     seen pg_snapshot;
     lost boolean;
     consumed bigint;
@@ -217,7 +244,7 @@ BEGIN
     lost := g.state_lost IS NOT FALSE;
     print := freshet.fingerprint(d, p);
     lsn := pg_current_wal_insert_lsn();
-    IF can_compile AND p.shape IS DISTINCT FROM print.shape THEN
+    IF 'compile' = ANY (wishes) AND p.shape IS DISTINCT FROM print.shape THEN
         action := 'stale';
         RETURN;
     END IF;
@@ -227,12 +254,15 @@ BEGIN
         PERFORM freshet.rewrite(d, path);
         action := 'full';
     ELSE
-        IF NOT force_full AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
+        IF 'full' <> ALL (wishes) AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
            AND NOT mid_write THEN
-            IF p.effective_mode = 'differential' AND NOT lost THEN
-                SELECT * INTO action, sizes, consumed, seen
-                FROM freshet.try_changes(d, p, g, print.members);
-            ELSIF NOT p.uses_clock AND d.refresh_mode = 'auto' THEN
+            IF p.effective_mode <> 'full' AND NOT lost THEN
+                IF p.shadowed <> '{}' THEN
+                    doubted := freshet.doubted(p, g.stamps, print.stamps, 'keys_only' = ANY (wishes));
+                END IF;
+                SELECT * INTO action, sizes, consumed, unlogged, seen
+                FROM freshet.try_changes(d, p, g, print.members, doubted);
+            ELSIF NOT p.uses_clock AND d.refresh_mode = 'auto' AND p.shadowed = '{}' THEN
                 seen := pg_current_snapshot();
                 action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn)
                                THEN 'none' END;
@@ -259,11 +289,17 @@ BEGIN
     -- The scheduler trims logs, where there is one. Callers do it only now and then.
     consumed := coalesce(g.untrimmed + consumed, 0);
     wants_trim := action = 'full' OR consumed >= 5000;
+    compared := action = 'full' OR 'keys_only' <> ALL (wishes) OR d.capture <> 'proxy';
     PERFORM freshet.start_progress(d) WHERE g.owner IS NULL;
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
         state_lost = lost, untrimmed = CASE WHEN wants_trim THEN 0 ELSE consumed END,
-        data_as_of = now(), last_action = action, last_duration = clock_timestamp() - started,
+        stamps = print.stamps, refreshed_at = now(),
+        data_as_of = CASE WHEN compared OR p.uses_clock THEN now() ELSE data_as_of END,
+        compared_at = CASE WHEN compared THEN now() ELSE compared_at END,
+        bypassed_at = CASE WHEN unlogged > 0 AND 'periodic' = ANY (wishes) AND print.stamps = g.stamps
+                                AND NOT p.polled THEN now() ELSE bypassed_at END,
+        last_action = action, last_duration = clock_timestamp() - started,
         error_code = NULL
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
 END $$;

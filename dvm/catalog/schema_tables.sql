@@ -21,14 +21,17 @@ CREATE TABLE freshet.programs (
     home name,
     stem name,
     witness text NOT NULL DEFAULT freshet.witness(),
+    stream_table oid NOT NULL,
     compiled_in xid8,             -- a transaction whose snapshot may be older than the capture
     shape text,
     effective_mode text NOT NULL,
     mode_reason text,
     tracked boolean NOT NULL,     -- every input is captured
+    polled boolean NOT NULL,      -- but some only by reading it anew, as a foreign table is
     uses_clock boolean NOT NULL,
     views oid[] NOT NULL,         -- what the query reads and calls, at any depth
     sources oid[] NOT NULL,
+    shadowed oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
     routines oid[] NOT NULL,
     types oid[] NOT NULL,
     objects oid[] NOT NULL,       -- its stages, state tables and logs
@@ -52,9 +55,13 @@ CREATE TABLE freshet.progress (
     own_xid xid8,
     own_lsn pg_lsn,
     storage text,
+    stamps text[],                             -- of the shadowed sources; see freshet.fingerprint()
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
     untrimmed bigint NOT NULL DEFAULT 0,       -- log rows consumed since a caller was told to trim
+    refreshed_at timestamptz,
     data_as_of timestamptz,
+    compared_at timestamptz,                   -- when every shadowed source last was
+    bypassed_at timestamptz,                   -- and when that last found what the proxy knew nothing of
     last_action text,
     last_duration interval,
     error_code text,
@@ -68,9 +75,12 @@ CREATE TABLE freshet.logs (
     witness text NOT NULL DEFAULT freshet.witness(),
     source oid NOT NULL,
     columns text[] NOT NULL,
+    keyed boolean NOT NULL DEFAULT false,     -- it holds keys from the proxy, and not rows from triggers
+    immediate boolean NOT NULL DEFAULT false, -- the source's writers take turns
     changed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (owner, home, name)
 );
+CREATE INDEX ON freshet.logs (source) WHERE keyed;
 
 -- SQL on its way through a gate. A row never outlives the call that made it.
 CREATE UNLOGGED TABLE freshet.jobs (

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/capture/capture.h"
+#include "dvm/capture/keys.h"
 #include "dvm/commands/build.h"
 #include "dvm/db/owner.h"
 #include "dvm/embedded.h"
@@ -54,16 +54,63 @@ check_columns(Compiler *compiler)
 }
 
 static bool
+is_immediate(const Compiler *compiler)
+{
+    return strcmp(compiler->definition->refresh_mode, "immediate") == 0;
+}
+
+static List
+shadowed_sources(const Compiler *compiler)
+{
+    const List *relations = &compiler->inventory.glossary.relations;
+    List shadowed = {0};
+    for (int i = 0; i < relations->count; i++)
+        if (((Relation *)relations->items[i])->shadowed)
+            list_add(compiler->arena, &shadowed, relations->items[i]);
+    return shadowed;
+}
+
+static const char *
+find_obstacle(const Compiler *compiler)
+{
+    const Inventory *inventory = &compiler->inventory;
+    List shadowed = shadowed_sources(compiler);
+    if (inventory->obstacle || !is_immediate(compiler))
+        return inventory->obstacle;
+    if (strcmp(compiler->definition->capture, "proxy") == 0)
+        return "That takes triggers, and its capture is 'proxy'.";
+    if (inventory->uses_clock)
+        return "It uses the clock, which moves when nobody writes.";
+    return shadowed.count ? arena_printf(compiler->arena, "It reads %s, which cannot have triggers.",
+                                         ((Relation *)shadowed.items[0])->name)
+                          : NULL;
+}
+
+static bool
+refuse(const Compiler *compiler, bool denied)
+{
+    Error *error = compiler->db->error;
+    error_set(error, denied ? SQLSTATE_INSUFFICIENT_PRIVILEGE : SQLSTATE_FEATURE_NOT_SUPPORTED,
+              "stream table \"%s\" cannot be maintained %s", compiler->definition->title,
+              is_immediate(compiler) ? "immediately" : "incrementally");
+    error_detail(error, "%s", compiler->reason);
+    return error_hint(error, "%sse refresh_mode = 'auto' to %s it on a schedule.",
+                      denied ? "Grant that, or u" : "U",
+                      is_immediate(compiler) ? "refresh" : "recompute");
+}
+
+static bool
 choose_mode(Compiler *compiler)
 {
     Arena *arena = compiler->arena;
     Inventory *inventory = &compiler->inventory;
     const Definition *definition = compiler->definition;
-    compiler->reason =
-        inventory->obstacle ? inventory->obstacle
-        : inventory->privilege
-            ? arena_printf(arena, "Capturing changes needs privilege %s.", inventory->privilege)
-            : NULL;
+    compiler->reason = find_obstacle(compiler);
+    bool denied = !compiler->reason && inventory->privilege;
+    if (denied)
+        compiler->reason = arena_printf(
+            arena, "Capturing changes needs privilege %s%s.", inventory->privilege,
+            *inventory->privilege == 'T' && !is_immediate(compiler) ? ", or capture = 'proxy'" : "");
     compiler->tracked = !compiler->reason;
     if (strcmp(definition->refresh_mode, "full") == 0) {
         compiler->tracked &= strcmp(definition->schedule, "continuous") == 0;
@@ -79,26 +126,24 @@ choose_mode(Compiler *compiler)
     if (problem)
         compiler->reason =
             arena_printf(arena, "It cannot be taken apart into stages: %s.", problem);
-    if (!compiler->reason || strcmp(definition->refresh_mode, "differential") != 0)
-        return true;
-
-    bool denied = !inventory->obstacle && inventory->privilege;
-    error_set(compiler->db->error,
-              denied ? SQLSTATE_INSUFFICIENT_PRIVILEGE : SQLSTATE_FEATURE_NOT_SUPPORTED,
-              "stream table \"%s\" cannot be maintained incrementally", definition->title);
-    error_detail(compiler->db->error, "%s", compiler->reason);
-    return error_hint(compiler->db->error,
-                      "%sse refresh_mode = 'auto' to recompute it on a schedule.",
-                      denied ? "Grant that, or u" : "U");
+    compiler->tracked &= compiler->program.plan || !shadowed_sources(compiler).count;
+    return !compiler->reason || name_among(definition->refresh_mode, "auto full") ||
+           refuse(compiler, denied);
 }
 
 static Capture *
 add_capture(Compiler *compiler, const Relation *relation, bool only)
 {
     Capture *capture = arena_make(compiler->arena, Capture);
-    *capture = (Capture){relation->oid, relation->name, .only = only};
+    *capture = (Capture){relation->oid, relation->name, .only = only, .immediate = is_immediate(compiler), .keyed = relation->keyed};
     list_add(compiler->arena, &compiler->captures, capture);
     return capture;
+}
+
+static bool
+has_log(const Stage *stage)
+{
+ return stage->relation && (!stage->relation->shadowed || stage->relation->keyed);
 }
 
 /* A table that is only recomputed needs to know that something changed, so it logs no column. */
@@ -112,9 +157,8 @@ list_captures(Compiler *compiler)
             add_capture(compiler, relations->items[i], false);
     for (int i = 0; plan && i < plan->stages.count; i++) {
         const Stage *stage = plan->stages.items[i];
-        Capture *capture =
-            stage->relation ? add_capture(compiler, stage->relation, stage->only) : NULL;
-        for (int j = 0; capture && j < stage->kept.count; j++)
+        Capture *capture = has_log(stage) ? add_capture(compiler, stage->relation, stage->only) : NULL;
+        for (int j = 0; capture && !capture->keyed && j < stage->kept.count; j++)
             list_add(compiler->arena, &capture->columns, ((Column *)stage->kept.items[j])->name);
     }
 }
@@ -127,12 +171,12 @@ connect_logs(const Compiler *compiler)
     for (int i = 0; plan && i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         plan_record_lookups(compiler->arena, plan, stage);
-        if (!stage->relation)
-            continue;
+        if (!has_log(stage))
+ continue;
         const Capture *capture = compiler->captures.items[next++];
         stage->log = capture->name;
-        for (int j = 0; j < stage->kept.count; j++)
-            ((Column *)stage->kept.items[j])->logged = capture->logged.items[j];
+        for (int j = 0; j < capture->logged.count; j++)
+ ((Column *)stage->kept.items[j])->logged = capture->logged.items[j];
     }
 }
 
@@ -186,7 +230,10 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
         const Relation *relation = inventory->glossary.relations.items[i];
         list_add(arena, &relations[relation->is_view], relation->oid);
     }
-    List logs = {0};
+    List shadowed = shadowed_sources(compiler);
+ for (int i = 0; i < shadowed.count; i++)
+ shadowed.items[i] = (void *)((Relation *)shadowed.items[i])->oid;
+ List logs = {0};
     List columns = {0};
     for (int i = 0; i < compiler->captures.count; i++) {
         const Capture *capture = compiler->captures.items[i];
@@ -201,7 +248,8 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
     describe_plan(compiler, &stages, &lookups);
     return sql_fill(
         arena, compile_store_sql, {"table", compiler->definition->oid},
-        {"mode", compiler->program.plan ? "differential" : "full"}, {"reason", compiler->reason},
+        {"mode", is_immediate(compiler) ? "immediate" : compiler->program.plan ? "differential" : "full"},
+{"polled", inventory->reads_foreign ? "true" : "false"}, {"shadowed", literals(arena, &shadowed)}, {"reason", compiler->reason},
         {"tracked", compiler->tracked ? "true" : "false"},
         {"clock", inventory->uses_clock ? "true" : "false"},
         {"views", literals(arena, &relations[1])}, {"sources", literals(arena, &relations[0])},
@@ -225,7 +273,7 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     const char *entry = catalog_object(arena, definition, "refresh");
     const char *start = sql_fill(arena, compile_start_sql, {"home", definition->home},
                                  {"stem", definition->stem}, {"entry", entry}, {"view", view});
-    if (!db_execute(owner, start) || !inventory_take(owner, view, entry, &compiler.inventory))
+    if (!db_execute(owner, start) || !inventory_take(owner, view, entry, definition->capture, &compiler.inventory))
         return false;
     compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,
                                  .table = definition->name};
@@ -236,7 +284,7 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     list_captures(&compiler);
     for (int i = 0; i < compiler.captures.count; i++) {
         Capture *capture = compiler.captures.items[i];
-        if (!capture_inspect(owner, definition->home, capture))
+        if (!(capture->keyed ? keys_install : capture_inspect)(owner, definition->home, capture))
             return false;
         if (capture->script)
             list_add(arena, &compilation->missing, capture);

@@ -1,9 +1,10 @@
 -- Records a program, with the shape of the catalog that it was compiled against.
-INSERT INTO freshet.own_programs (owner, home, stem, compiled_in, effective_mode, mode_reason, tracked,
-    uses_clock, views, sources, routines, types, objects, logs, log_columns, key_columns, stages,
+INSERT INTO freshet.own_programs (owner, home, stem, stream_table, compiled_in, effective_mode,
+    mode_reason, tracked, polled, shadowed, uses_clock, views, sources, routines, types, objects, logs, log_columns, key_columns, stages,
     lookups, doubts)
-SELECT owner, home, stem, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${mode:L}, ${reason:L},
-       ${tracked}, ${clock}, ARRAY[${views}]::oid[], ARRAY[${sources}]::oid[], ARRAY[${routines}]::oid[],
+SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${mode:L}, ${reason:L},
+       ${tracked}, ${polled}, ARRAY[${shadowed}]::oid[], ${clock},
+       ARRAY[${views}]::oid[], ARRAY[${sources}]::oid[], ARRAY[${routines}]::oid[],
        ARRAY[${types}]::oid[],
        ARRAY(SELECT oid FROM pg_class
              WHERE relnamespace = quote_ident(home)::regnamespace AND relkind IN ('r', 'v')

@@ -79,7 +79,8 @@ find_place(Creation *creation, bool *wanted)
         .owner = db_cell(place, 0, PLACE_OWNER),
         .is_own = true,
         .schedule = statement->options.schedule,
-        .refresh_mode = statement->options.refresh_mode};
+        .refresh_mode = statement->options.refresh_mode,
+.capture = statement->options.capture};
     return db_value(db, "SELECT freshet.home()", &creation->definition.home);
 }
 
@@ -127,7 +128,7 @@ define_table(Creation *creation)
                                            : ""},
                              {"schedule", definition->schedule},
                              {"refresh_mode", definition->refresh_mode},
-                             {"capture", creation->statement->options.capture},
+                             {"capture", definition->capture},
                              {NULL, NULL}};
     const char *script =
         sql_format(arena, "BEGIN\n%s\nEND", sql_fill_parts(arena, create_table_sql, parts));
@@ -193,6 +194,19 @@ create_alone(Creation *creation)
     }
 }
 
+/* Whoever wrote while an immediate table was being filled did not know to maintain it. */
+static bool
+catch_up(Creation *creation)
+{
+    const Definition *definition = &creation->definition;
+    return strcmp(definition->refresh_mode, "immediate") != 0 || !creation->statement->with_data ||
+           (db_execute(creation->db,
+                       sql_format(creation->arena,
+                                  "SELECT freshet.outwait_writers(freshet.definition(%L))",
+                                  definition->oid)) &&
+            refresh_table(creation->db, definition, &(Refresh){0}));
+}
+
 static bool
 report(Creation *creation)
 {
@@ -251,7 +265,7 @@ create_run(Command *command)
     if (!db->stands_alone)
         return define(&creation, COMPILE_INSIDE) && fill(&creation) && report(&creation);
     if (create_alone(&creation))
-        return report(&creation);
+ return catch_up(&creation) && report(&creation);
     Error cause = *db->error;
     (void)!compile_release(db, creation.definition.owner, creation.definition.home);
     *db->error = cause;

@@ -6,6 +6,5 @@ BEGIN
     -- This locks the sources, and checks the right to read them.
     PERFORM FROM ${query} WHERE false LIMIT 0;
     SELECT * INTO action, sizes, wants_trim
-    FROM freshet.maintain(d, pg_catalog.current_setting('search_path'), force_full, can_compile,
-                          mid_write);
+    FROM freshet.maintain(d, pg_catalog.current_setting('search_path'), wishes);
 END

@@ -10,9 +10,8 @@ CREATE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON ${
 FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${schedule:L}, ${refresh_mode:L}, ${capture:L});
 
 -- Every refresh runs under the creator's values of the settings that can change an answer.
-CREATE FUNCTION ${refresh}(relation pg_catalog.oid, force_full boolean, can_compile boolean,
-                           mid_write boolean, OUT action pg_catalog.text, OUT sizes integer[],
-                           OUT wants_trim boolean)
+CREATE FUNCTION ${refresh}(relation pg_catalog.oid, wishes pg_catalog.text[],
+                           OUT action pg_catalog.text, OUT sizes integer[], OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET TimeZone FROM CURRENT SET DateStyle FROM CURRENT
 SET IntervalStyle FROM CURRENT SET extra_float_digits FROM CURRENT SET bytea_output FROM CURRENT
 SET lc_monetary FROM CURRENT SET lc_numeric FROM CURRENT SET lc_time FROM CURRENT

@@ -25,8 +25,9 @@ static const Choice refresh_modes[] = {{"auto", "auto"},
                                        {"differential", "differential"},
                                        {"incremental", "differential"},
                                        {"full", "full"},
+{"immediate", "immediate"},
                                        {NULL, NULL}};
-static const Choice captures[] = {{"trigger", "trigger"}, {NULL, NULL}};
+static const Choice captures[] = {{"trigger", "trigger"}, {"proxy", "proxy"}, {NULL, NULL}};
 
 /* Whether the first `length` bytes of `word` are one of the space-separated `spellings`. */
 static bool
@@ -127,10 +128,10 @@ options_set(Options *options, const char *name, const char *value, Error *error)
     }
     if (strcasecmp(name, "refresh_mode") == 0)
         return choose(refresh_modes, value, &options->refresh_mode) ||
-               bad_value(error, name, value, "'auto', 'differential' or 'full'");
+               bad_value(error, name, value, "'auto', 'differential', 'full' or 'immediate'");
     if (strcasecmp(name, "capture") == 0)
         return choose(captures, value, &options->capture) ||
-               bad_value(error, name, value, "'trigger'");
+               bad_value(error, name, value, "'trigger' or 'proxy'");
     error_set(error, SQLSTATE_INVALID_PARAMETER_VALUE, "unrecognized stream table option \"%s\"",
               name);
     return error_hint(error, "The options are schedule, refresh_mode and capture.");

@@ -7,8 +7,8 @@
 /* Each value is in its canonical spelling. */
 typedef struct Options {
     const char *schedule;     /* continuous, manual, or a duration as the user wrote it */
-    const char *refresh_mode; /* auto, differential or full */
-    const char *capture;      /* trigger */
+    const char *refresh_mode; /* auto, differential, full or immediate */
+    const char *capture;      /* trigger or proxy */
 } Options;
 
 extern const Options options_default;

@@ -28,9 +28,9 @@ call_between(Db *db, const Definition *definition, Refresh *refresh, List before
 {
     Arena *arena = db->arena;
     const char *call = sql_format(
-        arena, "SELECT action, pg_catalog.to_json(sizes), wants_trim FROM %s(%L, %s, true, false)",
+        arena, "SELECT action, pg_catalog.to_json(sizes), wants_trim FROM %s(%L, '{compile%s%s%s}')",
         catalog_object(arena, definition, "refresh"), definition->oid,
-        refresh->full ? "true" : "false");
+        refresh->full ? ",full" : "", refresh->wish ? "," : "", refresh->wish ? refresh->wish : "");
     list_add(arena, &before,
              definition->is_own ? call
                                 : owner_statement(compile_table_db(db, definition), call, true));

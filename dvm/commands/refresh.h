@@ -6,6 +6,7 @@
 
 typedef struct Refresh {
     bool full;
+    const char *wish; /* one more for freshet.maintain(), or NULL */
     bool scheduled; /* it does not wait for another refresh, and leaves trimming for later */
 
     const char *action; /* set to what was done */

@@ -59,7 +59,7 @@ find_key(Arena *arena, Stage *stage, List *key)
 {
     if (stage->single)
         return true;
-    if (stage->kind == STAGE_SOURCE) {
+    if (stage->relation) {
         const Relation *relation = stage->relation;
         for (int i = 0; i < relation->key.count; i++)
             list_add(arena, key,

@@ -74,7 +74,7 @@ lookup_is_ordered(Block *block, Fragment *value)
     for (int i = 0; i < found.count; i++) {
         const Column *column = found.items[i];
         const Relation *relation = column->stage->relation;
-        if (relation && list_find(&relation->ordered, column->name) < 0)
+        if (relation && !relation->shadowed && list_find(&relation->ordered, column->name) < 0)
             return false;
     }
     return true;
@@ -92,7 +92,7 @@ advise(Arena *arena, Plan *plan, const List *columns)
             if (column->stage == source)
                 list_add_once(arena, &lookup->columns, column->name);
         }
-        if (source->relation)
+        if (source->kind == STAGE_SOURCE)
             list_add(arena, &plan->lookups, lookup);
     }
 }

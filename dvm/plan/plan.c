@@ -87,12 +87,15 @@ planner_source(Planner *planner, const Range *range)
             source = known;
     }
     if (!source) {
-        source = stage_new(arena, STAGE_SOURCE, range->relation->name, NO_QUERY, NULL);
+        source = stage_new(arena, range->relation->shadowed ? STAGE_SHADOW : STAGE_SOURCE, range->relation->name, NO_QUERY, NULL);
         source->relation = range->relation;
         source->only = range->only;
         source->varies = true;
         for (int i = 0; i < names->count; i++)
             stage_add_column(arena, source, NULL)->name = names->items[i];
+        for (int i = 0; range->relation->keyed && i < range->relation->key.count; i++)
+            list_add(arena, &source->keys,
+                     source->columns.items[list_find(names, range->relation->key.items[i])]);
         list_add(arena, &planner->sources, source);
     }
     Rows rows = {.stage = source};

@@ -22,6 +22,7 @@ typedef enum {
     STAGE_FIXPOINT,
     /* These keep their rows in a state table. */
     STAGE_COPY,
+    STAGE_SHADOW, /* a source that is compared with its copy */
     STAGE_AGGREGATE,
     STAGE_BY_KEY,
     STAGE_RESERVE,

@@ -7,10 +7,10 @@
 #include "dvm/embedded.h"
 
 static bool
-ask(Db *db, const char *question, const char *view, const char *entry, DbRows *rows)
+ask(Db *db, const char *question, const SqlPart *parts, DbRows *rows)
 {
     const char *text = sql_format(db->arena, "%s%s", inventory_reach_sql, question);
-    return db_query(db, sql_fill(db->arena, text, {"view", view}, {"entry", entry}), rows);
+    return db_query(db, sql_fill_parts(db->arena, text, parts), rows);
 }
 
 static void
@@ -21,7 +21,7 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
         if (!relation || strcmp(relation->oid, db_cell(rows, i, 0)) != 0) {
             relation = arena_make(arena, Relation);
             *relation = (Relation){db_cell(rows, i, 0), db_cell(rows, i, 1), db_cell(rows, i, 2),
-                                   .is_view = db_cell_true(rows, i, 3)};
+                                   .is_view = db_cell_true(rows, i, 3), .shadowed = db_cell_true(rows, i, 9), .keyed = db_cell_true(rows, i, 10)};
             relation->definition = relation->is_view || db_cell_true(rows, i, 4) ? "" : NULL;
             list_add(arena, &inventory->glossary.relations, relation);
             if (strcmp(sql_format(arena, "%I.%I", relation->schema, relation->name), view) == 0)
@@ -58,7 +58,8 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
         {"type", .all = &inventory->types},
         {"recursion", .any = &inventory->recurses},
         {"shielding view", .any = &inventory->has_shielding_view},
-        {"clock", .any = &inventory->uses_clock},
+        {"foreign", .any = &inventory->reads_foreign},
+{"clock", .any = &inventory->uses_clock},
         {"inexact text", .any = &inventory->inexact_text},
     };
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
@@ -74,12 +75,13 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
 }
 
 bool
-inventory_take(Db *db, const char *view, const char *entry, Inventory *inventory)
+inventory_take(Db *db, const char *view, const char *entry, const char *capture, Inventory *inventory)
 {
+ const SqlPart parts[] = {{"view", view}, {"entry", entry}, {"capture", capture}, {NULL, NULL}};
     DbRows relations = {0};
     DbRows facts = {0};
-    if (!ask(db, inventory_relations_sql, view, entry, &relations) ||
-        !ask(db, inventory_facts_sql, view, entry, &facts))
+    if (!ask(db, inventory_relations_sql, parts, &relations) ||
+        !ask(db, inventory_facts_sql, parts, &facts))
         return false;
     *inventory = (Inventory){0};
     read_relations(db->arena, &relations, view, inventory);

@@ -13,6 +13,7 @@ typedef struct Inventory {
     const char *path;         /* the search_path under which its canonical text is read */
     const char *money_locale; /* and the lc_monetary */
     bool uses_clock;
+    bool reads_foreign;
     bool recurses;
     bool has_shielding_view; /* one that shows rows which its reader could not select */
     bool inexact_text;       /* it uses a nondeterministic collation */
@@ -21,7 +22,7 @@ typedef struct Inventory {
 } Inventory;
 
 /* `view` and `entry`, the function that holds the creator's settings, are qualified names. */
-bool inventory_take(Db *db, const char *view, const char *entry, Inventory *inventory) DB_CHECKED;
+bool inventory_take(Db *db, const char *view, const char *entry, const char *capture, Inventory *inventory) DB_CHECKED;
 
 /* Sets `text`, or else `problem` if the server cannot give it back faithfully. `scratch` is a free
  * name. */

@@ -9,7 +9,7 @@
     FROM routines JOIN pg_proc p ON p.oid = id JOIN pg_namespace n ON n.oid = pronamespace),
 tables AS (
     SELECT c.oid::regclass AS name, c.*, bool_or(through_view) OVER (PARTITION BY c.oid) AS through_view,
-           member::regclass
+           member::regclass, c.oid IN (SELECT oid FROM shadows) AS is_shadowed
     FROM reached JOIN pg_class c ON c.oid = relation AND relkind <> 'v',
          unnest(freshet.members(ARRAY[c.oid])) member),
 settings AS (
@@ -56,15 +56,13 @@ WHERE field IN ('vartype', 'resulttype', 'funcresulttype') AND id < 16384
               SELECT FROM calls WHERE provolatile = 's')
 UNION
 SELECT 'obstacle', format('It reads %s, %s.', name, reason) FROM tables, LATERAL (SELECT CASE
-    WHEN relkind = 'm' THEN 'a materialized view, whose changes cannot be captured'
     WHEN relkind = 'S' THEN 'a sequence, whose changes cannot be captured'
     WHEN oid < 16384 THEN 'a system catalog, whose changes cannot be captured'
     WHEN relnamespace = 'freshet'::regnamespace THEN 'a table of Freshet''s own'
-    WHEN (SELECT m.relkind FROM pg_class m WHERE m.oid = member) = 'f'
-        THEN 'which is or includes a foreign table, whose changes cannot be captured'
     WHEN row_security_active(oid) OR relrowsecurity AND through_view
         THEN 'whose row-level security a change log would bypass'
     WHEN EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = member) AND NOT pg_has_role(relowner, 'USAGE')
+         AND NOT is_shadowed
         THEN 'which a subscription writes, and only its owner can capture that' END) r (reason)
 WHERE reason IS NOT NULL
 UNION
@@ -80,7 +78,9 @@ WHERE through_view AND (relrowsecurity OR NOT has_table_privilege(oid, 'SELECT')
 UNION
 SELECT 'privilege', format('%s ON %s', wanted, target)
 FROM tables, LATERAL (VALUES ('SELECT', name), ('TRIGGER', member)) p (wanted, target)
-WHERE NOT has_table_privilege(target, wanted)
+WHERE NOT has_table_privilege(target, wanted) AND NOT (is_shadowed AND wanted = 'TRIGGER')
+UNION
+SELECT 'foreign', '' FROM shadows WHERE is_foreign
 UNION
 SELECT 'clock', '' FROM calls WHERE is_clock
 UNION

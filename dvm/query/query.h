@@ -16,6 +16,8 @@ typedef struct Relation {
     const char *schema;
     const char *name;
     bool is_view;
+    bool shadowed; /* it has no triggers, and is compared with a copy */
+    bool keyed;    /* and the proxy logs its key for each row that is written */
     List columns; /* names */
     List types;   /* one OID for each column */
     List key;     /* names of the primary key's columns */

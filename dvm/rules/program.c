@@ -25,7 +25,9 @@ rule_of(const Stage *stage)
         [STAGE_BY_KEY] = &by_key_rule,     [STAGE_RESERVE] = &reserve_rule,
         [STAGE_FEEDBACK] = &feedback_rule,
     };
-    return stage->running ? &running_rule : rules[stage->kind];
+    if (stage->kind == STAGE_SHADOW)
+ return stage->keys.count ? &keyed_shadow_rule : &shadow_rule;
+ return stage->running ? &running_rule : rules[stage->kind];
 }
 
 const char *
@@ -43,7 +45,8 @@ program_define(Program *program, Stage *stage)
                     "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
                     "${query}\nWITH NO DATA;\n"
                     "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
-                    "CREATE VIEW ${view} AS ${rows}",
+                    "CREATE VIEW ${view} AS ${rows};\n${keys}",
+{"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
                     {"state", state_name(program, stage)}, {"query", query},
                     {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
 }
@@ -91,7 +94,7 @@ heading(const Program *program, const Stage *stage)
 {
     /* A source's label is the user's text, which a comment could not hold safely. */
     return sql_format(program->arena, "-- %d. %s\n", stage->number,
-                      stage->kind == STAGE_SOURCE ? "source" : stage->label);
+                      stage->relation ? "source" : stage->label);
 }
 
 /* A stage is skipped unless an input has changed. */
@@ -150,7 +153,7 @@ apply_function(Program *program)
     const Plan *plan = program->plan;
     List steps = {0};
     List sizes = {0};
-    list_add(arena, &program->variables, "reread boolean := false; astray boolean;");
+    list_add(arena, &program->variables, "reread boolean := false; astray boolean; differing bigint;");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",
@@ -165,7 +168,7 @@ apply_function(Program *program)
                                      program->table, term_delta(program, plan->root));
     const char *statements = sql_format(
         arena,
-        "consumed := 0;\n%s-- The stream table\n%s"
+        "consumed := 0;\nunlogged := 0;\n%s-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
         list_join(arena, &steps, ""),
@@ -175,7 +178,7 @@ apply_function(Program *program)
     return function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, in_place boolean,\n"
-        "    OUT action text, OUT sizes integer[], OUT consumed bigint)",
+        "    doubted oid[], OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
         "SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"

@@ -14,7 +14,7 @@ typedef struct Rule {
     const char *(*apply)(Program *program, Stage *stage);
 } Rule;
 
-extern const Rule source_rule, linear_rule, union_rule, join_rule, band_rule, fixpoint_rule,
+extern const Rule source_rule, shadow_rule, keyed_shadow_rule, linear_rule, union_rule, join_rule, band_rule, fixpoint_rule,
     copy_rule, running_rule, by_key_rule, reserve_rule, feedback_rule;
 
 /* Values in SQL, each with the column that gives its type. */
@@ -97,6 +97,12 @@ const char *by_key_grouping(const Program *program, const Stage *stage, const ch
 typedef const char *Evaluator(Program *program, Stage *stage, const char *from);
 const char *by_key_mend(Program *program, Stage *stage, Evaluator *evaluate);
 bool by_key_rereads(const Stage *stage);
+
+/* source.c: the columns in use, and 1 under the name `last` */
+const char *source_rows(const Program *program, const Stage *stage, const char *last);
+
+/* shadow.c */
+const char *shadow_define_keys(const Program *program, const Stage *stage);
 
 /* linear.c */
 const char *copy_store(const Program *program, Stage *stage);

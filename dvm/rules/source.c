@@ -14,12 +14,18 @@ select_list(const Program *program, const Stage *stage, bool logged)
     return list_join(program->arena, &items, "");
 }
 
+const char *
+source_rows(const Program *program, const Stage *stage, const char *last)
+{
+    return sql_format(program->arena, "SELECT %s1 AS %s FROM %s%I.%I x$",
+                      select_list(program, stage, false), last, stage->only ? "ONLY " : "",
+                      stage->relation->schema, stage->relation->name);
+}
+
 static const char *
 define(Program *program, Stage *stage)
 {
-    return sql_format(program->arena, "SELECT %s1 AS w FROM %s%I.%I x$",
-                      select_list(program, stage, false), stage->only ? "ONLY " : "",
-                      stage->relation->schema, stage->relation->name);
+    return source_rows(program, stage, "w");
 }
 
 /* A row of weight 0 stands for TRUNCATE. */

@@ -1,0 +1,52 @@
+/* The triggers by which a source's writers take turns, and refresh its immediate stream tables. */
+#include "dvm/capture/turns.h"
+
+#include "base/sql.h"
+#include "dvm/embedded.h"
+
+static const char *
+record(const Log *log, bool immediate)
+{
+    return sql_format(log->arena,
+                      "UPDATE freshet.own_logs SET immediate = %s, changed_at = clock_timestamp()"
+                      " WHERE (home, name) = (%L, %L);\n",
+                      immediate ? "true" : "false", log->home, log->name);
+}
+
+const char *
+turns_drop(const Log *log)
+{
+    return sql_format(log->arena, "DROP FUNCTION IF EXISTS %s CASCADE;\n%s",
+                      log_object(log, "turn"), record(log, false));
+}
+
+bool
+turns_inspect(Db *db, const Log *log, bool recorded, List *script)
+{
+    Arena *arena = db->arena;
+    const char *function = log_object(log, "turn");
+    DbRows triggers = {0};
+    if (!db_query(db,
+                  sql_fill(arena, turns_triggers_sql, {"home", log->home}, {"source", log->source},
+                           {"turn", function}),
+                  &triggers))
+        return false;
+    bool in_place = true;
+    for (int i = 0; i < triggers.count; i++)
+        in_place &= db_cell_true(&triggers, i, 1);
+    if (!in_place) {
+        const char *body = sql_format(
+            arena, "BEGIN PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); RETURN NULL; END",
+            log->home, log->name);
+        list_add(arena, script,
+                 sql_format(arena,
+                            "%sCREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql"
+                            " SECURITY DEFINER AS %B;\n",
+                            turns_drop(log), function, body));
+    }
+    for (int i = 0; !in_place && i < triggers.count; i++)
+        list_add(arena, script, db_cell(&triggers, i, 0));
+    if (!in_place || !recorded)
+        list_add(arena, script, record(log, true));
+    return true;
+}

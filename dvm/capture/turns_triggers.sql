@@ -1,0 +1,33 @@
+-- The triggers that immediate stream tables need on a source, as capture_triggers.sql lists its own.
+--
+-- A statement fires only those of the table that it names, so they go on every table through which
+-- the source can be written. Their names make them fire after the capture's. Without a transition
+-- table, a cascade can fire AFTER more often than BEFORE. A subscription fires no statement trigger,
+-- and its changes are applied when it commits. The WHEN clauses make them go if the catalog does.
+WITH wanted AS (
+    SELECT m.oid::regclass AS member, 'freshet_z' || left(md5(${turn:L}), 8) || '_' || t.name AS name,
+           t.kind, t.event, t.options, t.condition,
+           CASE WHEN pg_has_role(m.relowner, 'USAGE') THEN t.firing ELSE 'O' END AS firing
+    FROM pg_class m, LATERAL (VALUES
+        ('before', '', 'BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE', 'FOR EACH STATEMENT', '', 'A', true),
+        ('insert', '', 'AFTER INSERT', 'REFERENCING NEW TABLE new_rows FOR EACH STATEMENT', '', 'A', true),
+        ('update', '', 'AFTER UPDATE', 'REFERENCING NEW TABLE new_rows FOR EACH STATEMENT', '', 'A', true),
+        ('delete', '', 'AFTER DELETE', 'REFERENCING OLD TABLE old_rows FOR EACH STATEMENT', '', 'A', true),
+        ('truncate', '', 'AFTER TRUNCATE', 'FOR EACH STATEMENT', '', 'A', true),
+        ('replica', 'CONSTRAINT', 'AFTER INSERT OR UPDATE OR DELETE',
+         'DEFERRABLE INITIALLY DEFERRED FOR EACH ROW',
+         format(' AND coalesce(current_setting(%L, true), '''') IN ('''', ''0'')',
+                freshet.depth_setting(${home:L})),
+         'R', m.relkind = 'r' AND pg_has_role(m.relowner, 'USAGE'))
+    ) t (name, kind, event, options, condition, firing, applies)
+    WHERE m.oid = ANY (freshet.kin(ARRAY[${source:L}::oid])) AND applies),
+present AS (
+    SELECT tgrelid, tgname, tgenabled::text FROM pg_trigger WHERE tgfoid = to_regproc(${turn:L}))
+SELECT format('CREATE %s TRIGGER %I %s ON %s %s WHEN (%L::regproc IS NOT NULL%s) EXECUTE FUNCTION %s();',
+              kind, name, event, member, options, 'freshet.around_write', condition, ${turn:L})
+       || CASE WHEN firing = 'O' THEN ''
+               ELSE format(' ALTER TABLE %s ENABLE %s TRIGGER %I;', member,
+                           CASE firing WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, name) END,
+       (SELECT count(*) FROM present) = count(*) OVER ()
+       AND (member::oid, name, firing) IN (TABLE present) AS in_place
+FROM wanted ORDER BY member::oid, name
