@@ -18,3 +18,11 @@ clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline)
     until.tv_nsec = (long)((deadline - (double)until.tv_sec) * 1e9);
     pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
 }
+
+double
+clock_wall(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}

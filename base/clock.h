@@ -7,6 +7,9 @@
 /* Seconds since an arbitrary moment. */
 double clock_now(void);
 
+/* Seconds since 1970, for schedules that name a time of day. */
+double clock_wall(void);
+
 /* Waits on `condition` until it is signalled or clock_now() reaches `deadline`. */
 void clock_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline);
 

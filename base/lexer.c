@@ -212,3 +212,18 @@ token_value(Arena *arena, Token token)
     }
     return value;
 }
+
+void
+token_spell(Token token, char name[static NAME_SIZE])
+{
+    bool quoted = token.kind == TOKEN_QUOTED || token.kind == TOKEN_STRING;
+    size_t length = 0;
+    for (size_t i = quoted; i + quoted < token.length && length < NAME_SIZE; i++) {
+        name[length++] = (char)(quoted ? token.start[i] : tolower((unsigned char)token.start[i]));
+        i += quoted && token.start[i] == *token.start;
+    }
+    if (length == NAME_SIZE)
+        for (length--; length && ((unsigned char)name[length] & 0xC0) == 0x80;)
+            length--;
+    name[length] = '\0';
+}

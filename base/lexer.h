@@ -9,6 +9,10 @@
 
 #include "base/arena.h"
 
+enum {
+    NAME_SIZE = 64 /* the server cuts names to fit this, with a zero byte */
+};
+
 typedef enum {
     TOKEN_END,
     TOKEN_WORD,   /* a keyword or an unquoted name */
@@ -39,5 +43,8 @@ bool token_is(Token token, const char *text);
 
 /* What a name or string stands for: words in lower case, quotes removed. Escapes are kept. */
 char *token_value(Arena *arena, Token token);
+
+/* The same for a name, or for a short string in single quotes, cut as the server would in UTF8. */
+void token_spell(Token token, char name[static NAME_SIZE]);
 
 #endif

@@ -129,22 +129,56 @@ unquote(Arena *arena, const char *value)
     return quoted ? arena_strndup(arena, value + 1, length - 2) : value;
 }
 
+/* The name in a section called "role NAME", or NULL. */
+static const char *
+section_role(Arena *arena, const char *section)
+{
+    size_t start = strlen("role");
+    size_t gap = strncasecmp(section, "role", start) == 0 ? strspn(section + start, " \t.:") : 0;
+    return gap ? unquote(arena, cut_comment(arena, section + start + gap)) : NULL;
+}
+
+static bool
+apply_to_role(IniFile *file, const char *role, const Definition *definition, const char *value)
+{
+    Error *error = file->error;
+    const char *where = origin(file, file->line);
+    const Setting *earlier = settings_consistency(file->settings, role);
+    if (strcmp(definition->name, "consistency") != 0)
+        return error_set(error, SQLSTATE_CONFIGURATION,
+                         "%s: only consistency can be set for a role", where);
+    if (earlier != &file->settings->consistency)
+        return error_set(error, SQLSTATE_CONFIGURATION, "%s: consistency was already set at %s",
+                         where, earlier->origin);
+    Settings scratch;
+    if (!definition_apply(definition, &scratch, value, where, error))
+        return false;
+    RoleSettings *own = arena_make(error->arena, RoleSettings);
+    *own = (RoleSettings){role, scratch.consistency};
+    list_add(error->arena, &file->settings->roles, own);
+    return true;
+}
+
 static bool
 apply(IniFile *file, const char *section, const char *name, const char *value)
 {
     Error *error = file->error;
     const char *where = origin(file, file->line);
-    if (*section && strcasecmp(section, "freshet") != 0)
+    const char *role = section_role(error->arena, section + strspn(section, " \t"));
+    if (*section && !role && strcasecmp(section, "freshet") != 0)
         return error_set(error, SQLSTATE_CONFIGURATION,
-                         "%s: unknown section [%s]; settings belong in [freshet]", where, section);
+                         "%s: unknown section [%s]; settings belong in [freshet] or [role NAME]",
+                         where, section);
     const Definition *definition = definition_find(name, strlen(name));
     if (!definition || definition->flag_only || strcmp(definition->name, "config") == 0)
         return error_set(error, SQLSTATE_CONFIGURATION, "%s: unknown setting \"%s\"", where, name);
+    value = unquote(error->arena, cut_comment(error->arena, value));
+    if (role)
+        return apply_to_role(file, role, definition, value);
     if (list_find(&file->seen, definition->name) >= 0)
         return error_set(error, SQLSTATE_CONFIGURATION, "%s: %s was already set at %s", where,
                          definition->name, definition_setting(definition, file->settings)->origin);
     list_add(error->arena, &file->seen, definition->name);
-    value = unquote(error->arena, cut_comment(error->arena, value));
     return definition_apply(definition, file->settings, value, where, error);
 }
 

@@ -133,6 +133,17 @@ settings_list(Arena *arena, const Setting *setting)
     return items;
 }
 
+const Setting *
+settings_consistency(const Settings *settings, const char *role)
+{
+    for (int i = 0; i < settings->roles.count; i++) {
+        const RoleSettings *known = settings->roles.items[i];
+        if (strcmp(known->role, role) == 0)
+            return &known->consistency;
+    }
+    return &settings->consistency;
+}
+
 void
 settings_print_help(FILE *output)
 {

@@ -26,14 +26,27 @@ typedef enum {
     AUTH_PASSTHROUGH,
 } AuthMode;
 
+typedef enum {
+    CONSISTENCY_SESSION,
+    CONSISTENCY_STRONG,
+    CONSISTENCY_EVENTUAL,
+} Consistency;
+
+/* What the INI file says under [role NAME]. */
+typedef struct RoleSettings {
+    const char *role;
+    Setting consistency;
+} RoleSettings;
+
 typedef struct Settings {
     Setting help, version, config;
     Setting upstream, service_upstream, listen, takeover;
     Setting tls_cert, tls_key, client_tls, auth, allow_trust;
     Setting threads, max_connections, login_timeout, drain_timeout, log_format;
-    Setting databases, workers, work_mem;
+    Setting databases, workers, work_mem, refresh_timeout, compare_interval, consistency;
     Setting schedule, refresh_mode, capture; /* defaults of options; the caller checks them */
 
+    List roles;             /* of RoleSettings */
     List unknown_variables; /* names of FRESHET_* variables that are no setting */
 } Settings;
 
@@ -43,6 +56,9 @@ bool settings_load(Settings *settings, int argc, char *const *argv, char *const 
 
 /* The items of a value with commas. */
 List settings_list(Arena *arena, const Setting *setting);
+
+/* The default of freshet.consistency for a login. */
+const Setting *settings_consistency(const Settings *settings, const char *role);
 
 /* Begins the error's message with where the setting was given. Returns false. */
 bool settings_blame(const Setting *setting, Error *error);

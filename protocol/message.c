@@ -100,10 +100,10 @@ put_position(Buffer *buffer, long long position)
     put_field(buffer, FIELD_POSITION, position > 0 ? digits : NULL);
 }
 
-void
-message_put_error(Buffer *buffer, const char *severity, const Error *error)
+static void
+put_report(Buffer *buffer, ReplyType type, const char *severity, const Error *error)
 {
-    size_t begun = wire_begin(buffer, REPLY_ERROR);
+    size_t begun = wire_begin(buffer, (char)type);
     put_field(buffer, FIELD_TRANSLATED_SEVERITY, severity);
     put_field(buffer, FIELD_SEVERITY, severity);
     put_field(buffer, FIELD_SQLSTATE, error->sqlstate);
@@ -113,6 +113,18 @@ message_put_error(Buffer *buffer, const char *severity, const Error *error)
     put_position(buffer, error->position);
     wire_put_byte(buffer, 0);
     wire_end(buffer, begun);
+}
+
+void
+message_put_error(Buffer *buffer, const char *severity, const Error *error)
+{
+    put_report(buffer, REPLY_ERROR, severity, error);
+}
+
+void
+message_put_warning(Buffer *buffer, const Error *warning)
+{
+    put_report(buffer, REPLY_NOTICE, "WARNING", warning);
 }
 
 static void

@@ -16,9 +16,10 @@ typedef enum {
 
 /* Requests are numbered from 1, in the order in which they were sent. */
 typedef struct Tracker {
-    Buffer pending;   /* the types of the unanswered requests */
-    uint64_t current; /* the number of the first of them */
-    char status;      /* a TransactionStatus, as of the last ReadyForQuery */
+    Buffer pending;     /* the types of the unanswered requests */
+    uint64_t current;   /* the number of the first of them */
+    uint64_t last_sync; /* and of the last Sync or Query */
+    char status;        /* a TransactionStatus, as of the last ReadyForQuery */
 
     bool replying; /* the current request has had part of its answer */
     bool skipping; /* the server is discarding requests, and no Sync has been sent yet */

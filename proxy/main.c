@@ -29,7 +29,9 @@ static bool
 read_command_settings(const Settings *settings, CommandSettings *commands, Error *error)
 {
     const Setting *service = service_setting(settings);
-    *commands = (CommandSettings){.service = {service->text}, .defaults = options_default};
+    *commands = (CommandSettings){.service = {service->text},
+                                  .defaults = options_default,
+                                  .consistency = settings->consistency.text};
     return (conninfo_check(service->text, error) || settings_blame(service, error)) &&
            read_option(&commands->defaults, &settings->schedule, error) &&
            read_option(&commands->defaults, &settings->refresh_mode, error) &&
@@ -76,7 +78,9 @@ run_proxy(Context *context, List *listeners, Error *error)
     SchedulerSettings scheduling = {.service = context->commands.service,
                                     .databases = settings_list(error->arena, &settings->databases),
                                     .workers = settings->workers.number,
-                                    .work_mem = settings->work_mem.text};
+                                    .work_mem = settings->work_mem.text,
+                                    .compare_interval = settings->compare_interval.number,
+                                    .refresh_timeout = settings->refresh_timeout.number};
     raise_file_limit(settings);
     context->only_local = listeners_are_local(listeners);
     context->keys = keys_new();

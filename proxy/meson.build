@@ -1,12 +1,15 @@
 proxy_dependencies = [
   base, conf, protocol, dvm, libpq,
   dependency('openssl', version: '>= 3.0'),
+  dependency('jansson'), cc.find_library('pg_query', has_headers: ['pg_query.h']),
 ]
 
 proxy = declare_dependency(
   dependencies: proxy_dependencies,
   link_with: static_library('proxy',
     files(
+      'dml/amend.c', 'dml/footprint.c', 'dml/ledger.c', 'dml/parser.c', 'dml/prepared.c',
+      'dml/requests.c', 'dml/rewrite.c', 'dml/twin.c',
       'net/address.c', 'net/conninfo.c', 'net/dial.c', 'net/listener.c',
       'net/route.c', 'net/stream.c', 'net/takeover.c', 'net/tls.c', 'net/wait.c',
       'session/intercept.c', 'session/keys.c', 'session/placeholder.c', 'session/relay.c',
@@ -14,7 +17,7 @@ proxy = declare_dependency(
       'login/attempt.c', 'login/auth.c', 'login/bridge.c', 'login/greeting.c', 'login/login.c',
       'statements/answer.c', 'statements/control.c', 'statements/disguise.c',
       'statements/extended.c', 'statements/held.c', 'statements/lent_db.c', 'statements/loan.c',
-      'statements/script.c', 'statements/syntax.c',
+      'statements/await.c', 'statements/policy.c', 'statements/script.c', 'statements/syntax.c',
       'loop.c', 'pool.c', 'serve.c'),
     dependencies: proxy_dependencies))
 

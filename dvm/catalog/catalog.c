@@ -14,8 +14,9 @@ Definition
 catalog_copy(Arena *arena, const Definition *definition)
 {
     Definition copy = *definition;
-    const char **texts[] = {&copy.oid,  &copy.name, &copy.title,    &copy.owner,
-                            &copy.home, &copy.stem, &copy.schedule, &copy.refresh_mode, &copy.capture};
+    const char **texts[] = {&copy.oid,      &copy.name,         &copy.title,
+                            &copy.owner,    &copy.home,         &copy.stem,
+                            &copy.schedule, &copy.refresh_mode, &copy.capture};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         *texts[i] = arena_strdup(arena, *texts[i] ? *texts[i] : "");
     return copy;
@@ -27,7 +28,8 @@ catalog_definition(Arena *arena, const DbRows *rows, int row)
     const char **cells = rows->cells + (ptrdiff_t)row * rows->width;
     return catalog_copy(arena,
                         &(Definition){cells[0], cells[1], cells[2], cells[3], cells[4], cells[5],
-                                      cells[6], cells[7], cells[8], db_cell_true(rows, row, 9)});
+                                      cells[6], cells[7], cells[8], db_cell_true(rows, row, 9),
+                                      db_cell_true(rows, row, 10), db_cell_true(rows, row, 11)});
 }
 
 const char *
@@ -137,9 +139,10 @@ static bool
 install(Db *db)
 {
     const char *const script[] = {
-        schema_tables_sql,  schema_gate_sql,         schema_homes_sql, schema_aggregates_sql,
-        schema_compile_sql, schema_fingerprints_sql, schema_logs_sql,  schema_refresh_sql,
-        schema_keys_sql, schema_immediate_sql, schema_callers_sql, schema_verify_sql,       schema_views_sql};
+        schema_tables_sql,    schema_gate_sql,         schema_homes_sql, schema_aggregates_sql,
+        schema_compile_sql,   schema_fingerprints_sql, schema_logs_sql,  schema_refresh_sql,
+        schema_pipelines_sql, schema_reads_sql,        schema_keys_sql,  schema_immediate_sql,
+        schema_callers_sql,   schema_verify_sql,       schema_views_sql};
     const char *present = NULL;
     return db_begin(db) &&
            db_end(db, db_execute(db, "SET LOCAL standard_conforming_strings = on;"

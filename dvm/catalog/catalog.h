@@ -26,11 +26,13 @@ typedef struct Definition {
     const char *refresh_mode;
     const char *capture;
     bool is_own; /* the connection's role is its owner */
+    bool suspended;
+    bool has_parents; /* as far as is known */
 } Definition;
 
 /* Reads a row that starts with the columns of freshet.summarize(). */
 enum {
-    CATALOG_DEFINITION_WIDTH = 10
+    CATALOG_DEFINITION_WIDTH = 12
 };
 Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
 Definition catalog_copy(Arena *arena, const Definition *definition);

@@ -2,7 +2,8 @@
 
 -- A definition as the program reads it: see Definition there.
 CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, home name, stem name,
-                                schedule text, refresh_mode text, capture text, is_own boolean);
+                                schedule text, refresh_mode text, capture text, is_own boolean,
+                                suspended boolean, has_parents boolean);
 
 CREATE FUNCTION freshet.summarize(d freshet.definitions) RETURNS freshet.summary LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
@@ -10,7 +11,8 @@ BEGIN
     RETURN (d.stream_table::oid, d.stream_table::text, (pg_identify_object_as_address(
                 'pg_class'::regclass, d.stream_table, 0)).object_names[2]::name,
             d.owner, d.home, d.stem, d.schedule, d.refresh_mode, d.capture,
-            pg_get_userbyid(d.owner) = current_user);
+            pg_get_userbyid(d.owner) = current_user, d.suspended,
+            EXISTS (SELECT FROM freshet.programs WHERE stream_table = d.stream_table AND parents <> '{}'));
 END $$;
 
 -- Called by a stream table's guard trigger, as the table's owner.
@@ -47,19 +49,20 @@ CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT fa
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.definition(stream_table);
-    mid_write boolean := freshet.is_mid_write(d);
-    result json;
+    locks text;
+    call text;
 BEGIN
-    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
-    result := freshet.as_owner(
-        d.owner, freshet.object_name(d, 'gate'),
-        format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
-               ' FROM %s(%L, %L)',
-               d.home, d.stem, freshet.object_name(d, 'refresh'), d.stream_table::oid,
-               array_remove(ARRAY[CASE WHEN "full" THEN 'full' END,
-                                  CASE WHEN mid_write THEN 'mid_write' END], NULL)),
-        true);
-    RETURN result -> 0 ->> 'action';
+    SELECT string_agg(freshet.object_name(u, 'lock'), ', ' ORDER BY (u).stream_table::oid),
+           format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
+                  ' FROM freshet.refresh_together(%L, %L)',
+                  d.home, array_agg((u).stem), array_agg((u).stream_table::oid ORDER BY n),
+                  array_agg(array_remove(ARRAY[CASE WHEN "full" AND (u).stem = d.stem THEN 'full' END,
+                                               CASE WHEN freshet.is_mid_write(u) THEN 'mid_write' END],
+                                         NULL)::text ORDER BY n))
+    INTO locks, call
+    FROM (SELECT u, row_number() OVER () FROM freshet.upstream(d) u) x (u, n);
+    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', locks);
+    RETURN freshet.as_owner(d.owner, freshet.object_name(d, 'gate'), call, true) -> -1 ->> 'action';
 END $$;
 COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
 
@@ -72,15 +75,20 @@ END;
 
 -- For the scheduler, as the owner, in a transaction that it rolls back: whether a refresh would
 -- have anything to do.
-CREATE FUNCTION freshet.is_due(d freshet.definitions, check_catalog boolean, check_clock boolean)
+CREATE FUNCTION freshet.is_due(relation oid, check_catalog boolean, check_clock boolean)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    state record := freshet.state(d);
-    p freshet.programs := state.p;
-    g freshet.progress := state.g;
+    d freshet.definitions;
+    state record;
+    p freshet.programs;
+    g freshet.progress;
     print record;
     ticks boolean;
 BEGIN
+    d := freshet.definition(relation);
+    state := freshet.state(d);
+    p := state.p;
+    g := state.g;
     IF p.tracked IS NOT TRUE OR p.polled OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
         RETURN true;
     END IF;

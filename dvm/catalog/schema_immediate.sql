@@ -33,7 +33,7 @@ BEGIN
     EXECUTE format('SELECT wants_trim FROM %I.%I($1, ''{compile}'')', in_home, of_stem || '$refresh')
     INTO wants_trim USING relation;
     IF wants_trim THEN
-        PERFORM freshet.trim(in_home, of_stem);
+        PERFORM freshet.trim(in_home, ARRAY[of_stem]);
     END IF;
 EXCEPTION
 WHEN syntax_error_or_access_rule_violation OR object_not_in_prerequisite_state THEN

@@ -104,9 +104,9 @@ BEGIN
         $trim$, log, test) USING readers;
 END $$;
 
--- Deletes the rows that every reader has consumed, from the logs of one stream table or of all.
+-- Deletes the rows that every reader has consumed, from the logs of some stream tables.
 -- It must see readers that commit meanwhile, so it does nothing above READ COMMITTED.
-CREATE FUNCTION freshet.trim(in_home name, of_stem name) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.trim(in_home name, of_stems name[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
@@ -118,7 +118,7 @@ BEGIN
         RETURN;
     END IF;
     FOR log IN SELECT DISTINCT unnest(logs) FROM freshet.programs
-               WHERE (owner, home) = (me, in_home) AND (of_stem IS NULL OR stem = of_stem)
+               WHERE (owner, home) = (me, in_home) AND stem = ANY (of_stems)
     LOOP
         CONTINUE WHEN freshet.relation_in(in_home, log || '#log') IS NULL
                       OR NOT pg_try_advisory_xact_lock(hashtext(in_home), hashtext(log));

@@ -213,6 +213,8 @@ END $$;
 --   compile     if the program no longer fits, do nothing and say 'stale'
 --   mid_write   the caller's statement has written rows that are yet to be logged
 --   keys_only   trust the key logs, and compare no table with its shadow for want of them
+--   apart       its parents were refreshed in an earlier transaction
+--   scheduled   the scheduler asks
 --   periodic    the proxy knows of no write that the key logs lack
 CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[], OUT action text,
                                  OUT sizes integer[], OUT wants_trim boolean)
@@ -246,6 +248,10 @@ BEGIN
     lsn := pg_current_wal_insert_lsn();
     IF 'compile' = ANY (wishes) AND p.shape IS DISTINCT FROM print.shape THEN
         action := 'stale';
+        RETURN;
+    ELSIF p.parents <> '{}' AND p.effective_mode <> 'immediate'
+          AND NOT freshet.is_aligned(p, 'apart' = ANY (wishes)) THEN
+        action := 'unaligned';
         RETURN;
     END IF;
 
@@ -295,7 +301,10 @@ BEGIN
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
         state_lost = lost, untrimmed = CASE WHEN wants_trim THEN 0 ELSE consumed END,
         stamps = print.stamps, refreshed_at = now(),
-        data_as_of = CASE WHEN compared OR p.uses_clock THEN now() ELSE data_as_of END,
+        data_as_of = CASE WHEN p.uses_clock THEN now()
+                          WHEN NOT compared THEN data_as_of
+                          WHEN p.parents = '{}' THEN now()
+                          ELSE least(now(), freshet.parents_as_of(p)) END,
         compared_at = CASE WHEN compared THEN now() ELSE compared_at END,
         bypassed_at = CASE WHEN unlogged > 0 AND 'periodic' = ANY (wishes) AND print.stamps = g.stamps
                                 AND NOT p.polled THEN now() ELSE bypassed_at END,

@@ -31,6 +31,7 @@ CREATE TABLE freshet.programs (
     uses_clock boolean NOT NULL,
     views oid[] NOT NULL,         -- what the query reads and calls, at any depth
     sources oid[] NOT NULL,
+    parents oid[] NOT NULL,       -- the sources that are stream tables of the same owner
     shadowed oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
     routines oid[] NOT NULL,
     types oid[] NOT NULL,
@@ -44,6 +45,7 @@ CREATE TABLE freshet.programs (
     doubts text[] NOT NULL,       -- for VERIFY: why a column has several right answers
     PRIMARY KEY (owner, home, stem)
 );
+CREATE INDEX ON freshet.programs (stream_table);
 
 -- How far a stream table has come. With no snapshot, the next refresh recomputes it.
 CREATE TABLE freshet.progress (
@@ -110,7 +112,8 @@ CREATE VIEW freshet.own_jobs AS
 CREATE VIEW freshet.definitions AS
     SELECT t.tgrelid::regclass AS stream_table, p.proowner AS owner, n.nspname AS home,
            left(p.proname, -6)::name AS stem,
-           a.options[1] AS schedule, a.options[2] AS refresh_mode, a.options[3] AS capture
+           a.options[1] AS schedule, a.options[2] AS refresh_mode, a.options[3] AS capture,
+           a.options[4] = 'suspended' AS suspended
     FROM pg_trigger t
     JOIN pg_proc p ON p.oid = t.tgfoid
     JOIN pg_namespace n ON n.oid = p.pronamespace,

@@ -49,7 +49,7 @@ GRANT SELECT ON ALL TABLES IN SCHEMA freshet TO PUBLIC;
 
 -- Only by column: a right to change a whole table is also a right to lock it.
 GRANT INSERT (owner, home, stem, effective_mode, mode_reason, tracked, uses_clock, views, sources,
-              stream_table, polled, shadowed, routines, types, objects, logs, log_columns, key_columns, stages, lookups, doubts,
+              stream_table, polled, parents, shadowed, routines, types, objects, logs, log_columns, key_columns, stages, lookups, doubts,
               compiled_in),
       UPDATE (shape, key_index)
     ON freshet.own_programs TO PUBLIC;

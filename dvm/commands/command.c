@@ -13,10 +13,23 @@ command_columns(StatementKind kind)
     static const char *const verdict[] = {"result", "missing_rows", "extra_rows", "note", NULL};
     static const char *const tables[] = {"stream_table", "schedule",    "effective_mode", "status",
                                          "staleness",    "last_action", "last_error",     NULL};
-    return kind == STATEMENT_SHOW                                          ? tables
-           : kind == STATEMENT_VERIFY                                      ? verdict
-           : kind == STATEMENT_EXPLAIN || kind == STATEMENT_EXPLAIN_CREATE ? plan
-                                                                           : none;
+    static const char *const consistency[] = {"freshet.consistency", NULL};
+    static const char *const max_wait[] = {"freshet.max_wait", NULL};
+    switch (kind) {
+    case STATEMENT_SHOW:
+        return tables;
+    case STATEMENT_VERIFY:
+        return verdict;
+    case STATEMENT_EXPLAIN:
+    case STATEMENT_EXPLAIN_CREATE:
+        return plan;
+    case STATEMENT_SHOW_CONSISTENCY:
+        return consistency;
+    case STATEMENT_SHOW_MAX_WAIT:
+        return max_wait;
+    default:
+        return none;
+    }
 }
 
 bool
@@ -123,6 +136,8 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
         [STATEMENT_EXPLAIN] = {"EXPLAIN", explain_run},
         [STATEMENT_EXPLAIN_CREATE] = {"EXPLAIN", create_explain},
         [STATEMENT_VERIFY] = {"VERIFY STREAM TABLE", verify_run},
+        [STATEMENT_SHOW_CONSISTENCY] = {"SHOW", parameters_show},
+        [STATEMENT_SHOW_MAX_WAIT] = {"SHOW", parameters_show},
     };
     Command command = {.settings = settings, .db = db, .arena = db->arena, .result = result};
     if (!read_dialect(db, text, &command.dialect) ||

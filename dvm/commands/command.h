@@ -10,6 +10,7 @@
 typedef struct CommandSettings {
     Service service; /* installs the catalog on first use */
     Options defaults;
+    const char *consistency; /* the default of freshet.consistency; it depends on the login */
 } CommandSettings;
 
 typedef struct CommandResult {

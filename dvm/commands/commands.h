@@ -16,7 +16,7 @@ typedef struct Command {
 } Command;
 
 typedef bool Runner(Command *command);
-Runner create_run, create_explain, drop_run, refresh_run, explain_run, verify_run;
+Runner create_run, create_explain, drop_run, refresh_run, explain_run, verify_run, parameters_show;
 
 /* Finds a stream table that the caller may act on. With `optional`, a missing one has no oid. */
 bool command_find(Command *command, const TableName *name, bool optional,

@@ -81,9 +81,10 @@ find_obstacle(const Compiler *compiler)
         return "That takes triggers, and its capture is 'proxy'.";
     if (inventory->uses_clock)
         return "It uses the clock, which moves when nobody writes.";
-    return shadowed.count ? arena_printf(compiler->arena, "It reads %s, which cannot have triggers.",
-                                         ((Relation *)shadowed.items[0])->name)
-                          : NULL;
+    return shadowed.count
+               ? arena_printf(compiler->arena, "It reads %s, which cannot have triggers.",
+                              ((Relation *)shadowed.items[0])->name)
+               : NULL;
 }
 
 static bool
@@ -110,7 +111,8 @@ choose_mode(Compiler *compiler)
     if (denied)
         compiler->reason = arena_printf(
             arena, "Capturing changes needs privilege %s%s.", inventory->privilege,
-            *inventory->privilege == 'T' && !is_immediate(compiler) ? ", or capture = 'proxy'" : "");
+            *inventory->privilege == 'T' && !is_immediate(compiler) ? ", or capture = 'proxy'"
+                                                                    : "");
     compiler->tracked = !compiler->reason;
     if (strcmp(definition->refresh_mode, "full") == 0) {
         compiler->tracked &= strcmp(definition->schedule, "continuous") == 0;
@@ -135,7 +137,8 @@ static Capture *
 add_capture(Compiler *compiler, const Relation *relation, bool only)
 {
     Capture *capture = arena_make(compiler->arena, Capture);
-    *capture = (Capture){relation->oid, relation->name, .only = only, .immediate = is_immediate(compiler), .keyed = relation->keyed};
+    *capture = (Capture){relation->oid, relation->name, .only = only,
+                         .immediate = is_immediate(compiler), .keyed = relation->keyed};
     list_add(compiler->arena, &compiler->captures, capture);
     return capture;
 }
@@ -143,7 +146,7 @@ add_capture(Compiler *compiler, const Relation *relation, bool only)
 static bool
 has_log(const Stage *stage)
 {
- return stage->relation && (!stage->relation->shadowed || stage->relation->keyed);
+    return stage->relation && (!stage->relation->shadowed || stage->relation->keyed);
 }
 
 /* A table that is only recomputed needs to know that something changed, so it logs no column. */
@@ -157,7 +160,8 @@ list_captures(Compiler *compiler)
             add_capture(compiler, relations->items[i], false);
     for (int i = 0; plan && i < plan->stages.count; i++) {
         const Stage *stage = plan->stages.items[i];
-        Capture *capture = has_log(stage) ? add_capture(compiler, stage->relation, stage->only) : NULL;
+        Capture *capture =
+            has_log(stage) ? add_capture(compiler, stage->relation, stage->only) : NULL;
         for (int j = 0; capture && !capture->keyed && j < stage->kept.count; j++)
             list_add(compiler->arena, &capture->columns, ((Column *)stage->kept.items[j])->name);
     }
@@ -172,11 +176,11 @@ connect_logs(const Compiler *compiler)
         Stage *stage = plan->stages.items[i];
         plan_record_lookups(compiler->arena, plan, stage);
         if (!has_log(stage))
- continue;
+            continue;
         const Capture *capture = compiler->captures.items[next++];
         stage->log = capture->name;
         for (int j = 0; j < capture->logged.count; j++)
- ((Column *)stage->kept.items[j])->logged = capture->logged.items[j];
+            ((Column *)stage->kept.items[j])->logged = capture->logged.items[j];
     }
 }
 
@@ -231,9 +235,9 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
         list_add(arena, &relations[relation->is_view], relation->oid);
     }
     List shadowed = shadowed_sources(compiler);
- for (int i = 0; i < shadowed.count; i++)
- shadowed.items[i] = (void *)((Relation *)shadowed.items[i])->oid;
- List logs = {0};
+    for (int i = 0; i < shadowed.count; i++)
+        shadowed.items[i] = (void *)((Relation *)shadowed.items[i])->oid;
+    List logs = {0};
     List columns = {0};
     for (int i = 0; i < compiler->captures.count; i++) {
         const Capture *capture = compiler->captures.items[i];
@@ -248,8 +252,11 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
     describe_plan(compiler, &stages, &lookups);
     return sql_fill(
         arena, compile_store_sql, {"table", compiler->definition->oid},
-        {"mode", is_immediate(compiler) ? "immediate" : compiler->program.plan ? "differential" : "full"},
-{"polled", inventory->reads_foreign ? "true" : "false"}, {"shadowed", literals(arena, &shadowed)}, {"reason", compiler->reason},
+        {"mode", is_immediate(compiler)   ? "immediate"
+                 : compiler->program.plan ? "differential"
+                                          : "full"},
+        {"polled", inventory->reads_foreign ? "true" : "false"},
+        {"shadowed", literals(arena, &shadowed)}, {"reason", compiler->reason},
         {"tracked", compiler->tracked ? "true" : "false"},
         {"clock", inventory->uses_clock ? "true" : "false"},
         {"views", literals(arena, &relations[1])}, {"sources", literals(arena, &relations[0])},
@@ -273,7 +280,8 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     const char *entry = catalog_object(arena, definition, "refresh");
     const char *start = sql_fill(arena, compile_start_sql, {"home", definition->home},
                                  {"stem", definition->stem}, {"entry", entry}, {"view", view});
-    if (!db_execute(owner, start) || !inventory_take(owner, view, entry, definition->capture, &compiler.inventory))
+    if (!db_execute(owner, start) ||
+        !inventory_take(owner, view, entry, definition->capture, &compiler.inventory))
         return false;
     compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,
                                  .table = definition->name};
@@ -281,6 +289,9 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
         return false;
 
     *compilation = (Compilation){.reason = compiler.reason};
+    for (int i = 0; i < compiler.inventory.glossary.relations.count; i++)
+        compilation->sources +=
+            !((Relation *)compiler.inventory.glossary.relations.items[i])->is_view;
     list_captures(&compiler);
     for (int i = 0; i < compiler.captures.count; i++) {
         Capture *capture = compiler.captures.items[i];

@@ -13,7 +13,8 @@ typedef enum {
 
 typedef struct Compilation {
     const char *reason; /* why it can only be recomputed, or NULL */
-    List missing;       /* of Capture: what was lacking. Alone, nothing is stored if any was. */
+    int sources;
+    List missing; /* of Capture: what was lacking. Alone, nothing is stored if any was. */
 } Compilation;
 
 /* `db` is a connection of the owner or of a member, inside a transaction. */

@@ -1,9 +1,12 @@
 -- Records a program, with the shape of the catalog that it was compiled against.
 INSERT INTO freshet.own_programs (owner, home, stem, stream_table, compiled_in, effective_mode,
-    mode_reason, tracked, polled, shadowed, uses_clock, views, sources, routines, types, objects, logs, log_columns, key_columns, stages,
+    mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources, routines, types, objects, logs, log_columns, key_columns, stages,
     lookups, doubts)
 SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${mode:L}, ${reason:L},
-       ${tracked}, ${polled}, ARRAY[${shadowed}]::oid[], ${clock},
+       ${tracked}, ${polled},
+       ARRAY(SELECT stream_table FROM freshet.definitions s
+             WHERE s.owner = d.owner AND s.stream_table = ANY (ARRAY[${sources}]::oid[])),
+       ARRAY[${shadowed}]::oid[], ${clock},
        ARRAY[${views}]::oid[], ARRAY[${sources}]::oid[], ARRAY[${routines}]::oid[],
        ARRAY[${types}]::oid[],
        ARRAY(SELECT oid FROM pg_class
@@ -15,7 +18,7 @@ SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact
        ARRAY(SELECT attnum FROM pg_attribute
              WHERE attrelid = stream_table AND attname = ANY (ARRAY[${hashed}]::name[])),
        ARRAY[${stages}]::text[], ARRAY[${lookups}]::text[], ARRAY[${doubts}]::text[]
-FROM freshet.definitions WHERE stream_table = ${table:L}::oid;
+FROM freshet.definitions d WHERE stream_table = ${table:L}::oid;
 
 UPDATE freshet.own_programs p SET shape = (freshet.fingerprint(d, ROW(p.*)::freshet.programs)).shape
 FROM freshet.definitions d

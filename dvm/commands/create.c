@@ -80,7 +80,7 @@ find_place(Creation *creation, bool *wanted)
         .is_own = true,
         .schedule = statement->options.schedule,
         .refresh_mode = statement->options.refresh_mode,
-.capture = statement->options.capture};
+        .capture = statement->options.capture};
     return db_value(db, "SELECT freshet.home()", &creation->definition.home);
 }
 
@@ -159,12 +159,39 @@ define(Creation *creation, CompileSetting setting)
            compile_table(creation->db, definition, setting, &creation->compilation);
 }
 
+/* A table that reads nothing but one parent takes that one's moment, and so need not hold it up. */
 static bool
-fill(Creation *creation)
+gather(Creation *creation, Group *group)
 {
-    Refresh refresh = {.full = true};
+    Definition *definition = &creation->definition;
+    definition->has_parents =
+        creation->compilation.sources > 1 && strcmp(definition->refresh_mode, "immediate") != 0;
+    return refresh_gather(creation->db, definition, "full,apart", group);
+}
+
+static bool
+fill_inside(Creation *creation)
+{
+    Group group;
     return !creation->statement->with_data ||
-           refresh_call(creation->db, &creation->definition, &refresh);
+           (gather(creation, &group) && refresh_together(creation->db, &group));
+}
+
+/* `ancestors` are locked, since before the snapshot. If others are needed, they replace them. */
+static bool
+fill_alone(Creation *creation, Group *ancestors)
+{
+    Group group;
+    if (!creation->statement->with_data)
+        return true;
+    if (!gather(creation, &group))
+        return false;
+    if (group.refreshes.count - 1 == ancestors->refreshes.count)
+        return refresh_call(creation->db, &group);
+    *ancestors = group;
+    ancestors->refreshes.count--;
+    return error_set(creation->db->error, SQLSTATE_SERIALIZATION_FAILURE,
+                     "the stream tables that it reads keep changing");
 }
 
 /*
@@ -176,13 +203,20 @@ create_alone(Creation *creation)
 {
     Db *db = creation->db;
     const List *missing = &creation->compilation.missing;
-    const char *begin[] = {
-        "BEGIN ISOLATION LEVEL REPEATABLE READ",
-        sql_format(db->arena, "LOCK %I.creating IN ROW EXCLUSIVE MODE", creation->definition.home)};
+    Group ancestors = {0};
     for (int try = 1;; try++) {
+        const char *begin[] = {"BEGIN ISOLATION LEVEL REPEATABLE READ",
+                               sql_format(db->arena, "LOCK %I.creating IN ROW EXCLUSIVE MODE",
+                                          creation->definition.home),
+                               ancestors.refreshes.count ? refresh_lock(db->arena, &ancestors)
+                                                         : NULL};
         creation->compilation = (Compilation){0};
-        bool defined = db->run(db, begin, 2, NULL) && define(creation, COMPILE_ALONE);
-        if (db_end(db, defined && !missing->count && fill(creation)))
+        /* An ancestor that must be compiled again cannot be, once the snapshot is taken. */
+        if (ancestors.refreshes.count && !refresh_together(db, &ancestors))
+            return false;
+        bool defined =
+            db->run(db, begin, begin[2] ? 3 : 2, NULL) && define(creation, COMPILE_ALONE);
+        if (db_end(db, defined && !missing->count && fill_alone(creation, &ancestors)))
             return true;
         if (defined && missing->count && try == MOST_TRIES)
             return error_set(db->error, SQLSTATE_SERIALIZATION_FAILURE,
@@ -204,7 +238,7 @@ catch_up(Creation *creation)
                        sql_format(creation->arena,
                                   "SELECT freshet.outwait_writers(freshet.definition(%L))",
                                   definition->oid)) &&
-            refresh_table(creation->db, definition, &(Refresh){0}));
+            refresh_table(creation->db, definition, NULL));
 }
 
 static bool
@@ -263,9 +297,9 @@ create_run(Command *command)
         return true;
     command->result->wake_scheduler = true;
     if (!db->stands_alone)
-        return define(&creation, COMPILE_INSIDE) && fill(&creation) && report(&creation);
+        return define(&creation, COMPILE_INSIDE) && fill_inside(&creation) && report(&creation);
     if (create_alone(&creation))
- return catch_up(&creation) && report(&creation);
+        return catch_up(&creation) && report(&creation);
     Error cause = *db->error;
     (void)!compile_release(db, creation.definition.owner, creation.definition.home);
     *db->error = cause;

@@ -53,10 +53,11 @@ bool
 explain_run(Command *command)
 {
     Definition definition;
-    Refresh refresh = {0};
-    if (!command_find(command, command->statement.tables.items[0], false, &definition) ||
-        (command->statement.analyze && !refresh_table(command->db, &definition, &refresh)))
+    const Refresh *refresh = NULL;
+    if (!command_find(command, command->statement.tables.items[0], false, &definition))
         return false;
-    return explain_program(command, &definition,
-                           command->statement.analyze && !refresh.sizes ? "[]" : refresh.sizes);
+    if (!command->statement.analyze)
+        return explain_program(command, &definition, NULL);
+    refresh = refresh_table(command->db, &definition, NULL);
+    return refresh && explain_program(command, &definition, refresh->sizes ? refresh->sizes : "[]");
 }

@@ -2,11 +2,11 @@
 #include "dvm/commands/options.h"
 
 #include <ctype.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
-static const double LONGEST_SCHEDULE = 366.0 * 24 * 3600;
+#include "dvm/commands/schedule.h"
 
 const Options options_default = {
     .schedule = "continuous",
@@ -21,66 +21,10 @@ typedef struct Choice {
 
 static const Choice schedules[] = {
     {"continuous", "continuous"}, {"manual", "manual"}, {"downstream", "manual"}, {NULL, NULL}};
-static const Choice refresh_modes[] = {{"auto", "auto"},
-                                       {"differential", "differential"},
-                                       {"incremental", "differential"},
-                                       {"full", "full"},
-{"immediate", "immediate"},
-                                       {NULL, NULL}};
+static const Choice refresh_modes[] = {
+    {"auto", "auto"}, {"differential", "differential"}, {"incremental", "differential"},
+    {"full", "full"}, {"immediate", "immediate"},       {NULL, NULL}};
 static const Choice captures[] = {{"trigger", "trigger"}, {"proxy", "proxy"}, {NULL, NULL}};
-
-/* Whether the first `length` bytes of `word` are one of the space-separated `spellings`. */
-static bool
-spelled(const char *spellings, const char *word, size_t length)
-{
-    for (const char *s = spellings; *s; s += strspn(s, " ")) {
-        size_t size = strcspn(s, " ");
-        if (size == length && strncasecmp(s, word, length) == 0)
-            return true;
-        s += size;
-    }
-    return false;
-}
-
-static double
-unit_seconds(const char *word, size_t length)
-{
-    static const struct {
-        const char *spellings;
-        double seconds;
-    } units[] = {
-        {"ms msec msecs millisecond milliseconds", 0.001},
-        {"s sec secs second seconds", 1},
-        {"m min mins minute minutes", 60},
-        {"h hr hrs hour hours", 3600},
-        {"d day days", 86400},
-        {"w week weeks", 604800},
-    };
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (spelled(units[i].spellings, word, length))
-            return units[i].seconds;
-    return 0;
-}
-
-bool
-options_duration(const char *text, double *seconds)
-{
-    *seconds = 0;
-    for (text += strspn(text, " \t"); *text; text += strspn(text, " \t,")) {
-        char *end = NULL;
-        double amount = strtod(text, &end);
-        if (end == text || end != text + strspn(text, "0123456789."))
-            return false;
-        const char *word = end + strspn(end, " \t");
-        for (text = word; isalpha((unsigned char)*text);)
-            text++;
-        double unit = unit_seconds(word, (size_t)(text - word));
-        if (unit == 0)
-            return false;
-        *seconds += amount * unit;
-    }
-    return *seconds > 0 && *seconds <= LONGEST_SCHEDULE;
-}
 
 static bool
 choose(const Choice *choices, const char *value, const char **chosen)
@@ -116,13 +60,13 @@ bool
 options_set(Options *options, const char *name, const char *value, Error *error)
 {
     value = trimmed(error->arena, value);
-    if (spelled("schedule target_lag", name, strlen(name))) {
-        double seconds = 0;
-        if (!options_duration(value, &seconds))
+    if (strcasecmp(name, "schedule") == 0 || strcasecmp(name, "target_lag") == 0) {
+        if (isinf(schedule_next(value, 0)))
             return choose(schedules, value, &options->schedule) ||
-                   bad_value(error, name, value,
-                             "'continuous', 'manual', or a duration of up to a year such as"
-                             " '30s', '1h30m' or '5 minutes'");
+                   bad_value(
+                       error, name, value,
+                       "'continuous', 'manual', a duration of up to a year such as '30s',"
+                       " '1h30m' or '5 minutes', or a cron line such as '*/15 9-17 * * mon-fri'");
         options->schedule = value;
         return true;
     }

@@ -6,7 +6,7 @@
 
 /* Each value is in its canonical spelling. */
 typedef struct Options {
-    const char *schedule;     /* continuous, manual, or a duration as the user wrote it */
+    const char *schedule; /* continuous, manual, or a duration or cron line as the user wrote it */
     const char *refresh_mode; /* auto, differential, full or immediate */
     const char *capture;      /* trigger or proxy */
 } Options;
@@ -15,8 +15,5 @@ extern const Options options_default;
 
 /* Checks one option, under any of its names, and stores it. The value lives in error->arena. */
 bool options_set(Options *options, const char *name, const char *value, Error *error);
-
-/* Reads a duration such as "30s", "1h30m" or "5 minutes". */
-bool options_duration(const char *text, double *seconds);
 
 #endif

@@ -1,23 +1,50 @@
-/* Refreshes one stream table, for a client or for the scheduler. */
+/* Refreshes stream tables, for a client or for the scheduler. */
 #ifndef DVM_COMMANDS_REFRESH_H
 #define DVM_COMMANDS_REFRESH_H
 
+#include "base/list.h"
 #include "dvm/catalog/catalog.h"
 
+/* One table's part in a refresh. */
 typedef struct Refresh {
-    bool full;
-    const char *wish; /* one more for freshet.maintain(), or NULL */
-    bool scheduled; /* it does not wait for another refresh, and leaves trimming for later */
+    Definition definition;
+    const char *wishes; /* for freshet.maintain(), with commas between; or NULL */
 
-    const char *action; /* set to what was done */
+    const char *action; /* set to what was done; NULL if it was not reached */
     const char *sizes;  /* and to the rows in each stage's delta, as a JSON array; or NULL */
     bool wants_trim;
 } Refresh;
 
-/* Calls the table's program, which must fit, in the transaction that is open. */
-bool refresh_call(Db *db, const Definition *definition, Refresh *refresh) DB_CHECKED;
+/* Tables of one owner that are refreshed in one transaction, each after those that it reads. */
+typedef struct Group {
+    List refreshes;
+    bool hurried; /* it fails rather than wait for another refresh */
 
-/* Takes the lock, compiles again if need be, and where `db` stands alone chooses transactions. */
-bool refresh_table(Db *db, const Definition *definition, Refresh *refresh) DB_CHECKED;
+    /* If given, it is asked before the commit. A no fails the refresh with 40001. */
+    bool (*approves)(void *context);
+    void *context;
+} Group;
+
+/* The table, preceded by all that it needs refreshed. */
+bool refresh_gather(Db *db, const Definition *definition, const char *wishes,
+                    Group *group) DB_CHECKED;
+Refresh *refresh_add(Arena *arena, Group *group, const Definition *definition, const char *wishes);
+Refresh *refresh_last(const Group *group);
+
+/* The statement that locks a group. It takes no snapshot. */
+const char *refresh_lock(Arena *arena, const Group *group);
+
+/* Calls the programs, which must fit, in the transaction that is open. */
+bool refresh_call(Db *db, const Group *group) DB_CHECKED;
+
+/*
+ * Takes the locks, compiles again if need be, and where `db` stands alone chooses transactions.
+ * If the group turns out to lack a parent, it succeeds with refresh_is_unaligned.
+ */
+bool refresh_together(Db *db, const Group *group) DB_CHECKED;
+bool refresh_is_unaligned(const Group *group);
+
+/* All of the above for one table, and then trims its logs. Returns NULL on failure. */
+const Refresh *refresh_table(Db *db, const Definition *definition, const char *wishes) DB_CHECKED;
 
 #endif

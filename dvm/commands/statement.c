@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lexer.h"
+#include "dvm/commands/parameters.h"
 
 enum {
     LONGEST_STATEMENT = 1024 * 1024
@@ -244,6 +245,24 @@ parse_explain_options(Parser *parser, Statement *statement)
         accept(parser, ")");
 }
 
+/* Given what follows SET. Anything but one plain value for a parameter of ours is the server's. */
+static bool
+check_set(Parser parser)
+{
+    (void)(accept(&parser, "LOCAL") || accept(&parser, "SESSION"));
+    bool is_wait = accept(&parser, "freshet . max_wait");
+    if ((!is_wait && !accept(&parser, "freshet . consistency")) ||
+        !(accept(&parser, "=") || accept(&parser, "TO")) || accept(&parser, "DEFAULT") ||
+        (parser.token.kind == TOKEN_STRING && *parser.token.start != '\''))
+        return true;
+    char value[NAME_SIZE];
+    token_spell(parser.token, value);
+    advance(&parser);
+    return !at_end(&parser) || !*value ||
+           (is_wait ? parameters_read_max_wait(value, &(double){0}, parser.error)
+                    : parameters_read_consistency(value, &(int){0}, parser.error));
+}
+
 /* Consumes the words that say which statement this is. */
 static StatementKind
 parse_kind(Parser *parser, Statement *statement)
@@ -252,12 +271,18 @@ parse_kind(Parser *parser, Statement *statement)
         const char *phrase;
         StatementKind kind;
     } kinds[] = {
-        {"CREATE STREAM TABLE", STATEMENT_CREATE}, {"REFRESH STREAM TABLE", STATEMENT_REFRESH},
-        {"DROP STREAM TABLE", STATEMENT_DROP},     {"SHOW STREAM TABLES", STATEMENT_SHOW},
+        {"CREATE STREAM TABLE", STATEMENT_CREATE},
+        {"REFRESH STREAM TABLE", STATEMENT_REFRESH},
+        {"DROP STREAM TABLE", STATEMENT_DROP},
+        {"SHOW STREAM TABLES", STATEMENT_SHOW},
         {"VERIFY STREAM TABLE", STATEMENT_VERIFY},
+        {"SHOW freshet . consistency", STATEMENT_SHOW_CONSISTENCY},
+        {"SHOW freshet . max_wait", STATEMENT_SHOW_MAX_WAIT},
     };
     while (token_is(parser->token, ";"))
         advance(parser);
+    if (accept(parser, "SET"))
+        return check_set(*parser) ? STATEMENT_NONE : STATEMENT_BAD_SET;
     if (accept(parser, "EXPLAIN")) {
         parse_explain_options(parser, statement);
         if (accept(parser, "CREATE STREAM TABLE"))
@@ -296,7 +321,11 @@ parse_rest(Parser *parser, Statement *statement)
     case STATEMENT_VERIFY:
         return parse_table(parser, statement);
     case STATEMENT_SHOW:
+    case STATEMENT_SHOW_CONSISTENCY:
+    case STATEMENT_SHOW_MAX_WAIT:
         return true;
+    case STATEMENT_BAD_SET:
+        return false;
     case STATEMENT_NONE:
         break;
     }

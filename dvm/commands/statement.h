@@ -15,6 +15,9 @@ typedef enum {
     STATEMENT_EXPLAIN,
     STATEMENT_EXPLAIN_CREATE,
     STATEMENT_VERIFY,
+    STATEMENT_SHOW_CONSISTENCY,
+    STATEMENT_SHOW_MAX_WAIT,
+    STATEMENT_BAD_SET, /* of one of those two, to a value that it does not take */
 } StatementKind;
 
 typedef struct TableName {

@@ -19,15 +19,17 @@ verify_run(Command *command)
 {
     Db *db = command->db;
     Definition definition;
-    Refresh refresh = {0};
+    Group group;
     if (!command_find(command, command->statement.tables.items[0], false, &definition) ||
-        !refresh_table(db, &definition, &refresh))
+        !refresh_table(db, &definition, NULL))
         return false;
     if (!db->stands_alone)
         return compare(command, &definition);
+    definition.has_parents = true;
+    if (!refresh_gather(db, &definition, NULL, &group))
+        return false;
     const char *begin[] = {"BEGIN ISOLATION LEVEL REPEATABLE READ",
-                           sql_format(db->arena, "LOCK %s IN EXCLUSIVE MODE",
-                                      catalog_object(db->arena, &definition, "lock"))};
-    return db_end(db, db->run(db, begin, 2, NULL) && refresh_call(db, &definition, &refresh) &&
+                           refresh_lock(db->arena, &group)};
+    return db_end(db, db->run(db, begin, 2, NULL) && refresh_call(db, &group) &&
                           compare(command, &definition));
 }

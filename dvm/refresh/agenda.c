@@ -1,129 +1,248 @@
-/* Decides when each stream table is refreshed. */
+/* Reads the agenda from the catalog. */
 #include "dvm/refresh/agenda.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/sql.h"
-#include "dvm/commands/options.h"
+#include "dvm/commands/schedule.h"
 #include "dvm/embedded.h"
 
 enum {
-    KIND = CATALOG_DEFINITION_WIDTH,
-    TRACKED,
-    USES_CLOCK,
-    AGE,
-    WANTING,
-    PROGRESS
+    TABLE_TRACKED = CATALOG_DEFINITION_WIDTH,
+    TABLE_INCREMENTAL,
+    TABLE_USES_CLOCK,
+    TABLE_BY_PROXY,
+    TABLE_SERVED,
+    TABLE_SOURCES
+};
+enum {
+    PROGRESS_OID,
+    PROGRESS_TURN,
+    PROGRESS_AGE,
+    PROGRESS_COMPARISON_AGE,
+    PROGRESS_UNFILLED
 };
 
-static const double SHORTEST_REST = 0.01;
-static const double REST_PER_SECOND = 2; /* so that one table takes at most a third of a core */
-static const double LONGEST_BACKOFF = 16;
-static const double TIDY_SECONDS = 1;
-static const double UNTRACKED_SECONDS = 60;
+static const double POLL_SECONDS = 60;
 
-static Entry *
-find(const Agenda *agenda, JobKind kind, const Definition *definition)
+static int
+compare_oids(const void *oid, const void *entry)
 {
-    for (int i = 0; i < agenda->entries.count; i++) {
-        Entry *entry = agenda->entries.items[i];
-        if (entry->kind == kind && strcmp(entry->definition.oid, definition->oid) == 0 &&
-            strcmp(entry->definition.owner, definition->owner) == 0 &&
-            strcmp(entry->definition.home, definition->home) == 0)
-            return entry;
+    unsigned long oids[] = {strtoul(oid, NULL, 10),
+                            strtoul((*(Entry *const *)entry)->definition.oid, NULL, 10)};
+    return (oids[0] > oids[1]) - (oids[0] < oids[1]);
+}
+
+Entry *
+agenda_find(const Agenda *agenda, const char *oid)
+{
+    const List *tables = &agenda->tables;
+    Entry **found = tables->count ? bsearch(oid, tables->items, (size_t)tables->count,
+                                            sizeof(void *), compare_oids)
+                                  : NULL;
+    return found ? *found : NULL;
+}
+
+Entry *
+agenda_find_home(const Agenda *agenda, const Definition *definition)
+{
+    for (int i = 0; i < agenda->homes.count; i++) {
+        Entry *home = agenda->homes.items[i];
+        if (strcmp(home->definition.owner, definition->owner) == 0 &&
+            strcmp(home->definition.home, definition->home) == 0)
+            return home;
     }
     return NULL;
 }
 
-/* The catalog has the age, so a restart, a manual refresh and another proxy's all count. */
-static void
-read_schedule(Entry *entry, const DbRows *rows, int row, double now)
+static Entry *
+read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
 {
-    entry->uses_clock = db_cell_true(rows, row, USES_CLOCK);
-    if (strcmp(entry->definition.schedule, "continuous") == 0)
-        entry->period = db_cell_true(rows, row, TRACKED) ? 0 : UNTRACKED_SECONDS;
-    else if (!options_duration(entry->definition.schedule, &entry->period))
-        entry->period = INFINITY;
-    const char *age = db_cell(rows, row, AGE);
-    if (isinf(entry->period))
-        entry->due = INFINITY;
-    else if (entry->period > 0)
-        entry->due = !age || entry->failures || db_cell_true(rows, row, WANTING)
-                         ? fmin(entry->due, now)
-                         : now + entry->period - strtod(age, NULL);
+    Entry *entry = arena_make(arena, Entry);
+    Definition *definition = &entry->definition;
+    *definition = catalog_definition(arena, rows, row);
+    const Entry *known = agenda_find(old, definition->oid);
+    entry->slot = known ? known->slot : -1;
+    entry->is = known ? known->is : (Standing){.due = INFINITY, .unprobed = true};
+    entry->is.unchecked = true;
+    entry->immediate = strcmp(definition->refresh_mode, "immediate") == 0;
+    entry->follows = entry->immediate || strcmp(definition->schedule, "continuous") == 0;
+    entry->polled = !db_cell_true(rows, row, TABLE_TRACKED);
+    entry->awaited = entry->follows && db_cell_true(rows, row, TABLE_INCREMENTAL);
+    entry->frozen = definition->suspended || !db_cell_true(rows, row, TABLE_SERVED);
+    entry->uses_clock = db_cell_true(rows, row, TABLE_USES_CLOCK);
+    entry->by_proxy = db_cell_true(rows, row, TABLE_BY_PROXY);
+    if (known && strcmp(known->definition.schedule, definition->schedule) != 0)
+        entry->is.due = INFINITY;
+    return entry;
+}
+
+static void
+assign_slots(Agenda *agenda, Board *board)
+{
+    Tables taken = {0};
+    for (int i = 0; i < agenda->tables.count; i++)
+        if (((Entry *)agenda->tables.items[i])->slot >= 0)
+            tables_add(&taken, ((Entry *)agenda->tables.items[i])->slot);
+    int next = 0;
+    for (int i = 0; i < agenda->tables.count; i++) {
+        Entry *entry = agenda->tables.items[i];
+        if (entry->slot >= 0)
+            continue;
+        while (next < TABLE_SLOTS && tables_has(&taken, next))
+            next++;
+        entry->slot = next++ % TABLE_SLOTS;
+        board_post_progress(board, entry->slot, 0, false);
+    }
+}
+
+static void
+link_sources(Agenda *agenda, Entry *entry, const char *sources)
+{
+    char *rest = arena_strdup(agenda->arena, sources);
+    entry->derived = !entry->uses_clock;
+    for (const char *oid; (oid = strsep(&rest, " "));) {
+        Entry *source = agenda_find(agenda, oid);
+        bool is_parent = source && strcmp(source->definition.owner, entry->definition.owner) == 0;
+        if (source)
+            list_add(agenda->arena, &source->children, entry);
+        if (is_parent)
+            list_add(agenda->arena, &entry->parents, source);
+        entry->derived &= is_parent && !source->immediate;
+    }
+    entry->derived &= entry->parents.count > 0;
+}
+
+static void
+find_ancestors(Arena *arena, Entry *entry, const Entry *from, List *seen)
+{
+    for (int i = 0; i < from->parents.count; i++) {
+        Entry *parent = from->parents.items[i];
+        if (list_index(seen, parent) >= 0)
+            continue;
+        list_add(arena, seen, parent);
+        find_ancestors(arena, entry, parent, seen);
+        tables_add(&parent->followers, entry->slot);
+        if (!parent->immediate)
+            list_add(arena, &entry->ancestors, parent);
+    }
+}
+
+/* A table that follows commits makes its ancestors do so, whatever their own schedules. */
+static void
+inherit(Agenda *agenda)
+{
+    for (int i = 0; i < agenda->tables.count; i++) {
+        Entry *entry = agenda->tables.items[i];
+        List seen = {0};
+        list_add(agenda->arena, &seen, entry);
+        tables_add(&entry->followers, entry->slot);
+        find_ancestors(agenda->arena, entry, entry, &seen);
+        for (int j = 0; j < entry->ancestors.count; j++) {
+            const Entry *ancestor = entry->ancestors.items[j];
+            entry->frozen |= ancestor->frozen && !entry->immediate;
+            entry->awaited &= !ancestor->polled;
+        }
+        entry->awaited &= !entry->polled;
+    }
+    for (int i = 0; i < agenda->tables.count; i++) {
+        const Entry *entry = agenda->tables.items[i];
+        for (int j = 0; entry->follows && !entry->frozen && j < entry->ancestors.count; j++)
+            ((Entry *)entry->ancestors.items[j])->follows = true;
+    }
+}
+
+static Entry *
+read_home(Arena *arena, const DbRows *rows, int row, const Agenda *old)
+{
+    Entry *home = arena_make(arena, Entry);
+    const char *name = db_cell(rows, row, 1);
+    home->definition = catalog_copy(
+        arena, &(Definition){.name = name, .owner = db_cell(rows, row, 0), .home = name});
+    const Entry *known = agenda_find_home(old, &home->definition);
+    home->is = known ? known->is : (Standing){.due = INFINITY};
+    home->is_home = true;
+    home->sweeps = db_cell_true(rows, row, 2);
+    if (home->sweeps)
+        home->is.due = 0;
+    return home;
 }
 
 bool
-agenda_load(Db *db, Agenda *agenda)
+agenda_load(Db *db, Board *board, Agenda *agenda)
 {
-    DbRows rows = {0};
-    if (!db_query(db,
-                  sql_fill(db->arena, agenda_load_sql, {"leftovers", leftovers_sql},
+    DbRows tables = {0};
+    DbRows homes = {0};
+    if (!db_query(db, agenda_tables_sql, &tables) ||
+        !db_query(db,
+                  sql_fill(db->arena, agenda_homes_sql, {"leftovers", leftovers_sql},
                            {"unread", capture_unread_sql}),
-                  &rows))
+                  &homes))
         return false;
-    double now = clock_now();
     Agenda fresh = {.arena = arena_new()};
-    for (int i = 0; i < rows.count; i++) {
-        Definition definition = catalog_definition(fresh.arena, &rows, i);
-        JobKind kind = strcmp(db_cell(&rows, i, KIND), "home") == 0 ? JOB_TIDY : JOB_REFRESH;
-        const Entry *known = find(agenda, kind, &definition);
-        Entry *entry = arena_make(fresh.arena, Entry);
-        *entry = known ? *known
-                       : (Entry){kind, .unprobed = true, .unchecked = true,
-                                 .due = kind == JOB_TIDY ? now : INFINITY};
-        entry->definition = definition;
-        entry->sweeps = kind == JOB_TIDY && db_cell_true(&rows, i, WANTING);
-        if (kind == JOB_REFRESH)
-            read_schedule(entry, &rows, i, now);
-        else if (entry->sweeps || entry->progress != db_cell_int(&rows, i, PROGRESS))
-            entry->due = fmin(entry->due, now);
-        entry->progress = db_cell_int(&rows, i, PROGRESS);
-        list_add(fresh.arena, &fresh.entries, entry);
-    }
+    for (int i = 0; i < tables.count; i++)
+        list_add(fresh.arena, &fresh.tables, read_table(fresh.arena, &tables, i, agenda));
+    for (int i = 0; i < homes.count; i++)
+        list_add(fresh.arena, &fresh.homes, read_home(fresh.arena, &homes, i, agenda));
+    assign_slots(&fresh, board);
+    for (int i = 0; i < tables.count; i++)
+        link_sources(&fresh, fresh.tables.items[i], db_cell(&tables, i, TABLE_SOURCES));
+    inherit(&fresh);
     arena_free(agenda->arena);
     *agenda = fresh;
     return true;
 }
 
 void
-agenda_note(Agenda *agenda, const Worker *worker)
+agenda_schedule(Entry *entry, double age)
 {
-    double now = clock_now();
-    Entry *entry = find(agenda, worker->kind, &worker->definition);
-    if (!entry)
-        return;
-    double rest = fmax(worker->seconds * REST_PER_SECOND,
-                       entry->kind == JOB_TIDY ? TIDY_SECONDS : SHORTEST_REST);
-    if (worker->outcome == JOB_FAILED && !entry->failures++)
-        log_write(LOG_WARNING, "%s %s in database %s failed with SQLSTATE %s",
-                  entry->kind == JOB_TIDY ? "tidying schema" : "refreshing", entry->definition.name,
-                  worker->watcher->database, worker->error.sqlstate);
-    if (worker->outcome != JOB_SUCCEEDED)
-        rest = fmax(rest, fmin(LONGEST_BACKOFF, ldexp(0.1, entry->failures)));
-    entry->running = false;
-    entry->rested = now + rest;
-    if (worker->outcome != JOB_SUCCEEDED) {
-        entry->due = now;
-        return;
-    }
-    entry->failures = 0;
-    entry->due = entry->period > 0 ? now - worker->seconds + entry->period : INFINITY;
+    double now = clock_wall();
+    double wait = schedule_next(entry->definition.schedule, now - age) - now;
+    if (entry->follows)
+        wait = entry->polled ? fmin(wait, POLL_SECONDS - age) : INFINITY;
+    entry->is.due = clock_now() + wait;
 }
 
-Entry *
-agenda_next(const Agenda *agenda, double now)
+static void
+read_progress(Entry *entry, const DbRows *rows, int row, double compare_interval)
 {
-    Entry *next = NULL;
-    for (int i = 0; i < agenda->entries.count; i++) {
-        Entry *entry = agenda->entries.items[i];
-        if (!entry->running && entry->due <= now && entry->rested <= now &&
-            (!next || entry->due < next->due))
-            next = entry;
+    Standing *is = &entry->is;
+    const char *age = db_cell(rows, row, PROGRESS_AGE);
+    const char *comparison_age = db_cell(rows, row, PROGRESS_COMPARISON_AGE);
+    bool manual = !entry->follows && strcmp(entry->definition.schedule, "manual") == 0;
+    is->untrimmed |= is->turn != db_cell_int(rows, row, PROGRESS_TURN);
+    is->turn = db_cell_int(rows, row, PROGRESS_TURN);
+    if (comparison_age)
+        is->recompare = clock_now() + compare_interval - strtod(comparison_age, NULL);
+    if (is->running || is->failures)
+        return;
+    if (db_cell_true(rows, row, PROGRESS_UNFILLED) && !manual)
+        is->due = 0;
+    else if (age && (!entry->follows || entry->polled))
+        agenda_schedule(entry, strtod(age, NULL));
+}
+
+bool
+agenda_read_progress(Db *db, Agenda *agenda, double compare_interval)
+{
+    DbRows rows = {0};
+    if (!db_query(db, agenda_progress_sql, &rows))
+        return false;
+    for (int i = 0; i < rows.count; i++) {
+        Entry *entry = agenda_find(agenda, db_cell(&rows, i, PROGRESS_OID));
+        Entry *home = entry ? agenda_find_home(agenda, &entry->definition) : NULL;
+        if (entry)
+            read_progress(entry, &rows, i, compare_interval);
+        if (home && entry->is.untrimmed)
+            home->is.due = 0;
     }
-    return next;
+    for (int i = 0; i < agenda->tables.count; i++) {
+        Entry *entry = agenda->tables.items[i];
+        if (!entry->is.turn && !entry->is.running &&
+            strcmp(entry->definition.schedule, "manual") != 0)
+            entry->is.due = 0; /* it has yet to be compiled */
+    }
+    return true;
 }

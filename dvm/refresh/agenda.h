@@ -1,39 +1,77 @@
-/* A database's stream tables and homes, and when each is next to be looked at. */
+/* A database's stream tables and homes, how they depend on each other, and what is known of each.
+ */
 #ifndef DVM_REFRESH_AGENDA_H
 #define DVM_REFRESH_AGENDA_H
 
 #include "base/list.h"
-#include "dvm/refresh/job.h"
+#include "dvm/catalog/catalog.h"
+#include "dvm/refresh/board.h"
 
-typedef struct Entry {
-    JobKind kind;
-    Definition definition;
-    double period; /* between refreshes; 0 where they follow commits */
-    bool uses_clock;
-    bool sweeps;
-    int progress; /* of a home: a hash that changes whenever one of its tables is refreshed */
-
+/* What outlives a reading of the catalog. Times are clock_now()'s. */
+typedef struct Standing {
     bool running;
-    bool unprobed;  /* something has committed since it was last found to be up to date */
-    bool unchecked; /* and since its catalog fingerprint was */
-    double due;     /* when it is to run, or INFINITY */
-    double rested;  /* it does not run before this */
-    double checked; /* when its fingerprint and the clock were last looked at */
+    double due;    /* when it is to run, or INFINITY */
+    double rested; /* it does not run before this */
+    double cooled; /* or before this, if someone waits for it */
     int failures;
+
+    bool hinted;    /* a session has said that it wrote to a source */
+    bool unprobed;  /* something has committed since it was last found to be up to date */
+    bool unchecked; /* the catalog has changed since its fingerprint was looked at */
+    bool in_vain;   /* its last refresh found nothing to do */
+
+    double checked;   /* when that and the clock last were */
+    double active;    /* when it last had work */
+    double fresh;     /* it has all that was committed before this */
+    double wanted;    /* the latest such moment that a reader waits for */
+    double goal;      /* and the one that is being worked towards */
+    double compared;  /* when this process last began to compare its sources with their shadows */
+    double recompare; /* when that is next due */
+
+    int turn;       /* a hash that changes with each refresh, whoever made it */
+    bool untrimmed; /* it has since its logs were trimmed */
+} Standing;
+
+/* A stream table. For a home, only the owner and the home of its definition count. */
+typedef struct Entry {
+    Definition definition;
+    Standing is;
+    bool is_home;
+    bool sweeps; /* a home has leftovers */
+
+    int slot;
+    bool follows; /* it is refreshed when its sources change */
+    bool polled;  /* it should be, but that cannot be told */
+    bool frozen;  /* it, or something that it reads, is suspended or cannot be refreshed */
+    bool awaited; /* reads of it wait */
+    bool immediate;
+    bool uses_clock;
+    bool by_proxy; /* some source is captured by the proxy */
+    bool derived;  /* it reads nothing but its parents */
+
+    List parents;     /* of Entry */
+    List children;    /* among them those of other owners, to which it is only a source */
+    List ancestors;   /* those to refresh before it, in order */
+    Tables followers; /* itself, and all that a change to it changes */
 } Entry;
 
 typedef struct Agenda {
     Arena *arena;
-    List entries;
+    List tables; /* in order of OID */
+    List homes;
 } Agenda;
 
-/* Reads the catalog again, and keeps what is known of the entries that remain. */
-bool agenda_load(Db *db, Agenda *agenda) DB_CHECKED;
+/* Reads the catalog again, and keeps the standing and the slots of the entries that remain. */
+bool agenda_load(Db *db, Board *board, Agenda *agenda) DB_CHECKED;
 
-/* Notes the end of a job. */
-void agenda_note(Agenda *agenda, const Worker *worker);
+/* Reads when each table was last refreshed: by a client, by another proxy, or before a restart. */
+bool agenda_read_progress(Db *db, Agenda *agenda, double compare_interval) DB_CHECKED;
 
-/* The entry that has waited longest to run, or NULL. */
-Entry *agenda_next(const Agenda *agenda, double now);
+/* Each returns NULL if there is none. */
+Entry *agenda_find(const Agenda *agenda, const char *oid);
+Entry *agenda_find_home(const Agenda *agenda, const Definition *definition);
+
+/* Sets when a table that goes by the clock is next due, given the age of its last refresh. */
+void agenda_schedule(Entry *entry, double age);
 
 #endif

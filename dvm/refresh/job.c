@@ -1,17 +1,18 @@
-/* Runs refreshes and housekeeping. */
+/* Workers: their threads, their connections, and the watchdog. */
 #include "dvm/refresh/job.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sql.h"
-#include "dvm/capture/capture.h"
-#include "dvm/commands/compile.h"
-#include "dvm/commands/refresh.h"
-#include "dvm/embedded.h"
+
+enum {
+    CANCEL_MICROSECONDS = 20000
+};
 
 /*
  * A refresh gives up a lock long before the server would look for a deadlock, so that a migration
@@ -27,62 +28,51 @@ connect_worker(Worker *worker)
     pthread_mutex_lock(&scheduler->mutex);
     worker->db = db;
     pthread_mutex_unlock(&scheduler->mutex);
-    return db &&
-           db_execute(db,
-                      sql_format(db->arena,
-                                 "SET lock_timeout = '250ms'; SET synchronous_commit = off;"
-                                 " SET client_connection_check_interval = '1s'; SET work_mem = %L",
-                                 scheduler->settings->work_mem));
+    DbRows backend = {0};
+    if (!db ||
+        !db_query(db,
+                  sql_format(db->arena,
+                             "SET lock_timeout = '250ms'; SET synchronous_commit = off;"
+                             " SET client_connection_check_interval = '1s'; SET work_mem = %L;"
+                             " SELECT pg_backend_pid()",
+                             scheduler->settings->work_mem),
+                  &backend))
+        return false;
+    atomic_store(&worker->backend, db_cell_int(&backend, 0, 0));
+    return true;
 }
 
 static bool
-tidy(Db *db, const Definition *definition, bool sweeps)
+explain_overrun(Worker *worker)
 {
-    const char *home = definition->home;
-    Db *owner = compile_home_db(db, definition->owner, home);
-    if (!db_execute(owner, sql_format(db->arena, "SELECT freshet.trim(%L, NULL)", home)))
-        return false;
-    const char *sweep = sql_format(db->arena,
-                                   "SELECT freshet.demolish(home, stem, is_dropped) FROM (%s) l"
-                                   " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
-                                   leftovers_sql, home);
-    return !sweeps || (db_execute(owner, sweep) && db_begin(db) &&
-                       db_end(db, capture_release(owner, home, RELEASE_OLD)));
-}
-
-/* The message can quote rows, so it goes to the owner and not to the log. */
-static void
-record_failure(Db *db, const Definition *definition)
-{
-    Error cause = *db->error;
-    const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
-                                       cause.detail ? cause.detail : "");
-    (void)!db_execute(compile_home_db(db, definition->owner, definition->home),
-                      sql_format(db->arena,
-                                 "SELECT freshet.record_failure(freshet.definition(%L), %L, %L)",
-                                 definition->oid, cause.sqlstate, message));
-    *db->error = cause;
+    Scheduler *scheduler = worker->watcher->scheduler;
+    worker->ended = worker->db;
+    bool connected = connect_worker(worker);
+    error_set(&worker->error, SQLSTATE_QUERY_CANCELED,
+              "the refresh was ended after refresh_timeout, which is %.0f seconds",
+              scheduler->settings->refresh_timeout);
+    return connected;
 }
 
 static JobOutcome
 work(Worker *worker)
 {
     const Error *error = &worker->error;
+    Watcher *watcher = worker->watcher;
     if (!worker->db && !connect_worker(worker))
         return JOB_POSTPONED;
-    Db *db = worker->db;
-    db->arena = error->arena;
-    Refresh refresh = {.scheduled = true};
-    if (worker->kind == JOB_TIDY ? tidy(db, &worker->definition, worker->sweeps)
-                                 : refresh_table(db, &worker->definition, &refresh))
+    worker->db->arena = error->arena;
+    if (task_run(worker->db, watcher->scheduler->settings, watcher->board, &worker->task))
         return JOB_SUCCEEDED;
-    if (!libpq_is_connected(db) || error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) ||
-        error_is(error, SQLSTATE_QUERY_CANCELED) ||
-        error_is(error, SQLSTATE_SERIALIZATION_FAILURE) ||
-        error_is(error, SQLSTATE_DEADLOCK_DETECTED))
+    if (atomic_load(&worker->overran)
+            ? !explain_overrun(worker)
+            : !libpq_is_connected(worker->db) || error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) ||
+                  error_is(error, SQLSTATE_QUERY_CANCELED) ||
+                  error_is(error, SQLSTATE_SERIALIZATION_FAILURE) ||
+                  error_is(error, SQLSTATE_DEADLOCK_DETECTED))
         return JOB_POSTPONED;
-    if (worker->kind == JOB_REFRESH)
-        record_failure(db, &worker->definition);
+    if (!worker->task.tidies)
+        task_record_failure(worker->db, &worker->task);
     return JOB_FAILED;
 }
 
@@ -91,14 +81,13 @@ run(void *argument)
 {
     Worker *worker = argument;
     Scheduler *scheduler = worker->watcher->scheduler;
-    double start = clock_now();
     worker->outcome = work(worker);
-    worker->seconds = clock_now() - start;
+    worker->seconds = clock_now() - worker->started;
     pthread_mutex_lock(&scheduler->mutex);
     worker->done = true;
     scheduler->running--;
-    pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->mutex);
+    board_ring(worker->watcher->board);
     return NULL;
 }
 
@@ -117,8 +106,7 @@ idle_worker(Watcher *watcher, Worker **workers, const char *owner)
 }
 
 Worker *
-job_start(Watcher *watcher, Worker **workers, JobKind kind, const Definition *definition,
-          bool sweeps)
+job_reserve(Watcher *watcher, Worker **workers, const char *owner)
 {
     Scheduler *scheduler = watcher->scheduler;
     pthread_mutex_lock(&scheduler->mutex);
@@ -128,16 +116,20 @@ job_start(Watcher *watcher, Worker **workers, JobKind kind, const Definition *de
     if (!room)
         return NULL;
 
-    Worker *worker = idle_worker(watcher, workers, definition->owner);
+    Worker *worker = idle_worker(watcher, workers, owner);
     arena_free(worker->error.arena);
     worker->error = (Error){.arena = arena_new()};
-    worker->definition = catalog_copy(worker->error.arena, definition);
-    worker->kind = kind;
-    worker->sweeps = sweeps;
+    return worker;
+}
+
+void
+job_start(Worker *worker, double now)
+{
     worker->busy = true;
+    worker->started = now;
+    atomic_store(&worker->overran, false);
     if (pthread_create(&worker->thread, NULL, run, worker) != 0)
         abort();
-    return worker;
 }
 
 Worker *
@@ -151,6 +143,8 @@ job_collect(Worker *workers)
         if (!done)
             continue;
         pthread_join(worker->thread, NULL);
+        libpq_close(worker->ended);
+        worker->ended = NULL;
         worker->busy = false;
         worker->idle_since = clock_now();
         if (worker->db && !libpq_is_connected(worker->db)) {
@@ -160,6 +154,21 @@ job_collect(Worker *workers)
         return worker;
     }
     return NULL;
+}
+
+/* An owner's code can swallow a cancel, so the whole connection goes. */
+bool
+job_end_overruns(Db *db, Worker *workers, double started_before)
+{
+    for (Worker *worker = workers; worker; worker = worker->next)
+        if (worker->busy && worker->started < started_before &&
+            !atomic_exchange(&worker->overran, true) &&
+            !db_execute(db, sql_format(db->arena,
+                                       "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                                       " WHERE pid = %d AND usename = session_user",
+                                       atomic_load(&worker->backend))))
+            return false;
+    return true;
 }
 
 void
@@ -190,10 +199,7 @@ job_stop_all(Worker **workers)
         pthread_mutex_unlock(&scheduler->mutex);
         if (db)
             libpq_cancel(db);
-        pthread_mutex_lock(&scheduler->mutex);
-        if (!worker->done)
-            clock_wait(&scheduler->changed, &scheduler->mutex, clock_now() + 0.1);
-        pthread_mutex_unlock(&scheduler->mutex);
+        usleep(CANCEL_MICROSECONDS);
         while (job_collect(*workers))
             continue;
     }

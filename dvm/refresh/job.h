@@ -2,12 +2,8 @@
 #ifndef DVM_REFRESH_JOB_H
 #define DVM_REFRESH_JOB_H
 
+#include "dvm/refresh/task.h"
 #include "dvm/refresh/watcher.h"
-
-typedef enum {
-    JOB_REFRESH,
-    JOB_TIDY, /* trims a home's logs, and sweeps up after what was dropped */
-} JobKind;
 
 typedef enum {
     JOB_SUCCEEDED,
@@ -21,6 +17,9 @@ typedef struct Worker {
     Watcher *watcher;
     char owner[16];
     Db *db;
+    Db *ended;           /* the one that the watchdog took, which is yet to be closed */
+    atomic_int backend;  /* the process id of that connection */
+    atomic_bool overran; /* the watchdog has ended it */
 
     pthread_t thread;
     bool busy;
@@ -29,19 +28,23 @@ typedef struct Worker {
 
     /* The job at hand, or the last one. Its texts live in error.arena. */
     Error error;
-    JobKind kind;
-    Definition definition; /* to tidy, only the owner and the home count */
-    bool sweeps;
+    Task task;
     JobOutcome outcome;
+    double started;
     double seconds;
 } Worker;
 
-/* Gives a job to an idle worker of its owner, or to a new one. Returns NULL if too many run. */
-Worker *job_start(Watcher *watcher, Worker **workers, JobKind kind, const Definition *definition,
-                  bool sweeps);
+/* Reserves an idle worker of an owner's, or a new one. Returns NULL if too many run. */
+Worker *job_reserve(Watcher *watcher, Worker **workers, const char *owner);
+
+/* Starts worker->task, which was decided on at `now`. The board is rung when it is done. */
+void job_start(Worker *worker, double now);
 
 /* A worker whose job is done, which is now idle again; or NULL. */
 Worker *job_collect(Worker *workers);
+
+/* The watchdog: ends the connections of jobs that started before a moment. */
+bool job_end_overruns(Db *db, Worker *workers, double started_before) DB_CHECKED;
 
 /* Closes the connections that have been idle since before a moment. */
 void job_dismiss(Worker **workers, double idle_before);

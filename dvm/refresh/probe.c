@@ -5,25 +5,55 @@
 #include "dvm/refresh/probe.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "base/clock.h"
 #include "base/sql.h"
+#include "dvm/refresh/pacing.h"
 
-/* The clock and the catalog are looked at no more often than this. */
+/* A table that has had no work for a while is quiet. Those are asked about a few at a time. */
+enum {
+    QUIET_BATCH = 8
+};
+static const double QUIET_SECONDS = 10;
+static const double QUIET_REST_PER_SECOND = 15;
+
+/* The clock and the catalog are looked at no more often than this, unless a reader waits. */
 static const double CHECK_SECONDS = 1;
 
-static bool
-wants_check(const Entry *entry, double now)
+static double
+check_time(const Entry *entry)
 {
-    return (entry->unchecked || entry->uses_clock) && now >= entry->checked + CHECK_SECONDS;
+    return entry->is.unchecked || entry->uses_clock ? entry->is.checked + CHECK_SECONDS : INFINITY;
 }
 
 static bool
-wants_probe(const Entry *entry, double now)
+is_quiet(const Entry *entry, double now)
 {
-    return entry->kind == JOB_REFRESH && entry->period == 0 && !entry->running &&
-           isinf(entry->due) && entry->rested <= now &&
-           (entry->unprobed || wants_check(entry, now));
+    return !entry->is.hinted && !pacing_is_urgent(entry) &&
+           (!entry->is.active || now > entry->is.active + QUIET_SECONDS);
+}
+
+static double
+probe_time(const Entry *entry)
+{
+    const Standing *is = &entry->is;
+    if (!entry->follows || entry->polled || entry->frozen || is->running || !isinf(is->due))
+        return INFINITY;
+    if (pacing_is_urgent(entry))
+        return 0;
+    return fmax(is->rested, is->hinted || is->unprobed ? 0 : check_time(entry));
+}
+
+double
+probe_next_time(const Prober *prober, const Agenda *agenda)
+{
+    double next = INFINITY;
+    double now = clock_now();
+    for (int i = 0; i < agenda->tables.count; i++) {
+        const Entry *entry = agenda->tables.items[i];
+        next = fmin(next, fmax(probe_time(entry), is_quiet(entry, now) ? prober->next_quiet : 0));
+    }
+    return next;
 }
 
 static bool
@@ -36,57 +66,116 @@ prepare(Db *db, Prober *prober, const char *owner, const char *function)
         "BEGIN EXECUTE format('ALTER FUNCTION %%s OWNER TO %%s', %L, %L::oid::regrole); END",
         function, owner);
     if (!db_execute(
-            db, sql_format(
-                    db->arena,
-                    "CREATE OR REPLACE FUNCTION %s(oid, boolean, boolean) RETURNS boolean"
-                    " LANGUAGE plpgsql SECURITY DEFINER"
-                    " AS 'BEGIN RETURN freshet.is_due(freshet.definition($1), $2, $3); END'; DO %B",
-                    function, give)))
+            db, sql_format(db->arena,
+                           "CREATE OR REPLACE FUNCTION %s(oid, boolean, boolean) RETURNS boolean"
+                           " LANGUAGE plpgsql SECURITY DEFINER"
+                           " AS 'BEGIN RETURN freshet.is_due($1, $2, $3); END'; DO %B",
+                           function, give)))
         return false;
     list_add(prober->arena, &prober->owners, arena_strdup(prober->arena, owner));
     return true;
 }
 
 static bool
-ask(Db *db, Prober *prober, const Entry *entry, bool checks, bool *due)
+wants_check(const Entry *entry, double now)
 {
-    const Definition *definition = &entry->definition;
-    const char *function =
-        sql_format(db->arena, "pg_temp.%I", arena_printf(db->arena, "probe_%s", definition->owner));
+    return pacing_is_urgent(entry) || now >= check_time(entry);
+}
+
+/* The entries must have one owner. */
+static bool
+ask(Db *db, Prober *prober, const List *entries, double now, DbRows *answers)
+{
+    Arena *arena = db->arena;
+    const char *owner = ((Entry *)entries->items[0])->definition.owner;
+    const char *function = sql_format(arena, "pg_temp.%I", arena_printf(arena, "probe_%s", owner));
+    List questions = {0};
+    for (int i = 0; i < entries->count; i++) {
+        const Entry *entry = entries->items[i];
+        bool checks = wants_check(entry, now);
+        list_add(arena, &questions,
+                 sql_format(arena, "%s(%L, %s, %s)", function, entry->definition.oid,
+                            checks && (entry->is.unchecked || pacing_is_urgent(entry)) ? "true"
+                                                                                       : "false",
+                            checks ? "true" : "false"));
+    }
     const char *script[] = {
-        "BEGIN READ ONLY",
-        sql_format(db->arena, "SELECT %s(%L, %s, %s)", function, definition->oid,
-                   checks && entry->unchecked ? "true" : "false", checks ? "true" : "false"),
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        sql_format(arena, "SELECT unnest(ARRAY[%s])", list_join(arena, &questions, ", ")),
         "ROLLBACK"};
-    DbRows rows = {0};
-    if (!prepare(db, prober, definition->owner, function) ||
-        !(db->run(db, script, 3, &rows) || db_end(db, false)))
+    return prepare(db, prober, owner, function) &&
+           (db->run(db, script, 3, answers) || db_end(db, false));
+}
+
+static bool
+probe_entries(Db *db, Prober *prober, Agenda *agenda, Board *board, const List *entries, double now)
+{
+    DbRows answers = {0};
+    /* Where it cannot be asked, as without the TEMP privilege, a refresh finds out instead. */
+    bool answered = ask(db, prober, entries, now, &answers) && answers.count == entries->count;
+    if (!answered && !libpq_is_connected(db))
         return false;
-    *due = db_cell_true(&rows, 0, 0);
+    if (!answered)
+        prober->owners.count = 0;
+    double *bases = arena_alloc(db->arena, sizeof *bases * (size_t)entries->count);
+    for (int i = 0; i < entries->count; i++) {
+        Entry *entry = entries->items[i];
+        Standing *is = &entry->is;
+        if (wants_check(entry, now)) {
+            is->unchecked = false;
+            is->checked = now;
+        }
+        is->hinted = is->unprobed = false;
+        is->due = !answered || db_cell_true(&answers, i, 0) ? now : INFINITY;
+        is->rested = answered ? is->rested : now + CHECK_SECONDS;
+        bases[i] = isinf(is->due) && !is->unchecked ? pacing_basis(entry, now) : 0;
+    }
+    for (int i = 0; i < entries->count; i++)
+        pacing_advance(agenda, board, entries->items[i], bases[i]);
+    return true;
+}
+
+static bool
+probe_by_owner(Db *db, Prober *prober, Agenda *agenda, Board *board, List entries, double now)
+{
+    while (entries.count) {
+        const char *owner = ((Entry *)entries.items[0])->definition.owner;
+        List parted[2] = {0};
+        for (int i = 0; i < entries.count; i++) {
+            Entry *entry = entries.items[i];
+            list_add(db->arena, &parted[strcmp(entry->definition.owner, owner) != 0], entry);
+        }
+        if (!probe_entries(db, prober, agenda, board, &parted[0], now))
+            return false;
+        entries = parted[1];
+    }
     return true;
 }
 
 bool
-probe_agenda(Db *db, Prober *prober, Agenda *agenda, double now)
+probe_agenda(Db *db, Prober *prober, Agenda *agenda, Board *board, double now)
 {
-    for (int i = 0; i < agenda->entries.count; i++) {
-        Entry *entry = agenda->entries.items[i];
-        if (!wants_probe(entry, now))
+    const List *tables = &agenda->tables;
+    List lively = {0};
+    List quiet = {0};
+    for (int i = 0, first = prober->cursor; i < tables->count; i++) {
+        Entry *entry = tables->items[(first + i) % tables->count];
+        if (probe_time(entry) > now)
             continue;
-        bool checks = wants_check(entry, now);
-        bool due = false;
-        /* Where it cannot be asked, as without the TEMP privilege, a refresh finds out instead. */
-        if (!ask(db, prober, entry, checks, &due)) {
-            if (!libpq_is_connected(db))
-                return false;
-            prober->owners.count = 0;
-            entry->rested = now + CHECK_SECONDS;
-            due = true;
+        if (!is_quiet(entry, now)) {
+            list_add(db->arena, &lively, entry);
+        } else if (now >= prober->next_quiet && quiet.count < QUIET_BATCH) {
+            list_add(db->arena, &quiet, entry);
+            prober->cursor = (first + i + 1) % tables->count;
         }
-        entry->due = due ? now : INFINITY;
-        entry->unprobed = false;
-        entry->unchecked &= !checks;
-        entry->checked = checks ? now : entry->checked;
     }
-    return true;
+    if (lively.count && !probe_by_owner(db, prober, agenda, board, lively, now))
+        return false;
+    /* What has been found due goes first. */
+    if (!quiet.count || pacing_next(agenda, now))
+        return true;
+    double start = clock_now();
+    bool probed = probe_by_owner(db, prober, agenda, board, quiet, now);
+    prober->next_quiet = clock_now() + (clock_now() - start) * QUIET_REST_PER_SECOND;
+    return probed;
 }

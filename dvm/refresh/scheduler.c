@@ -9,6 +9,7 @@
 /* Stream tables made through this process wake it at once. Others are found this often. */
 static const double SURVEY_SECONDS = 30;
 static const double RETRY_SECONDS = 1;
+static const double JOIN_SECONDS = 2;
 
 static Watcher *
 find_watcher(Scheduler *scheduler, const char *database)
@@ -21,9 +22,18 @@ find_watcher(Scheduler *scheduler, const char *database)
             return watcher;
     Watcher *watcher = memory_checked(malloc(sizeof *watcher));
     *watcher =
-        (Watcher){scheduler->watchers, scheduler, .database = memory_checked(strdup(database))};
+        (Watcher){scheduler->watchers, scheduler, .database = memory_checked(strdup(database)),
+                  .board = board_new(), .listed = true};
     scheduler->watchers = watcher;
     return watcher;
+}
+
+static void
+wake(Watcher *watcher)
+{
+    watcher->woken = true;
+    board_ring(watcher->board);
+    pthread_cond_broadcast(&watcher->scheduler->changed);
 }
 
 void
@@ -32,8 +42,39 @@ scheduler_wake(Scheduler *scheduler, const char *database)
     pthread_mutex_lock(&scheduler->mutex);
     Watcher *watcher = find_watcher(scheduler, database);
     if (watcher)
-        watcher->woken = true;
-    pthread_cond_broadcast(&scheduler->changed);
+        wake(watcher);
+    pthread_mutex_unlock(&scheduler->mutex);
+}
+
+Board *
+scheduler_join(Scheduler *scheduler, const char *database)
+{
+    double now = clock_now();
+    pthread_mutex_lock(&scheduler->mutex);
+    Watcher *watcher = find_watcher(scheduler, database);
+    Board *board = watcher ? board_hold(watcher->board) : NULL;
+    bool unknown = watcher && !watcher->known && !watcher->reported;
+    if (unknown)
+        wake(watcher);
+    pthread_mutex_unlock(&scheduler->mutex);
+    if (unknown)
+        board_await_atlas(board, now, now + JOIN_SECONDS);
+    return board;
+}
+
+static void
+note_databases(Scheduler *scheduler, const DbRows *rows)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    for (Watcher *watcher = scheduler->watchers; watcher; watcher = watcher->next)
+        watcher->listed = false;
+    for (int i = 0; i < rows->count; i++) {
+        Watcher *watcher = find_watcher(scheduler, db_cell(rows, i, 0));
+        if (watcher)
+            watcher->listed = true;
+        if (watcher && (!watcher->started || watcher->finished))
+            wake(watcher);
+    }
     pthread_mutex_unlock(&scheduler->mutex);
 }
 
@@ -53,8 +94,8 @@ survey(Scheduler *scheduler, bool was_reached)
     if (!reached && was_reached)
         log_write(LOG_WARNING, "scheduler cannot reach the server, and keeps trying: %s",
                   error.message);
-    for (int i = 0; i < rows.count; i++)
-        scheduler_wake(scheduler, db_cell(&rows, i, 0));
+    if (reached)
+        note_databases(scheduler, &rows);
     arena_free(error.arena);
     return reached;
 }
@@ -73,11 +114,13 @@ tend_watchers(Scheduler *scheduler)
             watcher->started = watcher->finished = false;
         }
         looking += watcher->started && !watcher->settled;
-        if (watcher->started || (!scheduler->stopping && (watcher->woken || watcher->reported))) {
+        if (watcher->started || (!scheduler->stopping && (watcher->woken || watcher->listed ||
+                                                          board_is_shared(watcher->board)))) {
             link = &watcher->next;
             continue;
         }
         *link = watcher->next;
+        board_release(watcher->board);
         free(watcher->database);
         free(watcher);
     }
@@ -133,6 +176,8 @@ scheduler_stop(Scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->mutex);
     scheduler->stopping = true;
+    for (Watcher *watcher = scheduler->watchers; watcher; watcher = watcher->next)
+        board_ring(watcher->board);
     pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->mutex);
     pthread_join(scheduler->supervisor, NULL);

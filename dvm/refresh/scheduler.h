@@ -4,12 +4,15 @@
 
 #include "base/list.h"
 #include "dvm/db/libpq.h"
+#include "dvm/refresh/board.h"
 
 typedef struct SchedulerSettings {
     Service service;
-    List databases;       /* the names to serve; empty for all */
-    int workers;          /* refreshes that may run at once */
-    const char *work_mem; /* the memory a refresh may use, as the server spells it: "64MB" */
+    List databases;          /* the names to serve; empty for all */
+    int workers;             /* refreshes that may run at once */
+    const char *work_mem;    /* the memory a refresh may use, as the server spells it: "64MB" */
+    double compare_interval; /* seconds between comparisons of a source with its shadow */
+    double refresh_timeout;  /* and for one job; 0 for no limit */
 } SchedulerSettings;
 
 typedef struct Scheduler Scheduler;
@@ -19,6 +22,12 @@ Scheduler *scheduler_start(const SchedulerSettings *settings);
 
 /* Says that a database may have new work. Safe from any thread, and never waits for the server. */
 void scheduler_wake(Scheduler *scheduler, const char *database);
+
+/*
+ * The board of a database, which the caller must release; NULL if it is not served. If nothing is
+ * known of the database yet, this waits briefly to learn of its stream tables.
+ */
+Board *scheduler_join(Scheduler *scheduler, const char *database);
 
 /* Cancels running refreshes, waits for the threads, and frees the scheduler. */
 void scheduler_stop(Scheduler *scheduler);

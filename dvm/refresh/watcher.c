@@ -2,16 +2,18 @@
 #include "dvm/refresh/watcher.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "dvm/embedded.h"
+#include "dvm/refresh/pacing.h"
 #include "dvm/refresh/probe.h"
 
 static const double SHORTEST_POLL = 0.005;
 static const double LONGEST_POLL = 0.1;
-static const double LOAD_SECONDS = 1;
-static const double IDLE_LOAD_SECONDS = 30;
+static const double LOOK_SECONDS = 1;
+static const double LOOK_REST_PER_SECOND = 50; /* a large catalog is looked at less often */
+static const double RELOAD_SECONDS = 60;
 static const double IDLE_WORKER_SECONDS = 30;
 
 /* DROP DATABASE, and CREATE DATABASE with it as the template, wait briefly for us to leave. */
@@ -22,119 +24,227 @@ static const char WANTED_ALONE[] =
 
 typedef struct Watch {
     Watcher *watcher;
+    Board *board;
+    const SchedulerSettings *settings;
     Db *db;
     Error error;
     Agenda agenda;
     Prober prober;
     Worker *workers;
+
+    Arena *texts;         /* holds the next two */
     const char *snapshot; /* its text changes whenever a transaction that wrote ends */
-    Arena *snapshot_arena;
-    double active; /* when it last did */
-    double looked;
+    const char *stamp;    /* and this whenever the catalog changes */
+    double active;        /* when the snapshot last changed */
+    double next_poll;
+    double next_look;
+    double next_stamp;
     double loaded;
-    bool unloaded;
+    bool unstamped; /* something has committed since the stamp was read */
+    bool unread;    /* and since the tables' progress was */
+    bool outdated;  /* the catalog is known to have changed */
     bool standby;
     bool leaving;
 } Watch;
 
+/* Asks for a text that is remembered, and says whether it has changed. */
+static bool
+has_changed(Watch *watch, const char *question, const char **text, bool *changed)
+{
+    const char *answer = NULL;
+    if (!db_value(watch->db, question, &answer))
+        return false;
+    *changed = !*text || strcmp(answer, *text) != 0;
+    if (!*changed)
+        return true;
+    Arena *texts = arena_new();
+    *text = answer;
+    watch->snapshot = arena_strdup(texts, watch->snapshot);
+    watch->stamp = arena_strdup(texts, watch->stamp);
+    arena_free(watch->texts);
+    watch->texts = texts;
+    return true;
+}
+
+/* For writes that bypass the proxy. It polls quickly just after a commit, then ever more slowly. */
 static bool
 notice_commits(Watch *watch, double now)
 {
-    const char *snapshot = NULL;
-    if (!db_value(watch->db, "SELECT pg_current_snapshot()", &snapshot))
-        return false;
-    if (watch->snapshot && strcmp(snapshot, watch->snapshot) == 0)
+    bool changed = false;
+    if (now < watch->next_poll)
         return true;
-    arena_free(watch->snapshot_arena);
-    watch->snapshot_arena = arena_new();
-    watch->snapshot = arena_strdup(watch->snapshot_arena, snapshot);
-    watch->active = now;
-    watch->unloaded = true;
-    for (int i = 0; i < watch->agenda.entries.count; i++) {
-        Entry *entry = watch->agenda.entries.items[i];
-        entry->unprobed = entry->unchecked = true;
+    if (!has_changed(watch, "SELECT pg_current_snapshot()", &watch->snapshot, &changed))
+        return false;
+    bool follows = false;
+    for (int i = 0; i < watch->agenda.tables.count; i++) {
+        Entry *entry = watch->agenda.tables.items[i];
+        entry->is.unprobed |= changed;
+        follows |= entry->follows;
     }
+    watch->active = changed ? now : watch->active;
+    watch->unstamped |= changed;
+    watch->unread |= changed;
+    watch->next_poll =
+        now + (!follows || watch->standby
+                   ? LOOK_SECONDS
+                   : fmin(LONGEST_POLL, fmax(SHORTEST_POLL, (now - watch->active) / 10)));
     return true;
 }
 
 static bool
-look_around(Watch *watch, bool woken, double now)
+load(Watch *watch, double now)
 {
-    if (!woken && now < watch->looked + LOAD_SECONDS)
+    if (!agenda_load(watch->db, watch->board, &watch->agenda))
+        return false;
+    Atlas *atlas = watch->agenda.tables.count ? atlas_load(watch->db, &watch->agenda) : NULL;
+    if (watch->agenda.tables.count && !atlas)
+        return false;
+    board_post_atlas(watch->board, atlas, true, now);
+    watch->loaded = now;
+    watch->unread = true;
+    watch->next_look = watch->next_poll = 0;
+    return true;
+}
+
+static bool
+read_catalog(Watch *watch, double now)
+{
+    bool present = false;
+    bool changed = false;
+    if (!catalog_check(watch->db, &watch->settings->service, &present))
+        return false;
+    if (!present) {
+        watch->agenda.tables.count = watch->agenda.homes.count = 0;
+        board_post_atlas(watch->board, NULL, true, now);
         return true;
+    }
+    if (!has_changed(watch, catalog_stamp_sql, &watch->stamp, &changed))
+        return false;
+    if (changed || now >= watch->loaded + RELOAD_SECONDS)
+        return load(watch, now);
+    board_post_atlas(watch->board, NULL, false, now);
+    return true;
+}
+
+static bool
+follow_catalog(Watch *watch, bool at_once, double now)
+{
+    bool wanted = watch->outdated || (watch->unstamped && now >= watch->next_look) ||
+                  now >= watch->loaded + RELOAD_SECONDS;
+    if (!at_once && !(wanted && now >= watch->next_stamp))
+        return true;
+    now = clock_now();
+    bool read = read_catalog(watch, now);
+    watch->next_stamp =
+        clock_now() + fmin(RELOAD_SECONDS / 10, (clock_now() - now) * LOOK_REST_PER_SECOND);
+    watch->unstamped = false;
+    watch->outdated = !read;
+    if (read)
+        return true;
+    /* A table may have been dropped just then, which is no reason to cancel the running jobs. */
+    watch->stamp = NULL;
+    watch->next_stamp = now + SHORTEST_POLL;
+    return watch->agenda.tables.count && libpq_is_connected(watch->db);
+}
+
+static bool
+look_around(Watch *watch, double now)
+{
     DbRows rows = {0};
+    if (now < watch->next_look)
+        return true;
     if (!db_query(watch->db, WANTED_ALONE, &rows))
         return false;
-    watch->looked = now;
+    watch->next_look = now + LOOK_SECONDS;
     watch->standby = db_cell_true(&rows, 0, 0);
     watch->leaving = db_cell_true(&rows, 0, 1);
     job_dismiss(&watch->workers, now - IDLE_WORKER_SECONDS);
-    if (!woken && !watch->unloaded && now < watch->loaded + IDLE_LOAD_SECONDS)
-        return true;
-    bool present = false;
-    watch->unloaded = false;
-    watch->loaded = now;
-    if (!catalog_check(watch->db, &watch->watcher->scheduler->settings->service, &present))
+    double timeout = watch->settings->refresh_timeout;
+    if (timeout > 0 && !job_end_overruns(watch->db, watch->workers, now - timeout))
         return false;
-    if (!present)
-        watch->agenda.entries.count = 0;
-    if (!present || agenda_load(watch->db, &watch->agenda))
-        return true;
-    /* A table may have been dropped just then, which is no reason to cancel the running jobs. */
-    watch->unloaded = true;
-    return watch->agenda.entries.count && libpq_is_connected(watch->db);
+    if (watch->unread && watch->agenda.tables.count)
+        watch->unread =
+            !agenda_read_progress(watch->db, &watch->agenda, watch->settings->compare_interval);
+    return libpq_is_connected(watch->db);
 }
 
+/* Returns false if it stopped for want of a worker. */
 static bool
-step(Watch *watch, bool woken)
+start_jobs(Watch *watch, double now)
 {
-    double now = clock_now();
-    for (const Worker *worker; (worker = job_collect(watch->workers));)
-        agenda_note(&watch->agenda, worker);
-    if (!notice_commits(watch, now) || !look_around(watch, woken, now))
-        return false;
-    if (watch->standby || watch->leaving)
-        return true;
-    if (!probe_agenda(watch->db, &watch->prober, &watch->agenda, now))
-        return false;
-    for (Entry *entry; (entry = agenda_next(&watch->agenda, clock_now())) &&
-                       job_start(watch->watcher, &watch->workers, entry->kind, &entry->definition,
-                                 entry->sweeps);) {
-        entry->running = true;
-        entry->due = INFINITY;
+    for (Entry *entry; !watch->standby && (entry = pacing_next(&watch->agenda, now));) {
+        Worker *worker = job_reserve(watch->watcher, &watch->workers, entry->definition.owner);
+        if (!worker)
+            return false;
+        worker->task = pacing_start(worker->error.arena, &watch->agenda, watch->board, entry, now);
+        job_start(worker, now);
     }
     return true;
 }
 
-/* Polls quickly just after a commit, and ever more slowly while nothing happens. */
-static double
-next_step(const Watch *watch)
+/* Jobs are started before anything is asked of the server, and again after. */
+static bool
+step(Watch *watch, const News *news, bool woken, bool *crowded)
 {
-    double now = clock_now();
-    bool follows = false;
-    for (int i = 0; i < watch->agenda.entries.count; i++) {
-        const Entry *entry = watch->agenda.entries.items[i];
-        follows |= entry->kind == JOB_REFRESH && !isinf(entry->period);
+    double now = news->time;
+    for (const Worker *worker; (worker = job_collect(watch->workers));) {
+        pacing_finish(&watch->agenda, watch->board, worker);
+        watch->outdated |= worker->task.misinformed;
     }
-    if (!follows || watch->standby)
-        return now + LOAD_SECONDS;
-    return now + fmin(LONGEST_POLL, fmax(SHORTEST_POLL, (now - watch->active) / 10));
+    watch->outdated |= news->defines;
+    bool at_once = woken || news->atlas_wanted;
+    if (at_once && !follow_catalog(watch, true, now))
+        return false;
+    pacing_take_news(&watch->agenda, watch->board, news);
+    if (!at_once)
+        start_jobs(watch, now);
+    if (!notice_commits(watch, now) || !follow_catalog(watch, false, now) ||
+        !look_around(watch, now))
+        return false;
+    if (watch->standby || watch->leaving)
+        return true;
+    if (!probe_agenda(watch->db, &watch->prober, &watch->agenda, watch->board, now))
+        return false;
+    *crowded = !start_jobs(watch, now);
+    return true;
+}
+
+/* Also sets the tables of whose commits there is no need to hear before then. */
+static double
+next_step(const Watch *watch, bool crowded, Tables *absorbed)
+{
+    const Agenda *agenda = &watch->agenda;
+    double now = clock_now();
+    double next = fmin(watch->next_poll, watch->next_look);
+    if (watch->outdated)
+        next = fmin(next, watch->next_stamp);
+    if (!watch->standby && !crowded)
+        next = fmin(next, probe_next_time(&watch->prober, agenda));
+    for (int i = 0; i < agenda->tables.count; i++) {
+        const Entry *entry = agenda->tables.items[i];
+        const Standing *is = &entry->is;
+        if (!entry->follows || entry->derived || is->running || is->hinted || !isinf(is->due))
+            tables_add(absorbed, entry->slot);
+        if (!watch->standby)
+            next = fmin(next, fmax(pacing_start_time(entry), crowded ? now + SHORTEST_POLL : 0));
+        if (is->wanted > is->fresh && is->goal <= is->fresh)
+            next = now;
+    }
+    return next;
 }
 
 /* Returns false when it is time to stop. */
 static bool
-wait_for_step(Watch *watch, double deadline, bool *woken)
+report_in(Watch *watch, bool *woken)
 {
     Watcher *watcher = watch->watcher;
     Scheduler *scheduler = watcher->scheduler;
     pthread_mutex_lock(&scheduler->mutex);
     if (watch->snapshot && !watcher->settled) {
-        watcher->settled = true;
+        watcher->settled = watcher->known = true;
         watcher->reported = false;
         pthread_cond_broadcast(&scheduler->changed);
     }
-    while (!scheduler->stopping && !watcher->woken && clock_now() < deadline)
-        clock_wait(&scheduler->changed, &scheduler->mutex, deadline);
     *woken = watcher->woken;
     watcher->woken = false;
     bool going = !scheduler->stopping;
@@ -145,19 +255,22 @@ wait_for_step(Watch *watch, double deadline, bool *woken)
 static bool
 watch_database(Watch *watch)
 {
-    bool woken = false;
     if (!db_execute(watch->db,
                     "SET lock_timeout = '50ms'; SET statement_timeout = '10s'; SET jit = off"))
         return false;
-    while (wait_for_step(watch, watch->snapshot ? next_step(watch) : 0, &woken)) {
+    for (bool crowded = false, woken;;) {
+        Tables absorbed = {0};
+        News news;
+        board_await_news(watch->board, &absorbed, next_step(watch, crowded, &absorbed), &news);
+        if (!report_in(watch, &woken))
+            return true;
         arena_free(watch->error.arena);
         watch->db->arena = watch->error.arena = arena_new();
-        if (!step(watch, woken))
+        if (!step(watch, &news, woken || !watch->snapshot, &crowded))
             return false;
-        if (watch->leaving || !watch->agenda.entries.count)
-            break;
+        if (watch->leaving || !(watch->agenda.tables.count + watch->agenda.homes.count))
+            return true;
     }
-    return true;
 }
 
 void *
@@ -165,12 +278,20 @@ watcher_run(void *argument)
 {
     Watcher *watcher = argument;
     Scheduler *scheduler = watcher->scheduler;
-    Watch watch = {watcher, .error.arena = arena_new(), .agenda.arena = arena_new(),
-                   .prober.arena = arena_new(), .snapshot_arena = arena_new()};
+    Watch watch = {watcher,
+                   watcher->board,
+                   scheduler->settings,
+                   .error.arena = arena_new(),
+                   .agenda.arena = arena_new(),
+                   .prober.arena = arena_new(),
+                   .texts = arena_new()};
     watch.db = libpq_connect(&scheduler->settings->service, watcher->database, &watch.error);
     bool well = watch.db && watch_database(&watch);
     job_stop_all(&watch.workers);
     libpq_close(watch.db);
+    /* Nobody is to wait for a look that failed. */
+    if (!well)
+        board_post_atlas(watcher->board, NULL, false, clock_now());
 
     pthread_mutex_lock(&scheduler->mutex);
     if (!well && !watcher->reported)
@@ -178,7 +299,8 @@ watcher_run(void *argument)
                   watch.error.message);
     watcher->reported = !well;
     watcher->woken &= watch.snapshot != NULL;
-    watcher->interrupted = watch.agenda.entries.count > 0;
+    watcher->interrupted = watch.agenda.tables.count > 0;
+    watcher->known = well && !watcher->interrupted;
     watcher->finished = true;
     pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->mutex);
@@ -186,6 +308,6 @@ watcher_run(void *argument)
     arena_free(watch.error.arena);
     arena_free(watch.agenda.arena);
     arena_free(watch.prober.arena);
-    arena_free(watch.snapshot_arena);
+    arena_free(watch.texts);
     return NULL;
 }

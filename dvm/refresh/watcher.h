@@ -7,7 +7,7 @@
 #include "dvm/catalog/catalog.h"
 #include "dvm/refresh/scheduler.h"
 
-/* One mutex guards whatever two threads can see, and one condition announces every change. */
+/* The mutex guards whatever two of its threads can see, other than a board. */
 struct Scheduler {
     const SchedulerSettings *settings;
     pthread_mutex_t mutex;
@@ -22,12 +22,15 @@ typedef struct Watcher {
     struct Watcher *next;
     Scheduler *scheduler;
     char *database;
+    Board *board;
     pthread_t thread;
     bool started;
     bool settled; /* it has found work, and stays */
     bool finished;
     bool interrupted; /* it had work when it ended */
     bool woken;
+    bool listed;   /* the last survey found the database */
+    bool known;    /* its board tells the truth, even if only that there is no stream table */
     bool reported; /* its last failure is in the log */
 } Watcher;
 

@@ -101,6 +101,11 @@ log_in(Attempt *attempt)
         SSL_clear_options(session->client.tls, SSL_OP_CLEANSE_PLAINTEXT);
     session->opaque = attempt->startup.replication;
     session->database = memory_checked(strdup(attempt->startup.database));
+    session->login = memory_checked(strdup(attempt->startup.user));
+    ledger_start(
+        &session->ledger,
+        session->opaque ? NULL : scheduler_join(session->context->scheduler, session->database),
+        (Consistency)settings_consistency(session->context->settings, session->login)->number);
     session->token = placeholder_token();
     return true;
 }

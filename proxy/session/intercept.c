@@ -3,19 +3,23 @@
 
 #include <string.h>
 
+#include "proxy/dml/requests.h"
+
 enum {
     NAMES_SIZE = 10000 /* the server's limit on messages that hold only a name */
 };
 
 /* Malformed requests are passed on throughout, for the server to refuse in its own way. */
 static Interception
-intercept_query(const Session *session, Fields fields)
+intercept_query(Session *session, Fields fields, Buffer *replacement)
 {
     size_t length = fields.left - 1;
     const char *text = wire_read_string(&fields);
-    bool ours =
-        !fields.failed && !fields.left && splitter_finds_ours(text, length, session->text_rules);
-    return ours ? INTERCEPT_HOLD : INTERCEPT_PASS;
+    if (fields.failed || fields.left)
+        return INTERCEPT_PASS;
+    if (!session->cleared && splitter_finds_ours(text, length, session->text_rules))
+        return INTERCEPT_HOLD;
+    return requests_query(session, text, length, replacement);
 }
 
 static Interception
@@ -28,9 +32,12 @@ intercept_parse(Session *session, Fields fields, Buffer *replacement)
         return INTERCEPT_PASS;
     StatementKind kind = splitter_classify(text, (size_t)(fields.next - text) - 1);
     if (kind == STATEMENT_NONE) {
-        marks_clear_after(&session->marks, OBJECT_STATEMENT, name, number);
-        return INTERCEPT_PASS;
+        Interception verdict = requests_parse(session, name, text, fields);
+        if (verdict == INTERCEPT_PASS)
+            marks_clear_after(&session->marks, OBJECT_STATEMENT, name, number);
+        return verdict;
     }
+    registry_add(&session->registry, OBJECT_STATEMENT, name, "", fields, number);
     marks_set(&session->marks, OBJECT_STATEMENT, name, number);
     Arena *arena = arena_new();
     size_t begun = wire_begin(replacement, REQUEST_PARSE);
@@ -44,72 +51,99 @@ intercept_parse(Session *session, Fields fields, Buffer *replacement)
 
 /* Only its two names are awaited, as its parameters can be large. */
 static Interception
-intercept_bind(Session *session, const Message *request)
+intercept_bind(Session *session, const Message *request, Buffer *replacement)
 {
-    uint64_t number = tracker_next(&session->tracker);
     Fields fields = wire_fields(request);
     const char *portal = wire_read_string(&fields);
     const char *statement = wire_read_string(&fields);
     if (fields.failed)
         return wire_is_whole(request) || request->arrived > NAMES_SIZE ? INTERCEPT_PASS
                                                                        : INTERCEPT_WAIT;
+    Interception verdict = requests_bind(session, request, portal, statement, fields, replacement);
+    uint64_t number = tracker_next(&session->tracker);
+    if (verdict == INTERCEPT_WAIT || verdict == INTERCEPT_HOLD || !marks_any(&session->marks))
+        return verdict;
     if (marks_has(&session->marks, OBJECT_STATEMENT, statement))
         marks_set(&session->marks, OBJECT_PORTAL, portal, number);
     else
         marks_clear_after(&session->marks, OBJECT_PORTAL, portal, number);
-    return INTERCEPT_PASS;
+    return verdict;
 }
 
 static Interception
-intercept_execute(const Session *session, Fields fields)
+intercept_execute(Session *session, const Message *request, Buffer *replacement)
 {
+    Fields fields = wire_fields(request);
     const char *portal = wire_read_string(&fields);
     wire_read_int32(&fields);
+    if (registry_find(&session->registry, OBJECT_PORTAL, portal))
+        return requests_refer(session, request, replacement);
     bool marked = !fields.failed && marks_has(&session->marks, OBJECT_PORTAL, portal);
     return marked ? INTERCEPT_HOLD : INTERCEPT_PASS;
 }
 
 static Interception
-intercept_close(Session *session, Fields fields)
+intercept_close(Session *session, const Message *request, Buffer *replacement)
 {
+    Fields fields = wire_fields(request);
     ObjectType object = (ObjectType)wire_read_byte(&fields);
     const char *name = wire_read_string(&fields);
     marks_clear_after(&session->marks, object, name, tracker_next(&session->tracker));
-    return INTERCEPT_PASS;
+    return requests_refer(session, request, replacement);
 }
 
 /* The size up to which a request of this type is read whole. */
 static size_t
-largest_read(const Session *session, char type)
+largest_read(char type)
 {
     if (type == REQUEST_QUERY || type == REQUEST_PARSE)
         return INTERCEPT_LARGEST;
-    bool names = type == REQUEST_EXECUTE || type == REQUEST_CLOSE;
-    return names && marks_any(&session->marks) ? NAMES_SIZE : 0;
+    return type == REQUEST_EXECUTE || type == REQUEST_CLOSE || type == REQUEST_DESCRIBE ? NAMES_SIZE
+                                                                                        : 0;
 }
 
-Interception
-intercept_request(Session *session, const Message *request, Buffer *replacement)
+static Interception
+intercept_unread(Session *session, const Message *request)
 {
-    if (session->cleared) {
-        session->cleared = false;
+    if (request->type == REQUEST_SYNC)
+        ledger_note_sync(&session->ledger);
+    if (request->size == SIZE_MAX ||
+        (request->type != REQUEST_QUERY && request->type != REQUEST_PARSE))
         return INTERCEPT_PASS;
-    }
-    if (request->type == REQUEST_BIND && marks_any(&session->marks) && request->size != SIZE_MAX)
-        return intercept_bind(session, request);
-    if (request->size > largest_read(session, request->type))
-        return INTERCEPT_PASS;
+    if (request->type == REQUEST_PARSE && request->arrived < WIRE_HEADER_SIZE + NAME_SIZE)
+        return INTERCEPT_WAIT;
+    requests_unread(session, request);
+    return INTERCEPT_PASS;
+}
+
+static Interception
+intercept(Session *session, const Message *request, Buffer *replacement)
+{
+    if (request->type == REQUEST_BIND && request->size != SIZE_MAX)
+        return intercept_bind(session, request, replacement);
+    if (request->size > largest_read(request->type))
+        return intercept_unread(session, request);
     if (!wire_is_whole(request))
         return INTERCEPT_WAIT;
 
     switch (request->type) {
     case REQUEST_QUERY:
-        return intercept_query(session, wire_fields(request));
+        return intercept_query(session, wire_fields(request), replacement);
     case REQUEST_PARSE:
         return intercept_parse(session, wire_fields(request), replacement);
     case REQUEST_EXECUTE:
-        return intercept_execute(session, wire_fields(request));
+        return intercept_execute(session, request, replacement);
+    case REQUEST_CLOSE:
+        return intercept_close(session, request, replacement);
     default:
-        return intercept_close(session, wire_fields(request));
+        return requests_refer(session, request, replacement);
     }
+}
+
+Interception
+intercept_request(Session *session, const Message *request, Buffer *replacement)
+{
+    Interception verdict = intercept(session, request, replacement);
+    session->cleared &= verdict == INTERCEPT_WAIT;
+    return verdict;
 }

@@ -74,6 +74,25 @@ relay_copy_data(Session *session)
     pass_on(&session->client, &session->server, offset);
 }
 
+/* Replies that rewriting concerns are taken whole. Returns false if it stopped for want of one. */
+static bool
+relay_amended(Session *session)
+{
+    Buffer *input = &session->server.in;
+    Buffer output = {0};
+    Message reply;
+    Amendment *amendment;
+    while ((amendment = amend_current(&session->amendments, session->tracker.current)) &&
+           wire_peek(input, 0, &reply) && wire_is_whole(&reply)) {
+        amend_reply(amendment, &reply, &output);
+        session_note_reply(session, &reply);
+        buffer_consume(input, reply.size);
+    }
+    stream_queue(&session->client, buffer_data(&output), buffer_length(&output));
+    buffer_free(&output);
+    return !amendment;
+}
+
 void
 relay_replies(Session *session)
 {
@@ -81,6 +100,15 @@ relay_replies(Session *session)
     size_t offset = 0;
     Message reply;
     while (advance(input, &offset, &session->reply_rest) && wire_peek(input, offset, &reply)) {
+        if (session->amendments.first &&
+            amend_current(&session->amendments, session->tracker.current)) {
+            stream_queue(&session->client, buffer_data(input), offset);
+            buffer_consume(&session->server.in, offset);
+            offset = 0;
+            if (!relay_amended(session))
+                break;
+            continue;
+        }
         if (reply.type != REPLY_DATA_ROW && reply.type != REPLY_COPY_DATA) {
             if (session_reads_reply(&reply) && !wire_is_whole(&reply))
                 break;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "protocol/message.h"
+#include "proxy/dml/requests.h"
 
 enum {
     LARGEST_READ_REPLY = 1024
@@ -19,6 +20,7 @@ session_new(Context *context, int fd)
     session->client.fd = fd;
     session->server.fd = -1;
     session->tracker = tracker_start();
+    registry_start(&session->registry);
     atomic_fetch_add(&context->sessions, 1);
     return session;
 }
@@ -33,7 +35,11 @@ session_free(Session *session)
     stream_close(&session->client);
     tracker_free(&session->tracker);
     marks_free(&session->marks);
+    registry_free(&session->registry);
+    amend_free(&session->amendments);
+    ledger_free(&session->ledger);
     free(session->database);
+    free(session->login);
     free(session);
     atomic_fetch_sub(&context->sessions, 1);
 }
@@ -42,7 +48,7 @@ bool
 session_reads_reply(const Message *reply)
 {
     return (reply->type == REPLY_READY || reply->type == REPLY_PARAMETER_STATUS ||
-            reply->type == REPLY_KEY_DATA) &&
+            reply->type == REPLY_KEY_DATA || reply->type == REPLY_COMMAND_COMPLETE) &&
            reply->size <= LARGEST_READ_REPLY;
 }
 
@@ -55,6 +61,8 @@ note_parameter(Session *session, Fields fields)
         session->text_rules.encoding = pg_char_to_encoding(value);
     else if (strcmp(name, "standard_conforming_strings") == 0)
         session->text_rules.backslash_escapes = strcmp(value, "off") == 0;
+    else if (strcmp(name, "in_hot_standby") == 0)
+        session->standby = strcmp(value, "on") == 0;
 }
 
 static void
@@ -79,6 +87,7 @@ session_note_reply(Session *session, const Message *reply)
 {
     uint64_t request = session->tracker.current;
     tracker_reply(&session->tracker, reply);
+    requests_answered(session, reply, request);
     switch (reply->type) {
     case REPLY_PARSE_COMPLETE:
     case REPLY_BIND_COMPLETE:

@@ -7,6 +7,8 @@
 
 #include "protocol/marks.h"
 #include "protocol/tracker.h"
+#include "proxy/dml/amend.h"
+#include "proxy/dml/ledger.h"
 #include "proxy/session/context.h"
 #include "proxy/session/placeholder.h"
 #include "proxy/session/splitter.h"
@@ -20,13 +22,18 @@ typedef struct Session {
 
     Tracker tracker;
     Marks marks;
+    Registry registry;
+    Amendments amendments;
+    Ledger ledger;
     TextRules text_rules;
-    bool cleared;      /* a worker has found that the next request is to be passed on as it is */
+    bool standby;
+    bool cleared;      /* a worker has found that the next request need not be held again */
     bool opaque;       /* a replication connection, of which no message is looked at */
     bool wake_pending; /* the scheduler will have work once the transaction ends */
     bool admitted;
 
     char *database;
+    char *login;
     PlaceholderToken token;
     Target target;
     Key *key;              /* or NULL */

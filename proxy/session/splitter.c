@@ -19,6 +19,21 @@ splitter_needs_masking(TextRules rules)
     return rules.encoding > 0 && !pg_valid_server_encoding_id(rules.encoding);
 }
 
+bool
+splitter_is_utf8(TextRules rules)
+{
+    return strcmp(pg_encoding_to_char(rules.encoding), "UTF8") == 0;
+}
+
+bool
+splitter_is_single(const char *text, TextRules rules)
+{
+    const char *semicolon = strchr(text, ';');
+    return (!semicolon || (semicolon > text + strspn(text, " \t\r\n") &&
+                           !semicolon[strspn(semicolon, "; \t\r\n")])) &&
+           !splitter_needs_masking(rules);
+}
+
 static char *
 mask_characters(const char *text, size_t length, TextRules rules)
 {
@@ -126,9 +141,7 @@ splitter_classify(const char *text, size_t length)
 bool
 splitter_finds_ours(const char *text, size_t length, TextRules rules)
 {
-    /* Most strings have nothing after their first semicolon, and need no splitting. */
-    const char *semicolon = memchr(text, ';', length);
-    if (!semicolon || !semicolon[strspn(semicolon, "; \t\r\n")])
+    if (splitter_is_single(text, rules))
         return splitter_classify(text, length) != STATEMENT_NONE;
 
     Splitter splitter = splitter_start(text, length, rules);

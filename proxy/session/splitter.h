@@ -27,6 +27,11 @@ typedef struct Splitter {
 /* Whether a character can have an ASCII byte inside it. */
 bool splitter_needs_masking(TextRules rules);
 
+bool splitter_is_utf8(TextRules rules);
+
+/* True for most strings of one statement, and then the lexer can read it as it is. */
+bool splitter_is_single(const char *text, TextRules rules);
+
 /* A zero byte must follow the text. */
 Splitter splitter_start(const char *text, size_t length, TextRules rules);
 /* Skips empty statements. */

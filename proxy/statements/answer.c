@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "protocol/message.h"
 #include "proxy/statements/disguise.h"
 #include "proxy/statements/lent_db.h"
@@ -10,6 +11,8 @@
 enum {
     ROLLBACK_TRIES = 3 /* a late cancel request can hit the ROLLBACK itself */
 };
+
+static const double ANNOUNCE_SECONDS = 5;
 
 bool
 answer_error(const Error *error, Buffer *answer)
@@ -32,6 +35,23 @@ put_result(Invocation invocation, const CommandResult *result, Buffer *answer)
     wire_put_message(answer, REPLY_COMMAND_COMPLETE, result->tag, strlen(result->tag) + 1);
 }
 
+/* Once a statement has returned, every session's reads and writes are to reckon with what it made.
+ */
+static void
+announce(Session *session, bool committed)
+{
+    double now = clock_now();
+    session->wake_pending = !committed;
+    if (committed) {
+        scheduler_wake(session->context->scheduler, session->database);
+        board_await_atlas(session->ledger.board, now, now + ANNOUNCE_SECONDS);
+    } else {
+        ledger_note(&session->ledger,
+                    &(Footprint){.verb = VERB_DEFINE, .defines = true, .unsettles = true},
+                    session->tracker.current);
+    }
+}
+
 bool
 answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
 {
@@ -39,8 +59,10 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     Error error = {.arena = arena_new()};
     LentDb lent = lent_db_open(loan, &error, invocation.stands_alone);
     CommandResult result = {0};
-    bool succeeded = disguise_run(&session->context->commands, &lent.db, session->text_rules,
-                                  invocation.text, &result);
+    CommandSettings settings = session->context->commands;
+    settings.consistency = settings_consistency(session->context->settings, session->login)->text;
+    bool succeeded =
+        disguise_run(&settings, &lent.db, session->text_rules, invocation.text, &result);
 
     if (succeeded) {
         put_result(invocation, &result, answer);
@@ -53,11 +75,8 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     else if (!succeeded)
         lent_db_abort(&lent);
 
-    /* Inside a transaction, the scheduler cannot see its work until the commit. */
-    if (result.wake_scheduler && invocation.stands_alone)
-        scheduler_wake(session->context->scheduler, session->database);
-    else if (result.wake_scheduler)
-        session->wake_pending = true;
+    if (result.wake_scheduler && session->ledger.board)
+        announce(session, invocation.stands_alone);
     arena_free(error.arena);
     return succeeded;
 }

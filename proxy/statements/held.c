@@ -1,29 +1,42 @@
-/* Runs a held request: a Query here, an Execute in extended.c. */
+/* Runs a held request: a stream table statement, or a read that must wait first. */
 #include "proxy/statements/held.h"
 
 #include <string.h>
 
 #include "protocol/message.h"
 #include "proxy/statements/answer.h"
+#include "proxy/statements/await.h"
 #include "proxy/statements/extended.h"
+#include "proxy/statements/lent_db.h"
 #include "proxy/statements/script.h"
 
-/*
- * Waits for every earlier reply. The server may then turn out to be skipping or copying, or to read
- * text in another way than was assumed, and in each case the Query is not the proxy's to answer.
- */
+/* Waits for every earlier reply. The server may then turn out to be skipping or copying. */
 static bool
-claim_query(Loan *loan, const char *text)
+claim(Loan *loan)
 {
-    const Session *session = loan->session;
-    const Tracker *tracker = &session->tracker;
+    const Tracker *tracker = &loan->session->tracker;
     if (tracker->unsynced && !tracker_is_drained(tracker)) {
         Buffer flush = {0};
         wire_put_message(&flush, REQUEST_FLUSH, NULL, 0);
         loan_request(loan, &flush);
     }
     return loan_catch_up(loan, tracker_next(tracker)) && tracker_is_drained(tracker) &&
-           !tracker->skipping && splitter_finds_ours(text, strlen(text), session->text_rules);
+           !tracker->skipping;
+}
+
+/* If that fails, the client has an error in `answer`, and the server skips to the next Sync. */
+static bool
+wait_to_read(Loan *loan, const char *text, Buffer *answer)
+{
+    Error error = {.arena = arena_new()};
+    bool succeeded = await_reads(loan, text, &error);
+    if (!succeeded) {
+        LentDb lent = lent_db_open(loan, &error, false);
+        lent_db_abort(&lent);
+        answer_error(&error, answer);
+    }
+    arena_free(error.arena);
+    return succeeded;
 }
 
 static bool
@@ -62,26 +75,58 @@ run_single(Loan *loan, char *text, Piece piece, Buffer *answer)
 }
 
 static void
-run_query(Loan *loan, const Message *query)
+answer_query(Loan *loan, char *text, Buffer *answer)
 {
     Session *session = loan->session;
-    Arena *arena = arena_new();
+    close_unnamed(session, OBJECT_STATEMENT);
+    if (session->tracker.status != TRANSACTION_FAILED)
+        close_unnamed(session, OBJECT_PORTAL);
+    Piece piece;
+    if (find_only_piece(text, session->text_rules, &piece))
+        run_single(loan, text, piece, answer);
+    else
+        script_run(loan, text, answer);
+}
+
+/* The text is looked at again, as the server may read it in another way than was assumed. */
+static void
+run_query(Loan *loan, const Message *query, Arena *arena)
+{
+    Session *session = loan->session;
     char *text = arena_strdup(arena, query->bytes + WIRE_HEADER_SIZE);
-    session->cleared = !claim_query(loan, text);
-    if (!session->cleared) {
-        buffer_consume(&session->client.in, query->size);
-        close_unnamed(session, OBJECT_STATEMENT);
-        if (session->tracker.status != TRANSACTION_FAILED)
-            close_unnamed(session, OBJECT_PORTAL);
-        Buffer answer = {0};
-        Piece piece;
-        if (find_only_piece(text, session->text_rules, &piece))
-            run_single(loan, text, piece, &answer);
-        else
-            script_run(loan, text, &answer);
-        answer_ready(loan, &answer);
+    Buffer answer = {0};
+    bool claimed = claim(loan);
+    bool ours = claimed && (splitter_finds_ours(text, strlen(text), session->text_rules) ||
+                            (!session->tracker.executed && await_needs_steps(session, text)));
+    session->cleared = !ours && (!claimed || wait_to_read(loan, text, &answer));
+    if (session->cleared)
+        return;
+    buffer_consume(&session->client.in, query->size);
+    registry_remove(&session->registry, OBJECT_STATEMENT, "");
+    if (ours)
+        answer_query(loan, text, &answer);
+    else
+        answer_sync(loan, &answer);
+    answer_ready(loan, &answer);
+}
+
+/* A Parse or a Bind. It is passed on either way, and after a failure the server skips it. */
+static void
+run_read(Loan *loan, const Message *request, Arena *arena)
+{
+    Session *session = loan->session;
+    Fields fields = wire_fields(request);
+    wire_read_string(&fields);
+    const char *text = wire_read_string(&fields);
+    if (request->type == REQUEST_BIND) {
+        const Prepared *prepared = registry_find(&session->registry, OBJECT_STATEMENT, text);
+        text = prepared ? prepared->text : NULL;
     }
-    arena_free(arena);
+    text = arena_strdup(arena, text);
+    Buffer answer = {0};
+    if (claim(loan) && !wait_to_read(loan, text, &answer))
+        loan_reply(loan, &answer);
+    session->cleared = true;
 }
 
 void
@@ -91,9 +136,13 @@ held_run(Session *session)
     Message request;
     if (!wire_peek(&session->client.in, 0, &request))
         return;
+    Arena *arena = arena_new();
     if (request.type == REQUEST_QUERY)
-        run_query(&loan, &request);
-    else
+        run_query(&loan, &request, arena);
+    else if (request.type == REQUEST_EXECUTE)
         extended_execute(&loan, &request);
+    else
+        run_read(&loan, &request, arena);
+    arena_free(arena);
     stream_flush(&session->client);
 }

@@ -99,6 +99,12 @@ loan_complete(Loan *loan, Message *reply)
     return true;
 }
 
+static Amendment *
+current_amendment(const Loan *loan)
+{
+    return amend_current(&loan->session->amendments, loan->session->tracker.current);
+}
+
 bool
 loan_peek(Loan *loan, Message *reply)
 {
@@ -107,7 +113,8 @@ loan_peek(Loan *loan, Message *reply)
     while (!wire_peek(&loan->session->server.in, 0, reply))
         if (!pump(loan))
             return false;
-    return reply->type == REPLY_DATA_ROW || reply->type == REPLY_COPY_DATA ||
+    return ((reply->type == REPLY_DATA_ROW || reply->type == REPLY_COPY_DATA) &&
+            !current_amendment(loan)) ||
            loan_complete(loan, reply);
 }
 
@@ -124,7 +131,12 @@ loan_drop(Loan *loan, const Message *reply)
 void
 loan_pass(Loan *loan, const Message *reply)
 {
-    stream_queue(&loan->session->client, reply->bytes, reply->arrived);
+    Buffer amended = {0};
+    if (current_amendment(loan))
+        amend_reply(current_amendment(loan), reply, &amended);
+    else
+        stream_queue(&loan->session->client, reply->bytes, reply->arrived);
+    loan_reply(loan, &amended);
     loan->session->reply_rest = reply->size - reply->arrived;
     loan_drop(loan, reply);
     continue_copy(loan);

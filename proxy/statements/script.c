@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "protocol/message.h"
+#include "proxy/dml/requests.h"
 #include "proxy/statements/answer.h"
+#include "proxy/statements/await.h"
 #include "proxy/statements/control.h"
 #include "proxy/statements/lent_db.h"
 #include "proxy/statements/syntax.h"
@@ -139,6 +141,22 @@ run_ours(Script *script, const char *sql)
 }
 
 static bool
+announce_ordinary(Script *script, Piece piece, const char *sql)
+{
+    Session *session = script->loan->session;
+    Reading reading = requests_reading(session);
+    Footprint footprint;
+    footprint_skim(&reading, piece, &footprint);
+    if (ledger_may_wait(&session->ledger, &footprint, false) &&
+        !await_reads(script->loan, sql, &script->error))
+        return false;
+    reading = requests_reading(session);
+    footprint_skim(&reading, piece, &footprint);
+    requests_note(session, piece, &footprint);
+    return true;
+}
+
+static bool
 run_piece(Script *script, Piece piece)
 {
     loan_reply(script->loan, script->answer); /* of the statement before */
@@ -155,7 +173,10 @@ run_piece(Script *script, Piece piece)
         return false;
     }
 
-    bool succeeded = statement_classify(piece.tokens, piece.length) == STATEMENT_NONE
+    bool ordinary = statement_classify(piece.tokens, piece.length) == STATEMENT_NONE;
+    if (ordinary && !announce_ordinary(script, piece, sql))
+        return fail(script);
+    bool succeeded = ordinary
                          ? run_ordinary(script, sql, script->hidden && control == CONTROL_BEGIN)
                          : run_ours(script, sql);
     if (is_idle(script) || (succeeded && control == CONTROL_BEGIN))

@@ -1,7 +1,6 @@
 /* Checks the syntax of a whole string before any of it runs. */
 #include "proxy/statements/syntax.h"
 
-#include <libpq-fe.h>
 #include <string.h>
 
 #include "base/sql.h"
@@ -26,7 +25,7 @@ typedef struct Survey {
 static bool
 check_ours(const Session *session, const char *text, int offset, Error *error)
 {
-    Dialect dialect = {.utf8 = session->text_rules.encoding == pg_char_to_encoding("UTF8"),
+    Dialect dialect = {.utf8 = splitter_is_utf8(session->text_rules),
                        .backslash_escapes = session->text_rules.backslash_escapes};
     Statement statement;
     if (statement_parse(text, dialect, &session->context->commands.defaults, &statement, error) ||

@@ -1,5 +1,6 @@
 /* Schedules and the other option values. */
 #include "dvm/commands/options.h"
+#include "dvm/commands/schedule.h"
 #include "tests/fuzz/fuzz.h"
 
 int
@@ -8,7 +9,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = fuzz_text(data, size);
     Error error = {.arena = arena_new()};
     double seconds = 0;
-    bool is_duration = options_duration(text, &seconds);
+    bool is_duration = schedule_duration(text, &seconds);
     assert(!is_duration || (seconds > 0 && seconds <= 366 * 86400.0));
 
     /* What is stored must be taken again, as it is read back from the catalog. */

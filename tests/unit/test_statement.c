@@ -1,4 +1,5 @@
 /* The grammar of the stream table statements, and their options. */
+#include "dvm/commands/schedule.h"
 #include "dvm/commands/statement.h"
 #include "tests/unit/unit.h"
 
@@ -112,11 +113,11 @@ TEST(durations)
                                           "0x1s", "nan s", "367d", "1h30", "1 fortnight"};
     double seconds = 0;
     for (size_t i = 0; i < COUNT(valid); i++) {
-        assert_true(options_duration(valid[i].text, &seconds));
+        assert_true(schedule_duration(valid[i].text, &seconds));
         assert_true(seconds == valid[i].seconds);
     }
     for (size_t i = 0; i < COUNT(invalid); i++)
-        assert_false(options_duration(invalid[i], &seconds));
+        assert_false(schedule_duration(invalid[i], &seconds));
 }
 
 TEST(options_are_stored_in_one_spelling)

@@ -1,0 +1,59 @@
+/* Freshet's own parameters: their values, and SHOW. */
+#include "dvm/commands/parameters.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/sql.h"
+#include "dvm/commands/commands.h"
+#include "dvm/commands/schedule.h"
+
+static bool
+invalid(Error *error, const char *name, const char *text, const char *valid)
+{
+    if (!error)
+        return false;
+    error_set(error, SQLSTATE_INVALID_PARAMETER_VALUE,
+              "invalid value for parameter \"freshet.%s\": \"%s\"", name, text);
+    return error_hint(error, "Use %s.", valid);
+}
+
+bool
+parameters_read_consistency(const char *text, int *index, Error *error)
+{
+    static const char *const values[] = {"session", "strong", "eventual"};
+    for (int i = 0; i < 3; i++) {
+        if (strcasecmp(text, values[i]) == 0) {
+            *index = i;
+            return true;
+        }
+    }
+    return invalid(error, "consistency", text, "'session', 'strong' or 'eventual'");
+}
+
+bool
+parameters_read_max_wait(const char *text, double *seconds, Error *error)
+{
+    size_t digits = strspn(text, "0123456789.");
+    *seconds = strtod(text, NULL) / 1000;
+    if (digits && (!text[digits] || (*seconds == 0 && !strpbrk(text, "123456789"))))
+        return true;
+    return schedule_duration(text, seconds) ||
+           invalid(error, "max_wait", text, "a duration such as '200ms' or '5s'");
+}
+
+/* The server would say that it knows no such parameter, until someone has set it. */
+bool
+parameters_show(Command *command)
+{
+    bool is_wait = command->statement.kind == STATEMENT_SHOW_MAX_WAIT;
+    return db_query(
+        command->db,
+        sql_format(command->arena,
+                   "SELECT CASE WHEN pg_catalog.length(v) OPERATOR(pg_catalog.>) 0 THEN v"
+                   " ELSE %L END FROM pg_catalog.current_setting(%L, true) v",
+                   is_wait ? PARAMETERS_MAX_WAIT : command->settings->consistency,
+                   *command_columns(command->statement.kind)),
+        &command->result->rows);
+}

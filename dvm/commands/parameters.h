@@ -1,0 +1,16 @@
+/* The values of freshet.consistency and freshet.max_wait, which the server stores and never checks.
+ */
+#ifndef DVM_COMMANDS_PARAMETERS_H
+#define DVM_COMMANDS_PARAMETERS_H
+
+#include "base/error.h"
+
+#define PARAMETERS_MAX_WAIT "5s"
+
+/* Gives the index of session, strong or eventual. In both, `error` may be NULL. */
+bool parameters_read_consistency(const char *text, int *index, Error *error);
+
+/* A bare number is in milliseconds, as in the server's own settings. */
+bool parameters_read_max_wait(const char *text, double *seconds, Error *error);
+
+#endif

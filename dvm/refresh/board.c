@@ -1,0 +1,230 @@
+/* Where a database's sessions and its watcher meet. */
+#include "dvm/refresh/board.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+typedef struct Slot {
+    _Atomic double fresh; /* read without the mutex */
+    double failed;
+    double wanted;
+    double doubted;
+    int open_doubts;
+} Slot;
+
+struct Board {
+    atomic_int holders;
+    _Atomic(Atlas *) atlas; /* compared without the mutex */
+    pthread_mutex_t mutex;
+    pthread_cond_t has_news;
+    pthread_cond_t has_progress;
+    double atlas_as_of;
+    News news;
+    Tables absorbed;
+    bool rung;
+    Slot slots[TABLE_SLOTS];
+};
+
+Board *
+board_new(void)
+{
+    Board *board = memory_checked(calloc(1, sizeof *board));
+    pthread_mutex_init(&board->mutex, NULL);
+    pthread_cond_init(&board->has_news, NULL);
+    pthread_cond_init(&board->has_progress, NULL);
+    return board_hold(board);
+}
+
+Board *
+board_hold(Board *board)
+{
+    atomic_fetch_add(&board->holders, 1);
+    return board;
+}
+
+void
+board_release(Board *board)
+{
+    if (!board || atomic_fetch_sub(&board->holders, 1) > 1)
+        return;
+    atlas_release(atomic_load(&board->atlas));
+    free(board);
+}
+
+bool
+board_is_shared(Board *board)
+{
+    return atomic_load(&board->holders) > 1;
+}
+
+bool
+board_has_other_atlas(Board *board, const Atlas *atlas)
+{
+    return atlas != atomic_load(&board->atlas);
+}
+
+void
+board_update_atlas(Board *board, Atlas **atlas)
+{
+    atlas_release(*atlas);
+    pthread_mutex_lock(&board->mutex);
+    *atlas = atlas_hold(atomic_load(&board->atlas));
+    pthread_mutex_unlock(&board->mutex);
+}
+
+static void
+ring(Board *board)
+{
+    board->rung = true;
+    pthread_cond_signal(&board->has_news);
+}
+
+void
+board_ring(Board *board)
+{
+    pthread_mutex_lock(&board->mutex);
+    ring(board);
+    pthread_mutex_unlock(&board->mutex);
+}
+
+void
+board_doubt(Board *board, const Tables *doubts)
+{
+    pthread_mutex_lock(&board->mutex);
+    EACH_SLOT(slot, doubts)
+        board->slots[slot].open_doubts++;
+    pthread_mutex_unlock(&board->mutex);
+}
+
+double
+board_commit(Board *board, const Tables *writes, const Tables *doubts, bool defines)
+{
+    pthread_mutex_lock(&board->mutex);
+    double now = clock_now();
+    EACH_SLOT(slot, doubts) {
+        board->slots[slot].open_doubts--;
+        board->slots[slot].doubted = now;
+    }
+    tables_join(&board->news.doubted, doubts);
+    tables_join(&board->news.written, writes);
+    board->news.defines |= defines;
+    if (tables_join(&board->absorbed, writes) || defines)
+        ring(board);
+    pthread_mutex_unlock(&board->mutex);
+    return now;
+}
+
+void
+board_drop_fresh(Board *board, Tables *tables, double since)
+{
+    EACH_SLOT(slot, tables)
+        if (atomic_load(&board->slots[slot].fresh) >= since)
+            tables_remove(tables, slot);
+}
+
+static int
+find_failed(const Board *board, const Tables *tables, double since)
+{
+    EACH_SLOT(slot, tables)
+        if (board->slots[slot].failed >= since)
+            return slot;
+    return -1;
+}
+
+int
+board_await_fresh(Board *board, Tables *tables, double since, double deadline)
+{
+    pthread_mutex_lock(&board->mutex);
+    board_drop_fresh(board, tables, since);
+    EACH_SLOT(slot, tables) {
+        board->slots[slot].wanted = fmax(board->slots[slot].wanted, since);
+        tables_add(&board->news.wanted, slot);
+        ring(board);
+    }
+    int failed = find_failed(board, tables, since);
+    while (tables_any(tables) && failed < 0 && clock_now() < deadline) {
+        clock_wait(&board->has_progress, &board->mutex, deadline);
+        board_drop_fresh(board, tables, since);
+        failed = find_failed(board, tables, since);
+    }
+    pthread_mutex_unlock(&board->mutex);
+    return failed;
+}
+
+bool
+board_await_atlas(Board *board, double since, double deadline)
+{
+    pthread_mutex_lock(&board->mutex);
+    if (board->atlas_as_of < since) {
+        board->news.atlas_wanted = true;
+        ring(board);
+    }
+    while (board->atlas_as_of < since && clock_now() < deadline)
+        clock_wait(&board->has_progress, &board->mutex, deadline);
+    bool current = board->atlas_as_of >= since;
+    pthread_mutex_unlock(&board->mutex);
+    return current;
+}
+
+void
+board_await_news(Board *board, const Tables *absorbed, double deadline, News *news)
+{
+    pthread_mutex_lock(&board->mutex);
+    board->absorbed = *absorbed;
+    board->rung |= tables_join(&board->absorbed, &board->news.written);
+    while (!board->rung && clock_now() < deadline)
+        clock_wait(&board->has_news, &board->mutex, deadline);
+    *news = board->news;
+    news->time = clock_now();
+    board->news = (News){0};
+
+    board->rung = false;
+    pthread_mutex_unlock(&board->mutex);
+}
+
+double
+board_wanted(Board *board, int slot)
+{
+    pthread_mutex_lock(&board->mutex);
+    double wanted = board->slots[slot].wanted;
+    pthread_mutex_unlock(&board->mutex);
+    return wanted;
+}
+
+bool
+board_is_doubted(Board *board, int slot, double since)
+{
+    pthread_mutex_lock(&board->mutex);
+    bool doubted = board->slots[slot].open_doubts > 0 || board->slots[slot].doubted >= since;
+    pthread_mutex_unlock(&board->mutex);
+    return doubted;
+}
+
+void
+board_post_progress(Board *board, int slot, double moment, bool failed)
+{
+    pthread_mutex_lock(&board->mutex);
+    if (failed)
+        board->slots[slot].failed = moment;
+    else
+        atomic_store(&board->slots[slot].fresh, moment);
+    bool awaited = board->slots[slot].wanted > 0;
+    pthread_mutex_unlock(&board->mutex);
+    if (awaited)
+        pthread_cond_broadcast(&board->has_progress);
+}
+
+void
+board_post_atlas(Board *board, Atlas *atlas, bool changed, double as_of)
+{
+    pthread_mutex_lock(&board->mutex);
+    const Atlas *known = atomic_load(&board->atlas);
+    if (changed && !(known && atlas && known->hash == atlas->hash))
+        atlas = atomic_exchange(&board->atlas, atlas);
+    board->atlas_as_of = as_of;
+    pthread_cond_broadcast(&board->has_progress);
+    pthread_mutex_unlock(&board->mutex);
+    atlas_release(atlas);
+}

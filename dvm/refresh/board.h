@@ -1,0 +1,67 @@
+/*
+ * Where a database's sessions and its watcher meet. Sessions post what they commit and what they
+ * wait for, and the watcher posts how far each stream table has come. Times are clock_now()'s.
+ * Every call is safe from any thread, and only those named await can block.
+ */
+#ifndef DVM_REFRESH_BOARD_H
+#define DVM_REFRESH_BOARD_H
+
+#include "dvm/refresh/atlas.h"
+
+typedef struct Board Board;
+
+Board *board_new(void);
+Board *board_hold(Board *board);
+void board_release(Board *board);
+bool board_is_shared(Board *board);
+
+/* For sessions. */
+
+/* Exchanges `*atlas` for the latest, which is NULL where there is no stream table. */
+bool board_has_other_atlas(Board *board, const Atlas *atlas);
+void board_update_atlas(Board *board, Atlas **atlas);
+
+/* A transaction may write what these tables will miss. Each call needs its board_commit. */
+void board_doubt(Board *board, const Tables *doubts);
+
+/* A transaction has ended. With `defines`, it may have changed the catalog. Returns the time. */
+double board_commit(Board *board, const Tables *writes, const Tables *doubts, bool defines);
+
+/* Removes the tables that have all that was committed before `since`. */
+void board_drop_fresh(Board *board, Tables *tables, double since);
+
+/* Waits until none is left of them. It stops early, and returns the slot, if one fails; else -1. */
+int board_await_fresh(Board *board, Tables *tables, double since, double deadline);
+
+/* Waits for an atlas that is no older than `since`. */
+bool board_await_atlas(Board *board, double since, double deadline);
+
+/* For the watcher. */
+
+typedef struct News {
+    double time; /* it tells of all that was posted before this */
+    Tables written;
+    Tables doubted;
+    Tables wanted;
+    bool defines;
+    bool atlas_wanted;
+} News;
+
+/* Waits for news, a ring or the deadline. Only the news of tables outside `absorbed` ends the wait.
+ */
+void board_await_news(Board *board, const Tables *absorbed, double deadline, News *news);
+void board_ring(Board *board);
+
+/* The latest moment that anyone waits for the table to reach. */
+double board_wanted(Board *board, int slot);
+
+/* Whether a transaction that doubts the table is open, or has ended since a moment. */
+bool board_is_doubted(Board *board, int slot, double since);
+
+/* With `failed`, the table could not be brought to that moment. */
+void board_post_progress(Board *board, int slot, double moment, bool failed);
+
+/* Takes over the caller's hold. A NULL atlas with `changed` means that there is no stream table. */
+void board_post_atlas(Board *board, Atlas *atlas, bool changed, double as_of);
+
+#endif

@@ -1,0 +1,18 @@
+-- Changes whenever a definition does that could concern a stream table. Gates change all the time.
+SELECT concat_ws(' ', (SELECT count(*) FROM freshet.programs), count(*), sum(hashtid(ctid)), sum(hashtext(xmin::text)))
+FROM (SELECT ctid, xmin FROM pg_class
+      WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f') AND (relpersistence <> 't' OR relkind = 'v')
+        AND NOT (relkind = 'm' AND relnatts = 1 AND (relname = 'gate' OR relname LIKE '%$gate'))
+      UNION ALL SELECT ctid, xmin FROM pg_attribute
+                WHERE attnum > 0 AND attrelid = ANY (ARRAY(
+                    SELECT unnest(sources || stream_table) FROM freshet.programs
+                    UNION SELECT typrelid FROM freshet.programs, pg_type t WHERE t.oid = ANY (types)))
+      UNION ALL SELECT ctid, xmin FROM pg_proc WHERE oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_rewrite WHERE oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_namespace
+      UNION ALL SELECT ctid, xmin FROM pg_trigger
+      UNION ALL SELECT ctid, xmin FROM pg_inherits
+      UNION ALL SELECT ctid, xmin FROM pg_constraint WHERE contype IN ('p', 'f') AND oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_enum
+      UNION ALL SELECT ctid, xmin FROM pg_auth_members
+      UNION ALL SELECT ctid, xmin FROM freshet.logs) r

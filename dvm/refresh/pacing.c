@@ -1,0 +1,241 @@
+/* Decides when each entry of the agenda runs. */
+#include "dvm/refresh/pacing.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum {
+    FEW_HINTS = 4 /* with no more, tables are refreshed unasked */
+};
+
+static const double SHORTEST_REST = 0.01;
+static const double REST_PER_SECOND = 2; /* so that one table takes at most a third of a core */
+static const double LONGEST_BACKOFF = 16;
+static const double RETRY_SECONDS = 0.005;
+static const double TIDY_SECONDS = 1;
+
+static bool
+is_wanted(const Entry *entry)
+{
+    return entry->is.goal > entry->is.fresh;
+}
+
+bool
+pacing_is_urgent(const Entry *entry)
+{
+    return is_wanted(entry) && pacing_basis(entry, INFINITY) >= entry->is.goal;
+}
+
+double
+pacing_basis(const Entry *entry, double now)
+{
+    for (int i = 0; i < entry->ancestors.count; i++)
+        now = fmin(now, ((Entry *)entry->ancestors.items[i])->is.fresh);
+    return now;
+}
+
+void
+pacing_advance(Agenda *agenda, Board *board, Entry *entry, double moment)
+{
+    moment = entry->is.fresh = fmax(entry->is.fresh, moment);
+    for (int i = 0; agenda->tables.count > TABLE_SLOTS && i < agenda->tables.count; i++) {
+        const Entry *other = agenda->tables.items[i];
+        if (other->slot == entry->slot && other->awaited)
+            moment = fmin(moment, other->is.fresh);
+    }
+    board_post_progress(board, entry->slot, moment, false);
+}
+
+/* Lets go of the readers of a table and of its followers. */
+static void
+give_up(Agenda *agenda, Board *board, const Entry *entry, double moment)
+{
+    for (int i = 0; i < agenda->tables.count; i++) {
+        Entry *follower = agenda->tables.items[i];
+        if (!tables_has(&entry->followers, follower->slot))
+            continue;
+        board_post_progress(board, follower->slot, moment, true);
+        follower->is.goal = 0;
+        follower->is.wanted = follower->is.wanted > moment ? follower->is.wanted : 0;
+    }
+}
+
+/* A goal stays put until it is reached, or a stream of readers would keep a dependent waiting. */
+static void
+set_goal(Agenda *agenda, Board *board, Entry *entry, double now)
+{
+    Standing *is = &entry->is;
+    if (!is_wanted(entry) && is->wanted > is->fresh) {
+        is->goal = is->wanted;
+        for (int i = 0; i < entry->ancestors.count; i++) {
+            Standing *ancestor = &((Entry *)entry->ancestors.items[i])->is;
+            ancestor->wanted = fmax(ancestor->wanted, is->goal);
+            ancestor->goal = ancestor->goal > ancestor->fresh ? ancestor->goal : ancestor->wanted;
+        }
+    }
+    if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORTEST_REST < is->cooled)))
+        give_up(agenda, board, entry, now);
+}
+
+void
+pacing_take_news(Agenda *agenda, Board *board, const News *news)
+{
+    int hints = 0;
+    EACH_SLOT(slot, &news->written)
+        hints++;
+    for (int i = 0; i < agenda->tables.count; i++) {
+        Entry *entry = agenda->tables.items[i];
+        Standing *is = &entry->is;
+        is->unchecked |= news->defines;
+        if (tables_has(&news->wanted, entry->slot))
+            is->wanted = fmax(is->wanted, board_wanted(board, entry->slot));
+        set_goal(agenda, board, entry, news->time);
+        if (!entry->follows || entry->polled)
+            continue;
+        bool written = tables_has(&news->written, entry->slot);
+        is->hinted |= written && !entry->derived;
+        if (tables_has(&news->doubted, entry->slot) ||
+            (entry->by_proxy && !is->running && (!is->compared || news->time >= is->recompare)) ||
+            (written && hints <= FEW_HINTS && !is->in_vain && !entry->immediate &&
+             !entry->parents.count))
+            is->due = fmin(is->due, news->time);
+    }
+}
+
+double
+pacing_start_time(const Entry *entry)
+{
+    for (int i = 0; i < entry->ancestors.count; i++) {
+        const Entry *ancestor = entry->ancestors.items[i];
+        if (ancestor->is.running &&
+            !(entry->derived && entry->follows && entry->parents.count == 1))
+            return INFINITY;
+        if (ancestor->is.failures)
+            return INFINITY;
+    }
+    if (entry->is.running || entry->frozen)
+        return INFINITY;
+    return fmax(entry->is.due, is_wanted(entry) ? entry->is.cooled : entry->is.rested);
+}
+
+Entry *
+pacing_next(const Agenda *agenda, double now)
+{
+    Entry *next = NULL;
+    for (int i = 0; i < agenda->tables.count + agenda->homes.count; i++) {
+        Entry *entry = i < agenda->tables.count ? agenda->tables.items[i]
+                                                : agenda->homes.items[i - agenda->tables.count];
+        if (entry->is.due <= now && pacing_start_time(entry) <= now &&
+            (!next || is_wanted(entry) > is_wanted(next) ||
+             (is_wanted(entry) == is_wanted(next) && entry->is.due < next->is.due)))
+            next = entry;
+    }
+    return next;
+}
+
+static void
+add_part(Arena *arena, Board *board, const Entry *entry, double now, Task *task)
+{
+    Part *part = arena_make(arena, Part);
+    bool doubted = entry->by_proxy && board_is_doubted(board, entry->slot, entry->is.compared);
+    *part = (Part){.definition = catalog_copy(arena, &entry->definition),
+                   .slot = entry->slot,
+                   .compared = entry->is.compared};
+    part->trusts_keys = entry->by_proxy && !doubted && now < entry->is.recompare;
+    part->periodic = entry->by_proxy && !doubted && !part->trusts_keys;
+    list_add(arena, &task->parts, part);
+}
+
+Task
+pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double now)
+{
+    Task task = {.definition = catalog_copy(arena, &entry->definition),
+                 .tidies = entry->is_home,
+                 .sweeps = entry->sweeps,
+                 .apart = entry->derived,
+                 .basis = now};
+    Standing *is = &entry->is;
+    is->running = true;
+    is->due = INFINITY;
+    is->hinted = is->unprobed = is->unchecked = entry->sweeps = false;
+    for (int i = 0; entry->is_home && i < agenda->tables.count; i++) {
+        Entry *table = agenda->tables.items[i];
+        if (table->is.untrimmed && agenda_find_home(agenda, &table->definition) == entry) {
+            list_add(arena, &task.stems, arena_strdup(arena, table->definition.stem));
+            table->is.untrimmed = false;
+        }
+    }
+    /* A lone parent that follows commits keeps up by itself, and a recomputed one is not hurried.
+     */
+    bool alone =
+        entry->immediate || (entry->derived && entry->follows && entry->parents.count == 1);
+    for (int i = 0; !alone && i < entry->ancestors.count; i++)
+        add_part(arena, board, entry->ancestors.items[i], now, &task);
+    if (alone)
+        task.basis = pacing_basis(entry, now);
+    if (!entry->is_home)
+        add_part(arena, board, entry, now, &task);
+    return task;
+}
+
+static void
+note_part(Agenda *agenda, Board *board, const Worker *worker, const Part *part)
+{
+    Entry *entry = agenda_find(agenda, part->definition.oid);
+    if (!entry || !part->done)
+        return;
+    Standing *is = &entry->is;
+    is->in_vain = !part->changed;
+    if (!part->trusts_keys) {
+        is->compared = worker->started;
+        is->recompare = worker->started + worker->watcher->scheduler->settings->compare_interval;
+    }
+    pacing_advance(agenda, board, entry, worker->task.basis);
+    if (!entry->follows || entry->polled)
+        agenda_schedule(entry, worker->seconds);
+    if (part->changed)
+        is->active = worker->started;
+    for (int i = 0; part->changed && i < entry->children.count; i++) {
+        Entry *child = entry->children.items[i];
+        bool included = false;
+        for (int j = 0; j < worker->task.parts.count; j++)
+            included |= ((Part *)worker->task.parts.items[j])->slot == child->slot;
+        if (child->follows && !child->polled && !child->immediate && !included)
+            child->is.due = fmin(child->is.due, worker->started);
+        child->is.hinted |= included && worker->outcome != JOB_SUCCEEDED;
+    }
+}
+
+void
+pacing_finish(Agenda *agenda, Board *board, const Worker *worker)
+{
+    double now = clock_now();
+    const Task *task = &worker->task;
+    for (int i = 0; i < task->parts.count; i++)
+        note_part(agenda, board, worker, task->parts.items[i]);
+    Entry *entry = task->tidies ? agenda_find_home(agenda, &task->definition)
+                                : agenda_find(agenda, task->definition.oid);
+    if (!entry)
+        return;
+    Standing *is = &entry->is;
+    double rest = worker->seconds * REST_PER_SECOND;
+    is->running = false;
+    is->rested = now + fmax(rest, entry->is_home ? TIDY_SECONDS : SHORTEST_REST);
+    is->cooled = now;
+    if (worker->outcome == JOB_SUCCEEDED) {
+        is->failures = 0;
+        return;
+    }
+    if (worker->outcome == JOB_FAILED && !is->failures++)
+        log_write(LOG_WARNING, "%s %s in database %s failed with SQLSTATE %s",
+                  entry->is_home ? "tidying schema" : "refreshing", entry->definition.name,
+                  worker->watcher->database, worker->error.sqlstate);
+    if (worker->outcome == JOB_FAILED && !entry->is_home)
+        give_up(agenda, board, entry, worker->started);
+    is->due = now;
+    is->cooled = now + (worker->outcome == JOB_FAILED ? rest : RETRY_SECONDS);
+    is->rested = fmax(is->rested, now + fmin(LONGEST_BACKOFF, ldexp(0.1, is->failures)));
+    entry->sweeps |= task->sweeps;
+}

@@ -1,0 +1,115 @@
+/* Runs a task's SQL. */
+#include "dvm/refresh/task.h"
+
+#include "base/sql.h"
+#include "dvm/capture/capture.h"
+#include "dvm/commands/compile.h"
+#include "dvm/commands/refresh.h"
+#include "dvm/embedded.h"
+
+typedef struct Jury {
+    Board *board;
+    List parts;
+} Jury;
+
+static bool
+tidy(Db *db, const SchedulerSettings *settings, const Task *task)
+{
+    Arena *arena = db->arena;
+    const char *home = task->definition.home;
+    Db *owner = compile_home_db(db, task->definition.owner, home);
+    List stems = {0};
+    for (int i = 0; i < task->stems.count; i++)
+        list_add(arena, &stems, sql_format(arena, "%L", task->stems.items[i]));
+    (void)settings;
+    if (!db_execute(owner, sql_format(arena, "SELECT freshet.trim(%L, ARRAY[%s]::name[])", home,
+                                      list_join(arena, &stems, ", "))))
+        return false;
+    const char *sweep = sql_format(arena,
+                                   "SELECT freshet.demolish(home, stem, is_dropped) FROM (%s) l"
+                                   " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
+                                   leftovers_sql, home);
+    return !task->sweeps || (db_execute(owner, sweep) && db_begin(db) &&
+                             db_end(db, capture_release(owner, home, RELEASE_OLD)));
+}
+
+/* An unlogged write may have committed just before the snapshot. Keys alone would then mix moments.
+ */
+static bool
+keys_sufficed(void *context)
+{
+    const Jury *jury = context;
+    for (int i = 0; i < jury->parts.count; i++) {
+        Part *part = jury->parts.items[i];
+        if (part->trusts_keys && board_is_doubted(jury->board, part->slot, part->compared))
+            return false;
+    }
+    return true;
+}
+
+/* Refreshes some of the parts in one transaction. `aligned` is cleared if that left one out. */
+static bool
+refresh_parts(Db *db, Board *board, List parts, bool apart, bool *aligned)
+{
+    Jury jury = {board, parts};
+    Group group = {.hurried = parts.count == 1, .context = &jury};
+    for (int i = 0; i < parts.count; i++) {
+        const Part *part = parts.items[i];
+        refresh_add(db->arena, &group, &part->definition,
+                    arena_printf(db->arena, "scheduled%s%s%s", apart ? ",apart" : "",
+                                 part->trusts_keys ? ",keys_only" : "",
+                                 part->periodic ? ",periodic" : ""));
+        if (part->trusts_keys)
+            group.approves = keys_sufficed;
+    }
+    if (!refresh_together(db, &group))
+        return false;
+    *aligned = !refresh_is_unaligned(&group);
+    for (int i = 0; i < parts.count; i++) {
+        Part *part = parts.items[i];
+        const char *action = ((Refresh *)group.refreshes.items[i])->action;
+        bool done = action && strcmp(action, "unaligned") != 0;
+        part->done |= done;
+        part->changed |= done && strcmp(action, "none") != 0;
+    }
+    return true;
+}
+
+/* Where it can, a table lets go of its ancestors first, so that being slow does not delay them. */
+static bool
+refresh(Db *db, Board *board, Task *task)
+{
+    List ancestors = {.items = task->parts.items, .count = task->parts.count - 1};
+    List itself = {.items = task->parts.items + ancestors.count, .count = 1};
+    bool aligned = true;
+    if (task->apart &&
+        ((ancestors.count && !refresh_parts(db, board, ancestors, false, &aligned)) ||
+         (aligned && !refresh_parts(db, board, itself, true, &aligned))))
+        return false;
+    if ((!task->apart || !aligned) && !refresh_parts(db, board, task->parts, false, &aligned))
+        return false;
+    task->misinformed = !aligned;
+    return aligned ||
+           error_set(db->error, SQLSTATE_SERIALIZATION_FAILURE, "its parents have changed");
+}
+
+bool
+task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task)
+{
+    return task->tidies ? tidy(db, settings, task) : refresh(db, board, task);
+}
+
+/* The message can quote rows, so it goes to the owner and not to the log. */
+void
+task_record_failure(Db *db, const Task *task)
+{
+    const Definition *definition = &task->definition;
+    Error cause = *db->error;
+    const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
+                                       cause.detail ? cause.detail : "");
+    (void)!db_execute(compile_home_db(db, definition->owner, definition->home),
+                      sql_format(db->arena,
+                                 "SELECT freshet.record_failure(freshet.definition(%L), %L, %L)",
+                                 definition->oid, cause.sqlstate, message));
+    *db->error = cause;
+}

@@ -1,0 +1,38 @@
+/* What a job does: refresh a stream table and what it reads, or tidy a home. */
+#ifndef DVM_REFRESH_TASK_H
+#define DVM_REFRESH_TASK_H
+
+#include "dvm/catalog/catalog.h"
+#include "dvm/refresh/board.h"
+#include "dvm/refresh/scheduler.h"
+
+/* One of the tables to refresh. */
+typedef struct Part {
+    Definition definition;
+    int slot;
+    bool trusts_keys; /* no source is compared with its shadow, unless a doubt arises meanwhile */
+    bool periodic;    /* they are compared, although nothing is in doubt */
+    double compared;  /* when they last were */
+
+    bool done;
+    bool changed;
+} Part;
+
+typedef struct Task {
+    Definition definition;
+    List parts;       /* the table itself comes last */
+    bool apart;       /* it may be refreshed after the others, in a transaction of its own */
+    double basis;     /* the moment that they reach */
+    bool misinformed; /* the agenda turned out to be out of date */
+
+    bool tidies; /* trims the logs of the tables in `stems` */
+    List stems;
+    bool sweeps; /* and clears up after what was dropped */
+} Task;
+
+bool task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task) DB_CHECKED;
+
+/* Stores db->error as the reason why the task's table is failing. */
+void task_record_failure(Db *db, const Task *task);
+
+#endif

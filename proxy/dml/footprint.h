@@ -1,0 +1,70 @@
+/* What a client's statement may do to the stream tables of its database. */
+#ifndef PROXY_DML_FOOTPRINT_H
+#define PROXY_DML_FOOTPRINT_H
+
+#include "dvm/refresh/atlas.h"
+#include "proxy/dml/prepared.h"
+#include "proxy/session/splitter.h"
+
+/* What kind of statement it is, by its first words. */
+typedef enum {
+    VERB_QUERY,
+    VERB_WRITE, /* INSERT, UPDATE or DELETE, or WITH */
+    VERB_RUN,   /* anything else that may read or write rows */
+    VERB_DEFINE,
+    VERB_PREPARE,
+    /* These take no snapshot. */
+    VERB_DEALLOCATE, /* or DISCARD */
+    VERB_BEGIN,
+    VERB_END,
+    VERB_QUIET,
+} Verb;
+
+typedef struct Footprint {
+    Verb verb;
+    Tables reads;
+    Tables writes;
+    Tables doubts; /* the tables whose key logs will lack what it writes */
+
+    /* Whatever the atlas says: */
+    bool looks;   /* it names something to read or call */
+    bool changes; /* it names something to write to */
+
+    bool defines;    /* it may change what a stream table's query means */
+    bool unsettles;  /* or what the atlas should say */
+    bool configures; /* it may change Freshet's settings */
+    bool sets[2];    /* it is a SET of freshet.consistency, or of freshet.max_wait */
+    bool repeatable; /* it asks for a transaction with one snapshot */
+} Footprint;
+
+/* How a session's statements are to be read. */
+typedef struct Reading {
+    const Atlas *atlas; /* or NULL */
+    TextRules rules;
+    const char *login;
+    const Registry *registry;
+} Reading;
+
+Verb footprint_verb(Piece piece);
+
+/* From its words alone. It errs towards too much. */
+void footprint_skim(const Reading *reading, Piece piece, Footprint *footprint);
+
+/* Of a statement of which nothing is known. */
+void footprint_assume(const Atlas *atlas, Footprint *footprint);
+
+/*
+ * Parses a statement of `text` that has doubts, and lessens them. If `insertions` is given and the
+ * statement can be made to log its keys, adds those that do so. Returns whether it has RETURNING.
+ */
+bool footprint_refine(Arena *arena, const Reading *reading, const char *text, Piece piece,
+                      Footprint *footprint, List *insertions);
+
+/*
+ * Parses a statement, and drops from `reads` the tables that only share a name with a column.
+ * Adds to `names` those of its tables and views, as literals.
+ */
+void footprint_narrow(Arena *arena, const Reading *reading, Piece piece, Tables *reads,
+                      List *names);
+
+#endif

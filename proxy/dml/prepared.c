@@ -1,0 +1,147 @@
+/* A session's prepared statements and rewritten portals. */
+#include "proxy/dml/prepared.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int
+compare(const void *one, const void *other)
+{
+    const Prepared *pair[] = {one, other};
+    return pair[0]->object != pair[1]->object ? (int)pair[0]->object - (int)pair[1]->object
+                                              : strcmp(pair[0]->name, pair[1]->name);
+}
+
+static void
+free_prepared(void *node)
+{
+    Prepared *prepared = node;
+    free(prepared->footprint);
+    free(prepared->logged);
+    free(prepared->twin_text);
+    free(prepared);
+}
+
+void
+registry_start(Registry *registry)
+{
+    *registry = (Registry){0};
+    TAILQ_INIT(&registry->unconfirmed);
+    TAILQ_INIT(&registry->portals);
+}
+
+void
+registry_free(Registry *registry)
+{
+    tdestroy(registry->tree, free_prepared);
+    buffer_free(&registry->orphans);
+}
+
+Prepared *
+registry_find(const Registry *registry, ObjectType object, const char *name)
+{
+    if (!registry->tree)
+        return NULL;
+    Prepared wanted = {.object = object};
+    memcpy(wanted.name, name, strnlen(name, NAME_SIZE - 1));
+    Prepared **found = tfind(&wanted, &registry->tree, compare);
+    return found ? *found : NULL;
+}
+
+static Prepareds *
+list_of(Registry *registry, const Prepared *prepared)
+{
+    return prepared->object == OBJECT_PORTAL ? &registry->portals : &registry->unconfirmed;
+}
+
+static void
+discard(Registry *registry, Prepared *prepared)
+{
+    tdelete(prepared, &registry->tree, compare);
+    if (!prepared->parsing.confirmed)
+        TAILQ_REMOVE(list_of(registry, prepared), prepared, link);
+    if (prepared->twin_number)
+        buffer_append(&registry->orphans, &prepared->twin_number, sizeof prepared->twin_number);
+    free_prepared(prepared);
+}
+
+void
+registry_remove(Registry *registry, ObjectType object, const char *name)
+{
+    Prepared *prepared = registry_find(registry, object, name);
+    if (prepared)
+        discard(registry, prepared);
+}
+
+Prepared *
+registry_add(Registry *registry, ObjectType object, const char *name, const char *text,
+             Fields types, uint64_t request)
+{
+    registry_remove(registry, object, name);
+    size_t size = strlen(text) + 1;
+    Prepared *prepared = memory_checked(malloc(sizeof *prepared + size + types.left));
+    char *copy = memcpy(prepared + 1, text, size);
+    *prepared = (Prepared){.object = object, .parsing.request = request, .text = copy};
+    if (types.left)
+        prepared->types =
+            (Fields){.next = memcpy(copy + size, types.next, types.left), .left = types.left};
+    memcpy(prepared->name, name, strnlen(name, NAME_SIZE - 1));
+    memory_checked(tsearch(prepared, &registry->tree, compare));
+    TAILQ_INSERT_TAIL(list_of(registry, prepared), prepared, link);
+    return prepared;
+}
+
+static void
+list_named(const void *node, VISIT order, void *names)
+{
+    const Prepared *prepared = *(Prepared *const *)node;
+    if ((order == postorder || order == leaf) && prepared->object == OBJECT_STATEMENT &&
+        *prepared->name)
+        buffer_append(names, prepared->name, NAME_SIZE);
+}
+
+void
+registry_remove_statements(Registry *registry)
+{
+    Buffer names = {0};
+    twalk_r(registry->tree, list_named, &names);
+    for (size_t i = 0; i < buffer_length(&names); i += NAME_SIZE)
+        registry_remove(registry, OBJECT_STATEMENT, buffer_data(&names) + i);
+    buffer_free(&names);
+}
+
+/* PREPARE is answered at or after the request that holds it; Parse only by its own answer. */
+void
+registry_confirm(Registry *registry, uint64_t request)
+{
+    Prepared *prepared;
+    TAILQ_FOREACH(prepared, &registry->unconfirmed, link)
+    {
+        if (prepared->parsing.request > request)
+            return;
+        if (prepared->parsing.request == request || !prepared->types.left) {
+            prepared->parsing.confirmed = true;
+            TAILQ_REMOVE(&registry->unconfirmed, prepared, link);
+            return;
+        }
+    }
+}
+
+static void
+discard_up_to(Registry *registry, const Prepareds *list, uint64_t request)
+{
+    for (Prepared *first = TAILQ_FIRST(list), *next; first && first->parsing.request <= request;
+         first = next) {
+        next = TAILQ_NEXT(first, link);
+        discard(registry, first);
+    }
+}
+
+void
+registry_settle(Registry *registry, uint64_t request, bool idle)
+{
+    discard_up_to(registry, &registry->unconfirmed, request);
+    if (idle)
+        discard_up_to(registry, &registry->portals, request);
+}

@@ -1,0 +1,32 @@
+/*
+ * Examines the requests that are passed on: notes what they write, rewrites those that must log
+ * their keys, and picks out the reads that may have to wait. Each function may be called again for
+ * the same request, and has no effect until it says to pass it on or to replace it.
+ */
+#ifndef PROXY_DML_REQUESTS_H
+#define PROXY_DML_REQUESTS_H
+
+#include "proxy/session/intercept.h"
+
+Interception requests_query(Session *session, const char *text, size_t length, Buffer *replacement);
+Interception requests_parse(Session *session, const char *name, const char *text, Fields types);
+
+/* `rest` is what has arrived after the two names. */
+Interception requests_bind(Session *session, const Message *request, const char *portal,
+                           const char *statement, Fields rest, Buffer *replacement);
+
+/* For Describe, Execute and Close. */
+Interception requests_refer(Session *session, const Message *request, Buffer *replacement);
+
+/* A Query or a Parse that is passed on unread. */
+void requests_unread(Session *session, const Message *request);
+
+/* Notes one statement that is sent as it is. */
+void requests_note(Session *session, Piece piece, const Footprint *footprint);
+
+Reading requests_reading(Session *session);
+
+/* Keeps the ledger and the registry in step with a reply to `request`. */
+void requests_answered(Session *session, const Message *reply, uint64_t request);
+
+#endif

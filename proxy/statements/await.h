@@ -1,0 +1,16 @@
+/* freshet.consistency: makes a read wait for the refreshes that it needs. */
+#ifndef PROXY_STATEMENTS_AWAIT_H
+#define PROXY_STATEMENTS_AWAIT_H
+
+#include "proxy/statements/loan.h"
+
+/*
+ * `text` holds the statements that are about to be sent, or is NULL if they are not known. Every
+ * earlier request must have been answered. After a failure, the caller must abort the transaction.
+ */
+bool await_reads(Loan *loan, const char *text, Error *error);
+
+/* Whether a string must be run a statement at a time, as a read depends on what comes before it. */
+bool await_needs_steps(Session *session, const char *text);
+
+#endif

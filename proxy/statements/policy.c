@@ -1,0 +1,66 @@
+/* Asks the server for a session's freshet.consistency and freshet.max_wait. */
+#include "proxy/statements/policy.h"
+
+#include "dvm/commands/parameters.h"
+
+static bool
+read_consistency(Session *session, const char *text, Error *error)
+{
+    const Setting *initial = settings_consistency(session->context->settings, session->login);
+    int chosen = initial->number;
+    bool valid = !text || !*text || parameters_read_consistency(text, &chosen, error);
+    session->ledger.policy.consistency = (Consistency)chosen;
+    return valid;
+}
+
+static bool
+read_max_wait(Session *session, const char *text, Error *error)
+{
+    return parameters_read_max_wait(text && *text ? text : PARAMETERS_MAX_WAIT,
+                                    &session->ledger.policy.max_wait, error);
+}
+
+static bool
+keeps_snapshot(const char *isolation)
+{
+    return strncmp(isolation, "read ", strlen("read ")) != 0;
+}
+
+bool
+policy_learn(Session *session, Db *db)
+{
+    Policy *policy = &session->ledger.policy;
+    DbRows rows = {0};
+    policy->known = db_query(db,
+                             "SELECT pg_catalog.current_setting('freshet.consistency', true),"
+                             " pg_catalog.current_setting('freshet.max_wait', true),"
+                             " pg_catalog.current_setting('default_transaction_isolation')",
+                             &rows) &&
+                    read_consistency(session, db_cell(&rows, 0, 0), db->error) &&
+                    read_max_wait(session, db_cell(&rows, 0, 1), db->error);
+    policy->repeatable = policy->known && keeps_snapshot(db_cell(&rows, 0, 2));
+    return policy->known;
+}
+
+/* SHOW takes no snapshot, but fails for a setting of ours that nobody has set. */
+bool
+policy_consult(Session *session, Db *db, bool *unsure)
+{
+    Transaction *transaction = &session->ledger.transaction;
+    bool known = session->ledger.policy.known;
+    const char *value = NULL;
+    if (!db->stands_alone && !transaction->repeatable && !transaction->committed &&
+        (!known || transaction->has_snapshot)) {
+        if (!db_value(db, "SHOW transaction_isolation", &value))
+            return false;
+        transaction->repeatable = keeps_snapshot(value);
+        transaction->committed = !transaction->repeatable;
+    }
+    if (known || db->stands_alone || transaction->committed || transaction->has_snapshot)
+        return known || policy_learn(session, db);
+    *unsure = !transaction->sets[0];
+    return (!transaction->sets[0] || (db_value(db, "SHOW freshet.consistency", &value) &&
+                                      read_consistency(session, value, db->error))) &&
+           (!transaction->sets[1] || (db_value(db, "SHOW freshet.max_wait", &value) &&
+                                      read_max_wait(session, value, db->error)));
+}
