@@ -29,7 +29,7 @@ static bool
 read_command_settings(const Settings *settings, CommandSettings *commands, Error *error)
 {
     const Setting *service = service_setting(settings);
-    *commands = (CommandSettings){.service = {service->text},
+    *commands = (CommandSettings){.service = {service->text, settings->log_durability.number},
                                   .defaults = options_default,
                                   .consistency = settings->consistency.text};
     return (conninfo_check(service->text, error) || settings_blame(service, error)) &&
@@ -80,7 +80,10 @@ run_proxy(Context *context, List *listeners, Error *error)
                                     .workers = settings->workers.number,
                                     .work_mem = settings->work_mem.text,
                                     .compare_interval = settings->compare_interval.number,
-                                    .refresh_timeout = settings->refresh_timeout.number};
+                                    .refresh_timeout = settings->refresh_timeout.number,
+                                    .max_backlog = settings->max_backlog.number,
+                                    .history_days = settings->history_days.number,
+                                    .history_rows = settings->history_rows.number};
     raise_file_limit(settings);
     context->only_local = listeners_are_local(listeners);
     context->keys = keys_new();

@@ -9,8 +9,10 @@ import os
 import pytest
 from psycopg import sql
 
+from engine.streams import Streams
 from harness import Postgres, Proxy
 from harness.postgres import SUPERUSER
+from harness.wire import Wire
 
 for variable in [name for name in os.environ if name.startswith("PG")]:
     del os.environ[variable]
@@ -102,3 +104,32 @@ def direct(database):
 def admin(database):
     """An autocommit superuser connection, for set-up only."""
     return database.connect(SUPERUSER)
+
+
+@pytest.fixture
+def open_wire(database, start_proxy):
+    """open_wire(port, **startup parameters): a raw connection that has logged in as `app`."""
+    with contextlib.ExitStack() as stack:
+        def log_in(port, database=database, **parameters):
+            opened = stack.enter_context(Wire.open(port))
+            replies = opened.log_in(database.name, **parameters)
+            assert replies[-1].kind == "Z", replies
+            return opened
+        yield log_in
+
+
+@pytest.fixture
+def streams(conn):
+    return Streams(conn)
+
+
+@pytest.fixture
+def shop(streams):
+    """Two small tables, on the connection of `streams`."""
+    streams.run("""
+        CREATE TABLE customers (id int PRIMARY KEY, region text, note text);
+        CREATE TABLE orders (id int PRIMARY KEY, customer int, amount numeric, note text);
+        CREATE INDEX ON orders (customer);
+        INSERT INTO customers VALUES (1, 'north'), (2, 'south');
+        INSERT INTO orders VALUES (1, 1, 10), (2, 1, 2.5), (3, 2, 7)""")
+    return streams

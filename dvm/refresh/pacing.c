@@ -155,6 +155,7 @@ pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double no
                  .tidies = entry->is_home,
                  .sweeps = entry->sweeps,
                  .apart = entry->derived,
+                 .hurried = !entry->follows,
                  .basis = now};
     Standing *is = &entry->is;
     is->running = true;

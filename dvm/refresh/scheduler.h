@@ -13,6 +13,9 @@ typedef struct SchedulerSettings {
     const char *work_mem;    /* the memory a refresh may use, as the server spells it: "64MB" */
     double compare_interval; /* seconds between comparisons of a source with its shadow */
     double refresh_timeout;  /* and for one job; 0 for no limit */
+    int max_backlog;         /* rows */
+    int history_days;
+    int history_rows;
 } SchedulerSettings;
 
 typedef struct Scheduler Scheduler;

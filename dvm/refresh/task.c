@@ -49,10 +49,10 @@ keys_sufficed(void *context)
 
 /* Refreshes some of the parts in one transaction. `aligned` is cleared if that left one out. */
 static bool
-refresh_parts(Db *db, Board *board, List parts, bool apart, bool *aligned)
+refresh_parts(Db *db, Board *board, const Task *task, List parts, bool apart, bool *aligned)
 {
     Jury jury = {board, parts};
-    Group group = {.hurried = parts.count == 1, .context = &jury};
+    Group group = {.hurried = task->hurried && task->parts.count == 1, .context = &jury};
     for (int i = 0; i < parts.count; i++) {
         const Part *part = parts.items[i];
         refresh_add(db->arena, &group, &part->definition,
@@ -83,10 +83,10 @@ refresh(Db *db, Board *board, Task *task)
     List itself = {.items = task->parts.items + ancestors.count, .count = 1};
     bool aligned = true;
     if (task->apart &&
-        ((ancestors.count && !refresh_parts(db, board, ancestors, false, &aligned)) ||
-         (aligned && !refresh_parts(db, board, itself, true, &aligned))))
+        ((ancestors.count && !refresh_parts(db, board, task, ancestors, false, &aligned)) ||
+         (aligned && !refresh_parts(db, board, task, itself, true, &aligned))))
         return false;
-    if ((!task->apart || !aligned) && !refresh_parts(db, board, task->parts, false, &aligned))
+    if ((!task->apart || !aligned) && !refresh_parts(db, board, task, task->parts, false, &aligned))
         return false;
     task->misinformed = !aligned;
     return aligned ||

@@ -22,6 +22,7 @@ typedef struct Task {
     Definition definition;
     List parts;       /* the table itself comes last */
     bool apart;       /* it may be refreshed after the others, in a transaction of its own */
+    bool hurried;     /* whoever holds its lock is doing its work */
     double basis;     /* the moment that they reach */
     bool misinformed; /* the agenda turned out to be out of date */
 

@@ -69,6 +69,24 @@ amend_description(Amendment *amendment, const Message *reply, Buffer *output)
     return amendment->in_rows;
 }
 
+static bool
+put_renamed(const Amendment *amendment, const Message *report, Buffer *output)
+{
+    Fields fields = wire_fields(report);
+    const char *text = message_field(report, FIELD_MESSAGE);
+    const char *name = text ? strstr(text, TWIN_PREFIX) : NULL;
+    if (amendment->kind != AMEND_BIND || !name)
+        return false;
+    const char *rest = name + strlen(TWIN_PREFIX);
+    rest += strspn(rest, "0123456789");
+    size_t begun = wire_begin(output, report->type);
+    buffer_append(output, fields.next, (size_t)(name - fields.next));
+    buffer_append(output, amendment->twin_of, strlen(amendment->twin_of));
+    buffer_append(output, rest, (size_t)(fields.next + fields.left - rest));
+    wire_end(output, begun);
+    return true;
+}
+
 static void
 amend_report(const Amendment *amendment, const Message *report, Buffer *output)
 {
@@ -96,7 +114,7 @@ amend_reply(Amendment *amendment, const Message *reply, Buffer *output)
     case REPLY_NOTICE:
     case REPLY_ERROR:
         /* The client has had the notices of parsing from its own statement. */
-        if (!hidden || reply->type == REPLY_ERROR)
+        if ((!hidden || reply->type == REPLY_ERROR) && !put_renamed(amendment, reply, output))
             amend_report(amendment, reply, output);
         return;
     case REPLY_ROW_DESCRIPTION:

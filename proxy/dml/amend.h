@@ -4,8 +4,11 @@
 
 #include "proxy/dml/prepared.h"
 
+#define TWIN_PREFIX "freshet twin "
+
 typedef enum {
     AMEND_HIDE,     /* the request is the proxy's own: only an error goes on */
+    AMEND_BIND,     /* an error must name the client's statement, and not its twin */
     AMEND_DESCRIBE, /* its rows have one column too many */
     AMEND_EXECUTE,
     AMEND_QUERY, /* so do those of some of its statements */
@@ -22,7 +25,7 @@ typedef struct Amendment {
     uint64_t request;
     AmendKind kind;
     bool in_rows;            /* of a rewritten statement */
-    char twin_of[NAME_SIZE]; /* the statement whose twin a hidden Parse prepares */
+    char twin_of[NAME_SIZE]; /* the statement whose twin is prepared or bound */
     int shift_count;
     Shift shifts[];
 } Amendment;

@@ -82,7 +82,7 @@ twin_is_usable(Session *session, const Prepared *prepared)
 static void
 name_twin(uint64_t number, char name[static NAME_SIZE])
 {
-    (void)snprintf(name, NAME_SIZE, "freshet twin %" PRIu64, number);
+    (void)snprintf(name, NAME_SIZE, TWIN_PREFIX "%" PRIu64, number);
 }
 
 static Amendment *
@@ -155,6 +155,8 @@ twin_bind(Session *session, Prepared *prepared, const char *portal, Fields rest,
     if (!can_rely_on(session, prepared->twin))
         put_parse(session, prepared, name, requests);
 
+    memcpy(amend_add(&session->amendments, tracker_next(&session->tracker), AMEND_BIND, 0)->twin_of,
+           prepared->name, NAME_SIZE);
     size_t begun = wire_begin(requests, REQUEST_BIND);
     wire_put_string(requests, portal);
     wire_put_string(requests, name);

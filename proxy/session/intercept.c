@@ -79,7 +79,7 @@ intercept_execute(Session *session, const Message *request, Buffer *replacement)
     if (registry_find(&session->registry, OBJECT_PORTAL, portal))
         return requests_refer(session, request, replacement);
     bool marked = !fields.failed && marks_has(&session->marks, OBJECT_PORTAL, portal);
-    return marked ? INTERCEPT_HOLD : INTERCEPT_PASS;
+    return marked && !session->cleared ? INTERCEPT_HOLD : INTERCEPT_PASS;
 }
 
 static Interception

@@ -75,6 +75,7 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     else if (!succeeded)
         lent_db_abort(&lent);
 
+    session->ledger.transaction.has_snapshot |= !invocation.stands_alone;
     if (result.wake_scheduler && session->ledger.board)
         announce(session, invocation.stands_alone);
     arena_free(error.arena);

@@ -20,6 +20,8 @@ def main() -> int:
     parser.add_argument("--only", default="", metavar="REGEX", help="choose cases by name")
     parser.add_argument("--at-once", action="store_true",
                         help="write around the proxy, and refresh once after the last step")
+    parser.add_argument("--mode", default="differential", choices=["differential", "immediate"])
+    parser.add_argument("--capture", default="trigger", choices=["trigger", "proxy"])
     options = parser.parse_intermixed_args()
     cases = {name: case for name, case in read_cases(options.files).items()
              if re.search(options.only, name)}
@@ -31,7 +33,8 @@ def main() -> int:
             if case.server > server.version:
                 continue
             try:
-                if "partial" in run_case(case, proxy, writes_to, options.at_once):
+                if "partial" in run_case(case, proxy, writes_to, options.at_once, options.mode,
+                                         options.capture):
                     partial.append(name)
                 passed += 1
             except (Failure, psycopg.Error) as error:

@@ -54,8 +54,9 @@ class StreamTable:
             kind = f"{statement.split()[0]} failed with {error.sqlstate or 'a lost connection'}"
             raise Failure(kind, str(error).strip()) from error
 
-    def create(self, mode: Optional[str] = "differential") -> None:
-        options = "schedule = 'manual'" + (f", refresh_mode = '{mode}'" if mode else "")
+    def create(self, mode: Optional[str] = "differential", capture: str = "trigger") -> None:
+        options = f"schedule = 'manual', capture = '{capture}'"
+        options += f", refresh_mode = '{mode}'" if mode else ""
         self._execute(f"CREATE STREAM TABLE {self.name} WITH ({options}) AS {self.query}")
 
     def refresh(self) -> None:
@@ -83,28 +84,30 @@ class StreamTable:
         return action
 
 
-def _check_refusal(table: StreamTable) -> None:
+def _check_refusal(table: StreamTable, mode: str, capture: str) -> None:
     try:
-        table.create()
+        table.create(mode, capture)
     except Failure as failure:
         if isinstance(failure.__cause__, psycopg.errors.FeatureNotSupported):
             return
         raise
-    raise Failure("not refused", "the query was accepted with refresh_mode = 'differential'")
+    raise Failure("not refused", f"the query was accepted with refresh_mode = '{mode}'")
 
 
 def check_case(case: Case, connection: Connection, writer: Connection,
-               at_once: bool = False) -> set[str]:
+               at_once: bool = False, mode: str = "differential",
+               capture: str = "trigger") -> set[str]:
     """Raises Failure, or returns the values that last_action took.
 
     An error in the case's own SQL is raised as it is. With at_once, one refresh follows all steps.
+    An immediate table is not refreshed, unless a step changes what its query means.
     """
     start_afresh(connection, case.setup)
     table = StreamTable(connection, "result", case.query)
     if case.expect == "refused":
-        _check_refusal(table)
+        _check_refusal(table, mode, capture)
         return set()
-    table.create(None if case.expect == "any" else "differential")
+    table.create(None if case.expect == "any" else mode, capture)
     table.check_contents("after CREATE")
     actions = set()
     pending: list[Step] = []
@@ -113,16 +116,18 @@ def check_case(case: Case, connection: Connection, writer: Connection,
         pending.append(step)
         if at_once and number < len(case.steps):
             continue
-        table.refresh()
-        table.check_contents(f"after step {number}")
         excused = case.expect == "any" or any(step.may_recompute for step in pending)
+        if mode != "immediate" or excused:
+            table.refresh()
+        table.check_contents(f"after step {number}")
         actions.add(table.check_action(f"after step {number}", excused))
         pending.clear()
     table.drop()
     return actions
 
 
-def run_case(case: Case, proxy: Endpoint, writes_to: Endpoint, at_once: bool) -> set[str]:
+def run_case(case: Case, proxy: Endpoint, writes_to: Endpoint, at_once: bool,
+             mode: str = "differential", capture: str = "trigger") -> set[str]:
     """check_case() on connections of its own."""
     with connect(proxy) as connection, connect(writes_to, writing_role(case)) as writer:
-        return check_case(case, connection, writer, at_once)
+        return check_case(case, connection, writer, at_once, mode, capture)

@@ -1,4 +1,4 @@
-"""Every case in cases/, in two ways. The cases share a database, as a user's tables would."""
+"""Every case in cases/, in four ways. The cases share a database, as a user's tables would."""
 
 import pytest
 
@@ -33,3 +33,11 @@ def test_follows_each_step_written_through_the_proxy(case, shared_proxy):
 
 def test_follows_all_steps_written_around_the_proxy(case, shared_proxy):
     run_case(case, shared_proxy, writes_to=shared_proxy.database, at_once=True)
+
+
+def test_is_immediate_without_the_proxy(case, shared_proxy):
+    run_case(case, shared_proxy, writes_to=shared_proxy.database, at_once=False, mode="immediate")
+
+
+def test_is_captured_by_the_proxy(case, shared_proxy):
+    run_case(case, shared_proxy, writes_to=shared_proxy, at_once=False, capture="proxy")

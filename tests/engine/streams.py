@@ -67,6 +67,10 @@ class Streams:
             assert self.difference(name) is None
         return read
 
+    def is_current(self, name="revenue"):
+        """Reads the table at once."""
+        return self.difference(name) is None
+
     def leftovers(self):
         """Freshet's objects, other than the catalog and what every home has."""
         return sorted(name for (name,) in self.run("""

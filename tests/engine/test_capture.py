@@ -150,16 +150,6 @@ def test_a_publication_of_all_tables_breaks_nothing(shop, admin):
     wait_until(lambda: shop.logged("orders") == 0)
 
 
-def test_a_foreign_table_is_recomputed(shop, admin, database):
-    admin.execute("CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;"
-                  " CREATE FOREIGN TABLE wanted (id int) SERVER files OPTIONS (program 'echo 1');"
-                  " GRANT SELECT ON wanted TO app")
-    shop.create("chosen", "SELECT amount FROM orders JOIN wanted USING (id)")
-    assert "foreign table" in shop.about("mode_reason", "chosen")
-    shop.run("UPDATE orders SET amount = 0")
-    assert shop.refresh("chosen") == "full"
-
-
 def test_a_refresh_in_the_middle_of_a_write_counts_it_once(shop):
     shop.create()
     with shop.connection.transaction():

@@ -9,7 +9,6 @@ from harness import Postgres, wait_until
 from harness.certificates import Authority
 from harness.mock import MockServer
 from harness.support import server_directory
-from harness.wire import Wire
 
 # Each of these roles is let in by the method that it is named after.
 SECURE_HBA = """
@@ -25,18 +24,6 @@ hostssl   all hostnossl 127.0.0.1/32 reject
 host      all all       127.0.0.1/32 scram-sha-256
 host      all all       ::1/128      scram-sha-256
 """
-
-
-@pytest.fixture
-def open_wire(database, start_proxy):
-    """open_wire(port, **startup parameters): a raw connection that has logged in as `app`."""
-    with contextlib.ExitStack() as stack:
-        def log_in(port, database=database, **parameters):
-            opened = stack.enter_context(Wire.open(port))
-            replies = opened.log_in(database.name, **parameters)
-            assert replies[-1].kind == "Z", replies
-            return opened
-        yield log_in
 
 
 @pytest.fixture

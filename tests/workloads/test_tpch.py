@@ -39,18 +39,20 @@ def database(loaded, make_database):
     return make_database(f"TEMPLATE {loaded.name}")
 
 
+@pytest.mark.parametrize("mode", ["differential", "immediate"])
 @pytest.mark.parametrize("name", tpch.queries())
-def test_query_follows_the_batches(name, conn, direct):
+def test_query_follows_the_batches(name, mode, conn, direct):
     warehouse = tpch.Warehouse(direct, SCALE, fraction=0.05)
     batches = [warehouse.insert_batch, warehouse.delete_batch, warehouse.update_batch]
     table = StreamTable(conn, name, tpch.queries()[name])
-    table.create()
+    table.create(mode)
     answers = [table.check_contents("after CREATE")]
     for step in [*([batch] for batch in batches),
                  [lambda: direct.execute(CONCENTRATE.format(turn=1))], batches]:
         for change in step:
             change()
-        table.refresh()
+        if mode != "immediate":
+            table.refresh()
         when = f"after step {len(answers)}"
         answers.append(table.check_contents(when))
         table.check_action(when)
