@@ -8,11 +8,13 @@ dvm_sql = files(
   'catalog/schema_gate.sql', 'catalog/schema_homes.sql', 'catalog/schema_logs.sql',
   'catalog/schema_refresh.sql', 'catalog/schema_tables.sql', 'catalog/schema_verify.sql',
   'catalog/schema_views.sql', 'commands/compile_start.sql', 'commands/compile_store.sql',
-  'commands/create_entry.sql', 'commands/create_table.sql', 'commands/explain_advice.sql',
+  'commands/create_entry.sql', 'commands/create_objects.sql', 'commands/explain_advice.sql',
   'commands/explain_source.sql', 'commands/explain_stages.sql', 'query/inventory_facts.sql',
   'query/inventory_reach.sql', 'query/inventory_relations.sql', 'refresh/agenda_homes.sql',
   'refresh/agenda_progress.sql', 'refresh/agenda_tables.sql', 'refresh/atlas_facts.sql',
   'refresh/catalog_stamp.sql', 'catalog/schema_pipelines.sql', 'catalog/schema_reads.sql',
+  'catalog/schema_altering.sql', 'catalog/schema_feeds.sql', 'catalog/schema_grants.sql',
+  'catalog/schema_health.sql', 'catalog/schema_history.sql',
   'refresh/leftovers.sql')
 
 dvm_sources = files(
@@ -27,7 +29,8 @@ dvm_sources = files(
   'query/from.c', 'query/inventory.c', 'query/query.c', 'query/reader.c', 'query/sets.c',
   'query/tree.c', 'query/unfold.c', 'refresh/agenda.c', 'refresh/job.c',
   'refresh/atlas.c', 'refresh/board.c', 'refresh/mentions.c', 'refresh/pacing.c', 'refresh/task.c',
-  'commands/parameters.c', 'commands/schedule.c', 'refresh/probe.c',
+  'commands/parameters.c', 'commands/schedule.c', 'commands/alter.c', 'commands/definition.c',
+  'commands/replace.c', 'commands/subscribe.c', 'refresh/probe.c',
   'refresh/scheduler.c', 'refresh/watcher.c', 'rules/band.c', 'rules/by_key.c',
   'rules/fixpoint.c', 'rules/join.c', 'rules/linear.c', 'rules/measures.c', 'rules/program.c',
   'rules/reserve.c', 'rules/running.c', 'rules/selection.c', 'rules/source.c', 'rules/state.c',

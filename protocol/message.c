@@ -122,9 +122,9 @@ message_put_error(Buffer *buffer, const char *severity, const Error *error)
 }
 
 void
-message_put_warning(Buffer *buffer, const Error *warning)
+message_put_notice(Buffer *buffer, const char *severity, const Error *notice)
 {
-    put_report(buffer, REPLY_NOTICE, "WARNING", warning);
+    put_report(buffer, REPLY_NOTICE, severity, notice);
 }
 
 static void

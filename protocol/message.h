@@ -35,7 +35,7 @@ void message_put_about(Buffer *buffer, RequestType type, ObjectType object, cons
 void message_put_row_description(Buffer *buffer, const char *const *names);
 void message_put_data_row(Buffer *buffer, const char *const *cells, int width);
 void message_put_error(Buffer *buffer, const char *severity, const Error *error);
-void message_put_warning(Buffer *buffer, const Error *warning);
+void message_put_notice(Buffer *buffer, const char *severity, const Error *notice);
 
 /* Copy an error or a notice, with its position moved on by `offset`, or left out. */
 void message_put_shifted(Buffer *buffer, const Message *report, int offset);

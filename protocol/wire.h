@@ -35,6 +35,7 @@ typedef enum {
     REPLY_COMMAND_COMPLETE = 'C',
     REPLY_COPY_DATA = 'd',
     REPLY_COPY_IN = 'G',
+    REPLY_COPY_OUT = 'H',
     REPLY_DATA_ROW = 'D',
     REPLY_EMPTY_QUERY = 'I',
     REPLY_ERROR = 'E',

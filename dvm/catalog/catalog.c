@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/sql.h"
 #include "dvm/embedded.h"
 
@@ -29,7 +30,8 @@ catalog_definition(Arena *arena, const DbRows *rows, int row)
     return catalog_copy(arena,
                         &(Definition){cells[0], cells[1], cells[2], cells[3], cells[4], cells[5],
                                       cells[6], cells[7], cells[8], db_cell_true(rows, row, 9),
-                                      db_cell_true(rows, row, 10), db_cell_true(rows, row, 11)});
+                                      db_cell_true(rows, row, 10), db_cell_true(rows, row, 11),
+                                      db_cell_true(rows, row, 12)});
 }
 
 const char *
@@ -135,21 +137,29 @@ catalog_check(Db *db, const Service *service, bool *present)
     return catalog_check_with(db, service, present, "NULL", &nothing);
 }
 
+const char *
+catalog_script(Arena *arena)
+{
+    const char *files[] = {
+        schema_tables_sql,    schema_gate_sql,         schema_homes_sql,    schema_aggregates_sql,
+        schema_compile_sql,   schema_fingerprints_sql, schema_logs_sql,     schema_refresh_sql,
+        schema_pipelines_sql, schema_history_sql,      schema_reads_sql,    schema_keys_sql,
+        schema_immediate_sql, schema_feeds_sql,        schema_altering_sql, schema_callers_sql,
+        schema_verify_sql,    schema_views_sql,        schema_health_sql,   schema_grants_sql};
+    return list_join(arena, &(List){.items = (void **)files, .count = sizeof files / sizeof *files},
+                     "\n");
+}
+
 static bool
 install(Db *db)
 {
-    const char *const script[] = {
-        schema_tables_sql,    schema_gate_sql,         schema_homes_sql, schema_aggregates_sql,
-        schema_compile_sql,   schema_fingerprints_sql, schema_logs_sql,  schema_refresh_sql,
-        schema_pipelines_sql, schema_reads_sql,        schema_keys_sql,  schema_immediate_sql,
-        schema_callers_sql,   schema_verify_sql,       schema_views_sql};
     const char *present = NULL;
     return db_begin(db) &&
            db_end(db, db_execute(db, "SET LOCAL standard_conforming_strings = on;"
                                      " SELECT pg_advisory_xact_lock(hashtext('freshet'))") &&
                           db_value(db, "SELECT 1 FROM pg_namespace WHERE nspname = 'freshet'",
                                    &present) &&
-                          (present || db->run(db, script, sizeof script / sizeof *script, NULL)));
+                          (present || db_execute(db, catalog_script(db->arena))));
 }
 
 bool

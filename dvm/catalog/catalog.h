@@ -14,6 +14,10 @@ bool catalog_check_with(Db *db, const Service *service, bool *present, const cha
 /* Like catalog_check, but has the service role install a catalog that is missing. */
 bool catalog_require(Db *db, const Service *service) DB_CHECKED;
 
+/* All the SQL that installs one. It needs standard_conforming_strings, and pg_catalog first in the
+ * path. */
+const char *catalog_script(Arena *arena);
+
 /* What defines a stream table. */
 typedef struct Definition {
     const char *oid;
@@ -28,11 +32,12 @@ typedef struct Definition {
     bool is_own; /* the connection's role is its owner */
     bool suspended;
     bool has_parents; /* as far as is known */
+    bool is_member;   /* the connection's role has its owner's rights */
 } Definition;
 
 /* Reads a row that starts with the columns of freshet.summarize(). */
 enum {
-    CATALOG_DEFINITION_WIDTH = 12
+    CATALOG_DEFINITION_WIDTH = 13
 };
 Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
 Definition catalog_copy(Arena *arena, const Definition *definition);

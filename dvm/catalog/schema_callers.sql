@@ -3,7 +3,7 @@
 -- A definition as the program reads it: see Definition there.
 CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, home name, stem name,
                                 schedule text, refresh_mode text, capture text, is_own boolean,
-                                suspended boolean, has_parents boolean);
+                                suspended boolean, has_parents boolean, is_member boolean);
 
 CREATE FUNCTION freshet.summarize(d freshet.definitions) RETURNS freshet.summary LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
@@ -12,7 +12,21 @@ BEGIN
                 'pg_class'::regclass, d.stream_table, 0)).object_names[2]::name,
             d.owner, d.home, d.stem, d.schedule, d.refresh_mode, d.capture,
             pg_get_userbyid(d.owner) = current_user, d.suspended,
-            EXISTS (SELECT FROM freshet.programs WHERE stream_table = d.stream_table AND parents <> '{}'));
+            EXISTS (SELECT FROM freshet.programs WHERE stream_table = d.stream_table AND parents <> '{}'),
+            pg_has_role(d.owner, 'USAGE'));
+END $$;
+
+-- Subscribers are told of each row that goes.
+CREATE FUNCTION freshet.note_truncation(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM freshet.start_progress(d);
+    IF freshet.is_subscribed(d.stream_table) THEN
+        PERFORM set_config('freshet.writing', d.stream_table::oid::text, true);
+        EXECUTE format('DELETE FROM ONLY %s', d.stream_table);
+        PERFORM set_config('freshet.writing', '', true);
+        UPDATE freshet.own_progress SET number = number + 1 WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    END IF;
 END $$;
 
 -- Called by a stream table's guard trigger, as the table's owner.
@@ -20,7 +34,7 @@ CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LA
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF operation = 'TRUNCATE' THEN
-        PERFORM freshet.start_progress(freshet.definition(relation));
+        PERFORM freshet.note_truncation(freshet.definition(relation));
     ELSIF current_setting('freshet.writing', true) IS DISTINCT FROM relation::oid::text THEN
         RAISE wrong_object_type USING
             MESSAGE = format('cannot change stream table %s', relation),
@@ -45,10 +59,9 @@ BEGIN
                   FROM unnest(freshet.members(ARRAY[l.source])) m));
 END $$;
 
-CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT false) RETURNS text
+CREATE FUNCTION freshet.refresh_as_member(d freshet.definitions, "full" boolean) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    d freshet.definitions := freshet.definition(stream_table);
     locks text;
     call text;
 BEGIN
@@ -64,14 +77,40 @@ BEGIN
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE', locks);
     RETURN freshet.as_owner(d.owner, freshet.object_name(d, 'gate'), call, true) -> -1 ->> 'action';
 END $$;
-COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
+-- A role that may empty a stream table may also refresh it, as may one with MAINTAIN where that exists.
+CREATE FUNCTION freshet.may_refresh(role name, relation regclass) RETURNS boolean LANGUAGE sql STABLE
+RETURN has_table_privilege(role, relation, CASE WHEN current_setting('server_version_num')::integer >= 170000
+                                                THEN 'MAINTAIN, TRUNCATE' ELSE 'TRUNCATE' END);
 
--- Puts a stream table's settings in force until the transaction, or the caller's SET clause, ends.
-CREATE FUNCTION freshet.adopt_settings(d freshet.definitions) RETURNS void LANGUAGE sql
-BEGIN ATOMIC
-    SELECT set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true)
-    FROM pg_proc, unnest(proconfig) s WHERE oid = freshet.function_in(d.home, d.stem || '$refresh');
-END;
+-- The error's text could quote rows that the caller may not read.
+CREATE FUNCTION freshet.refresh_as_service(relation regclass, "full" boolean) RETURNS text
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.find(relation);
+BEGIN
+    IF NOT freshet.may_refresh(freshet.caller(), relation) OR NOT pg_has_role(d.owner, 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('must be owner of stream table %s', relation),
+            HINT = 'Its owner can let another role refresh it by granting TRUNCATE, or MAINTAIN, on it.';
+    END IF;
+    BEGIN
+        RETURN freshet.refresh_as_member(d, "full");
+    EXCEPTION WHEN OTHERS THEN
+        RAISE USING ERRCODE = SQLSTATE, MESSAGE = format('the refresh of stream table %s failed', relation),
+            DETAIL = format('The cause is shown to role %s.', d.owner::regrole);
+    END;
+END $$;
+
+CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT false) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.find(stream_table);
+BEGIN
+    IF pg_has_role(d.owner, 'USAGE') THEN
+        RETURN freshet.refresh_as_member(d, "full");
+    END IF;
+    RETURN freshet.refresh_as_service(stream_table, "full");
+END $$;
+COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
 
 -- For the scheduler, as the owner, in a transaction that it rolls back: whether a refresh would
 -- have anything to do.
@@ -114,14 +153,20 @@ EXCEPTION WHEN OTHERS THEN
     RETURN true;
 END $$;
 
--- An error's text can quote rows, so it stays in the owner's home.
-CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- For the scheduler, as the owner. A table that is not taking its changes gives up a backlog of over
+-- `most` rows: its frontier moves on, so that the logs can be trimmed, and it will be recomputed.
+CREATE FUNCTION freshet.shed_backlog(relation oid, most bigint) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.definition(relation);
+    state record;
 BEGIN
-    PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
-    UPDATE freshet.own_progress SET error_code = code
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    EXECUTE format('INSERT INTO %I.errors VALUES ($1, $2)'
-                   ' ON CONFLICT (stem) DO UPDATE SET message = excluded.message', d.home)
-    USING d.stem, message;
+    EXECUTE format('LOCK %s IN EXCLUSIVE MODE NOWAIT', freshet.object_name(d, 'lock'));
+    state := freshet.state(d);
+    UPDATE freshet.own_progress SET snapshot = pg_current_snapshot(), own_xid = pg_current_xact_id(), storage = 'shed'
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND (snapshot IS NULL OR storage = 'shed' OR EXISTS (
+        SELECT FROM freshet.logs l WHERE (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((state.p).logs)
+           AND freshet.backlog(l, state.g, most + 1) > most));
+EXCEPTION WHEN lock_not_available OR wrong_object_type THEN
+    RETURN;
 END $$;

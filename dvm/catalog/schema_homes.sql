@@ -14,21 +14,35 @@ RETURN (SELECT stem
                     '_' || nullif(n, 1)) stem
         WHERE freshet.function_in(home, stem || suffix) IS NULL LIMIT 1);
 
--- Takes back whatever default privileges granted on the caller's tables and views in a schema.
-CREATE FUNCTION freshet.seal(schema name) RETURNS void LANGUAGE plpgsql
+-- Takes back whatever default privileges granted on a table or view.
+CREATE FUNCTION freshet.seal_table(relation regclass) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    revocation text;
+    grantee text;
 BEGIN
-    FOR revocation IN
-        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', c.oid::regclass,
-                               coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC'))
-        FROM pg_class c, aclexplode(c.relacl) a
-        WHERE c.relnamespace = quote_ident(schema)::regnamespace AND a.grantee <> c.relowner
-          AND pg_get_userbyid(c.relowner) = current_user
+    FOR grantee IN SELECT DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC')
+                   FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = relation AND a.grantee <> c.relowner
     LOOP
-        EXECUTE revocation;
+        EXECUTE format('REVOKE ALL ON %s FROM %s', relation, grantee);
     END LOOP;
+END $$;
+
+-- The same for all of the caller's in a schema.
+CREATE FUNCTION freshet.seal(schema name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM freshet.seal_table(oid) FROM pg_class
+    WHERE relnamespace = quote_ident(schema)::regnamespace AND relacl IS NOT NULL
+      AND pg_get_userbyid(relowner) = current_user;
+END $$;
+
+-- Whether a table in a home is the caller's, so that using it runs nobody else's code.
+CREATE FUNCTION freshet.is_own_table(home name, name name) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                   WHERE (nspname, relname) = (home, name) AND relowner = nspowner
+                     AND pg_get_userbyid(relowner) = current_user AND pg_relation_filenode(c.oid) IS NOT NULL);
 END $$;
 
 -- An owner need not have the right to create schemas, so the catalog's owner makes this one.
@@ -76,7 +90,8 @@ BEGIN
         EXECUTE format(
             'CREATE MATERIALIZED VIEW %1$I.gate AS SELECT freshet.run_job() WITH NO DATA;'
             'CREATE VIEW %1$I.creating AS SELECT;'
-            'CREATE TABLE %1$I.errors (stem name PRIMARY KEY, message text NOT NULL)', home);
+            'CREATE TABLE %1$I.errors (stem name, number bigint, message text NOT NULL,'
+            '    PRIMARY KEY (stem, number))', home);
         PERFORM freshet.seal(home);
     END IF;
     RETURN home;
@@ -84,17 +99,26 @@ EXCEPTION WHEN unique_violation OR duplicate_table THEN
     RETURN home;
 END $$;
 
+-- The home of a role that the caller may become.
+CREATE FUNCTION freshet.home_of(role name, OUT owner oid, OUT home name, OUT is_caller boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    before text := current_setting('role');
+BEGIN
+    owner := quote_ident(role)::regrole;
+    is_caller := role = current_user;
+    PERFORM set_config('role', role, true);
+    home := freshet.home();
+    PERFORM set_config('role', before, true);
+END $$;
+
 -- What CREATE STREAM TABLE must know before it starts.
 CREATE FUNCTION freshet.place(INOUT schema name, name name, OUT is_temporary boolean, OUT is_taken boolean,
-                              OUT owner oid, OUT role regrole, OUT service regrole, OUT is_served boolean,
-                              OUT has_own_zones boolean)
+                              OUT owner oid, OUT has_own_zones boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     is_temporary := schema ~ '^pg_temp(_\d+)?$';
     is_taken := to_regclass(quote_ident(schema) || '.' || quote_ident(name)) IS NOT NULL;
-    role := quote_ident(current_user)::regrole;
-    owner := role;
-    service := (SELECT nspowner FROM pg_namespace WHERE nspname = 'freshet');
-    is_served := pg_has_role(service, role, 'USAGE') IS NOT FALSE;
+    owner := quote_ident(current_user)::regrole;
     has_own_zones := current_setting('timezone_abbreviations') <> 'Default';
 END $$;

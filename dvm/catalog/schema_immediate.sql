@@ -30,7 +30,7 @@ DECLARE
                      WHERE (owner, home, stem) = (quote_ident(current_user)::regrole, in_home, of_stem));
     wants_trim boolean;
 BEGIN
-    EXECUTE format('SELECT wants_trim FROM %I.%I($1, ''{compile}'')', in_home, of_stem || '$refresh')
+    EXECUTE format('SELECT wants_trim FROM %I.%I($1, ''{compile,writer}'')', in_home, of_stem || '$refresh')
     INTO wants_trim USING relation;
     IF wants_trim THEN
         PERFORM freshet.trim(in_home, ARRAY[of_stem]);
@@ -42,8 +42,7 @@ WHEN transaction_rollback OR insufficient_resources THEN
     RAISE;
 -- The query's own errors can quote rows.
 WHEN OTHERS THEN
-    IF pg_has_role(coalesce(nullif(current_setting('role'), 'none'), session_user), current_user, 'USAGE')
-    THEN
+    IF pg_has_role(freshet.caller(), current_user, 'USAGE') THEN
         RAISE;
     END IF;
     RAISE USING ERRCODE = SQLSTATE,

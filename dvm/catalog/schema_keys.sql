@@ -14,18 +14,12 @@ BEGIN
                        '    WITH (vacuum_truncate = off);'
                        'ALTER TABLE %1$I.inbox REPLICA IDENTITY FULL;'
                        'CREATE INDEX ON %1$I.inbox (log, xid)', home);
-        PERFORM freshet.seal(home);
+        PERFORM freshet.seal_table(freshet.relation_in(home, 'inbox'));
     END IF;
     IF NOT has_table_privilege(role, freshet.relation_in(home, 'inbox'), 'SELECT') THEN
         EXECUTE format('GRANT SELECT ON %I.inbox TO %s', home, role::regrole);
     END IF;
 END $$;
-
--- The inboxes that the caller can write to without running anyone else's code.
-CREATE VIEW freshet.inboxes AS
-    SELECT n.nspname AS home FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid
-    WHERE c.relname = 'inbox' AND c.relowner = n.nspowner AND pg_get_userbyid(c.relowner) = current_user
-      AND pg_relation_filenode(c.oid) IS NOT NULL;
 
 -- Always returns NULL. Anyone may call it, since a key that was not touched yields no change.
 -- The inbox is named through the path, so that the INSERT is planned only once.
@@ -42,7 +36,7 @@ BEGIN
         SELECT format('pg_catalog, %I, pg_temp', home) AS path, name FROM freshet.logs l
         WHERE keyed AND source = coalesce(pg_partition_root(relation), relation)
           AND has_table_privilege(owner, source, 'SELECT')
-          AND EXISTS (SELECT FROM freshet.inboxes i WHERE i.home = l.home OFFSET 0)
+          AND freshet.is_own_table(home, 'inbox')
     LOOP
         path := pg_catalog.set_config('search_path', watcher.path, true);
         INSERT INTO inbox (log, key) VALUES (watcher.name, spelled);
@@ -59,7 +53,7 @@ DECLARE
         SELECT g FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)
         WHERE home = in_home AND log = ANY (p.logs) AND witness = freshet.witness());
 BEGIN
-    IF in_home IN (SELECT home FROM freshet.inboxes) THEN
+    IF freshet.is_own_table(in_home, 'inbox') THEN
         PERFORM freshet.delete_consumed(format('%I.inbox', in_home), format('l.log = %L', log), readers);
     END IF;
 END $$;

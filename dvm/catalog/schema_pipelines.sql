@@ -17,7 +17,7 @@ BEGIN
         WHERE parent <> target.stream_table AND depth < 1000)
     SELECT d.* FROM (SELECT relation, max(depth) AS depth FROM above GROUP BY 1) a,
          LATERAL (SELECT * FROM freshet.definitions WHERE stream_table = relation OFFSET 0) d
-    WHERE d.owner = target.owner AND (depth = 0 OR d.refresh_mode <> 'immediate')
+    WHERE d.owner = target.owner AND (depth = 0 OR d.refresh_mode <> 'immediate' OR d.suspended)
     ORDER BY depth DESC, relation;
 END $$;
 

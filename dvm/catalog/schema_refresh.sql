@@ -1,8 +1,7 @@
 -- The part of a refresh that is the same for every stream table. The compiler writes the rest:
 -- home."stem$apply" applies the logged changes, and home."stem$recompute" starts afresh.
 
--- A stream table that the caller may act on.
-CREATE FUNCTION freshet.definition(relation regclass) RETURNS freshet.definitions
+CREATE FUNCTION freshet.find(relation regclass) RETURNS freshet.definitions
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -11,7 +10,17 @@ BEGIN
     SELECT * INTO d FROM freshet.definitions WHERE stream_table = relation;
     IF NOT FOUND THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a stream table', relation);
-    ELSIF NOT pg_has_role(d.owner, 'USAGE') THEN
+    END IF;
+    RETURN d;
+END $$;
+
+-- A stream table that the caller may act on.
+CREATE FUNCTION freshet.definition(relation regclass) RETURNS freshet.definitions
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.find(relation);
+BEGIN
+    IF NOT pg_has_role(d.owner, 'USAGE') THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('must be owner of stream table %s', relation);
     END IF;
@@ -39,7 +48,7 @@ BEGIN
     IF breakage IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('stream table %s is broken', d.stream_table),
-            DETAIL = breakage, HINT = 'Drop it and create it again.';
+            DETAIL = breakage, HINT = 'Undo that, or give it a query with CREATE OR REPLACE STREAM TABLE.';
     END IF;
 END $$;
 
@@ -158,7 +167,7 @@ END $$;
 -- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.
 CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, OUT snapshot pg_snapshot,
                                   OUT state_lost boolean)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET application_name = 'freshet' AS $$
 DECLARE
     lsn pg_lsn := pg_current_wal_insert_lsn();
 BEGIN
@@ -215,6 +224,7 @@ END $$;
 --   keys_only   trust the key logs, and compare no table with its shadow for want of them
 --   apart       its parents were refreshed in an earlier transaction
 --   scheduled   the scheduler asks
+--   writer      a statement that wrote to an immediate table's source asks
 --   periodic    the proxy knows of no write that the key logs lack
 CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[], OUT action text,
                                  OUT sizes integer[], OUT wants_trim boolean)
@@ -231,6 +241,7 @@ DECLARE
     doubted oid[] := '{}';
     unlogged bigint;
     compared boolean;
+    idle boolean;
     seen pg_snapshot;
     lost boolean;
     consumed bigint;
@@ -292,6 +303,14 @@ BEGIN
         PERFORM freshet.require_settled(print.members);
     END IF;
 
+    -- A continuous table that was looked at in vain was not, to its users, refreshed.
+    idle := action = 'none' AND 'scheduled' = ANY (wishes) AND g.last_action IS NOT NULL
+            AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate');
+    IF NOT idle AND 'writer' <> ALL (wishes) THEN
+        PERFORM freshet.record_refresh(d, coalesce(g.number, 0) + 1, started, action, consumed + unlogged,
+                                       'scheduled' = ANY (wishes), NULL);
+    END IF;
+
     -- The scheduler trims logs, where there is one. Callers do it only now and then.
     consumed := coalesce(g.untrimmed + consumed, 0);
     wants_trim := action = 'full' OR consumed >= 5000;
@@ -308,7 +327,8 @@ BEGIN
         compared_at = CASE WHEN compared THEN now() ELSE compared_at END,
         bypassed_at = CASE WHEN unlogged > 0 AND 'periodic' = ANY (wishes) AND print.stamps = g.stamps
                                 AND NOT p.polled THEN now() ELSE bypassed_at END,
-        last_action = action, last_duration = clock_timestamp() - started,
+        number = number + (NOT idle)::integer, last_action = CASE WHEN idle THEN last_action ELSE action END,
+        last_duration = CASE WHEN idle THEN last_duration ELSE clock_timestamp() - started END,
         error_code = NULL
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
 END $$;

@@ -53,6 +53,7 @@ CREATE TABLE freshet.progress (
     home name,
     stem name,
     witness text NOT NULL DEFAULT freshet.witness(),
+    number bigint NOT NULL DEFAULT 0,          -- counts its refreshes
     snapshot pg_snapshot,
     own_xid xid8,
     own_lsn pg_lsn,
@@ -84,6 +85,34 @@ CREATE TABLE freshet.logs (
 );
 CREATE INDEX ON freshet.logs (source) WHERE keyed;
 
+CREATE TABLE freshet.history (
+    owner oid,
+    home name,
+    stem name,
+    number bigint,
+    started_at timestamptz NOT NULL,
+    duration interval NOT NULL,
+    action text NOT NULL,
+    changes bigint,
+    scheduled boolean NOT NULL,
+    error_code text,
+    PRIMARY KEY (owner, home, stem, number)
+) WITH (vacuum_truncate = off);
+CREATE INDEX ON freshet.history (started_at);
+
+-- The problems in freshet.health that have been seen, and whether listeners were told.
+CREATE TABLE freshet.alerts (subject text, kind text, announced boolean NOT NULL, PRIMARY KEY (subject, kind));
+
+CREATE TABLE freshet.subscribers (
+    ticket bytea PRIMARY KEY, -- a hash of the secret that the subscriber holds
+    stream_table oid NOT NULL,
+    shape text NOT NULL,
+    taken bigint NOT NULL,    -- the last refresh that it has had
+    taking bigint NOT NULL,   -- and the last that it is being sent
+    seen_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    expires_at timestamptz NOT NULL DEFAULT clock_timestamp() + interval '1 hour'
+) WITH (fillfactor = 20, vacuum_truncate = off);
+
 -- SQL on its way through a gate. A row never outlives the call that made it.
 CREATE UNLOGGED TABLE freshet.jobs (
     xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
@@ -104,6 +133,8 @@ CREATE VIEW freshet.own_progress AS
     SELECT * FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_logs AS
     SELECT * FROM freshet.logs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_history AS
+    SELECT * FROM freshet.history WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_jobs AS
     SELECT * FROM freshet.jobs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 
@@ -113,12 +144,21 @@ CREATE VIEW freshet.definitions AS
     SELECT t.tgrelid::regclass AS stream_table, p.proowner AS owner, n.nspname AS home,
            left(p.proname, -6)::name AS stem,
            a.options[1] AS schedule, a.options[2] AS refresh_mode, a.options[3] AS capture,
-           a.options[4] = 'suspended' AS suspended
+           a.options[4] = 'suspended' AS suspended,
+           make_interval(secs => substring(a.options[5] FROM '^[0-9]{1,10}(?:[.][0-9]+)?')::float8) AS period
     FROM pg_trigger t
     JOIN pg_proc p ON p.oid = t.tgfoid
     JOIN pg_namespace n ON n.oid = p.pronamespace,
     LATERAL string_to_array(encode(t.tgargs, 'escape'), E'\\000') a(options)
     WHERE t.tgname = 'freshet_guard';
+
+-- The role that a session acts as, which a SECURITY DEFINER function cannot get from current_user.
+CREATE FUNCTION freshet.caller() RETURNS name LANGUAGE sql STABLE
+RETURN coalesce(nullif(current_setting('role'), 'none'), session_user);
+
+-- The role that runs scheduled refreshes.
+CREATE FUNCTION freshet.service() RETURNS oid LANGUAGE sql STABLE
+RETURN (SELECT nspowner FROM pg_namespace WHERE nspname = 'freshet');
 
 CREATE FUNCTION freshet.object_name(d freshet.definitions, part text) RETURNS text
 LANGUAGE sql STABLE RETURN format('%I.%I', d.home, d.stem || '$' || part);
@@ -143,10 +183,14 @@ BEGIN
         SELECT ctid FROM freshet.programs
         WHERE witness <> here OR freshet.function_in(home, stem || '$recompute') IS NULL
         FOR UPDATE SKIP LOCKED));
-    DELETE FROM freshet.progress WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM freshet.progress
-        WHERE witness <> here OR freshet.function_in(home, stem || '$guard') IS NULL
-        FOR UPDATE SKIP LOCKED));
+    WITH gone AS (
+        DELETE FROM freshet.progress WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM freshet.progress
+            WHERE witness <> here OR freshet.function_in(home, stem || '$guard') IS NULL
+            FOR UPDATE SKIP LOCKED))
+        RETURNING owner, home, stem)
+    DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
+        SELECT h.ctid FROM freshet.history h JOIN gone USING (owner, home, stem) FOR UPDATE OF h SKIP LOCKED));
     DELETE FROM freshet.logs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.logs
         WHERE witness <> here OR freshet.relation_in(home, name || '#log') IS NULL

@@ -1,63 +1,114 @@
--- What users read, and what every role may do in this schema.
-
--- Reading an owner's table can run that owner's code, so only the owner itself does.
-CREATE FUNCTION freshet.error_text(d freshet.definitions, code text) RETURNS text
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    message text;
-BEGIN
-    IF pg_get_userbyid(d.owner) <> current_user THEN
-        RETURN format('SQLSTATE %s; the message is shown to role %s', code, d.owner::regrole);
-    END IF;
-    EXECUTE format('SELECT message FROM %I.errors WHERE stem = $1', d.home) INTO message USING d.stem;
-    RETURN message;
-END $$;
+-- What users read.
 
 -- Whether an immediate stream table lets writes through without applying them.
 CREATE FUNCTION freshet.is_left_behind(d freshet.definitions, p freshet.programs, g freshet.progress)
-RETURNS boolean LANGUAGE sql STABLE
-RETURN CASE WHEN d.refresh_mode = 'immediate' THEN
-           (SELECT (shape, storage) IS DISTINCT FROM (p.shape, g.storage) OR g.snapshot IS NULL
-            FROM freshet.fingerprint(d, p)) END;
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT (shape, storage) IS DISTINCT FROM (p.shape, g.storage) OR g.snapshot IS NULL
+            FROM freshet.fingerprint(d, p));
+END $$;
+
+-- Each stream table with all that is known of it.
+CREATE VIEW freshet.standings AS
+    SELECT d, p, g, d.stream_table, freshet.breakage(d) AS breakage,
+           CASE WHEN d.refresh_mode = 'immediate' AND NOT d.suspended
+                THEN freshet.is_left_behind(d, p, g) END AS left_behind,
+           CASE WHEN d.schedule <> 'manual' AND NOT pg_has_role(freshet.service(), d.owner, 'USAGE')
+                THEN format('Role %s cannot refresh it, not being a member of role %s.',
+                            freshet.service()::regrole, d.owner::regrole) END AS unserved
+    FROM freshet.definitions d
+    LEFT JOIN freshet.programs p
+        ON (p.owner, p.home, p.stem, p.witness) = (d.owner, d.home, d.stem, (SELECT freshet.witness()))
+    LEFT JOIN freshet.progress g
+        ON (g.owner, g.home, g.stem, g.witness) = (d.owner, d.home, d.stem, (SELECT freshet.witness()));
 
 CREATE VIEW freshet.stream_tables AS
-    SELECT d.stream_table,
-           pg_get_viewdef(freshet.relation_in(d.home, d.stem || '$query'), true) AS query,
-           d.schedule, d.refresh_mode, (s.p).effective_mode, (s.p).mode_reason, d.capture,
+    SELECT stream_table,
+           pg_get_viewdef(freshet.relation_in((d).home, (d).stem || '$query'), true) AS query,
+           (d).schedule, (d).refresh_mode, (p).effective_mode, (p).mode_reason, (d).capture,
            CASE WHEN breakage IS NOT NULL THEN 'broken'
-                WHEN (s.g).error_code IS NOT NULL OR unserved IS NOT NULL OR behind THEN 'failing'
+                WHEN (d).suspended THEN 'suspended'
+                WHEN (g).error_code IS NOT NULL OR unserved IS NOT NULL OR left_behind THEN 'failing'
                 ELSE 'active' END AS status,
-           (s.g).data_as_of,
-           CASE WHEN NOT behind THEN '0' ELSE statement_timestamp() - (s.g).data_as_of END AS staleness,
-           (s.g).last_action, (s.g).last_duration,
-           coalesce(breakage, unserved, freshet.error_text(d, (s.g).error_code),
-                    CASE WHEN behind THEN 'It is stale until it is refreshed: what it reads was altered.' END)
-               AS last_error
-    FROM freshet.definitions d, freshet.state(d) s, freshet.breakage(d) breakage,
-         freshet.is_left_behind(d, s.p, s.g) behind,
-    LATERAL (SELECT (SELECT format('Role %s cannot refresh it, not being a member of role %s.',
-                                   nspowner::regrole, d.owner::regrole)
-                     FROM pg_namespace
-                     WHERE nspname = 'freshet' AND d.schedule <> 'manual'
-                       AND NOT pg_has_role(nspowner, d.owner, 'USAGE'))) u(unserved);
+           (g).data_as_of,
+           CASE WHEN NOT left_behind THEN '0' ELSE statement_timestamp() - (g).data_as_of END AS staleness,
+           (g).last_action, (g).last_duration,
+           coalesce(breakage, unserved, freshet.error_text(d, (g).error_code, (g).number),
+                    CASE WHEN left_behind THEN 'It is stale until it is refreshed: what it reads was altered.' END)
+               AS last_error,
+           (d).owner::regrole, coalesce((g).number, 0) AS refreshes,
+           CASE WHEN (d).capture = 'proxy' THEN (g).compared_at END AS compared_at, progress
+    FROM freshet.standings
+    LEFT JOIN (SELECT m[1] AS relation, max(m[2]) AS progress
+               FROM pg_stat_activity, regexp_match(application_name, '^freshet (\d+): (step \d+ of \d+)$') m
+               WHERE datname = current_database() GROUP BY 1) a ON relation = stream_table::oid::text;
 COMMENT ON VIEW freshet.stream_tables IS 'One row per stream table';
 
-SELECT freshet.seal('freshet');
-GRANT USAGE ON SCHEMA freshet TO PUBLIC;
-GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA freshet TO PUBLIC;
-GRANT SELECT ON ALL TABLES IN SCHEMA freshet TO PUBLIC;
+CREATE VIEW freshet.refresh_history AS
+    SELECT d.stream_table, h.number AS refresh_number, h.started_at, h.duration, h.action,
+           CASE WHEN pg_has_role(d.owner, 'USAGE') THEN h.changes END AS changes,
+           CASE WHEN h.scheduled THEN 'scheduler' ELSE 'client' END AS initiated_by, h.error_code,
+           freshet.error_text(d, h.error_code, h.number) AS error
+    FROM freshet.history h JOIN freshet.definitions d USING (owner, home, stem);
+COMMENT ON VIEW freshet.refresh_history IS 'Recent refreshes, and failed ones';
 
--- Only by column: a right to change a whole table is also a right to lock it.
-GRANT INSERT (owner, home, stem, effective_mode, mode_reason, tracked, uses_clock, views, sources,
-              stream_table, polled, parents, shadowed, routines, types, objects, logs, log_columns, key_columns, stages, lookups, doubts,
-              compiled_in),
-      UPDATE (shape, key_index)
-    ON freshet.own_programs TO PUBLIC;
-GRANT INSERT (owner, home, stem),
-      UPDATE (witness, snapshot, own_xid, own_lsn, storage, state_lost, untrimmed, data_as_of,
-              stamps, refreshed_at, compared_at, bypassed_at, last_action, last_duration, error_code)
-    ON freshet.own_progress TO PUBLIC;
-GRANT INSERT (owner, home, name, source, columns, keyed),
-      UPDATE (witness, source, columns, immediate, changed_at)
-    ON freshet.own_logs TO PUBLIC;
-GRANT INSERT (depth, owner, sql, returns_rows), UPDATE (answer) ON freshet.own_jobs TO PUBLIC;
+CREATE VIEW freshet.dependencies AS
+    SELECT stream_table, c.oid::regclass AS source,
+           CASE WHEN c.oid IN (SELECT stream_table FROM freshet.definitions) THEN 'stream table'
+                WHEN relkind = 'm' THEN 'materialized view'
+                WHEN relkind = 'f' THEN 'foreign table' ELSE 'table' END AS source_kind,
+           CASE WHEN NOT (p).tracked THEN 'none'
+                WHEN c.oid <> ALL ((p).shadowed) THEN 'trigger'
+                WHEN EXISTS (SELECT FROM freshet.logs l WHERE l.source = c.oid AND l.keyed
+                                AND (l.owner, l.home) = ((p).owner, (p).home) AND l.name = ANY ((p).logs))
+                THEN 'proxy' ELSE 'comparison' END AS capture
+    FROM freshet.standings, unnest((p).sources) s (source) JOIN pg_class c ON c.oid = source;
+COMMENT ON VIEW freshet.dependencies IS 'The tables that each stream table reads, also through views';
+
+-- The rows of a log past a frontier, up to `most`. Only the owner can count them, as reading its
+-- tables can run its code. Others get the server's estimate of all that is in the log.
+CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    log oid := freshet.relation_in(l.home, CASE WHEN l.keyed THEN 'inbox' ELSE l.name || '#log' END);
+    rows bigint;
+BEGIN
+    IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() OR log IS NULL THEN
+        RETURN pg_stat_get_live_tuples(log);
+    END IF;
+    EXECUTE format('SELECT count(*) FROM %I.%I($1, $2, $3, $4)', l.home, l.name || '#read')
+    INTO rows USING g.snapshot, g.own_xid, g.own_lsn, most;
+    RETURN rows;
+END $$;
+
+CREATE VIEW freshet.sources AS
+    SELECT source::regclass, owner::regrole, capture,
+           ARRAY(SELECT attname FROM pg_attribute a WHERE attrelid = source AND attnum > 0 AND EXISTS (
+                     SELECT FROM pg_depend
+                     WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, source, attnum)
+                       AND (classid = 'pg_proc'::regclass AND objid = ANY (anchors)
+                            OR classid = 'pg_rewrite'::regclass AND capture <> 'trigger'
+                               AND (SELECT ev_class FROM pg_rewrite WHERE oid = objid) = ANY (views))
+                     UNION ALL
+                     SELECT FROM pg_index WHERE capture = 'proxy' AND indrelid = source AND indisprimary
+                        AND attnum = ANY (indkey))
+                 ORDER BY attnum) AS columns,
+           pending_changes, log_size, stream_tables
+    FROM (SELECT s.source, p.owner,
+                 CASE WHEN l.keyed THEN 'proxy' WHEN l.name IS NULL THEN 'comparison' ELSE 'trigger' END AS capture,
+                 array_agg(DISTINCT freshet.function_in(l.home, l.name || '#columns')) AS anchors,
+                 array_agg(DISTINCT view) AS views,
+                 max(freshet.backlog(l, g, NULL)) FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL)
+                     AS pending_changes,
+                 max(pg_total_relation_size(freshet.relation_in(
+                     l.home, CASE WHEN l.keyed THEN 'inbox' ELSE l.name || '#log' END))) AS log_size,
+                 array_agg(DISTINCT p.stream_table::regclass) AS stream_tables
+          FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)
+          CROSS JOIN unnest(p.sources) s (source) CROSS JOIN unnest(p.views) view
+          LEFT JOIN freshet.logs l
+              ON (l.owner, l.home, l.source) = (p.owner, p.home, s.source) AND l.name = ANY (p.logs)
+          WHERE p.tracked AND p.witness = (SELECT freshet.witness())
+            AND EXISTS (SELECT FROM pg_class WHERE oid = s.source)
+            AND p.stream_table IN (SELECT stream_table FROM freshet.definitions)
+          GROUP BY 1, 2, 3) s;
+COMMENT ON VIEW freshet.sources IS 'What is captured of each source, for each owner';

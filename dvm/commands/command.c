@@ -64,20 +64,42 @@ report_missing(Command *command, const char *shown, bool optional)
     return db_execute(command->db, sql_format(command->arena, "DO %B", body));
 }
 
+static const char *
+lookup(Arena *arena, const TableName *name)
+{
+    const char *quoted = name->schema ? sql_format(arena, "%I.%I", name->schema, name->name)
+                                      : sql_format(arena, "%I", name->name);
+    return sql_format(arena, "pg_catalog.to_regclass(%L)::pg_catalog.oid", quoted);
+}
+
 bool
-command_find(Command *command, const TableName *name, bool optional, Definition *definition)
+command_is_stream_table(Command *command, const TableName *name, bool *found)
+{
+    const char *trigger = NULL;
+    bool asked = db_value(
+        command->db,
+        sql_format(command->arena,
+                   "SELECT oid FROM pg_catalog.pg_trigger WHERE tgrelid OPERATOR(pg_catalog.=) %s"
+                   " AND tgname OPERATOR(pg_catalog.=) 'freshet_guard'",
+                   lookup(command->arena, name)),
+        &trigger);
+    *found = trigger;
+    return asked;
+}
+
+static bool
+find(Command *command, const TableName *name, bool optional, const char *finder,
+     Definition *definition)
 {
     Arena *arena = command->arena;
     Db *db = command->db;
-    const char *quoted = name->schema ? sql_format(arena, "%I.%I", name->schema, name->name)
-                                      : sql_format(arena, "%I", name->name);
     const char *shown =
         name->schema ? arena_printf(arena, "%s.%s", name->schema, name->name) : name->name;
-    const char *lookup = sql_format(arena, "pg_catalog.to_regclass(%L)::pg_catalog.oid", quoted);
     const char *oid = NULL;
     bool has_catalog = false;
     *definition = (Definition){0};
-    if (!catalog_check_with(db, &command->settings->service, &has_catalog, lookup, &oid))
+    if (!catalog_check_with(db, &command->settings->service, &has_catalog, lookup(arena, name),
+                            &oid))
         return false;
     if (!oid)
         return report_missing(command, shown, optional);
@@ -85,12 +107,23 @@ command_find(Command *command, const TableName *name, bool optional, Definition 
         return error_set(db->error, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is not a stream table",
                          shown);
     DbRows rows = {0};
-    if (!db_query(db,
-                  sql_format(arena, "SELECT * FROM freshet.summarize(freshet.definition(%L))", oid),
+    if (!db_query(db, sql_format(arena, "SELECT * FROM freshet.summarize(%s(%L))", finder, oid),
                   &rows))
         return false;
     *definition = catalog_definition(arena, &rows, 0);
     return true;
+}
+
+bool
+command_find(Command *command, const TableName *name, bool optional, Definition *definition)
+{
+    return find(command, name, optional, "freshet.definition", definition);
+}
+
+bool
+command_find_any(Command *command, const TableName *name, Definition *definition)
+{
+    return find(command, name, false, "freshet.find", definition);
 }
 
 static bool
@@ -131,6 +164,9 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
     } runners[] = {
         [STATEMENT_CREATE] = {"CREATE STREAM TABLE", create_run},
         [STATEMENT_REFRESH] = {"REFRESH STREAM TABLE", refresh_run},
+        [STATEMENT_REFRESH_VIEW] = {"REFRESH MATERIALIZED VIEW", refresh_view_run},
+        [STATEMENT_ALTER] = {"ALTER STREAM TABLE", alter_run},
+        [STATEMENT_SUBSCRIBE] = {"SUBSCRIBE", subscribe_run},
         [STATEMENT_DROP] = {"DROP STREAM TABLE", drop_run},
         [STATEMENT_SHOW] = {"SHOW", show_run},
         [STATEMENT_EXPLAIN] = {"EXPLAIN", explain_run},
@@ -139,7 +175,8 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
         [STATEMENT_SHOW_CONSISTENCY] = {"SHOW", parameters_show},
         [STATEMENT_SHOW_MAX_WAIT] = {"SHOW", parameters_show},
     };
-    Command command = {.settings = settings, .db = db, .arena = db->arena, .result = result};
+    Command command = {
+        .settings = settings, .db = db, .arena = db->arena, .text = text, .result = result};
     if (!read_dialect(db, text, &command.dialect) ||
         !statement_parse(text, command.dialect, &settings->defaults, &command.statement, db->error))
         return false;

@@ -17,6 +17,7 @@ typedef struct CommandResult {
     const char *tag;
     DbRows rows;         /* as many columns as command_columns names */
     bool wake_scheduler; /* the database may have new work for it */
+    bool verbatim;       /* the text was run as it is, so an error is the server's own */
 } CommandResult;
 
 /* The names of the columns that a statement returns, all of type text, ended by NULL. */

@@ -9,6 +9,7 @@ typedef struct Command {
     const CommandSettings *settings;
     Db *db;
     Arena *arena;
+    const char *text;
     Statement statement;
     Dialect dialect;
     int position; /* of the error in the user's text, or 0 */
@@ -16,11 +17,19 @@ typedef struct Command {
 } Command;
 
 typedef bool Runner(Command *command);
-Runner create_run, create_explain, drop_run, refresh_run, explain_run, verify_run, parameters_show;
+Runner create_run, create_explain, drop_run, refresh_run, explain_run, verify_run, parameters_show,
+    alter_run, refresh_view_run, subscribe_run;
 
 /* Finds a stream table that the caller may act on. With `optional`, a missing one has no oid. */
 bool command_find(Command *command, const TableName *name, bool optional,
                   Definition *definition) DB_CHECKED;
+
+/* Finds one whoever owns it. */
+bool command_find_any(Command *command, const TableName *name, Definition *definition) DB_CHECKED;
+bool command_is_stream_table(Command *command, const TableName *name, bool *found) DB_CHECKED;
+
+/* alter.c: gives a table the options of `wanted`. */
+bool alter_options(Command *command, const Definition *old, const Definition *wanted) DB_CHECKED;
 
 /* Needs the catalog. `detail` and `hint` may be NULL, but a hint needs a detail. */
 bool command_notify(Command *command, const char *message, const char *detail,

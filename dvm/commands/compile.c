@@ -9,6 +9,8 @@
 #include "dvm/db/owner.h"
 #include "dvm/embedded.h"
 
+#define SQLSTATE_INVALID_OBJECT_DEFINITION "42P17"
+
 typedef struct Compiler {
     Db *db; /* the owner's */
     Arena *arena;
@@ -138,7 +140,8 @@ add_capture(Compiler *compiler, const Relation *relation, bool only)
 {
     Capture *capture = arena_make(compiler->arena, Capture);
     *capture = (Capture){relation->oid, relation->name, .only = only,
-                         .immediate = is_immediate(compiler), .keyed = relation->keyed};
+                         .immediate = is_immediate(compiler) && !compiler->definition->suspended,
+                         .keyed = relation->keyed};
     list_add(compiler->arena, &compiler->captures, capture);
     return capture;
 }
@@ -252,9 +255,9 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
     describe_plan(compiler, &stages, &lookups);
     return sql_fill(
         arena, compile_store_sql, {"table", compiler->definition->oid},
-        {"mode", is_immediate(compiler)   ? "immediate"
-                 : compiler->program.plan ? "differential"
-                                          : "full"},
+        {"mode", is_immediate(compiler) && !compiler->definition->suspended ? "immediate"
+                 : compiler->program.plan                                   ? "differential"
+                                                                            : "full"},
         {"polled", inventory->reads_foreign ? "true" : "false"},
         {"shadowed", literals(arena, &shadowed)}, {"reason", compiler->reason},
         {"tracked", compiler->tracked ? "true" : "false"},
@@ -270,6 +273,23 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
 }
 
 bool
+compile_refuse_cycle(Db *db, const Definition *definition)
+{
+    const char *cyclic = NULL;
+    if (!db_value(db,
+                  sql_format(db->arena, "SELECT freshet.is_cyclic(freshet.definition(%L))",
+                             definition->oid),
+                  &cyclic))
+        return false;
+    if (*cyclic != 't')
+        return true;
+    error_set(db->error, SQLSTATE_INVALID_OBJECT_DEFINITION,
+              "stream table \"%s\" would read itself", definition->title);
+    return error_hint(db->error,
+                      "A cycle cannot be refreshed. Within one query, use WITH RECURSIVE.");
+}
+
+bool
 compile_table(Db *db, const Definition *definition, CompileSetting setting,
               Compilation *compilation)
 {
@@ -280,7 +300,7 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     const char *entry = catalog_object(arena, definition, "refresh");
     const char *start = sql_fill(arena, compile_start_sql, {"home", definition->home},
                                  {"stem", definition->stem}, {"entry", entry}, {"view", view});
-    if (!db_execute(owner, start) ||
+    if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start) ||
         !inventory_take(owner, view, entry, definition->capture, &compiler.inventory))
         return false;
     compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,

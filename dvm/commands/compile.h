@@ -21,6 +21,8 @@ typedef struct Compilation {
 bool compile_table(Db *db, const Definition *definition, CompileSetting setting,
                    Compilation *compilation) DB_CHECKED;
 
+bool compile_refuse_cycle(Db *db, const Definition *definition) DB_CHECKED;
+
 /* Installs missing capture, one source to a transaction, on a connection that stands alone. */
 bool compile_install_missing(Db *db, const Definition *definition, const List *missing) DB_CHECKED;
 

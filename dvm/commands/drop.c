@@ -3,6 +3,9 @@
 #include "dvm/capture/capture.h"
 #include "dvm/commands/commands.h"
 #include "dvm/commands/compile.h"
+#include "dvm/commands/refresh.h"
+
+#define SQLSTATE_DEPENDENT_OBJECTS "2BP01"
 
 static bool
 demolish(Db *db, const Definition *definition, bool entirely)
@@ -21,14 +24,13 @@ drop_tables(Command *command, const List *definitions)
 {
     Arena *arena = command->arena;
     Db *db = command->db;
-    List locks = {0};
+    Group group = {0};
     List names = {0};
     for (int i = 0; i < definitions->count; i++) {
-        list_add(arena, &locks, catalog_object(arena, definitions->items[i], "lock"));
+        refresh_add(arena, &group, definitions->items[i], NULL);
         list_add(arena, &names, ((Definition *)definitions->items[i])->name);
     }
-    bool dropped = db_execute(
-        db, sql_format(arena, "LOCK %s IN EXCLUSIVE MODE", list_join(arena, &locks, ", ")));
+    bool dropped = db_execute(db, refresh_lock(arena, &group));
     for (int i = 0; dropped && i < definitions->count; i++)
         dropped = demolish(db, definitions->items[i], false);
     for (int i = 0; dropped && i < definitions->count; i++) {
@@ -42,6 +44,43 @@ drop_tables(Command *command, const List *definitions)
     for (int i = 0; dropped && i < definitions->count; i++)
         dropped = demolish(db, definitions->items[i], true);
     return dropped;
+}
+
+/* Those of other owners are left to the server, which refuses or takes their queries away. */
+static bool
+add_dependents(Command *command, const List *oids, List *definitions)
+{
+    Arena *arena = command->arena;
+    Db *db = command->db;
+    DbRows rows = {0};
+    if (!db_query(db,
+                  sql_format(arena,
+                             "SELECT s.* FROM freshet.dependents('{%s}') d, freshet.summarize(d) s",
+                             list_join(arena, oids, ",")),
+                  &rows))
+        return false;
+    const char *title = ((Definition *)list_at(definitions, 0))->title;
+    for (int i = 0; i < rows.count; i++) {
+        Definition *dependent = arena_make(arena, Definition);
+        *dependent = catalog_definition(arena, &rows, i);
+        if (!command->statement.cascade) {
+            error_set(db->error, SQLSTATE_DEPENDENT_OBJECTS,
+                      "cannot drop stream table \"%s\"%s because other objects depend on it", title,
+                      oids->count > 1 ? " or another," : "");
+            error_detail(db->error, "Stream table %s reads it.", dependent->name);
+            return error_hint(db->error, "Use DROP ... CASCADE to drop the dependent objects too.");
+        }
+        if (dependent->is_member)
+            list_add(arena, definitions, dependent);
+        if (!command_notify(command,
+                            arena_printf(arena,
+                                         dependent->is_member ? "drop cascades to stream table %s"
+                                                              : "drop breaks stream table %s",
+                                         dependent->name),
+                            NULL, NULL))
+            return false;
+    }
+    return true;
 }
 
 bool
@@ -63,7 +102,8 @@ drop_run(Command *command)
     if (!definitions.count)
         return true;
     command->result->wake_scheduler = true;
-    if (!db_begin(db) || !db_end(db, drop_tables(command, &definitions)))
+    if (!add_dependents(command, &oids, &definitions) || !db_begin(db) ||
+        !db_end(db, drop_tables(command, &definitions)))
         return false;
     for (int i = 0; db->stands_alone && i < definitions.count; i++) {
         const Definition *definition = definitions.items[i];

@@ -80,3 +80,25 @@ options_set(Options *options, const char *name, const char *value, Error *error)
               name);
     return error_hint(error, "The options are schedule, refresh_mode and capture.");
 }
+
+bool
+options_reset(Options *options, const char *name, const Options *defaults, Error *error)
+{
+    return options_set(options, name,
+                       strcasecmp(name, "capture") == 0        ? defaults->capture
+                       : strcasecmp(name, "refresh_mode") == 0 ? defaults->refresh_mode
+                                                               : defaults->schedule,
+                       error);
+}
+
+bool
+options_boolean(const char *name, const char *value, bool *result, Error *error)
+{
+    static const Choice truths[] = {{"true", "t"}, {"on", "t"},   {"yes", "t"}, {"1", "t"},
+                                    {"t", "t"},    {"false", ""}, {"off", ""},  {"no", ""},
+                                    {"0", ""},     {"f", ""},     {NULL, NULL}};
+    const char *chosen = "";
+    bool valid = choose(truths, trimmed(error->arena, value), &chosen);
+    *result = *chosen;
+    return valid || bad_value(error, name, value, "true or false");
+}

@@ -16,4 +16,10 @@ extern const Options options_default;
 /* Checks one option, under any of its names, and stores it. The value lives in error->arena. */
 bool options_set(Options *options, const char *name, const char *value, Error *error);
 
+/* Gives one option its default. */
+bool options_reset(Options *options, const char *name, const Options *defaults, Error *error);
+
+/* Reads true or false, in any of the server's spellings. */
+bool options_boolean(const char *name, const char *value, bool *result, Error *error);
+
 #endif

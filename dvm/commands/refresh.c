@@ -71,6 +71,14 @@ refresh_lock(Arena *arena, const Group *group)
                       group->hurried ? " NOWAIT" : "");
 }
 
+const char *
+refresh_lock_one(Arena *arena, const Definition *definition)
+{
+    Group itself = {0};
+    refresh_add(arena, &itself, definition, NULL);
+    return refresh_lock(arena, &itself);
+}
+
 static const char *
 call_statement(Db *db, const Group *group)
 {
@@ -249,10 +257,48 @@ refresh_table(Db *db, const Definition *definition, const char *wishes)
     return refresh_last(&group);
 }
 
+/* Such a caller cannot take the lock before its snapshot, and so may have to try again. */
+static bool
+refresh_by_grant(Db *db, const Definition *definition, bool full)
+{
+    const char *script[] = {"BEGIN ISOLATION LEVEL REPEATABLE READ",
+                            sql_format(db->arena, "SELECT freshet.refresh(%L, %s)", definition->oid,
+                                       full ? "true" : "false"),
+                            "COMMIT"};
+    for (int try = 0; db->stands_alone && try < MOST_TRIES; try++) {
+        if (db->run(db, script, 3, NULL))
+            return true;
+        db_end(db, false);
+        if (!error_is(db->error, SQLSTATE_SERIALIZATION_FAILURE))
+            return false;
+    }
+    return db_execute(db, script[1]);
+}
+
 bool
 refresh_run(Command *command)
 {
     Definition definition;
-    return command_find(command, command->statement.tables.items[0], false, &definition) &&
-           refresh_table(command->db, &definition, command->statement.full ? "full" : NULL);
+    bool full = command->statement.full;
+    if (!command_find_any(command, command->statement.tables.items[0], &definition))
+        return false;
+    return definition.is_member
+               ? refresh_table(command->db, &definition, full ? "full" : NULL) != NULL
+               : refresh_by_grant(command->db, &definition, full);
+}
+
+/* Anything but a stream table is the server's to refresh, or to complain of. */
+bool
+refresh_view_run(Command *command)
+{
+    bool is_ours = false;
+    if (!command_is_stream_table(command, command->statement.tables.items[0], &is_ours))
+        return false;
+    if (is_ours && !command->statement.with_data)
+        return error_set(command->db->error, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                         "a stream table cannot be refreshed WITH NO DATA");
+    if (is_ours)
+        return refresh_run(command);
+    command->result->verbatim = command->result->wake_scheduler = true;
+    return db_execute(command->db, command->text);
 }

@@ -33,6 +33,7 @@ Refresh *refresh_last(const Group *group);
 
 /* The statement that locks a group. It takes no snapshot. */
 const char *refresh_lock(Arena *arena, const Group *group);
+const char *refresh_lock_one(Arena *arena, const Definition *definition);
 
 /* Calls the programs, which must fit, in the transaction that is open. */
 bool refresh_call(Db *db, const Group *group) DB_CHECKED;

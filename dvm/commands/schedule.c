@@ -12,6 +12,7 @@
 enum {
     MINUTE = 60,
     DAY = 86400,
+    MOST_GAPS = 8 * 24 * 60,
     LEAP_DAY_GAP = 8 * 366 /* days */
 };
 
@@ -189,14 +190,15 @@ schedule_next(const char *schedule, double last)
 }
 
 double
-schedule_period(const char *schedule)
+schedule_period(const char *schedule, double (*pick)(double, double))
 {
-    double shortest = strcmp(schedule, "continuous") == 0 ? 0 : INFINITY;
-    double last = schedule_next(schedule, 0);
-    for (int i = 0; i < 8 && !isinf(last); i++) {
+    double period = NAN;
+    double first = schedule_next(schedule, 0);
+    double last = first;
+    for (int i = 0; !isinf(last) && (i < 13 || (i < MOST_GAPS && last < first + 8 * DAY)); i++) {
         double next = schedule_next(schedule, last);
-        shortest = fmin(shortest, next - last);
+        period = pick(period, next - last);
         last = next;
     }
-    return shortest;
+    return !isnan(period) ? period : strcmp(schedule, "continuous") == 0 ? 0 : INFINITY;
 }

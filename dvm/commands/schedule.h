@@ -10,7 +10,8 @@ bool schedule_duration(const char *text, double *seconds);
 /* When a refresh is due that follows one at `last`, in seconds since 1970. INFINITY for never. */
 double schedule_next(const char *schedule, double last);
 
-/* The shortest gap between a schedule's refreshes: 0 if it is continuous, INFINITY if manual. */
-double schedule_period(const char *schedule);
+/* By fmin or fmax, the shortest or longest gap between refreshes: 0 if continuous, INFINITY if
+ * manual. */
+double schedule_period(const char *schedule, double (*pick)(double, double));
 
 #endif

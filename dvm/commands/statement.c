@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lexer.h"
+#include "base/sql.h"
 #include "dvm/commands/parameters.h"
 
 enum {
@@ -210,7 +211,7 @@ parse_query(Parser *parser, Statement *statement)
 static bool
 parse_create(Parser *parser, Statement *statement)
 {
-    statement->if_clause = accept(parser, "IF NOT EXISTS");
+    statement->if_clause = !statement->replaces && accept(parser, "IF NOT EXISTS");
     return parse_table(parser, statement) &&
            (!accept(parser, "(") || parse_columns(parser, statement)) &&
            (!accept(parser, "WITH") || parse_options(parser, &statement->options)) &&
@@ -226,6 +227,101 @@ parse_drop(Parser *parser, Statement *statement)
             return false;
     } while (accept(parser, ","));
     statement->cascade = !accept(parser, "RESTRICT") && accept(parser, "CASCADE");
+    return true;
+}
+
+static bool
+parse_reset(Parser *parser, const Options *defaults, Options *options)
+{
+    if (!expect(parser, "("))
+        return false;
+    do {
+        Token start = parser->token;
+        const char *name = NULL;
+        if (!parse_name(parser, &name))
+            return false;
+        if (!options_reset(options, name, defaults, parser->error))
+            return point_at(parser, start);
+    } while (accept(parser, ","));
+    return expect(parser, ")");
+}
+
+static bool
+parse_role(Parser *parser, const char **expression)
+{
+    Token token = parser->token;
+    if (!parse_name(parser, expression))
+        return false;
+    if (!token_is(token, "current_user") && !token_is(token, "current_role") &&
+        !token_is(token, "session_user"))
+        *expression = sql_format(parser->error->arena, "%L", *expression);
+    return true;
+}
+
+static bool
+parse_alter(Parser *parser, Statement *statement)
+{
+    static const char *const phrases[] = {[ALTER_SUSPEND] = "SUSPEND",
+                                          [ALTER_RESUME] = "RESUME",
+                                          [ALTER_RENAME] = "RENAME TO",
+                                          [ALTER_SCHEMA] = "SET SCHEMA",
+                                          [ALTER_OWNER] = "OWNER TO"};
+    const Options defaults = statement->options;
+    statement->options = (Options){0};
+    statement->if_clause = accept(parser, "IF EXISTS");
+    if (!parse_table(parser, statement))
+        return false;
+    for (Alteration alteration = ALTER_SUSPEND; alteration <= ALTER_OWNER; alteration++) {
+        if (!accept(parser, phrases[alteration]))
+            continue;
+        statement->alteration = alteration;
+        return alteration < ALTER_RENAME ||
+               (alteration == ALTER_OWNER ? parse_role : parse_name)(parser, &statement->argument);
+    }
+    if (accept(parser, "SET"))
+        return parse_options(parser, &statement->options);
+    return accept(parser, "RESET")
+               ? parse_reset(parser, &defaults, &statement->options)
+               : expected(parser, "SET, RESET, SUSPEND, RESUME, RENAME TO or OWNER TO");
+}
+
+static bool
+parse_subscribe(Parser *parser, Statement *statement)
+{
+    const char *value = "true";
+    if (!parse_table(parser, statement))
+        return false;
+    Token start = parser->token;
+    if (accept(parser, "WITH") &&
+        (!expect(parser, "( snapshot") ||
+         ((accept(parser, "=>") || accept(parser, "=") || !token_is(parser->token, ")")) &&
+          !parse_option_value(parser, &value)) ||
+         !expect(parser, ")")))
+        return false;
+    return options_boolean("snapshot", value, &statement->snapshot, parser->error) ||
+           point_at(parser, start);
+}
+
+/* Given what follows REFRESH MATERIALIZED VIEW. What does not match is left to the server. */
+static bool
+is_view_refresh(Parser parser)
+{
+    accept(&parser, "CONCURRENTLY");
+    for (int part = 0; part == 0 || (part == 1 && accept(&parser, ".")); part++, advance(&parser))
+        if ((parser.token.kind != TOKEN_WORD || token_is(parser.token, "AS")) &&
+            (parser.token.kind != TOKEN_QUOTED || parser.token.length == 2))
+            return false;
+    (void)(accept(&parser, "WITH DATA") || accept(&parser, "WITH NO DATA"));
+    return at_end(&parser);
+}
+
+static bool
+parse_view_refresh(Parser *parser, Statement *statement)
+{
+    accept(parser, "CONCURRENTLY");
+    if (!parse_table(parser, statement))
+        return false;
+    statement->with_data = accept(parser, "WITH DATA") || !accept(parser, "WITH NO DATA");
     return true;
 }
 
@@ -276,16 +372,25 @@ parse_kind(Parser *parser, Statement *statement)
         {"DROP STREAM TABLE", STATEMENT_DROP},
         {"SHOW STREAM TABLES", STATEMENT_SHOW},
         {"VERIFY STREAM TABLE", STATEMENT_VERIFY},
+        {"ALTER STREAM TABLE", STATEMENT_ALTER},
+        {"SUBSCRIBE TO", STATEMENT_SUBSCRIBE},
+        {"SUBSCRIBE", STATEMENT_SUBSCRIBE},
         {"SHOW freshet . consistency", STATEMENT_SHOW_CONSISTENCY},
         {"SHOW freshet . max_wait", STATEMENT_SHOW_MAX_WAIT},
     };
     while (token_is(parser->token, ";"))
         advance(parser);
+    if (accept(parser, "REFRESH MATERIALIZED VIEW"))
+        return is_view_refresh(*parser) ? STATEMENT_REFRESH_VIEW : STATEMENT_NONE;
+    statement->replaces = accept(parser, "CREATE OR REPLACE STREAM TABLE");
+    if (statement->replaces)
+        return STATEMENT_CREATE;
     if (accept(parser, "SET"))
         return check_set(*parser) ? STATEMENT_NONE : STATEMENT_BAD_SET;
     if (accept(parser, "EXPLAIN")) {
         parse_explain_options(parser, statement);
-        if (accept(parser, "CREATE STREAM TABLE"))
+        if (accept(parser, "CREATE STREAM TABLE") ||
+            accept(parser, "CREATE OR REPLACE STREAM TABLE"))
             return STATEMENT_EXPLAIN_CREATE;
         return accept(parser, "STREAM TABLE") ? STATEMENT_EXPLAIN : STATEMENT_NONE;
     }
@@ -310,6 +415,12 @@ parse_rest(Parser *parser, Statement *statement)
     case STATEMENT_CREATE:
     case STATEMENT_EXPLAIN_CREATE:
         return parse_create(parser, statement);
+    case STATEMENT_ALTER:
+        return parse_alter(parser, statement);
+    case STATEMENT_SUBSCRIBE:
+        return parse_subscribe(parser, statement);
+    case STATEMENT_REFRESH_VIEW:
+        return parse_view_refresh(parser, statement);
     case STATEMENT_DROP:
         return parse_drop(parser, statement);
     case STATEMENT_REFRESH:

@@ -10,6 +10,9 @@ typedef enum {
     STATEMENT_NONE, /* not ours */
     STATEMENT_CREATE,
     STATEMENT_REFRESH,
+    STATEMENT_REFRESH_VIEW, /* of a materialized view, which may be a stream table by now */
+    STATEMENT_ALTER,
+    STATEMENT_SUBSCRIBE,
     STATEMENT_DROP,
     STATEMENT_SHOW,
     STATEMENT_EXPLAIN,
@@ -19,6 +22,15 @@ typedef enum {
     STATEMENT_SHOW_MAX_WAIT,
     STATEMENT_BAD_SET, /* of one of those two, to a value that it does not take */
 } StatementKind;
+
+typedef enum {
+    ALTER_OPTIONS,
+    ALTER_SUSPEND,
+    ALTER_RESUME,
+    ALTER_RENAME,
+    ALTER_SCHEMA,
+    ALTER_OWNER,
+} Alteration;
 
 typedef struct TableName {
     const char *schema; /* or NULL */
@@ -34,9 +46,15 @@ typedef struct Statement {
     bool analyze;   /* EXPLAIN ANALYZE */
     bool verbose;   /* EXPLAIN VERBOSE */
 
+    bool replaces; /* CREATE OR REPLACE */
+    bool snapshot; /* SUBSCRIBE */
+
+    Alteration alteration;
+    const char *argument; /* a name; of an owner, an SQL expression */
+    Options options;      /* ALTER leaves those that it does not name NULL */
+
     /* CREATE and EXPLAIN CREATE */
     List columns;
-    Options options;
     const char *query;  /* in the user's own text */
     int query_position; /* the characters of the statement that come before the query */
     bool with_data;

@@ -18,7 +18,7 @@ struct Db {
     /*
      * Runs the statements in order, in one round trip, and stops at the first that fails. Each
      * string is one statement. Unless NULL, `rows` gets the result of the last one that returns
-     * rows.
+     * rows. What COPY TO STDOUT gives goes to the user, as one stream however often it is run.
      */
     bool (*run)(Db *db, const char *const *statements, int count, DbRows *rows);
 
@@ -31,6 +31,9 @@ struct Db {
      * else's transaction, and after a failure every further call fails and leaves `error` alone.
      */
     bool stands_alone;
+
+    /* If set, someone who waits long for a call is told so in these words. */
+    const char *activity;
 };
 
 #define DB_CHECKED __attribute__((warn_unused_result))

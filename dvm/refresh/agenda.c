@@ -22,7 +22,8 @@ enum {
     PROGRESS_TURN,
     PROGRESS_AGE,
     PROGRESS_COMPARISON_AGE,
-    PROGRESS_UNFILLED
+    PROGRESS_UNFILLED,
+    PROGRESS_SWAMPED
 };
 
 static const double POLL_SECONDS = 60;
@@ -67,7 +68,7 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
     entry->slot = known ? known->slot : -1;
     entry->is = known ? known->is : (Standing){.due = INFINITY, .unprobed = true};
     entry->is.unchecked = true;
-    entry->immediate = strcmp(definition->refresh_mode, "immediate") == 0;
+    entry->immediate = strcmp(definition->refresh_mode, "immediate") == 0 && !definition->suspended;
     entry->follows = entry->immediate || strcmp(definition->schedule, "continuous") == 0;
     entry->polled = !db_cell_true(rows, row, TABLE_TRACKED);
     entry->awaited = entry->follows && db_cell_true(rows, row, TABLE_INCREMENTAL);
@@ -213,6 +214,8 @@ read_progress(Entry *entry, const DbRows *rows, int row, double compare_interval
     const char *comparison_age = db_cell(rows, row, PROGRESS_COMPARISON_AGE);
     bool manual = !entry->follows && strcmp(entry->definition.schedule, "manual") == 0;
     is->untrimmed |= is->turn != db_cell_int(rows, row, PROGRESS_TURN);
+    is->swamped = db_cell_true(rows, row, PROGRESS_SWAMPED);
+    is->untrimmed |= is->swamped;
     is->turn = db_cell_int(rows, row, PROGRESS_TURN);
     if (comparison_age)
         is->recompare = clock_now() + compare_interval - strtod(comparison_age, NULL);
@@ -225,16 +228,19 @@ read_progress(Entry *entry, const DbRows *rows, int row, double compare_interval
 }
 
 bool
-agenda_read_progress(Db *db, Agenda *agenda, double compare_interval)
+agenda_read_progress(Db *db, Agenda *agenda, const SchedulerSettings *settings)
 {
     DbRows rows = {0};
-    if (!db_query(db, agenda_progress_sql, &rows))
+    if (!db_query(db,
+                  sql_fill(db->arena, agenda_progress_sql,
+                           {"most", sql_format(db->arena, "%d", settings->max_backlog)}),
+                  &rows))
         return false;
     for (int i = 0; i < rows.count; i++) {
         Entry *entry = agenda_find(agenda, db_cell(&rows, i, PROGRESS_OID));
         Entry *home = entry ? agenda_find_home(agenda, &entry->definition) : NULL;
         if (entry)
-            read_progress(entry, &rows, i, compare_interval);
+            read_progress(entry, &rows, i, settings->compare_interval);
         if (home && entry->is.untrimmed)
             home->is.due = 0;
     }

@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "dvm/catalog/catalog.h"
-#include "dvm/refresh/board.h"
+#include "dvm/refresh/scheduler.h"
 
 /* What outlives a reading of the catalog. Times are clock_now()'s. */
 typedef struct Standing {
@@ -30,6 +30,7 @@ typedef struct Standing {
 
     int turn;       /* a hash that changes with each refresh, whoever made it */
     bool untrimmed; /* it has since its logs were trimmed */
+    bool swamped;   /* one of them seems to be past the limit */
 } Standing;
 
 /* A stream table. For a home, only the owner and the home of its definition count. */
@@ -65,7 +66,7 @@ typedef struct Agenda {
 bool agenda_load(Db *db, Board *board, Agenda *agenda) DB_CHECKED;
 
 /* Reads when each table was last refreshed: by a client, by another proxy, or before a restart. */
-bool agenda_read_progress(Db *db, Agenda *agenda, double compare_interval) DB_CHECKED;
+bool agenda_read_progress(Db *db, Agenda *agenda, const SchedulerSettings *settings) DB_CHECKED;
 
 /* Each returns NULL if there is none. */
 Entry *agenda_find(const Agenda *agenda, const char *oid);

@@ -72,7 +72,7 @@ work(Worker *worker)
                   error_is(error, SQLSTATE_DEADLOCK_DETECTED))
         return JOB_POSTPONED;
     if (!worker->task.tidies)
-        task_record_failure(worker->db, &worker->task);
+        task_record_failure(worker->db, &worker->task, clock_now() - worker->started);
     return JOB_FAILED;
 }
 

@@ -165,6 +165,8 @@ pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double no
         Entry *table = agenda->tables.items[i];
         if (table->is.untrimmed && agenda_find_home(agenda, &table->definition) == entry) {
             list_add(arena, &task.stems, arena_strdup(arena, table->definition.stem));
+            if (table->is.swamped)
+                list_add(arena, &task.swamped, arena_strdup(arena, table->definition.oid));
             table->is.untrimmed = false;
         }
     }

@@ -21,7 +21,10 @@ tidy(Db *db, const SchedulerSettings *settings, const Task *task)
     List stems = {0};
     for (int i = 0; i < task->stems.count; i++)
         list_add(arena, &stems, sql_format(arena, "%L", task->stems.items[i]));
-    (void)settings;
+    for (int i = 0; i < task->swamped.count; i++)
+        if (!db_execute(owner, sql_format(arena, "SELECT freshet.shed_backlog(%L, %d)",
+                                          task->swamped.items[i], settings->max_backlog)))
+            return false;
     if (!db_execute(owner, sql_format(arena, "SELECT freshet.trim(%L, ARRAY[%s]::name[])", home,
                                       list_join(arena, &stems, ", "))))
         return false;
@@ -101,15 +104,16 @@ task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task)
 
 /* The message can quote rows, so it goes to the owner and not to the log. */
 void
-task_record_failure(Db *db, const Task *task)
+task_record_failure(Db *db, const Task *task, double seconds)
 {
     const Definition *definition = &task->definition;
     Error cause = *db->error;
     const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
                                        cause.detail ? cause.detail : "");
-    (void)!db_execute(compile_home_db(db, definition->owner, definition->home),
-                      sql_format(db->arena,
-                                 "SELECT freshet.record_failure(freshet.definition(%L), %L, %L)",
-                                 definition->oid, cause.sqlstate, message));
+    (void)!db_execute(
+        compile_home_db(db, definition->owner, definition->home),
+        sql_format(db->arena, "SELECT freshet.record_failure(freshet.definition(%L), %L, %L, %L)",
+                   definition->oid, cause.sqlstate, message,
+                   arena_printf(db->arena, "%f s", seconds)));
     *db->error = cause;
 }

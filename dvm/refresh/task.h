@@ -28,12 +28,13 @@ typedef struct Task {
 
     bool tidies; /* trims the logs of the tables in `stems` */
     List stems;
-    bool sweeps; /* and clears up after what was dropped */
+    List swamped; /* OIDs of those among them whose logs seem to be past the limit */
+    bool sweeps;  /* and clears up after what was dropped */
 } Task;
 
 bool task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task) DB_CHECKED;
 
 /* Stores db->error as the reason why the task's table is failing. */
-void task_record_failure(Db *db, const Task *task);
+void task_record_failure(Db *db, const Task *task, double seconds);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/sql.h"
 #include "dvm/embedded.h"
 #include "dvm/refresh/pacing.h"
 #include "dvm/refresh/probe.h"
@@ -14,6 +15,8 @@ static const double LONGEST_POLL = 0.1;
 static const double LOOK_SECONDS = 1;
 static const double LOOK_REST_PER_SECOND = 50; /* a large catalog is looked at less often */
 static const double RELOAD_SECONDS = 60;
+static const double STATISTICS_SECONDS = 12; /* the server's counts can lag a commit by ten */
+static const double HOUSE_REST_PER_SECOND = 200;
 static const double IDLE_WORKER_SECONDS = 30;
 
 /* DROP DATABASE, and CREATE DATABASE with it as the template, wait briefly for us to leave. */
@@ -39,9 +42,12 @@ typedef struct Watch {
     double next_poll;
     double next_look;
     double next_stamp;
+    double next_house;
+    double housed;
     double loaded;
     bool unstamped; /* something has committed since the stamp was read */
     bool unread;    /* and since the tables' progress was */
+    bool eventful;  /* or since health was looked at */
     bool outdated;  /* the catalog is known to have changed */
     bool standby;
     bool leaving;
@@ -84,6 +90,7 @@ notice_commits(Watch *watch, double now)
     watch->active = changed ? now : watch->active;
     watch->unstamped |= changed;
     watch->unread |= changed;
+    watch->eventful |= changed;
     watch->next_poll =
         now + (!follows || watch->standby
                    ? LOOK_SECONDS
@@ -103,6 +110,7 @@ load(Watch *watch, double now)
     watch->loaded = now;
     watch->unread = true;
     watch->next_look = watch->next_poll = 0;
+    watch->next_house = fmin(watch->next_house, watch->housed + 2 * LOOK_SECONDS);
     return true;
 }
 
@@ -147,6 +155,32 @@ follow_catalog(Watch *watch, bool at_once, double now)
     return watch->agenda.tables.count && libpq_is_connected(watch->db);
 }
 
+/* These write only if there is something to announce or to delete. If they fail, they are tried
+ * later. */
+static void
+keep_house(Watch *watch, double now)
+{
+    const SchedulerSettings *settings = watch->settings;
+    DbRows waiting = {0};
+    if (watch->standby || watch->leaving || !watch->agenda.tables.count ||
+        now < watch->next_house ||
+        (now > watch->active + STATISTICS_SECONDS && !watch->eventful &&
+         now < watch->housed + RELOAD_SECONDS))
+        return;
+    double start = clock_now();
+    watch->eventful =
+        !db_query(
+            watch->db,
+            sql_format(
+                watch->db->arena,
+                "SELECT freshet.raise_alerts(), freshet.prune_history(%d, %d), freshet.trim_feeds(%d)",
+                settings->history_days, settings->history_rows, settings->max_backlog),
+            &waiting) ||
+        db_cell_true(&waiting, 0, 0);
+    watch->housed = now;
+    watch->next_house = now + fmin(RELOAD_SECONDS, (clock_now() - start) * HOUSE_REST_PER_SECOND);
+}
+
 static bool
 look_around(Watch *watch, double now)
 {
@@ -163,8 +197,9 @@ look_around(Watch *watch, double now)
     if (timeout > 0 && !job_end_overruns(watch->db, watch->workers, now - timeout))
         return false;
     if (watch->unread && watch->agenda.tables.count)
-        watch->unread =
-            !agenda_read_progress(watch->db, &watch->agenda, watch->settings->compare_interval);
+        watch->unread = !agenda_read_progress(watch->db, &watch->agenda, watch->settings) ||
+                        now < watch->active + STATISTICS_SECONDS;
+    keep_house(watch, now);
     return libpq_is_connected(watch->db);
 }
 
@@ -190,6 +225,8 @@ step(Watch *watch, const News *news, bool woken, bool *crowded)
     for (const Worker *worker; (worker = job_collect(watch->workers));) {
         pacing_finish(&watch->agenda, watch->board, worker);
         watch->outdated |= worker->task.misinformed;
+        if (worker->outcome == JOB_FAILED)
+            watch->next_house = fmin(watch->next_house, watch->housed + LOOK_SECONDS);
     }
     watch->outdated |= news->defines;
     bool at_once = woken || news->atlas_wanted;

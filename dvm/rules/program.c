@@ -26,8 +26,8 @@ rule_of(const Stage *stage)
         [STAGE_FEEDBACK] = &feedback_rule,
     };
     if (stage->kind == STAGE_SHADOW)
- return stage->keys.count ? &keyed_shadow_rule : &shadow_rule;
- return stage->running ? &running_rule : rules[stage->kind];
+        return stage->keys.count ? &keyed_shadow_rule : &shadow_rule;
+    return stage->running ? &running_rule : rules[stage->kind];
 }
 
 const char *
@@ -41,14 +41,15 @@ program_define(Program *program, Stage *stage)
         return sql_format(program->arena, "CREATE VIEW %s AS\n%s", program_view(program, stage),
                           query);
     /* Room on each page lets most updates leave the indexes alone. */
-    return sql_fill(program->arena,
-                    "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
-                    "${query}\nWITH NO DATA;\n"
-                    "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
-                    "CREATE VIEW ${view} AS ${rows};\n${keys}",
-{"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
-                    {"state", state_name(program, stage)}, {"query", query},
-                    {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
+    return sql_fill(
+        program->arena,
+        "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
+        "${query}\nWITH NO DATA;\n"
+        "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
+        "CREATE VIEW ${view} AS ${rows};\n${keys}",
+        {"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
+        {"state", state_name(program, stage)}, {"query", query},
+        {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
 }
 
 const char *
@@ -153,7 +154,8 @@ apply_function(Program *program)
     const Plan *plan = program->plan;
     List steps = {0};
     List sizes = {0};
-    list_add(arena, &program->variables, "reread boolean := false; astray boolean; differing bigint;");
+    list_add(arena, &program->variables,
+             "reread boolean := false; astray boolean; differing bigint;");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",
@@ -200,6 +202,17 @@ write_table(const Program *program, const char *query)
         program->table, query);
 }
 
+/* Each state table is a step, and the stream table is the last. Step 0 stands for the only one. */
+static const char *
+report(const Program *program, int step)
+{
+    int steps = 1;
+    for (int i = 0; step && i < program->plan->stages.count; i++)
+        steps += stage_keeps_state(program->plan->stages.items[i]);
+    return sql_format(program->arena, "PERFORM freshet.report(%L, %d, %d);\n", program->table,
+                      step ? step : 1, steps);
+}
+
 /* With `direct`, one statement makes the table right from the query alone, and state is let be. */
 static const char *
 recompute_function(Program *program)
@@ -207,19 +220,23 @@ recompute_function(Program *program)
     Arena *arena = program->arena;
     const Plan *plan = program->plan;
     List steps = {0};
+    int step = 0;
     const char *direct =
-        write_table(program, sql_format(arena, "SELECT * FROM %s", program->query));
+        sql_format(arena, "%s%s", report(program, 0),
+                   write_table(program, sql_format(arena, "SELECT * FROM %s", program->query)));
     list_add(arena, &steps,
              plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
     for (int i = 0; plan && i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         if (stage_keeps_state(stage))
-            list_add(
-                arena, &steps,
-                sql_format(arena, "%s%s", heading(program, stage), state_fill(program, stage)));
+            list_add(arena, &steps,
+                     sql_format(arena, "%s%s%s", heading(program, stage), report(program, ++step),
+                                state_fill(program, stage)));
         else if (stage->kind == STAGE_FIXPOINT && stage->input->distinct)
             list_add(arena, &steps, fixpoint_count(program, stage));
     }
+    if (plan)
+        list_add(arena, &steps, report(program, ++step));
     if (plan)
         list_add(arena, &steps,
                  write_table(program,

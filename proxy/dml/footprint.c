@@ -62,6 +62,13 @@ add_effect(Footprint *footprint, const Effect *effect, bool is_logged)
     tables_join(&footprint->doubts, is_logged ? NULL : effect->keyed);
 }
 
+static void
+add_any_write(Footprint *footprint, const Atlas *atlas)
+{
+    tables_join(&footprint->writes, atlas->anything.writes);
+    tables_join(&footprint->doubts, atlas->anything.doubts);
+}
+
 void
 footprint_assume(const Atlas *atlas, Footprint *footprint)
 {
@@ -97,7 +104,7 @@ visit_execute(Skim *skim, Token name)
     token_spell(name, spelled);
     const Prepared *prepared = registry_find(reading->registry, OBJECT_STATEMENT, spelled);
     if (skim->in_block || (!prepared && skim->footprint->verb == VERB_RUN)) {
-        add_effect(skim->footprint, &reading->atlas->anything, false);
+        add_any_write(skim->footprint, reading->atlas);
     } else if (prepared && !skim->is_prepared) {
         Skim inner = {reading, skim->footprint, .is_prepared = true};
         mentions_find(start_lexer(reading, prepared->text, strlen(prepared->text)), visit, &inner);
@@ -212,8 +219,7 @@ footprint_skim(const Reading *reading, Piece piece, Footprint *footprint)
         mentions_find(lexer, visit, &skim);
     /* What COMMIT PREPARED commits is not known. */
     if (footprint->verb == VERB_RUN && reading->atlas && token_is(lexer_next(&lexer), "commit")) {
-        add_effect(footprint, &reading->atlas->anything, false);
-        footprint->reads = (Tables){0};
+        add_any_write(footprint, reading->atlas);
     }
 }
 

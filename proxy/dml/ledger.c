@@ -57,6 +57,12 @@ ledger_update(Ledger *ledger)
 }
 
 bool
+ledger_is_idle(const Ledger *ledger)
+{
+    return !ledger->atlas && ledger_trusts_atlas(ledger);
+}
+
+bool
 ledger_trusts_atlas(const Ledger *ledger)
 {
     return !ledger->unsettled_at && !ledger->unsettling;

@@ -55,6 +55,9 @@ void ledger_free(Ledger *ledger);
 /* Takes the latest atlas. */
 void ledger_update(Ledger *ledger);
 
+/* Whether no stream table is in sight, so that only what could matter later need be looked for. */
+bool ledger_is_idle(const Ledger *ledger);
+
 /* Whether the atlas holds for this session's statements. */
 bool ledger_trusts_atlas(const Ledger *ledger);
 

@@ -15,18 +15,11 @@ requests_reading(Session *session)
                      &session->registry};
 }
 
-/* With no stream table in sight, only what could matter later is looked for. */
-static bool
-is_idle(const Session *session)
-{
-    return !session->ledger.atlas && !session->ledger.unsettling && !session->ledger.unsettled_at;
-}
-
 static bool
 may_wait(Session *session, const Footprint *footprint)
 {
     const Tracker *tracker = &session->tracker;
-    return !session->cleared && !is_idle(session) &&
+    return !session->cleared && !ledger_is_idle(&session->ledger) &&
            ledger_may_wait(&session->ledger, footprint,
                            !tracker_is_drained(tracker) || tracker->executed ||
                                session->ledger.ended_by);
@@ -71,7 +64,7 @@ requests_note(Session *session, Piece piece, const Footprint *footprint)
 static void
 skim(const Session *session, const Reading *reading, Piece piece, Footprint *footprint)
 {
-    if (is_idle(session))
+    if (ledger_is_idle(&session->ledger))
         *footprint = (Footprint){.verb = footprint_verb(piece)};
     else
         footprint_skim(reading, piece, footprint);
@@ -123,7 +116,7 @@ requests_query(Session *session, const char *text, size_t length, Buffer *replac
 {
     Reading reading = requests_reading(session);
     bool single = splitter_is_single(text, session->text_rules);
-    if (!single && !session->cleared && !is_idle(session) &&
+    if (!single && !session->cleared && !ledger_is_idle(&session->ledger) &&
         string_may_wait(session, &reading, text, length))
         return INTERCEPT_HOLD;
     Splitter splitter = splitter_start(text, length, session->text_rules);
@@ -162,13 +155,13 @@ requests_parse(Session *session, const char *name, const char *text, Fields type
     Piece piece = {0, strlen(text), text};
     Transaction *transaction = &session->ledger.transaction;
     uint64_t request = tracker_next(&session->tracker);
-    if (is_idle(session) && !*name && footprint_verb(piece) != VERB_PREPARE &&
+    if (ledger_is_idle(&session->ledger) && !*name && footprint_verb(piece) != VERB_PREPARE &&
         footprint_verb(piece) != VERB_DEALLOCATE) {
         registry_remove(&session->registry, OBJECT_STATEMENT, name);
         return INTERCEPT_PASS;
     }
     Footprint footprint;
-    bool examined = !is_idle(session) && !transaction->has_snapshot;
+    bool examined = !ledger_is_idle(&session->ledger) && !transaction->has_snapshot;
     if (examined) {
         twin_skim(&reading, text, &footprint);
         if (may_wait(session, &footprint))

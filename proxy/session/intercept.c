@@ -30,7 +30,8 @@ intercept_parse(Session *session, Fields fields, Buffer *replacement)
     const char *text = wire_read_string(&fields);
     if (fields.failed)
         return INTERCEPT_PASS;
-    StatementKind kind = splitter_classify(text, (size_t)(fields.next - text) - 1);
+    StatementKind kind =
+        splitter_classify(text, (size_t)(fields.next - text) - 1, session->text_rules);
     if (kind == STATEMENT_NONE) {
         Interception verdict = requests_parse(session, name, text, fields);
         if (verdict == INTERCEPT_PASS)
@@ -126,6 +127,9 @@ intercept(Session *session, const Message *request, Buffer *replacement)
     if (!wire_is_whole(request))
         return INTERCEPT_WAIT;
 
+    ledger_update(&session->ledger);
+    session->text_rules.no_stream_tables =
+        ledger_is_idle(&session->ledger) && session->ledger.board;
     switch (request->type) {
     case REQUEST_QUERY:
         return intercept_query(session, wire_fields(request), replacement);

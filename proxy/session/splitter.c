@@ -130,24 +130,25 @@ splitter_next(Splitter *splitter, Piece *piece)
 }
 
 StatementKind
-splitter_classify(const char *text, size_t length)
+splitter_classify(const char *text, size_t length, TextRules rules)
 {
     /* Sparing most queries the lexer saves a hundredth of the proxy's time. */
     if (length >= strlen("select") && strncasecmp(text, "select", strlen("select")) == 0)
         return STATEMENT_NONE;
-    return statement_classify(text, length);
+    StatementKind kind = statement_classify(text, length);
+    return kind == STATEMENT_REFRESH_VIEW && rules.no_stream_tables ? STATEMENT_NONE : kind;
 }
 
 bool
 splitter_finds_ours(const char *text, size_t length, TextRules rules)
 {
     if (splitter_is_single(text, rules))
-        return splitter_classify(text, length) != STATEMENT_NONE;
+        return splitter_classify(text, length, rules) != STATEMENT_NONE;
 
     Splitter splitter = splitter_start(text, length, rules);
     bool found = false;
     for (Piece piece; !found && splitter_next(&splitter, &piece);)
-        found = statement_classify(piece.tokens, piece.length) != STATEMENT_NONE;
+        found = splitter_classify(piece.tokens, piece.length, rules) != STATEMENT_NONE;
     splitter_end(&splitter);
     return found;
 }

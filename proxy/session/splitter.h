@@ -9,6 +9,7 @@
 typedef struct TextRules {
     int encoding; /* libpq's number for client_encoding */
     bool backslash_escapes;
+    bool no_stream_tables; /* so REFRESH MATERIALIZED VIEW is no concern of ours */
 } TextRules;
 
 /* One statement, with the space and comments before it and without its semicolon. */
@@ -39,7 +40,7 @@ bool splitter_next(Splitter *splitter, Piece *piece);
 void splitter_end(Splitter *splitter);
 
 /* As statement_classify, for text that is seldom a stream table statement. */
-StatementKind splitter_classify(const char *text, size_t length);
+StatementKind splitter_classify(const char *text, size_t length, TextRules rules);
 
 /* Whether any statement of the text is a stream table statement. */
 bool splitter_finds_ours(const char *text, size_t length, TextRules rules);

@@ -58,7 +58,9 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     Session *session = loan->session;
     Error error = {.arena = arena_new()};
     LentDb lent = lent_db_open(loan, &error, invocation.stands_alone);
+    lent.keeps_error = true;
     CommandResult result = {0};
+    Message raw;
     CommandSettings settings = session->context->commands;
     settings.consistency = settings_consistency(session->context->settings, session->login)->text;
     bool succeeded =
@@ -66,10 +68,15 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
 
     if (succeeded) {
         put_result(invocation, &result, answer);
+    } else if (result.verbatim && wire_peek(&lent.raw_error, 0, &raw)) {
+        buffer_free(answer);
+        message_put_shifted(answer, &raw, invocation.offset);
     } else {
         error.position += error.position ? invocation.offset : 0;
         answer_error(&error, answer);
     }
+    lent.keeps_error = false;
+    buffer_free(&lent.raw_error);
     if (invocation.stands_alone)
         answer_roll_back(loan);
     else if (!succeeded)

@@ -96,7 +96,7 @@ fall_short(Await *await, const Landmark *table, const char *sqlstate, const char
     if (is_strong(await))
         return false;
     Buffer warning = {0};
-    message_put_warning(&warning, error);
+    message_put_notice(&warning, "WARNING", error);
     loan_reply(await->loan, &warning);
     return true;
 }

@@ -75,6 +75,8 @@ run(Db *db, const char *const *statements, int count, DbRows *rows)
     for (int i = 0; i < count; i++)
         revealed[i] = reveal(disguised, statements[i]);
     const char *earlier = db->error->message;
+    disguised->inner->activity = db->activity;
+    disguised->inner->arena = db->arena;
     bool succeeded = disguised->inner->run(disguised->inner, revealed, count, rows);
     if (succeeded)
         change_rows(disguised, hide, rows);

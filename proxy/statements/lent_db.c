@@ -61,6 +61,9 @@ note_error(LentDb *lent, const Message *reply, Result *result)
 {
     if (result->succeeded) {
         message_read_error(reply, lent->db.error);
+        buffer_free(&lent->raw_error);
+        if (lent->keeps_error)
+            buffer_append(&lent->raw_error, reply->bytes, reply->size);
         lent->internal_position = message_position(reply, FIELD_INTERNAL_POSITION);
     }
     result->succeeded = false;
@@ -87,6 +90,11 @@ take_reply(LentDb *lent, const Message *reply, bool wants_rows, Result *result)
     }
     if (reply->type == REPLY_NOTICE) {
         relay_notice(lent, reply);
+    } else if (reply->type == REPLY_COPY_DATA ||
+               (reply->type == REPLY_COPY_OUT && !lent->copying)) {
+        lent->copying = true;
+        loan_pass(lent->loan, reply);
+        return;
     } else if (!tracker_is_answer(&lent->loan->session->tracker, reply->type)) {
         loan_pass(lent->loan, reply);
         return;
@@ -108,11 +116,13 @@ exchange(LentDb *lent, Buffer *requests, RequestType ending, DbRows *rows)
     wire_put_message(requests, (char)ending, NULL, 0);
     loan_request(loan, requests);
 
+    loan->activity = lent->db.activity;
     Result result = {.succeeded = true};
     Message reply;
     while (!tracker_is_drained(&loan->session->tracker) && loan_peek(loan, &reply) &&
            loan_complete(loan, &reply))
         take_reply(lent, &reply, rows, &result);
+    loan->activity = NULL;
     if (loan->lost && result.succeeded)
         return error_set(lent->db.error, SQLSTATE_CONNECTION_FAILURE, "the connection was lost");
     if (rows && result.succeeded)
@@ -156,6 +166,11 @@ run(Db *db, const char *const *statements, int count, DbRows *rows)
     LentDb *lent = (LentDb *)db;
     if (lent->failed)
         return false;
+    /* A stream has no end but the client's leaving, which no write may come to show. */
+    if (lent->copying && !lent->deserted && loan_is_deserted(lent->loan)) {
+        lent->deserted = true;
+        return error_set(db->error, SQLSTATE_CONNECTION_FAILURE, "the client has left");
+    }
     bool succeeded = run_steps(lent, statements, count, rows);
     lent->failed = !succeeded && !db->stands_alone;
     return succeeded;

@@ -8,8 +8,12 @@
 typedef struct LentDb {
     Db db;
     Loan *loan;
-    bool failed;           /* it does not stand alone, and a call has failed */
-    bool quiet;            /* the client is not to see notices either */
+    bool failed;  /* it does not stand alone, and a call has failed */
+    bool quiet;   /* the client is not to see notices either */
+    bool copying; /* the client has been told that COPY data follows */
+    bool deserted;
+    bool keeps_error; /* then `raw_error` has the last one as it came, and the caller frees that */
+    Buffer raw_error;
     int internal_position; /* of the last error, within the text that a function ran */
 } LentDb;
 

@@ -2,10 +2,14 @@
 #include "proxy/statements/loan.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "protocol/message.h"
 #include "proxy/session/relay.h"
+
+static const double FIRST_NOTICE_SECONDS = 3;
+static const double LONGEST_SILENCE = 30;
 
 static bool
 is_copying(const Loan *loan)
@@ -32,17 +36,40 @@ loan_end(Loan *loan)
     buffer_consume(&loan->session->server.in, buffer_length(&loan->session->server.in));
 }
 
+/* Returns when it should next be called. */
+static double
+report_activity(Loan *loan)
+{
+    double now = clock_now();
+    if (!loan->activity || loan->session->reply_rest)
+        return INFINITY;
+    if (!loan->started) {
+        loan->started = now;
+        loan->next_notice = now + FIRST_NOTICE_SECONDS;
+    }
+    if (now >= loan->next_notice) {
+        char text[200];
+        Buffer notice = {0};
+        (void)snprintf(text, sizeof text, "%s: %.0f s so far", loan->activity, now - loan->started);
+        message_put_notice(&notice, "NOTICE", &(Error){.sqlstate = "00000", .message = text});
+        loan_reply(loan, &notice);
+        loan->next_notice = now + fmin(now - loan->started, LONGEST_SILENCE);
+    }
+    return loan->next_notice;
+}
+
 /* Moves whatever can move, waiting until something does. */
 static bool
 pump(Loan *loan)
 {
     Session *session = loan->session;
+    double deadline = report_activity(loan);
     stream_flush(&session->client);
     Watch client = {&session->client, is_copying(loan) && relay_wants_requests(session)};
     Watch server = {&session->server, relay_wants_replies(session)};
-    Patience patience = {session->context->stop_fd, INFINITY};
+    Patience patience = {session->context->stop_fd, deadline};
     if (loan->lost || session->server.ended || session->client.broken ||
-        !wait_for_either(client, server, patience)) {
+        (!wait_for_either(client, server, patience) && clock_now() < deadline)) {
         session_terminate(session);
         loan_end(loan);
         return false;
@@ -162,6 +189,16 @@ loan_glimpse_request(Loan *loan, size_t offset, double seconds, Message *request
     Patience patience = {loan->session->context->stop_fd, clock_now() + seconds};
     return wait_for_input(client, offset + WIRE_HEADER_SIZE, patience) &&
            wire_peek(&client->in, offset, request);
+}
+
+bool
+loan_is_deserted(Loan *loan)
+{
+    Stream *client = &loan->session->client;
+    Message next;
+    if (!wire_peek(&client->in, 0, &next) && !client->ended)
+        stream_read(client);
+    return client->ended || (wire_peek(&client->in, 0, &next) && next.type == REQUEST_TERMINATE);
 }
 
 bool

@@ -9,8 +9,11 @@
 
 typedef struct Loan {
     Session *session;
-    bool relays_copy; /* the client's next messages are for a COPY, if one starts */
-    bool lost;        /* the session is over: every wait fails, and nothing more is sent */
+    bool relays_copy;     /* the client's next messages are for a COPY, if one starts */
+    const char *activity; /* if set, the client is told now and then that this goes on */
+    double started;
+    double next_notice;
+    bool lost; /* the session is over: every wait fails, and nothing more is sent */
 } Loan;
 
 /* Each sends the buffer's messages, and frees it. Replies go out at the next wait. */
@@ -30,6 +33,9 @@ bool loan_catch_up(Loan *loan, uint64_t request);
 
 /* Waits for the header of the client's next request, `offset` bytes into its input. */
 bool loan_glimpse_request(Loan *loan, size_t offset, double seconds, Message *request);
+
+/* Whether the client has closed its connection, or said that it will. It does not wait. */
+bool loan_is_deserted(Loan *loan);
 
 /* True once for a cancel request that the server has not acted on, with `error` set. */
 bool loan_take_cancel(Loan *loan, Error *error);

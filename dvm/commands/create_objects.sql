@@ -1,13 +1,11 @@
--- The objects that define a stream table, beside its query. They outlive any compilation.
-CREATE TABLE ${table} AS SELECT * FROM ${query} WITH NO DATA;
-ALTER TABLE ${table} REPLICA IDENTITY FULL;
+-- The objects that define a stream table, beside the table and its query. They outlive any compilation.
 CREATE VIEW ${lock} AS SELECT;
 CREATE MATERIALIZED VIEW ${gate} AS SELECT freshet.run_job() WITH NO DATA;
 
 CREATE FUNCTION ${guard}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 AS 'BEGIN PERFORM freshet.guard(TG_RELID, TG_OP); RETURN NULL; END';
 CREATE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON ${table}
-FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${schedule:L}, ${refresh_mode:L}, ${capture:L}, 'active');
+FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${options});
 
 -- Every refresh runs under the creator's values of the settings that can change an answer.
 CREATE FUNCTION ${refresh}(relation pg_catalog.oid, wishes pg_catalog.text[],

@@ -1,0 +1,181 @@
+-- SUBSCRIBE. While a stream table has subscribers, triggers copy its changes as text to the outbox in
+-- its owner's home. That table is the catalog owner's, whose functions hand the rows to whoever may
+-- read the stream table. None of them runs an owner's code.
+
+CREATE FUNCTION freshet.readable(relation regclass) RETURNS freshet.definitions LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.find(relation);
+BEGIN
+    IF NOT has_table_privilege(freshet.caller(), relation, 'SELECT') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('permission denied for stream table %s', relation);
+    ELSIF EXISTS (SELECT FROM pg_class c, pg_roles r
+                  WHERE c.oid = relation AND rolname = freshet.caller() AND relrowsecurity
+                    AND NOT rolsuper AND NOT rolbypassrls
+                    AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('cannot subscribe to stream table %s', relation),
+            DETAIL = 'Its changes would bypass its row-level security.';
+    END IF;
+    RETURN d;
+END $$;
+
+-- A refresh's transaction is older than its snapshot, so a lease that was valid then is seen as such.
+CREATE FUNCTION freshet.is_subscribed(relation oid) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM freshet.subscribers WHERE stream_table = relation AND expires_at > now());
+
+CREATE FUNCTION freshet.publish() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET IntervalStyle = postgres
+SET extra_float_digits = 3 SET lc_monetary = 'C' AS $$
+DECLARE
+    target record;
+BEGIN
+    SELECT home, number + 1 AS number INTO target
+    FROM freshet.definitions JOIN freshet.progress USING (owner, home, stem)
+    WHERE stream_table = TG_RELID AND freshet.is_subscribed(TG_RELID) AND freshet.is_own_table(home, 'outbox');
+    IF FOUND THEN
+        EXECUTE format('INSERT INTO %I.outbox %s', target.home, concat_ws(' UNION ALL ',
+            CASE WHEN TG_OP <> 'INSERT' THEN 'SELECT $1, $2, -1, format(''%s'', r.*) FROM old_rows r' END,
+            CASE WHEN TG_OP <> 'DELETE' THEN 'SELECT $1, $2, 1, format(''%s'', r.*) FROM new_rows r' END))
+        USING TG_RELID, target.number;
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Returns a ticket. The lock waits out a refresh that would not see the lease, and the update fails
+-- any that has yet to start from an older snapshot.
+CREATE FUNCTION freshet.subscribe(relation regclass) RETURNS uuid LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions := freshet.readable(relation);
+    ticket uuid := gen_random_uuid();
+    turn bigint;
+    t record;
+BEGIN
+    IF NOT pg_has_role(d.owner, 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('role %I cannot publish the changes of stream table %s', current_user, relation),
+            HINT = format('Run GRANT %s TO %I.', d.owner::regrole, current_user);
+    END IF;
+    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
+    PERFORM pg_advisory_xact_lock(hashtextextended(d.home || '/outbox', 0));
+    IF freshet.relation_in(d.home, 'outbox') IS NULL THEN
+        EXECUTE format('CREATE TABLE %1$I.outbox (stream_table oid, number bigint, w smallint, row_text text)'
+                       '    WITH (vacuum_truncate = off);'
+                       'ALTER TABLE %1$I.outbox REPLICA IDENTITY FULL;'
+                       'CREATE INDEX ON %1$I.outbox (stream_table, number)', d.home);
+        PERFORM freshet.seal_table(freshet.relation_in(d.home, 'outbox'));
+        EXECUTE format('GRANT SELECT ON %I.outbox TO %s', d.home, d.owner::regrole);
+    END IF;
+    FOR t IN SELECT * FROM (VALUES ('insert', 'NEW TABLE new_rows'), ('delete', 'OLD TABLE old_rows'),
+                                   ('update', 'OLD TABLE old_rows NEW TABLE new_rows')) v (event, tables)
+             WHERE NOT EXISTS (SELECT FROM pg_trigger
+                               WHERE (tgrelid, tgname, tgenabled) = (relation, 'freshet_feed_' || event, 'A'))
+    LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %1$I AFTER %2$s ON %3$s REFERENCING %4$s'
+                       ' EXECUTE FUNCTION freshet.publish(); ALTER TABLE %3$s ENABLE ALWAYS TRIGGER %1$I',
+                       'freshet_feed_' || t.event, t.event, relation, t.tables);
+    END LOOP;
+    PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
+    UPDATE freshet.progress SET number = number WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
+    RETURNING number INTO turn;
+    INSERT INTO freshet.subscribers (ticket, stream_table, shape, taken, taking)
+    VALUES (sha256(uuid_send(ticket)), relation, freshet.feed_shape(relation), turn, turn);
+    RETURN ticket;
+END $$;
+
+-- This changes if any change could have gone unpublished, or can no longer be read.
+CREATE FUNCTION freshet.feed_shape(relation oid) RETURNS text LANGUAGE sql STABLE
+RETURN md5(concat(ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
+                        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+                  (SELECT home FROM freshet.definitions WHERE stream_table = relation),
+                  ARRAY(SELECT (xmin, tgenabled) FROM pg_trigger
+                        WHERE tgrelid = relation AND tgname LIKE 'freshet\_feed\_%' ORDER BY tgname)));
+
+-- Fails unless the subscription is whole.
+CREATE FUNCTION freshet.subscription(own uuid, OUT s freshet.subscribers, OUT home name, OUT latest bigint)
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d freshet.definitions;
+BEGIN
+    SELECT * INTO s FROM freshet.subscribers
+    WHERE ticket = sha256(uuid_send(own)) AND expires_at > clock_timestamp() + interval '1 minute';
+    IF NOT FOUND THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'the subscriber has fallen too far behind',
+            HINT = 'Subscribe again, with a snapshot.';
+    ELSIF s.shape <> freshet.feed_shape(s.stream_table) THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'the stream table was dropped or altered',
+            HINT = 'Subscribe again, with a snapshot.';
+    END IF;
+    d := freshet.readable(s.stream_table);
+    home := d.home;
+    latest := ((freshet.state(d)).g).number;
+END $$;
+
+-- Says that all up to a refresh is taken, and waits a moment for more. Returns the latest refresh.
+CREATE FUNCTION freshet.await_changes(own uuid, position_now bigint) RETURNS bigint LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    state record := freshet.subscription(own);
+    d freshet.definitions := freshet.find((state.s).stream_table);
+    latest bigint := state.latest;
+BEGIN
+    FOR turn IN 1 .. 8 LOOP
+        EXIT WHEN latest > position_now;
+        PERFORM pg_sleep(0.005 * turn);
+        SELECT number INTO latest FROM freshet.progress WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    END LOOP;
+    UPDATE freshet.subscribers SET taken = position_now, taking = latest, seen_at = DEFAULT, expires_at = DEFAULT
+    WHERE ticket = (state.s).ticket AND (taking <> latest OR seen_at < clock_timestamp() - interval '1 minute'
+                                         OR taken <> position_now);
+    RETURN latest;
+END $$;
+
+-- The changes that await_changes() last announced.
+CREATE FUNCTION freshet.changes(own uuid) RETURNS TABLE (refresh bigint, weight bigint, row_text text)
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    state record := freshet.subscription(own);
+BEGIN
+    IF freshet.is_own_table(state.home, 'outbox') THEN
+        RETURN QUERY EXECUTE format(
+            'SELECT number, sum(w), row_text FROM %I.outbox'
+            ' WHERE stream_table = $1 AND number > $2 AND number <= $3'
+            ' GROUP BY 1, 3 HAVING sum(w) <> 0 ORDER BY 1, 2', state.home)
+        USING (state.s).stream_table, (state.s).taken, (state.s).taking;
+    END IF;
+END $$;
+
+-- Reads a row's text under the settings that wrote it.
+CREATE FUNCTION freshet.read_row(template anyelement, row_text text, OUT "row" anyelement)
+LANGUAGE plpgsql STABLE SET lc_monetary = 'C' SET array_nulls = on SET xmloption = content AS $$
+BEGIN
+    "row" := row_text;
+END $$;
+
+CREATE FUNCTION freshet.unsubscribe(own uuid) RETURNS void LANGUAGE sql SECURITY DEFINER
+BEGIN ATOMIC
+    DELETE FROM freshet.subscribers WHERE ticket = sha256(uuid_send(own));
+END;
+
+-- Ends the subscriptions that have stalled before too many changes, and deletes what nobody needs.
+CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    home name;
+BEGIN
+    IF NOT has_function_privilege(session_user, 'freshet.keeper()', 'EXECUTE') THEN
+        RETURN;
+    END IF;
+    DELETE FROM freshet.subscribers WHERE expires_at < now();
+    FOR home IN SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE relname = 'outbox' AND nspname LIKE 'freshet\_%' AND freshet.is_own_table(nspname, relname)
+    LOOP
+        EXECUTE format($trim$
+            DELETE FROM freshet.subscribers s WHERE seen_at < now() - interval '5 seconds' AND EXISTS (
+                SELECT FROM %1$I.outbox o WHERE o.stream_table = s.stream_table AND number > taking OFFSET $1);
+            DELETE FROM %1$I.outbox o WHERE NOT EXISTS (
+                SELECT FROM freshet.subscribers s WHERE s.stream_table = o.stream_table AND taken < number)
+            $trim$, home) USING most;
+    END LOOP;
+END $$;

@@ -1,0 +1,24 @@
+-- What every role may do in this schema.
+
+SELECT freshet.seal('freshet');
+GRANT USAGE ON SCHEMA freshet TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA freshet TO PUBLIC;
+REVOKE EXECUTE ON FUNCTION freshet.keeper FROM PUBLIC;
+GRANT SELECT ON ALL TABLES IN SCHEMA freshet TO PUBLIC;
+
+-- Only by column: a right to change a whole table is also a right to lock it.
+GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
+              uses_clock, views, sources, parents, shadowed, routines, types, objects, logs, log_columns,
+              key_columns, stages, lookups, doubts),
+      UPDATE (shape, key_index)
+    ON freshet.own_programs TO PUBLIC;
+GRANT INSERT (owner, home, stem),
+      UPDATE (witness, number, snapshot, own_xid, own_lsn, storage, stamps, state_lost, untrimmed,
+              refreshed_at, data_as_of, compared_at, bypassed_at, last_action, last_duration, error_code)
+    ON freshet.own_progress TO PUBLIC;
+GRANT INSERT (owner, home, stem, number, started_at, duration, action, changes, scheduled, error_code)
+    ON freshet.own_history TO PUBLIC;
+GRANT INSERT (owner, home, name, source, columns, keyed),
+      UPDATE (witness, source, columns, immediate, changed_at)
+    ON freshet.own_logs TO PUBLIC;
+GRANT INSERT (depth, owner, sql, returns_rows), UPDATE (answer) ON freshet.own_jobs TO PUBLIC;

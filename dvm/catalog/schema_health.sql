@@ -1,0 +1,125 @@
+-- What is wrong, and what to do about it. Every role sees all of this, so none of it quotes a row.
+
+-- How long a table may go without a refresh before it is five times behind its schedule.
+CREATE FUNCTION freshet.allowance(d freshet.definitions, p freshet.programs) RETURNS interval
+LANGUAGE sql STABLE
+RETURN CASE WHEN d.schedule = 'manual' AND d.refresh_mode <> 'immediate' THEN NULL
+            WHEN d.period > '0' THEN 5 * d.period
+            WHEN p.tracked AND NOT p.polled THEN interval '1 minute'
+            ELSE interval '5 minutes' END;
+
+CREATE FUNCTION freshet.has_work(p freshet.programs, g freshet.progress) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN NOT p.tracked OR p.polled OR g.snapshot IS NULL OR EXISTS (
+        SELECT FROM freshet.logs l
+        WHERE (l.owner, l.home) = (p.owner, p.home) AND l.name = ANY (p.logs) AND freshet.backlog(l, g, 1) > 0);
+END $$;
+
+CREATE VIEW freshet.health AS
+    WITH RECURSIVE tables AS MATERIALIZED (SELECT * FROM freshet.standings),
+    stuck(stream_table, cause, how) AS (
+        SELECT stream_table, stream_table, CASE WHEN breakage IS NOT NULL THEN 'broken'
+                                                WHEN (d).suspended THEN 'suspended' ELSE 'failing' END
+        FROM tables WHERE breakage IS NOT NULL OR (d).suspended OR (g).error_code IS NOT NULL
+        UNION
+        SELECT t.stream_table, cause, how FROM stuck s JOIN tables t ON s.stream_table = ANY ((t.p).parents))
+    SELECT stream_table, h.* FROM tables, LATERAL (
+        SELECT 'error' AS severity, 'broken' AS kind, breakage AS problem,
+               'Undo that, or give it a query with CREATE OR REPLACE STREAM TABLE, or drop it.' AS remedy
+        WHERE breakage IS NOT NULL
+        UNION ALL
+        SELECT 'error', 'failing', format('Its refresh fails with SQLSTATE %s.', (g).error_code),
+               'As its owner, read last_error in freshet.stream_tables. It heals once the cause is fixed.'
+        WHERE (g).error_code IS NOT NULL AND breakage IS NULL AND NOT (d).suspended
+        UNION ALL
+        SELECT 'error', 'unserved', unserved,
+               format('Run GRANT %s TO %s.', (d).owner::regrole, freshet.service()::regrole)
+        WHERE unserved IS NOT NULL
+        UNION ALL
+        SELECT 'error', 'stale', 'What it reads was altered, so writes no longer maintain it.',
+               format('Start Freshet, or run REFRESH STREAM TABLE %s.', stream_table)
+        WHERE left_behind AND breakage IS NULL
+        UNION ALL
+        SELECT 'warning', 'suspended', 'It is suspended.', format('Run ALTER STREAM TABLE %s RESUME.', stream_table)
+        WHERE (d).suspended
+        UNION ALL
+        SELECT 'warning', 'behind',
+               format('Its sources have changed, and it was last refreshed at %s.',
+                      date_trunc('second', (g).refreshed_at)),
+               'Check that Freshet runs and has free workers. If refreshes are slow, see EXPLAIN STREAM TABLE.'
+        WHERE CASE WHEN (g).refreshed_at < statement_timestamp() - freshet.allowance(d, p)
+                        AND stream_table NOT IN (SELECT stream_table FROM stuck)
+                   THEN freshet.has_work(p, g) END
+        UNION ALL
+        SELECT 'warning', 'backlog', 'Its changes were dropped, being more than max_backlog.',
+               'Refresh or resume it, which will recompute it.'
+        WHERE (g).storage = 'shed'
+        UNION ALL
+        SELECT 'warning', 'bypassed',
+               format('At %s it was found to lack writes that bypassed the proxy.', date_trunc('second', (g).bypassed_at)),
+               'Point every writer at Freshet, or use capture = ''trigger''.'
+        WHERE (g).bypassed_at > statement_timestamp() - interval '1 hour' AND (d).capture = 'proxy'
+        UNION ALL
+        SELECT 'warning', 'uncompared',
+               format('Writes that bypass the proxy were last looked for at %s.', date_trunc('second', (g).compared_at)),
+               format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
+        WHERE (d).capture = 'proxy' AND (p).shadowed <> '{}' AND NOT (d).suspended
+          AND (g).compared_at < statement_timestamp() - greatest(freshet.allowance(d, p), interval '1 hour')
+          AND (d).schedule <> 'manual') h
+    UNION ALL
+    SELECT stream_table, 'warning', 'frozen', format('It reads stream table %s, which is %s.', cause, how),
+           'Deal with that table.'
+    FROM (SELECT DISTINCT ON (stream_table) * FROM stuck WHERE cause <> stream_table ORDER BY 1, 2) s
+    UNION ALL
+    -- Dead rows cannot be cleared past such a snapshot, and each refresh steps over those of all the others.
+    (SELECT NULL, 'warning', 'old snapshot',
+            format('%s is %s transactions old, which slows every refresh.', holder, age(horizon)), remedy
+     FROM (SELECT format('The snapshot of process %s', pid), coalesce(backend_xmin, backend_xid), xact_start,
+                  format('End that transaction, or run SELECT pg_terminate_backend(%s).', pid)
+           FROM pg_stat_activity
+           WHERE datname = current_database() AND application_name NOT LIKE 'freshet%'
+             AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+           UNION ALL
+           SELECT format('Prepared transaction %L', gid), transaction, prepared,
+                  'Run COMMIT PREPARED or ROLLBACK PREPARED.'
+           FROM pg_prepared_xacts WHERE database = current_database()
+           UNION ALL
+           SELECT format('The snapshot of replication slot %I', slot_name), xmin, NULL,
+                  'End the long query on that standby, or drop the slot.'
+           FROM pg_replication_slots) o (holder, horizon, since, remedy)
+     WHERE age(horizon) > 0
+       AND (SELECT count(*) FROM (SELECT FROM (SELECT xmin FROM freshet.history ORDER BY started_at DESC LIMIT 500) h
+                                  WHERE age(xmin) < age(horizon)) h) = 500
+       AND since > statement_timestamp() - interval '10 seconds' IS NOT TRUE
+     ORDER BY age(horizon) DESC LIMIT 1);
+COMMENT ON VIEW freshet.health IS 'One row per problem';
+
+-- Announces each problem once, and once more when it has gone. Waiting for a second sighting spares
+-- listeners those that a table has only for a moment. Returns whether any is waiting for that.
+CREATE FUNCTION freshet.raise_alerts() RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    h record;
+    waiting boolean := false;
+BEGIN
+    IF NOT has_function_privilege(session_user, 'freshet.keeper()', 'EXECUTE')
+       OR NOT pg_try_advisory_xact_lock(hashtext('freshet alerts')) THEN
+        RETURN false;
+    END IF;
+    FOR h IN SELECT * FROM (SELECT coalesce(stream_table::text, '') AS subject, * FROM freshet.health) n
+             FULL JOIN freshet.alerts USING (subject, kind) WHERE NOT announced OR announced IS NULL OR problem IS NULL
+    LOOP
+        DELETE FROM freshet.alerts WHERE (subject, kind) = (h.subject, h.kind);
+        IF h.problem IS NOT NULL THEN
+            h.announced := h.announced IS NOT NULL OR h.kind NOT IN ('behind', 'stale');
+            waiting := waiting OR NOT h.announced;
+            INSERT INTO freshet.alerts VALUES (h.subject, h.kind, h.announced);
+        END IF;
+        PERFORM pg_notify('freshet_alert', json_build_object(
+                    'stream_table', nullif(h.subject, ''), 'kind', h.kind,
+                    'severity', coalesce(h.severity, 'resolved'), 'problem', h.problem, 'remedy', h.remedy)::text)
+        WHERE h.announced;
+    END LOOP;
+    RETURN waiting;
+END $$;

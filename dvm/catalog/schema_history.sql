@@ -1,0 +1,74 @@
+-- What is remembered of past refreshes.
+
+CREATE FUNCTION freshet.record_refresh(d freshet.definitions, number bigint, started timestamptz,
+                                       action text, changes bigint, scheduled boolean, code text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO freshet.own_history (owner, home, stem, number, started_at, duration, action, changes,
+                                     scheduled, error_code)
+    VALUES (d.owner, d.home, d.stem, number, started, clock_timestamp() - started, action, changes,
+            scheduled, code)
+    ON CONFLICT DO NOTHING;
+    -- With no scheduler to prune it, it is still bounded.
+    PERFORM freshet.prune_history(NULL, NULL) WHERE number % 10000 = 0;
+END $$;
+
+-- Only the catalog's keepers may choose the limits.
+CREATE FUNCTION freshet.prune_history(days integer, most integer) RETURNS void LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    IF most IS NULL OR NOT has_function_privilege(session_user, 'freshet.keeper()', 'EXECUTE') THEN
+        days := 3660;
+        most := 100000;
+    END IF;
+    DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
+        SELECT old.ctid FROM freshet.progress g, LATERAL (
+            SELECT ctid FROM freshet.history h
+            WHERE (h.owner, h.home, h.stem) = (g.owner, g.home, g.stem) AND h.number <= g.number - most
+            FOR UPDATE SKIP LOCKED) old)
+        || ARRAY(SELECT ctid FROM freshet.history WHERE started_at < now() - make_interval(days => days)
+                 FOR UPDATE SKIP LOCKED));
+END $$;
+
+-- It does nothing. The right to call it marks a role as one that runs a scheduler.
+CREATE FUNCTION freshet.keeper() RETURNS boolean LANGUAGE sql RETURN true;
+
+-- An error's text can quote rows, so it stays in the owner's home.
+CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text, took interval)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    turn bigint;
+BEGIN
+    PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
+    UPDATE freshet.own_progress SET error_code = code, number = number + 1
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) RETURNING number INTO turn;
+    PERFORM freshet.record_refresh(d, turn, clock_timestamp() - took, 'failed', NULL, true, code);
+    EXECUTE format('DELETE FROM %1$I.errors WHERE stem = $1 AND number NOT BETWEEN $2 - 100 AND $2 - 1;'
+                   'INSERT INTO %1$I.errors VALUES ($1, $2, $3)', d.home)
+    USING d.stem, turn, message;
+END $$;
+
+-- Reading an owner's table can run that owner's code, so only the owner itself does.
+CREATE FUNCTION freshet.error_text(d freshet.definitions, code text, number bigint) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    message text;
+BEGIN
+    IF pg_get_userbyid(d.owner) <> current_user THEN
+        RETURN format('SQLSTATE %s; the message is shown to role %s', code, d.owner::regrole);
+    END IF;
+    EXECUTE format('SELECT message FROM %I.errors WHERE stem = $1 AND number <= $2'
+                   ' ORDER BY number DESC LIMIT 1', d.home)
+    INTO message USING d.stem, number;
+    RETURN coalesce(message, 'SQLSTATE ' || code);
+END $$;
+
+-- A recomputation says how far it has come: to others by its name, and to its caller if it is slow.
+CREATE FUNCTION freshet.report(relation regclass, step integer, steps integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM set_config('application_name', format('freshet %s: step %s of %s', relation::oid, step, steps), true);
+    IF step > 1 AND clock_timestamp() > statement_timestamp() + interval '2 seconds' THEN
+        RAISE NOTICE 'computing stream table %: step % of %', relation, step, steps;
+    END IF;
+END $$;

@@ -1,0 +1,137 @@
+/* CREATE OR REPLACE of a stream table that exists. The new definition is first made as a trial. */
+#include "base/sql.h"
+#include "dvm/commands/create.h"
+#include "dvm/commands/refresh.h"
+
+enum {
+    SAME_QUERY,
+    SAME_COLUMNS,
+    SETTINGS
+};
+
+typedef struct Replacement {
+    const Place *place;
+    const Definition *wanted;
+    bool same_query;
+    bool same_columns;
+} Replacement;
+
+static bool
+compare(Command *command, const Definition *old, const Definition *trial, DbRows *likeness)
+{
+    return db_query(
+        command->db,
+        sql_format(command->arena,
+                   "SELECT * FROM freshet.likeness(freshet.definition(%L), freshet.definition(%L))",
+                   old->oid, trial->oid),
+        likeness);
+}
+
+/* The owner takes over the trial's view. If that is someone else, it is first given to them. */
+static bool
+adopt_query(Command *command, const Definition *old, const Definition *trial, const char *settings)
+{
+    Arena *arena = command->arena;
+    Db *owner = compile_home_db(command->db, old->owner, old->home);
+    const char *clear =
+        sql_format(arena, "SELECT freshet.demolish(%L, %L, false); DROP VIEW IF EXISTS %s",
+                   old->home, old->stem, catalog_object(arena, old, "query"));
+    const char *pin = sql_format(arena, "SELECT freshet.pin_settings(%L, %L), freshet.seal(%L)",
+                                 catalog_object(arena, old, "refresh"), settings, old->home);
+    return db_execute(owner, clear) &&
+           db_execute(command->db,
+                      sql_format(arena, "SELECT freshet.move_view(%L, %L, %L, %L)",
+                                 catalog_object(arena, trial, "query"), old->owner, old->home,
+                                 arena_printf(arena, "%s$query", old->stem))) &&
+           create_discard(command->db, trial) && db_execute(owner, pin) &&
+           db_execute(owner, definition_options(arena, old));
+}
+
+/*
+ * New columns take a lock that keeps readers out, so the rows are computed before that. Compiling
+ * is left for later, and the trial has shown that it will succeed.
+ */
+static bool
+reshape(Change *change)
+{
+    Db *db = change->command->db;
+    const Definition *definition = &change->definition;
+    change->skips_compiling = true;
+    return db_execute(compile_table_db(db, definition),
+                      sql_format(db->arena, "SELECT freshet.reshape(freshet.definition(%L), %s)",
+                                 definition->oid, change->fills ? "true" : "false"));
+}
+
+static bool
+make(Change *change)
+{
+    Command *command = change->command;
+    Db *db = command->db;
+    const Replacement *replacement = change->context;
+    const Definition *definition = &change->definition;
+    Definition trial = *replacement->wanted;
+    DbRows likeness = {0};
+    return create_define(command, replacement->place, true, &trial) &&
+           compare(command, definition, &trial, &likeness) &&
+           (replacement->same_columns ||
+            compile_table(db, &trial, COMPILE_ONLY, &(Compilation){0})) &&
+           adopt_query(command, definition, &trial, db_cell(&likeness, 0, SETTINGS)) &&
+           compile_refuse_cycle(db, definition) && (replacement->same_columns || reshape(change));
+}
+
+static bool
+look(Command *command, const Definition *old, Replacement *replacement)
+{
+    Db *db = command->db;
+    Definition trial = *replacement->wanted;
+    DbRows likeness = {0};
+    if (!db_begin(db) ||
+        !db_end(db, create_define(command, replacement->place, true, &trial) &&
+                        compare(command, old, &trial, &likeness) && create_discard(db, &trial)))
+        return false;
+    replacement->same_query = db_cell_true(&likeness, 0, SAME_QUERY);
+    replacement->same_columns = db_cell_true(&likeness, 0, SAME_COLUMNS);
+    return true;
+}
+
+/* An index for a key that the table no longer has goes, if no reader is in the way. */
+static bool
+finish(Change *change)
+{
+    Db *db = change->command->db;
+    const Definition *definition = &change->definition;
+    if (change->skips_compiling && change->fills && !refresh_table(db, definition, NULL))
+        return false;
+    const char *drop =
+        sql_format(db->arena,
+                   "SELECT freshet.drop_key_indexes(d, ((freshet.state(d)).p).key_index)"
+                   " FROM freshet.definition(%L) d",
+                   definition->oid);
+    return !db->stands_alone || !change->fills ||
+           db_execute(
+               compile_table_db(db, definition),
+               sql_format(db->arena, "SELECT freshet.when_unlocked('{}', ARRAY[%L], '1s')", drop));
+}
+
+bool
+replace_run(Command *command, const Place *place, const Definition *wanted)
+{
+    Replacement replacement = {place, .wanted = wanted};
+    Definition old;
+    if (!command_find(command, &(TableName){place->schema, wanted->title}, false, &old) ||
+        !look(command, &old, &replacement))
+        return false;
+    Change change = {command,
+                     old,
+                     make,
+                     &replacement,
+                     .lock = refresh_lock_one(command->arena, &old),
+                     .fills = command->statement.with_data || replacement.same_columns};
+    change.definition.schedule = wanted->schedule;
+    change.definition.refresh_mode = wanted->refresh_mode;
+    change.definition.capture = wanted->capture;
+    if (replacement.same_query && replacement.same_columns)
+        return alter_options(command, &old, &change.definition);
+    return definition_require_service(command->db, &change.definition) &&
+           definition_change(&change) && finish(&change) && definition_report(&change);
+}
