@@ -34,6 +34,19 @@ catalog_definition(Arena *arena, const DbRows *rows, int row)
                                       db_cell_true(rows, row, 12)});
 }
 
+bool
+catalog_reread(Db *db, Definition *definition)
+{
+    DbRows rows = {0};
+    if (!db_query(db,
+                  sql_format(db->arena, "SELECT * FROM freshet.summarize(freshet.find(%L))",
+                             definition->oid),
+                  &rows))
+        return false;
+    *definition = catalog_definition(db->arena, &rows, 0);
+    return true;
+}
+
 const char *
 catalog_object(Arena *arena, const Definition *definition, const char *part)
 {

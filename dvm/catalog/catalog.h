@@ -42,6 +42,9 @@ enum {
 Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
 Definition catalog_copy(Arena *arena, const Definition *definition);
 
+/* Reads a definition again, by its OID. */
+bool catalog_reread(Db *db, Definition *definition) DB_CHECKED;
+
 /* One of a stream table's objects, quoted and qualified. */
 const char *catalog_object(Arena *arena, const Definition *definition, const char *part);
 

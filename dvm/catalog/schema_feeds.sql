@@ -89,6 +89,7 @@ CREATE FUNCTION freshet.feed_shape(relation oid) RETURNS text LANGUAGE sql STABL
 RETURN md5(concat(ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
                   (SELECT home FROM freshet.definitions WHERE stream_table = relation),
+                  pg_describe_object('pg_class'::regclass, relation, 0),
                   ARRAY(SELECT (xmin, tgenabled) FROM pg_trigger
                         WHERE tgrelid = relation AND tgname LIKE 'freshet\_feed\_%' ORDER BY tgname)));
 
@@ -125,6 +126,7 @@ BEGIN
         PERFORM pg_sleep(0.005 * turn);
         SELECT number INTO latest FROM freshet.progress WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
     END LOOP;
+    PERFORM freshet.subscription(own) WHERE latest IS DISTINCT FROM position_now;
     UPDATE freshet.subscribers SET taken = position_now, taking = latest, seen_at = DEFAULT, expires_at = DEFAULT
     WHERE ticket = (state.s).ticket AND (taking <> latest OR seen_at < clock_timestamp() - interval '1 minute'
                                          OR taken <> position_now);

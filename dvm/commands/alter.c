@@ -52,15 +52,9 @@ static bool
 move(Change *change)
 {
     Db *db = change->command->db;
-    DbRows rows = {0};
-    const char *statements[] = {
-        sql_format(db->arena, "ALTER TABLE %s %s", change->definition.name, change->context),
-        sql_format(db->arena, "SELECT * FROM freshet.summarize(freshet.definition(%L))",
-                   change->definition.oid)};
-    if (!db->run(db, statements, 2, &rows))
-        return false;
-    change->definition = catalog_definition(db->arena, &rows, 0);
-    return true;
+    return db_execute(db, sql_format(db->arena, "ALTER TABLE %s %s", change->definition.name,
+                                     change->context)) &&
+           catalog_reread(db, &change->definition);
 }
 
 /* Its objects are made anew by the new owner, so that none of the old one's code comes along. */

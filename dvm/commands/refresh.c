@@ -155,15 +155,16 @@ refresh_call(Db *db, const Group *group)
 }
 
 static bool
-recompile_alone(Db *db, const Definition *definition, bool hurried)
+recompile_alone(Db *db, const Definition *known, bool hurried)
 {
     Group itself = {.hurried = hurried};
-    refresh_add(db->arena, &itself, definition, NULL);
+    Definition *definition = &refresh_add(db->arena, &itself, known, NULL)->definition;
     for (int try = 0; try < MOST_TRIES; try++) {
         Compilation compilation = {0};
         if (!db_begin(db))
             return false;
         bool compiled = db_execute(db, refresh_lock(db->arena, &itself)) &&
+                        catalog_reread(db, definition) &&
                         compile_table(db, definition, COMPILE_ALONE, &compilation);
         if (db_end(db, compiled && !compilation.missing.count))
             return true;

@@ -77,6 +77,8 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
     entry->by_proxy = db_cell_true(rows, row, TABLE_BY_PROXY);
     if (known && strcmp(known->definition.schedule, definition->schedule) != 0)
         entry->is.due = INFINITY;
+    /* Whatever changed the catalog may have mended it. */
+    entry->is.rested = fmin(entry->is.rested, entry->is.cooled + 1);
     return entry;
 }
 

@@ -119,9 +119,12 @@ seed(Builder *builder, Word *word, const Entry *entry, const char *kind)
 {
     Tables itself = {0};
     tables_add(&itself, entry->slot);
+    Tables behind = entry->followers;
+    if (entry->immediate)
+        tables_remove(&behind, entry->slot);
     for (Use use = USE_INSERT; use <= USE_ANYTHING; use++) {
         Effect *effect = use == USE_ANYTHING ? &builder->atlas->anything : &word->effects[use];
-        join(builder, &effect->writes, &entry->followers);
+        join(builder, &effect->writes, &behind);
         if (strcmp(kind, "logged") != 0)
             join(builder,
                  strcmp(kind, "keyed") == 0 && use != USE_ANYTHING ? &effect->keyed
@@ -179,8 +182,8 @@ add_table(Builder *builder, const Entry *entry)
 {
     Atlas *atlas = builder->atlas;
     const Definition *definition = &entry->definition;
-    mix(atlas, arena_printf(builder->scratch, "%s %s %d %d", definition->oid, definition->name,
-                            entry->slot, entry->awaited));
+    mix(atlas, arena_printf(builder->scratch, "%s %s %d %d %d", definition->oid, definition->name,
+                            entry->slot, entry->awaited, entry->immediate));
     tables_add(&atlas->all, entry->slot);
     if (!entry->awaited)
         return;

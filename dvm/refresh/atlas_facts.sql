@@ -17,7 +17,7 @@ sources AS MATERIALIZED (
     FROM freshet.programs p JOIN freshet.definitions d USING (owner, home, stem),
          unnest(p.sources) s (source), unnest(freshet.members(ARRAY[source])) member
     JOIN pg_class c ON c.oid = member
-    WHERE p.tracked AND p.witness = freshet.witness() AND p.effective_mode <> 'immediate'),
+    WHERE p.tracked AND p.witness = freshet.witness()),
 keys AS MATERIALIZED (
     SELECT DISTINCT relname, ARRAY(SELECT attname FROM pg_attribute
                                    WHERE attrelid = source AND attnum = ANY (indkey[0:indnkeyatts - 1])

@@ -134,7 +134,7 @@ find_failed(const Board *board, const Tables *tables, double since)
 }
 
 int
-board_await_fresh(Board *board, Tables *tables, double since, double deadline)
+board_await_fresh(Board *board, Tables *tables, double since, double asked, double deadline)
 {
     pthread_mutex_lock(&board->mutex);
     board_drop_fresh(board, tables, since);
@@ -143,11 +143,11 @@ board_await_fresh(Board *board, Tables *tables, double since, double deadline)
         tables_add(&board->news.wanted, slot);
         ring(board);
     }
-    int failed = find_failed(board, tables, since);
+    int failed = find_failed(board, tables, asked);
     while (tables_any(tables) && failed < 0 && clock_now() < deadline) {
         clock_wait(&board->has_progress, &board->mutex, deadline);
         board_drop_fresh(board, tables, since);
-        failed = find_failed(board, tables, since);
+        failed = find_failed(board, tables, asked);
     }
     pthread_mutex_unlock(&board->mutex);
     return failed;

@@ -30,8 +30,9 @@ double board_commit(Board *board, const Tables *writes, const Tables *doubts, bo
 /* Removes the tables that have all that was committed before `since`. */
 void board_drop_fresh(Board *board, Tables *tables, double since);
 
-/* Waits until none is left of them. It stops early, and returns the slot, if one fails; else -1. */
-int board_await_fresh(Board *board, Tables *tables, double since, double deadline);
+/* Waits until none is left of them. It stops early, and returns the slot, if one fails in an
+ * attempt that began after `asked`; else -1. */
+int board_await_fresh(Board *board, Tables *tables, double since, double asked, double deadline);
 
 /* Waits for an atlas that is no older than `since`. */
 bool board_await_atlas(Board *board, double since, double deadline);

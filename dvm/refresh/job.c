@@ -69,7 +69,8 @@ work(Worker *worker)
             : !libpq_is_connected(worker->db) || error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) ||
                   error_is(error, SQLSTATE_QUERY_CANCELED) ||
                   error_is(error, SQLSTATE_SERIALIZATION_FAILURE) ||
-                  error_is(error, SQLSTATE_DEADLOCK_DETECTED))
+                  error_is(error, SQLSTATE_DEADLOCK_DETECTED) ||
+                  task_is_outdated(worker->db, &worker->task))
         return JOB_POSTPONED;
     if (!worker->task.tidies)
         task_record_failure(worker->db, &worker->task, clock_now() - worker->started);

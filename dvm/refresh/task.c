@@ -102,6 +102,19 @@ task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task)
     return task->tidies ? tidy(db, settings, task) : refresh(db, board, task);
 }
 
+bool
+task_is_outdated(Db *db, Task *task)
+{
+    const Definition *known = &task->definition;
+    Definition now = *known;
+    Error cause = *db->error;
+    task->misinformed =
+        !task->tidies && (!catalog_reread(db, &now) || strcmp(now.home, known->home) != 0 ||
+                          strcmp(now.stem, known->stem) != 0);
+    *db->error = cause;
+    return task->misinformed;
+}
+
 /* The message can quote rows, so it goes to the owner and not to the log. */
 void
 task_record_failure(Db *db, const Task *task, double seconds)

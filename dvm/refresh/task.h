@@ -34,6 +34,9 @@ typedef struct Task {
 
 bool task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task) DB_CHECKED;
 
+/* After a failure: whether the table has been altered or dropped since the task was made. */
+bool task_is_outdated(Db *db, Task *task);
+
 /* Stores db->error as the reason why the task's table is failing. */
 void task_record_failure(Db *db, const Task *task, double seconds);
 

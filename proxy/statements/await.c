@@ -160,7 +160,7 @@ wait_for(Await *await, Tables *waiting, double since, Tables *failed)
     Ledger *ledger = await->ledger;
     double deadline = await->start + ledger->policy.max_wait;
     for (int slice = 0; tables_any(waiting);) {
-        int slot = board_await_fresh(ledger->board, waiting, since,
+        int slot = board_await_fresh(ledger->board, waiting, since, await->start,
                                      fmin(deadline, clock_now() + SLICE_SECONDS));
         if (slot >= 0) {
             tables_remove(waiting, slot);

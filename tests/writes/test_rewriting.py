@@ -70,7 +70,7 @@ def messages(seed):
         lambda: parse(WRITES[10]) + bind_formats("", "", [1, 0]) + describe("P") + execute(),
         lambda: bind(name()) + execute() + choice([b"", SYNC]),
         lambda: execute(name(), choice([0, 1])) + close("P", name()),
-        lambda: choice([describe, close])(choice("SP"), name()),
+        lambda: choice([describe("S", name()), close(choice("SP"), name())]),
         lambda: choice([FLUSH, SYNC]),
         lambda: SYNC + query("ROLLBACK"),
     ]
