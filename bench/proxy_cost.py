@@ -4,19 +4,17 @@ import argparse
 import contextlib
 import shutil
 import signal
-import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from harness import Database, Proxy, mock, wait_until
 from harness.certificates import Authority
 from harness.pgbouncer import PgBouncer
 from harness.sandbox import throwaway_server
 from harness.support import server_directory
-
-T = TypeVar("T")
+from paired import compared, in_turns, print_header, print_row
 
 STREAM_TABLES = [
     "balances AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
@@ -67,29 +65,6 @@ class Load:
         ends = (line.split()[4:6] for line in self.log.read_text().splitlines())
         self.queries = sum(int(second) + int(micro) / 1e6 > self.warm for second, micro in ends)
         self.log.unlink()
-
-
-def in_turns(items: Sequence[T], rounds: int) -> Iterator[T]:
-    """The order is reversed every round, so that drift favours none."""
-    for number in range(rounds):
-        yield from reversed(items) if number % 2 else items
-
-
-def compared(sides: Sequence[Sequence[float]], style: str) -> list[str]:
-    """The median of each side, and the median and range of the ratios within pairs."""
-    ratios = [ours / theirs for ours, theirs in zip(*sides)]
-    return [*(format(statistics.median(side), style) for side in sides),
-            f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"]
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*names: str) -> None:
-    print()
-    print_row(*names)
-    print("|---" * len(names) + "|")
 
 
 def run_pair(database: Database, ways: Sequence[Way], protocol: str, clients: int,

@@ -53,6 +53,7 @@ def test_others_can_write_the_source_but_touch_nothing_of_ours(shop, analyst):
     shop.run("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO analyst;"
              " GRANT INSERT ON orders TO analyst")
     shop.create("shares", "SELECT customer, sum(100 / amount) FROM orders GROUP BY 1", "")
+    shop.run("REVOKE ALL ON shares FROM analyst")
     analyst.run("INSERT INTO orders VALUES (4, 1, 0)")
     for statement in ('TABLE freshet_app."orders#log"', "REFRESH STREAM TABLE shares",
                       "SELECT freshet.refresh('shares')", "DROP STREAM TABLE shares",
