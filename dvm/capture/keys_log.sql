@@ -8,3 +8,4 @@ INSERT INTO freshet.own_logs (owner, home, name, source, columns, keyed)
 VALUES (quote_ident(current_user)::regrole, ${home:L}, ${name:L}, ${source:L}, '{}', true)
 ON CONFLICT (owner, home, name) DO UPDATE
 SET witness = excluded.witness, source = excluded.source, changed_at = excluded.changed_at;
+SELECT freshet.make_inbox(quote_ident(current_user)::regrole);

@@ -6,27 +6,29 @@
 CREATE FUNCTION freshet.make_inbox(role oid) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    home name := freshet.make_home(role);
+    own_home name := freshet.make_home(role);
 BEGIN
-    IF freshet.relation_in(home, 'inbox') IS NULL THEN
+    IF freshet.relation_in(own_home, 'inbox') IS NULL THEN
         EXECUTE format('CREATE TABLE %1$I.inbox (xid xid8 DEFAULT pg_current_xact_id(),'
                        '    lsn pg_lsn DEFAULT pg_current_wal_insert_lsn(), log name, key text)'
                        '    WITH (vacuum_truncate = off);'
                        'ALTER TABLE %1$I.inbox REPLICA IDENTITY FULL;'
-                       'CREATE INDEX ON %1$I.inbox (log, xid)', home);
-        PERFORM freshet.seal_table(freshet.relation_in(home, 'inbox'));
+                       'CREATE INDEX ON %1$I.inbox (log, xid)', own_home);
+        PERFORM freshet.seal_table(freshet.relation_in(own_home, 'inbox'));
     END IF;
-    IF NOT has_table_privilege(role, freshet.relation_in(home, 'inbox'), 'SELECT') THEN
-        EXECUTE format('GRANT SELECT ON %I.inbox TO %s', home, role::regrole);
+    IF NOT has_table_privilege(role, freshet.relation_in(own_home, 'inbox'), 'SELECT') THEN
+        EXECUTE format('GRANT SELECT ON %I.inbox TO %s', own_home, role::regrole);
     END IF;
+    UPDATE freshet.logs l SET inbox = freshet.relation_in(l.home, 'inbox')
+    WHERE (l.owner, l.home) = (role, own_home) AND keyed AND freshet.is_own_table(l.home, 'inbox')
+      AND inbox IS DISTINCT FROM freshet.relation_in(l.home, 'inbox');
 END $$;
 
 -- Always returns NULL. Anyone may call it, since a key that was not touched yields no change.
 -- The inbox is named through the path, so that the INSERT is planned only once.
 CREATE FUNCTION freshet.touch(relation oid, key record) RETURNS boolean LANGUAGE plpgsql
 SECURITY DEFINER COST 10000 SET search_path = pg_catalog, pg_temp SET DateStyle = ISO
-SET IntervalStyle = postgres SET extra_float_digits = 3 SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan AS $$
+SET IntervalStyle = postgres SET extra_float_digits = 3 AS $$
 DECLARE
     spelled text := format('%s', key);
     watcher record;
@@ -36,7 +38,7 @@ BEGIN
         SELECT format('pg_catalog, %I, pg_temp', home) AS path, name FROM freshet.logs l
         WHERE keyed AND source = coalesce(pg_partition_root(relation), relation)
           AND has_table_privilege(owner, source, 'SELECT')
-          AND freshet.is_own_table(home, 'inbox')
+          AND inbox = to_regclass(quote_ident(home) || '.inbox')
     LOOP
         path := pg_catalog.set_config('search_path', watcher.path, true);
         INSERT INTO inbox (log, key) VALUES (watcher.name, spelled);

@@ -41,20 +41,15 @@ END $$;
 
 -- Whether any of a program's logs has rows past a frontier.
 CREATE FUNCTION freshet.pending(p freshet.programs, since pg_snapshot, own xid8, own_lsn pg_lsn)
-RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-SET enable_seqscan = off SET jit = off AS $$
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    log name;
-    found_rows boolean;
+    found_rows boolean := false;
 BEGIN
-    FOREACH log IN ARRAY p.logs LOOP
-        EXECUTE format('SELECT true FROM %I.%I($1, $2, $3, 1)', p.home, log || '#read')
+    IF p.logs <> '{}' THEN
+        EXECUTE format('SELECT %I.%I($1, $2, $3)', p.home, p.stem || '$pending')
         INTO found_rows USING since, own, own_lsn;
-        IF found_rows THEN
-            RETURN true;
-        END IF;
-    END LOOP;
-    RETURN false;
+    END IF;
+    RETURN found_rows;
 END $$;
 
 -- A stream table that starts to read a log is unseen until it commits, so meanwhile it holds

@@ -128,7 +128,7 @@ BEGIN
             EXECUTE format('SELECT * FROM %s($1, $2, $3, $4, $5, $6)', freshet.object_name(d, 'apply'))
             INTO action, sizes, consumed, unlogged
             USING g.snapshot, g.own_xid, g.own_lsn, freshet.budget(d, members), in_place, doubted;
-            IF NOT one_snapshot
+            IF NOT one_snapshot AND snapshot::text <> pg_current_snapshot()::text
                AND (freshet.is_overtaken(p, snapshot, lsn)
                     OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
                 RAISE SQLSTATE 'FR002';

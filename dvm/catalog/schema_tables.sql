@@ -79,6 +79,7 @@ CREATE TABLE freshet.logs (
     source oid NOT NULL,
     columns text[] NOT NULL,
     keyed boolean NOT NULL DEFAULT false,     -- it holds keys from the proxy, and not rows from triggers
+    inbox oid,                                -- where those go; only freshet.make_inbox() can set it
     immediate boolean NOT NULL DEFAULT false, -- the source's writers take turns
     changed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (owner, home, name)

@@ -171,8 +171,11 @@ list_captures(Compiler *compiler)
 }
 
 static void
-connect_logs(const Compiler *compiler)
+connect_logs(Compiler *compiler)
 {
+    for (int i = 0; i < compiler->captures.count; i++)
+        list_add(compiler->arena, &compiler->program.logs,
+                 ((Capture *)compiler->captures.items[i])->name);
     Plan *plan = compiler->program.plan;
     int next = 0;
     for (int i = 0; plan && i < plan->stages.count; i++) {
@@ -240,11 +243,11 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
     List shadowed = shadowed_sources(compiler);
     for (int i = 0; i < shadowed.count; i++)
         shadowed.items[i] = (void *)((Relation *)shadowed.items[i])->oid;
-    List logs = {0};
+
     List columns = {0};
     for (int i = 0; i < compiler->captures.count; i++) {
         const Capture *capture = compiler->captures.items[i];
-        list_add(arena, &logs, capture->name);
+
         for (int j = 0; j < capture->logged.count; j++)
             list_add(arena, &columns,
                      arena_printf(arena, "%s.%s", capture->name,
@@ -264,7 +267,8 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
         {"clock", inventory->uses_clock ? "true" : "false"},
         {"views", literals(arena, &relations[1])}, {"sources", literals(arena, &relations[0])},
         {"routines", literals(arena, &inventory->routines)},
-        {"types", literals(arena, &inventory->types)}, {"logs", literals(arena, &logs)},
+        {"types", literals(arena, &inventory->types)},
+        {"logs", literals(arena, &compiler->program.logs)},
         {"log_columns", literals(arena, &columns)},
         {"hashed", compiler->program.plan ? literals(arena, &compiler->program.hashed) : ""},
         {"stages", literals(arena, &stages)}, {"lookups", list_join(arena, &lookups, ", ")},

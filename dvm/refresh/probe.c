@@ -30,7 +30,7 @@ static bool
 is_quiet(const Entry *entry, double now)
 {
     return !entry->is.hinted && !pacing_is_urgent(entry) &&
-           (!entry->is.active || now > entry->is.active + QUIET_SECONDS);
+           (entry->derived || !entry->is.active || now > entry->is.active + QUIET_SECONDS);
 }
 
 static double
@@ -41,6 +41,11 @@ probe_time(const Entry *entry)
         return INFINITY;
     if (pacing_is_urgent(entry))
         return 0;
+    for (int i = 0; i < entry->ancestors.count; i++) {
+        const Standing *ancestor = &((Entry *)entry->ancestors.items[i])->is;
+        if (!is->hinted && (ancestor->running || !isinf(ancestor->due)))
+            return INFINITY;
+    }
     return fmax(is->rested, is->hinted || is->unprobed ? 0 : check_time(entry));
 }
 

@@ -282,13 +282,32 @@ ticks_function(Program *program)
                     list_join(arena, &steps, ""));
 }
 
+/* Says whether any log has rows past a frontier. */
+static const char *
+pending_function(Program *program)
+{
+    List tests = {0};
+    for (int i = 0; i < program->logs.count; i++)
+        list_add(program->arena, &tests,
+                 sql_format(program->arena,
+                            "EXISTS (SELECT FROM %I.%I(since, own_xid, own_lsn, 1))", program->home,
+                            arena_printf(program->arena, "%s#read",
+                                         (const char *)program->logs.items[i])));
+    return function(
+        program, "pending",
+        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn) RETURNS boolean STABLE",
+        "SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off",
+        sql_format(program->arena, "RETURN %s;\n",
+                   tests.count ? list_join(program->arena, &tests, "\n    OR ") : "false"));
+}
+
 const char *
 program_functions(Program *program)
 {
     program->variables = (List){0};
-    if (!program->plan)
-        return recompute_function(program);
-    const char *apply = apply_function(program);
-    const char *ticks = ticks_function(program);
-    return sql_format(program->arena, "%s%s%s", apply, ticks, recompute_function(program));
+    const char *pending = pending_function(program);
+    const char *apply = program->plan ? apply_function(program) : "";
+    const char *ticks = program->plan ? ticks_function(program) : "";
+    return sql_format(program->arena, "%s%s%s%s", pending, apply, ticks,
+                      recompute_function(program));
 }

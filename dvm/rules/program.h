@@ -14,6 +14,7 @@ typedef struct Program {
     List columns;      /* the names of its columns */
     List hashed;       /* those by whose hash its rows are found */
     const char *query; /* a view that gives its rows with no help from the stages */
+    List logs;         /* the names of those that it reads */
     Plan *plan;        /* or NULL, if it can only be recomputed */
     List variables;    /* of the function being written */
 } Program;
