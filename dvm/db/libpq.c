@@ -1,6 +1,7 @@
-/* The database interface over a libpq connection of the service role. */
+/* The database interface over a libpq connection. */
 #include "dvm/db/libpq.h"
 
+#include <errno.h>
 #include <libpq-fe.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -9,10 +10,14 @@
 #include "base/list.h"
 #include "dvm/db/pooler.h"
 
+#define SQLSTATE_IO_ERROR "58030"
+
 typedef struct Connection {
     Db db; /* first, so that a Db is its Connection */
     PGconn *server;
     PGcancel *cancel;
+    FILE *copied; /* or NULL, to discard the data */
+    atomic_bool interrupted;
 } Connection;
 
 static bool
@@ -32,6 +37,8 @@ statement_failed(PGconn *server, const PGresult *result, Error *error)
     error_set(error, sqlstate, "%s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
     error->detail = arena_strdup(error->arena, PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL));
     error->hint = arena_strdup(error->arena, PQresultErrorField(result, PG_DIAG_MESSAGE_HINT));
+    const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
+    error->position = position ? (int)strtol(position, NULL, 10) : 0;
     return false;
 }
 
@@ -47,23 +54,86 @@ copy_rows(Arena *arena, const PGresult *result, DbRows *rows)
                 *cell = arena_strdup(arena, PQgetvalue(result, row, column));
 }
 
-static bool
-run(Db *db, const char *const *statements, int count, DbRows *rows)
+static void
+copy_columns(Arena *arena, const PGresult *result, LibpqReply *reply)
 {
-    PGconn *server = ((Connection *)db)->server;
-    List script = {.items = (void **)statements, .count = count};
-    if (!PQsendQuery(server, list_join(db->arena, &script, "\n;\n")))
+    /* int8, int2, int4, oid, xid, cid, float4, float8, money, numeric and xid8 */
+    static const Oid numbers[] = {20, 21, 23, 26, 28, 29, 700, 701, 790, 1700, 5069};
+    int width = PQnfields(result);
+    reply->columns = arena_alloc(arena, sizeof(char *) * (width + 1));
+    reply->numeric = arena_alloc(arena, sizeof(bool) * (width + 1));
+    for (int column = 0; column < width; column++) {
+        reply->columns[column] = arena_strdup(arena, PQfname(result, column));
+        for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+            reply->numeric[column] |= PQftype(result, column) == numbers[i];
+    }
+}
+
+/* A failure of the server's shows in the result that follows. */
+static bool
+pass_on_copy(const Connection *connection)
+{
+    FILE *output = connection->copied;
+    char *data;
+    for (int length; (length = PQgetCopyData(connection->server, &data, false)) > 0;) {
+        if (output)
+            (void)fwrite(data, 1, (size_t)length, output);
+        PQfreemem(data);
+    }
+    return !output || (fflush(output) == 0 && !ferror(output)) ||
+           error_set(connection->db.error, SQLSTATE_IO_ERROR, "could not write COPY data: %s",
+                     strerror(errno));
+}
+
+/* `rows` and `reply` may be NULL. */
+static bool
+exchange(Connection *connection, const char *sql, DbRows *rows, LibpqReply *reply)
+{
+    Db *db = &connection->db;
+    PGconn *server = connection->server;
+    if (atomic_exchange(&connection->interrupted, false))
+        return error_set(db->error, SQLSTATE_QUERY_CANCELED,
+                         "canceling statement due to user request");
+    if (!PQsendQuery(server, sql))
         return connection_failed(server, db->error);
 
     bool succeeded = true;
+    bool copied = false;
     for (PGresult *result; (result = PQgetResult(server)); PQclear(result)) {
         ExecStatusType status = PQresultStatus(result);
+        copied |= status == PGRES_COPY_OUT;
         if (status == PGRES_TUPLES_OK && rows)
             copy_rows(db->arena, result, rows);
+        else if (status == PGRES_COPY_OUT)
+            succeeded &= pass_on_copy(connection);
+        else if (status == PGRES_COPY_IN)
+            PQputCopyEnd(server, "Freshet has no data to send");
         else if (status == PGRES_FATAL_ERROR && succeeded)
             succeeded = statement_failed(server, result, db->error);
+        if (reply && status == PGRES_TUPLES_OK)
+            copy_columns(db->arena, result, reply);
+        if (reply && !copied)
+            reply->tag = arena_strdup(db->arena, PQcmdStatus(result));
     }
+    if (!succeeded && error_is(db->error, SQLSTATE_QUERY_CANCELED))
+        atomic_store(&connection->interrupted, false);
     return succeeded;
+}
+
+static bool
+run(Db *db, const char *const *statements, int count, DbRows *rows)
+{
+    Connection *connection = (Connection *)db;
+    List script = {.items = (void **)statements, .count = count};
+    return (db->stands_alone || PQtransactionStatus(connection->server) != PQTRANS_INERROR) &&
+           exchange(connection, list_join(db->arena, &script, "\n;\n"), rows, NULL);
+}
+
+bool
+libpq_ask(Db *db, const char *sql, LibpqReply *reply)
+{
+    *reply = (LibpqReply){0};
+    return exchange((Connection *)db, sql, &reply->rows, reply);
 }
 
 /* Notices come from owners' code and can quote their rows, so they stay out of the log. */
@@ -74,36 +144,54 @@ ignore_notice(void *context, const char *message)
     (void)message;
 }
 
-Db *
-libpq_connect(const Service *service, const char *database, Error *error)
+static Connection *
+open_connection(const char *conninfo, const char *database, Error *error)
 {
     /* The first dbname is expanded as a connection string, and overrides what stands before it. */
+    const char *first = *conninfo ? conninfo : "fallback_application_name=freshet";
     const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
                                 "dbname",          "client_encoding",           NULL};
-    const char *const values[] = {
-        "10",     "freshet", *service->conninfo ? service->conninfo : "dbname=",
-        database, "UTF8",    NULL};
+    const char *const values[] = {"10", "freshet", first, database, "UTF8", NULL};
     PGconn *server = memory_checked(PQconnectdbParams(keys, values, 1));
     if (PQstatus(server) != CONNECTION_OK) {
         connection_failed(server, error);
         PQfinish(server);
         return NULL;
     }
-    /* The server may have been down at start-up. Our settings must not reach a pooler's clients. */
-    static atomic_bool checked;
-    if (!atomic_load(&checked) && !pooler_check(service->conninfo, error)) {
-        PQfinish(server);
-        return NULL;
-    }
-    atomic_store(&checked, true);
-    PQsetNoticeProcessor(server, ignore_notice, NULL);
-
     Connection *connection = memory_checked(malloc(sizeof *connection));
     *connection = (Connection){
         .db = {.run = run, .arena = error->arena, .error = error, .stands_alone = true},
         .server = server,
         .cancel = PQgetCancel(server),
     };
+    return connection;
+}
+
+Db *
+libpq_open(const char *conninfo, FILE *copied, Error *error)
+{
+    Connection *connection = open_connection(conninfo, NULL, error);
+    if (!connection)
+        return NULL;
+    connection->copied = copied;
+    return &connection->db;
+}
+
+Db *
+libpq_connect(const Service *service, const char *database, Error *error)
+{
+    Connection *connection = open_connection(service->conninfo, database, error);
+    if (!connection)
+        return NULL;
+    /* The server may have been down at start-up. Our settings must not reach a pooler's clients. */
+    static atomic_bool checked;
+    if (!atomic_load(&checked) && !pooler_check(service->conninfo, error)) {
+        libpq_close(&connection->db);
+        return NULL;
+    }
+    atomic_store(&checked, true);
+    PQsetNoticeProcessor(connection->server, ignore_notice, NULL);
+
     /* The owner of a database chooses its default settings, so none that matters is inherited. */
     if (db_execute(&connection->db, "SET search_path = pg_catalog, pg_temp; SET ROLE NONE;"
                                     " SET statement_timeout = 0; SET lock_timeout = 0;"
@@ -130,6 +218,19 @@ bool
 libpq_is_connected(Db *db)
 {
     return PQstatus(((Connection *)db)->server) == CONNECTION_OK;
+}
+
+bool
+libpq_in_transaction(Db *db)
+{
+    return PQtransactionStatus(((Connection *)db)->server) != PQTRANS_IDLE;
+}
+
+void
+libpq_interrupt(Db *db)
+{
+    atomic_store(&((Connection *)db)->interrupted, true);
+    libpq_cancel(db);
 }
 
 void

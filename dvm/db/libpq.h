@@ -1,6 +1,8 @@
-/* The database interface over a libpq connection of the service role. */
+/* The database interface over a libpq connection: the service role's, or a user's own. */
 #ifndef DVM_DB_LIBPQ_H
 #define DVM_DB_LIBPQ_H
+
+#include <stdio.h>
 
 #include "dvm/db/db.h"
 
@@ -14,11 +16,33 @@ typedef struct Service {
  * with error->arena and `error`; one that outlives them is given others before it is used again.
  */
 Db *libpq_connect(const Service *service, const char *database, Error *error);
+
+/*
+ * Connects as psql would, leaving the role's own settings in force. Notices go to standard error,
+ * and the data of COPY TO STDOUT to `copied`.
+ */
+Db *libpq_open(const char *conninfo, FILE *copied, Error *error);
+
 void libpq_close(Db *db);
 
 bool libpq_is_connected(Db *db);
 
+bool libpq_in_transaction(Db *db);
+
+typedef struct LibpqReply {
+    const char *tag; /* NULL after COPY TO STDOUT */
+    DbRows rows;
+    const char **columns; /* their names; NULL unless the statement returns rows */
+    bool *numeric;        /* for each column */
+} LibpqReply;
+
+/* Runs one statement, and gives all that is needed to show its result. */
+bool libpq_ask(Db *db, const char *sql, LibpqReply *reply) DB_CHECKED;
+
 /* Asks the server to cancel what the connection is running. Safe from any thread. */
 void libpq_cancel(Db *db);
+
+/* The same, but if nothing is running then the next call fails. Safe in a signal handler. */
+void libpq_interrupt(Db *db);
 
 #endif
