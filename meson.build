@@ -23,8 +23,9 @@ subdir('conf')
 subdir('protocol')
 subdir('dvm')
 subdir('proxy')
+subdir('cli')
 
-executable('freshet', proxy_main, dependencies: proxy)
+executable('freshet', cli_sources, dependencies: proxy)
 
 subdir('tests/unit')
 subdir('tests/fuzz')

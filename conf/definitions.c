@@ -8,6 +8,18 @@
 
 #define NAMED(field) .name = #field, .offset = offsetof(Settings, field)
 
+const SubcommandDefinition subcommand_definitions[SUBCOMMAND_COUNT] = {
+    [SUBCOMMAND_STATUS] = {"status", "[--watch]",
+                           "show the stream tables, their lag and their dependency tree"},
+    [SUBCOMMAND_SQL] = {"sql", "STATEMENT", "run a stream table statement with no proxy running"},
+    [SUBCOMMAND_ADVISE] = {"advise", "",
+                           "write a script that converts the materialized views, and goes back"},
+    [SUBCOMMAND_INSTALL] = {"install", "[--print]",
+                            "make the catalog and grants, where the service role cannot"},
+    [SUBCOMMAND_UNINSTALL] = {"uninstall", "",
+                              "remove Freshet's own objects; stream tables become plain tables"},
+};
+
 const Definition definitions[] = {
     {NAMED(upstream), .form = "CONNINFO",
      .help = "the server and the service role, as a libpq connection string or URI"},
@@ -15,6 +27,8 @@ const Definition definitions[] = {
      .help = "a direct connection for refreshes, when the upstream is a transaction pooler"},
     {NAMED(listen), .form = "LIST", .initial = "127.0.0.1:7432",
      .help = "where to listen: HOST:PORT, [IPV6]:PORT, *:PORT or /DIRECTORY:PORT"},
+    {NAMED(metrics), .form = "HOST:PORT",
+     .help = "where to serve Prometheus metrics at /metrics, and a readiness check at /ready"},
     {NAMED(config), .form = "FILE", .help = "an INI file of settings"},
     {NAMED(takeover), .kind = VALUE_SWITCH,
      .help = "take the listening sockets from a running Freshet, which then drains"},
@@ -65,6 +79,15 @@ const Definition definitions[] = {
     {NAMED(schedule), .form = "SCHEDULE", .help = "the default of this stream table option"},
     {NAMED(refresh_mode), .form = "MODE", .help = "the default of this stream table option"},
     {NAMED(capture), .form = "METHOD", .help = "the default of this stream table option"},
+
+    {NAMED(watch), .kind = VALUE_SWITCH, .flag_only = true, .subcommand = SUBCOMMAND_STATUS,
+     .help = "with status: show it again every second"},
+    {NAMED(print), .kind = VALUE_SWITCH, .flag_only = true, .subcommand = SUBCOMMAND_INSTALL,
+     .help = "with install: write the SQL, and connect to no server"},
+    {NAMED(service_role), .form = "ROLE", .flag_only = true, .subcommand = SUBCOMMAND_INSTALL,
+     .help = "with install: the catalog's owner, if not the user of the connection string"},
+    {NAMED(owners), .form = "LIST", .flag_only = true, .subcommand = SUBCOMMAND_INSTALL,
+     .help = "with install: the roles whose stream tables the service role is to refresh"},
 
     {NAMED(help), .kind = VALUE_SWITCH, .flag_only = true, .help = "print this text"},
     {NAMED(version), .kind = VALUE_SWITCH, .flag_only = true, .help = "print the version"},

@@ -21,7 +21,16 @@ typedef struct Definition {
     ValueKind kind;
     int least, most;
     bool flag_only;
+    Subcommand subcommand; /* the only one that takes it, if there is such */
 } Definition;
+
+typedef struct SubcommandDefinition {
+    const char *name;
+    const char *form; /* what may follow it */
+    const char *help;
+} SubcommandDefinition;
+
+extern const SubcommandDefinition subcommand_definitions[SUBCOMMAND_COUNT];
 
 /* Ends with a NULL name. */
 extern const Definition definitions[];

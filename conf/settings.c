@@ -24,14 +24,37 @@ refuse_argument(const char *argument, int index, Error *error)
                   argument);
     else
         error_set(error, SQLSTATE_CONFIGURATION,
-                  "argument %d is not a flag; a value with spaces needs quotes", index);
+                  "argument %d is not a flag or a command; a value with spaces needs quotes",
+                  index);
     return error_hint(error, "See freshet --help.");
+}
+
+/* Takes a subcommand's name, or its statement. That may start with a comment, as no flag does. */
+static bool
+take_word(Settings *settings, const char *word)
+{
+    if (settings->subcommand == SUBCOMMAND_SQL && !settings->statement &&
+        (*word != '-' || strcspn(word, " \n") < strcspn(word, "="))) {
+        settings->statement = word;
+        return true;
+    }
+    for (Subcommand known = 1; !settings->subcommand && known < SUBCOMMAND_COUNT; known++) {
+        if (strcmp(word, subcommand_definitions[known].name) == 0) {
+            settings->subcommand = known;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool
 load_flags(Settings *settings, int argc, char *const *argv, Error *error)
 {
+    settings->subcommand = SUBCOMMAND_NONE;
+    settings->statement = NULL;
     for (int i = 1; i < argc; i++) {
+        if (take_word(settings, argv[i]))
+            continue;
         const char *flag = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i];
         size_t length = strcspn(flag, "=");
         const Definition *definition =
@@ -76,6 +99,36 @@ load_variables(Settings *settings, char *const *environment, Error *error)
 }
 
 static bool
+check_subcommand(Settings *settings, Error *error)
+{
+    for (const Definition *definition = definitions; definition->name; definition++) {
+        const Setting *setting = definition_setting(definition, settings);
+        if (setting->text && definition->subcommand &&
+            definition->subcommand != settings->subcommand)
+            return error_set(error, SQLSTATE_CONFIGURATION, "%s is only for freshet %s",
+                             setting->origin, subcommand_definitions[definition->subcommand].name);
+    }
+    if (settings->subcommand != SUBCOMMAND_SQL || settings->statement)
+        return true;
+    error_set(error, SQLSTATE_CONFIGURATION, "no statement is given");
+    return error_hint(error, "Put it in quotes: freshet sql \"SHOW STREAM TABLES\".");
+}
+
+/* Whether libpq's own variables say where to connect. */
+static bool
+names_server(char *const *environment)
+{
+    static const char *const starts[] = {
+        "PGHOST=", "PGHOSTADDR=", "PGPORT=", "PGDATABASE=", "PGSERVICE="};
+    for (; *environment; environment++)
+        for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+            if (strncmp(*environment, starts[i], strlen(starts[i])) == 0 &&
+                (*environment)[strlen(starts[i])])
+                return true;
+    return false;
+}
+
+static bool
 check_together(const Settings *settings, Error *error)
 {
     if (!settings->upstream.text) {
@@ -114,7 +167,16 @@ settings_load(Settings *settings, int argc, char *const *argv, char *const *envi
         !(file_load(settings, settings->config.text, error) &&
           load_variables(settings, environment, error) && load_flags(settings, argc, argv, error)))
         return false;
-    return check_together(settings, error);
+    if (!settings->upstream.text && settings->subcommand &&
+        (settings->print.number || names_server(environment)))
+        settings->upstream.text = "";
+    return check_subcommand(settings, error) && check_together(settings, error);
+}
+
+const Setting *
+settings_service(const Settings *settings)
+{
+    return settings->service_upstream.text ? &settings->service_upstream : &settings->upstream;
 }
 
 List
@@ -148,8 +210,16 @@ void
 settings_print_help(FILE *output)
 {
     (void)fputs("Freshet adds stream tables to PostgreSQL, as a proxy in front of it.\n\n"
-                "Usage: freshet --upstream CONNINFO [FLAG]...\n\n",
+                "Usage: freshet --upstream CONNINFO [FLAG]...\n"
+                "       freshet COMMAND [FLAG]...\n\n"
+                "Commands, which act on the upstream's database:\n",
                 output);
+    for (Subcommand known = 1; known < SUBCOMMAND_COUNT; known++) {
+        const SubcommandDefinition *command = &subcommand_definitions[known];
+        (void)fprintf(output, "  %s%s%s\n        %s\n", command->name, *command->form ? " " : "",
+                      command->form, command->help);
+    }
+    (void)fputs("\nFlags:\n", output);
     for (const Definition *definition = definitions; definition->name; definition++) {
         (void)fputs("  --", output);
         for (const char *c = definition->name; *c; c++)
@@ -160,7 +230,7 @@ settings_print_help(FILE *output)
             (void)fprintf(output, "  (default %s)", definition->initial);
         (void)fprintf(output, "\n        %s\n", definition->help);
     }
-    (void)fputs("\nEach flag is also a key of the INI file (tls_cert) and a variable "
+    (void)fputs("\nEach flag of the proxy is also a key of the INI file (tls_cert) and a variable "
                 "(FRESHET_TLS_CERT).\n",
                 output);
 }

@@ -32,6 +32,16 @@ typedef enum {
     CONSISTENCY_EVENTUAL,
 } Consistency;
 
+typedef enum {
+    SUBCOMMAND_NONE, /* run the proxy */
+    SUBCOMMAND_STATUS,
+    SUBCOMMAND_SQL,
+    SUBCOMMAND_ADVISE,
+    SUBCOMMAND_INSTALL,
+    SUBCOMMAND_UNINSTALL,
+    SUBCOMMAND_COUNT,
+} Subcommand;
+
 /* What the INI file says under [role NAME]. */
 typedef struct RoleSettings {
     const char *role;
@@ -39,8 +49,12 @@ typedef struct RoleSettings {
 } RoleSettings;
 
 typedef struct Settings {
+    Subcommand subcommand;
+    const char *statement;                      /* of the subcommand sql */
+    Setting watch, print, service_role, owners; /* each for one subcommand */
+
     Setting help, version, config;
-    Setting upstream, service_upstream, listen, takeover;
+    Setting upstream, service_upstream, listen, metrics, takeover;
     Setting tls_cert, tls_key, client_tls, auth, allow_trust;
     Setting threads, max_connections, login_timeout, drain_timeout, log_format;
     Setting databases, workers, work_mem, refresh_timeout, compare_interval, consistency;
@@ -54,6 +68,9 @@ typedef struct Settings {
 /* The result lives in error->arena. With --help or --version, only flags are read. */
 bool settings_load(Settings *settings, int argc, char *const *argv, char *const *environment,
                    Error *error);
+
+/* The connection string of the service role. */
+const Setting *settings_service(const Settings *settings);
 
 /* The items of a value with commas. */
 List settings_list(Arena *arena, const Setting *setting);

@@ -1,12 +1,18 @@
+metrics_sql = custom_target('metrics_sql',
+  input: files('metrics/samples.sql'),
+  output: ['embedded.c', 'embedded.h'],
+  command: [find_program('python3'), files('../dvm/embed.py'), '@OUTPUT@', '@INPUT@'])
+
 proxy_dependencies = [
   base, conf, protocol, dvm, libpq,
+  dependency('libmicrohttpd', version: '>= 0.9.71'),
   dependency('openssl', version: '>= 3.0'),
   dependency('jansson'), cc.find_library('pg_query', has_headers: ['pg_query.h']),
 ]
 
 proxy = declare_dependency(
   dependencies: proxy_dependencies,
-  link_with: static_library('proxy',
+  link_with: static_library('proxy', metrics_sql,
     files(
       'dml/amend.c', 'dml/footprint.c', 'dml/ledger.c', 'dml/parser.c', 'dml/prepared.c',
       'dml/requests.c', 'dml/rewrite.c', 'dml/twin.c',
@@ -18,7 +24,6 @@ proxy = declare_dependency(
       'statements/answer.c', 'statements/control.c', 'statements/disguise.c',
       'statements/extended.c', 'statements/held.c', 'statements/lent_db.c', 'statements/loan.c',
       'statements/await.c', 'statements/policy.c', 'statements/script.c', 'statements/syntax.c',
+      'metrics/cache.c', 'metrics/exposition.c', 'metrics/metrics.c', 'metrics/samples.c',
       'loop.c', 'pool.c', 'serve.c'),
     dependencies: proxy_dependencies))
-
-proxy_main = files('main.c')

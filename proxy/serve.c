@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "proxy/login/login.h"
 #include "proxy/loop.h"
+#include "proxy/metrics/metrics.h"
 
 enum {
     MOST_GREETINGS = 1000, /* clients yet to send a startup packet; more wait in the backlog */
@@ -32,7 +33,10 @@ typedef enum {
 
 typedef struct Server {
     Context *context;
-    List *listeners;
+    Entrances *entrances;
+    List listeners;   /* of both kinds, the clients' first */
+    Metrics *metrics; /* or NULL */
+    Arrivals arrivals;
     Pool *pool;
     List loops;
     int next_loop;
@@ -84,10 +88,11 @@ pause_for_shortage(Server *server, const char *cause)
 {
     log_write(LOG_WARNING, "could not accept a client: %s", cause);
     server->paused_until = clock_now() + SHORTAGE_SECONDS;
+    atomic_fetch_add(&server->arrivals.shortages, 1);
 }
 
 static void
-accept_client(Server *server, const Listener *listener)
+accept_client(Server *server, const Listener *listener, bool is_scraper)
 {
     Address peer = {.length = sizeof peer.storage};
     int fd = accept4(listener->sockets.listening, (struct sockaddr *)&peer.storage, &peer.length,
@@ -97,6 +102,11 @@ accept_client(Server *server, const Listener *listener)
             pause_for_shortage(server, strerror(errno));
         return;
     }
+    if (is_scraper) {
+        metrics_adopt(server->metrics, fd, &peer);
+        return;
+    }
+    atomic_fetch_add(&server->arrivals.accepted, 1);
     server->next_loop = (server->next_loop + 1) % server->loops.count;
     Arrival *arrival = memory_checked(malloc(sizeof *arrival));
     *arrival = (Arrival){.job = {.run = run_login, .argument = arrival},
@@ -137,12 +147,16 @@ read_signal(Server *server)
 static void
 serve_listener(Server *server, Listener *listener, const struct pollfd *polled)
 {
+    bool is_scraper = list_index(&server->entrances->scrapers, listener) >= 0;
     if (polled[0].revents)
-        accept_client(server, listener);
+        accept_client(server, listener, is_scraper);
     if (polled[2].revents && takeover_hear(&listener->sockets)) {
         log_write(LOG_INFO, "another process has taken over %s", listener->text);
         listener->shared = true;
-        server->phase = PHASE_DRAINING;
+        if (is_scraper)
+            takeover_close(&listener->sockets);
+        else
+            server->phase = PHASE_DRAINING;
     } else if (polled[1].revents) {
         takeover_answer(&listener->sockets);
     }
@@ -152,21 +166,22 @@ static void
 serve_once(Server *server, struct pollfd *polled)
 {
     const Context *context = server->context;
-    bool paused =
-        clock_now() < server->paused_until ||
-        atomic_load(&context->sessions) - atomic_load(&context->admitted) >= MOST_GREETINGS;
+    bool starved = clock_now() < server->paused_until;
+    bool paused = starved || atomic_load(&context->sessions) - atomic_load(&context->admitted) >=
+                                 MOST_GREETINGS;
     nfds_t count = 0;
-    for (int i = 0; i < server->listeners->count; i++) {
-        const Takeover *sockets = &((const Listener *)server->listeners->items[i])->sockets;
-        polled[count++] = (struct pollfd){.fd = paused ? -1 : sockets->listening, .events = POLLIN};
+    for (int i = 0; i < server->listeners.count; i++) {
+        const Takeover *sockets = &((const Listener *)server->listeners.items[i])->sockets;
+        bool waits = i < server->entrances->clients.count ? paused : starved;
+        polled[count++] = (struct pollfd){.fd = waits ? -1 : sockets->listening, .events = POLLIN};
         polled[count++] = (struct pollfd){.fd = sockets->door, .events = POLLIN};
         polled[count++] = (struct pollfd){.fd = sockets->peer, .events = POLLIN};
     }
     polled[count] = (struct pollfd){.fd = server->signal_fd, .events = POLLIN};
     if (poll(polled, count + 1, paused ? PAUSE_MILLISECONDS : -1) <= 0)
         return;
-    for (int i = 0; i < server->listeners->count; i++)
-        serve_listener(server, server->listeners->items[i],
+    for (int i = 0; i < server->listeners.count; i++)
+        serve_listener(server, server->listeners.items[i],
                        polled + (ptrdiff_t)i * POLLED_PER_LISTENER);
     if (polled[count].revents)
         read_signal(server);
@@ -180,8 +195,9 @@ drain(Server *server)
     for (int i = 0; i < server->loops.count; i++)
         loop_drain(server->loops.items[i]);
     double deadline = clock_now() + context->settings->drain_timeout.number;
-    while (server->phase == PHASE_DRAINING && atomic_load(&context->sessions) &&
-           clock_now() < deadline) {
+    while (server->phase == PHASE_DRAINING && clock_now() < deadline &&
+           (atomic_load(&context->sessions) ||
+            (server->metrics && metrics_is_busy(server->metrics)))) {
         struct pollfd polled = {.fd = server->signal_fd, .events = POLLIN};
         if (poll(&polled, 1, PAUSE_MILLISECONDS) > 0)
             read_signal(server);
@@ -189,14 +205,30 @@ drain(Server *server)
 }
 
 static void
+announce_metrics(const List *scrapers)
+{
+    for (int i = 0; i < scrapers->count; i++) {
+        Listener *listener = scrapers->items[i];
+        takeover_complete(&listener->sockets);
+        listener->shared = false;
+        log_write(LOG_INFO, "serving metrics on %s", listener->text);
+    }
+}
+
+static void
 run_server(Server *server, Arena *arena)
 {
-    size_t count = (size_t)server->listeners->count * POLLED_PER_LISTENER + 1;
+    Entrances *entrances = server->entrances;
+    list_extend(arena, &server->listeners, &entrances->clients);
+    list_extend(arena, &server->listeners, &entrances->scrapers);
+    size_t count = (size_t)server->listeners.count * POLLED_PER_LISTENER + 1;
     struct pollfd *polled = arena_alloc(arena, count * sizeof *polled);
-    listeners_announce(server->listeners);
+    announce_metrics(&entrances->scrapers);
+    listeners_announce(&entrances->clients);
     while (server->phase == PHASE_SERVING)
         serve_once(server, polled);
-    listeners_close(server->listeners);
+    listeners_close(&entrances->clients);
+    listeners_close(&entrances->scrapers);
     if (server->phase == PHASE_DRAINING)
         drain(server);
     log_write(LOG_INFO, "stopping with %d connections open",
@@ -220,17 +252,19 @@ start_loops(Server *server, Error *error)
 }
 
 bool
-serve(Context *context, List *listeners, Error *error)
+serve(Context *context, Entrances *entrances, Error *error)
 {
     sigset_t signals = handled_signals();
     Server server = {.context = context,
-                     .listeners = listeners,
+                     .entrances = entrances,
                      .signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
     context->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (server.signal_fd < 0 || context->stop_fd < 0)
         return error_set(error, SQLSTATE_CONFIGURATION, "could not start: %s", strerror(errno));
     server.pool = pool_new();
-    bool started = start_loops(&server, error);
+    bool started = start_loops(&server, error) &&
+                   (!entrances->scrapers.count ||
+                    (server.metrics = metrics_start(context, &server.arrivals, error)));
     if (started)
         run_server(&server, error->arena);
 
@@ -239,6 +273,8 @@ serve(Context *context, List *listeners, Error *error)
     for (int i = 0; i < server.loops.count; i++)
         loop_stop(server.loops.items[i]);
     pool_free(server.pool);
+    if (server.metrics)
+        metrics_stop(server.metrics);
     close(context->stop_fd);
     close(server.signal_fd);
     return started;

@@ -5,6 +5,11 @@
 #include "proxy/net/listener.h"
 #include "proxy/session/context.h"
 
+typedef struct Entrances {
+    List clients; /* of Listener */
+    List scrapers;
+} Entrances;
+
 /* Blocks the signals that serve() reads. Call it before any thread is started. */
 void serve_block_signals(void);
 
@@ -12,6 +17,6 @@ void serve_block_signals(void);
  * Returns once every session is closed: at once after SIGINT, or after the drain that SIGTERM or a
  * successor starts. False if it could not begin.
  */
-bool serve(Context *context, List *listeners, Error *error);
+bool serve(Context *context, Entrances *entrances, Error *error);
 
 #endif

@@ -62,6 +62,27 @@ scheduler_join(Scheduler *scheduler, const char *database)
     return board;
 }
 
+List
+scheduler_databases(Scheduler *scheduler, Arena *arena)
+{
+    List names = {0};
+    pthread_mutex_lock(&scheduler->mutex);
+    for (const Watcher *watcher = scheduler->watchers; watcher; watcher = watcher->next)
+        if (watcher->interrupted || watcher->reported || (watcher->started && !watcher->finished))
+            list_add(arena, &names, arena_strdup(arena, watcher->database));
+    pthread_mutex_unlock(&scheduler->mutex);
+    return names;
+}
+
+int
+scheduler_running(Scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    int running = scheduler->running;
+    pthread_mutex_unlock(&scheduler->mutex);
+    return running;
+}
+
 static void
 note_databases(Scheduler *scheduler, const DbRows *rows)
 {

@@ -32,6 +32,12 @@ void scheduler_wake(Scheduler *scheduler, const char *database);
  */
 Board *scheduler_join(Scheduler *scheduler, const char *database);
 
+/* The names of the databases in which it has found stream tables, or is looking for some. */
+List scheduler_databases(Scheduler *scheduler, Arena *arena);
+
+/* How many jobs are running now. */
+int scheduler_running(Scheduler *scheduler);
+
 /* Cancels running refreshes, waits for the threads, and frees the scheduler. */
 void scheduler_stop(Scheduler *scheduler);
 

@@ -5,14 +5,17 @@ import re
 import psycopg
 import pytest
 
-from harness import PASSWORD, ROOT, run_program
+from harness import PASSWORD, ROOT, reserve_port, run_program
 
 EXAMPLE = (ROOT / "conf" / "freshet.ini").read_text()
 
 
 def test_help_example_and_manual_name_the_same_settings():
     flags = re.findall(r"^  --([a-z-]+)", run_program("--help").stdout, re.MULTILINE)
-    names = {flag.replace("-", "_") for flag in flags} - {"help", "version"}
+    of_commands = {"watch", "print", "service-role", "owners"}
+    commands = (ROOT / "docs" / "commands.md").read_text()
+    assert of_commands <= set(flags) and all(f"--{flag}" in commands for flag in of_commands)
+    names = {flag.replace("-", "_") for flag in set(flags) - of_commands} - {"help", "version"}
     manual = (ROOT / "docs" / "configuration.md").read_text().split("## The file")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == names
     assert set(re.findall(r"^;?(\w+) = ", EXAMPLE, re.MULTILINE)) == names - {"config", "takeover"}
@@ -25,7 +28,8 @@ def test_version():
 def test_example_file_works_with_every_line_in_use(start_proxy, database, proxy_identity, tmp_path):
     (tmp_path / "all.ini").write_text(re.sub(r"^;(?=\w)", "", EXAMPLE, flags=re.MULTILINE))
     proxy = start_proxy("--config", tmp_path / "all.ini", *proxy_identity.proxy_flags(),
-                        "--service-upstream", database.dsn("service"))
+                        "--service-upstream", database.dsn("service"),
+                        "--metrics", f"127.0.0.1:{reserve_port()}")
     assert proxy.connect().execute("SELECT 1").fetchone() == (1,)
 
 

@@ -135,6 +135,41 @@ TEST(fault_elsewhere_names_its_flag_or_variable)
     assert_contains(error->message, "could not read /: Is a directory");
 }
 
+TEST(flags_stand_before_or_after_a_subcommand)
+{
+    assert_true(load(BYTES("upstream="), "", "|--watch|--databases|sql|status|--workers=2"));
+    assert_int_equal(settings.subcommand, SUBCOMMAND_STATUS);
+    assert_true(settings.watch.number);
+    assert_string_equal(settings.databases.text, "sql");
+    assert_true(load(BYTES(""), "", "|sql|--upstream=host=a user=b|-- note\nSELECT 1 = 1"));
+    assert_string_equal(settings.upstream.text, "host=a user=b");
+    assert_string_equal(settings.statement, "-- note\nSELECT 1 = 1");
+}
+
+TEST(subcommand_takes_only_what_is_its_own)
+{
+    static const char *const cases[][2] = {
+        {"|--watch", "--watch is only for freshet status"},
+        {"|uninstall|--print", "--print is only for freshet install"},
+        {"|sql", "no statement is given"},
+        {"|sql|SHOW|STREAM", "argument 5 is not a flag or a command"},
+        {"|status|uninstall", "argument 4 is not a flag or a command"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_false(load(BYTES("upstream="), "", cases[i][0]));
+        assert_contains(error->message, cases[i][1]);
+    }
+}
+
+TEST(subcommand_needs_to_be_told_its_server)
+{
+    assert_true(load(BYTES(""), "PGDATABASE=shop", "|uninstall"));
+    assert_string_equal(settings.upstream.text, "");
+    assert_true(load(BYTES(""), "", "|install|--print"));
+    assert_false(load(BYTES(""), "PGHOST=", "|uninstall"));
+    assert_contains(error->message, "no upstream server is given");
+}
+
 int
 main(void)
 {
@@ -147,6 +182,9 @@ main(void)
         RUN(fault_in_a_file_has_its_line),
         RUN(limits_of_a_file),
         RUN(fault_elsewhere_names_its_flag_or_variable),
+        RUN(flags_stand_before_or_after_a_subcommand),
+        RUN(subcommand_takes_only_what_is_its_own),
+        RUN(subcommand_needs_to_be_told_its_server),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

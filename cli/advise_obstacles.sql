@@ -1,0 +1,23 @@
+-- Why materialized view `v` cannot be replaced. Its dependents must be of the kinds that
+-- advise_step_facts.sql can point elsewhere, or be materialized views.
+SELECT format('The script cannot point %s at its replacement.', pg_describe_object(classid, objid, objsubid))
+FROM pg_depend d
+WHERE deptype = 'n' AND (
+    refclassid = 'pg_type'::regclass
+    AND refobjid IN (v.reltype, (SELECT typarray FROM pg_type WHERE oid = v.reltype))
+    OR (refclassid, refobjid) = ('pg_class'::regclass, v.oid)
+    AND classid NOT IN ('pg_proc'::regclass, 'pg_policy'::regclass)
+    AND NOT EXISTS (SELECT FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class
+                    WHERE (r.tableoid, r.oid) = (classid, objid) AND ev_type = '1' AND relpersistence <> 't'
+                      AND NOT (relnamespace::regnamespace::text ~ '^"?freshet_' AND relname ~ '\$')))
+UNION
+SELECT format('It belongs to extension %I.', extname)
+FROM pg_depend JOIN pg_extension e ON (e.tableoid, e.oid) = (refclassid, refobjid)
+WHERE (classid, objid) = ('pg_class'::regclass, v.oid)
+UNION
+SELECT format('Its owner, %s, may not create tables in schema %s.', v.relowner::regrole,
+              v.relnamespace::regnamespace)
+WHERE NOT has_schema_privilege(v.relowner, v.relnamespace, 'CREATE')
+UNION
+SELECT format('Role %I cannot act as its owner, %s.', session_user, v.relowner::regrole)
+WHERE NOT pg_has_role(session_user, v.relowner, 'MEMBER')

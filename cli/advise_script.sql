@@ -1,0 +1,25 @@
+--
+-- This is a script for psql. Run it through the proxy, as a member of the owners of these views and
+-- of what depends on them. If it stops, run it again. Keep it, since it is also the way back:
+--
+--     psql -f FILE                 converts the materialized views to stream tables
+--     psql -f FILE -v revert=1     makes them materialized views again, as they are today
+
+\set ON_ERROR_STOP on
+\set AUTOCOMMIT on
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+
+\if :{?revert}
+\else
+\set revert off
+\endif
+
+-- ======== The conversion ========
+\if :revert
+\else
+${conversion}\endif
+
+-- ======== The way back ========
+\if :revert
+${reversion}\endif

@@ -1,0 +1,90 @@
+/* Puts the proxy and the scheduler together. */
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "cli/subcommands.h"
+#include "dvm/db/pooler.h"
+#include "proxy/serve.h"
+
+enum {
+    SPARE_FILES = 100
+};
+
+static bool
+configure(Context *context, Conninfo *conninfo, Error *error)
+{
+    const Settings *settings = context->settings;
+    if (!conninfo_read(settings->upstream.text, conninfo, error))
+        return settings_blame(&settings->upstream, error);
+    if (!pooler_check(context->commands.service.conninfo, error))
+        return settings_blame(settings_service(settings), error);
+    context->upstream = (Upstream){.conninfo = conninfo, .tls = tls_new(settings, conninfo, error)};
+    return context->upstream.tls;
+}
+
+/* Each client takes two descriptors, and the usual soft limit is 1024. */
+static void
+raise_file_limit(const Settings *settings)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_max < 2 * (rlim_t)settings->max_connections.number + SPARE_FILES)
+        log_write(LOG_INFO,
+                  "the limit of %llu open files allows fewer clients than max_connections",
+                  (unsigned long long)limit.rlim_max);
+}
+
+static bool
+schedule_and_serve(Context *context, Entrances *entrances, Error *error)
+{
+    const Settings *settings = context->settings;
+    SchedulerSettings scheduling = {.service = context->commands.service,
+                                    .databases = settings_list(error->arena, &settings->databases),
+                                    .workers = settings->workers.number,
+                                    .work_mem = settings->work_mem.text,
+                                    .compare_interval = settings->compare_interval.number,
+                                    .refresh_timeout = settings->refresh_timeout.number,
+                                    .max_backlog = settings->max_backlog.number,
+                                    .history_days = settings->history_days.number,
+                                    .history_rows = settings->history_rows.number};
+    raise_file_limit(settings);
+    context->only_local = listeners_are_local(&entrances->clients);
+    context->keys = keys_new();
+    context->upstream.route = route_new(context->upstream.conninfo);
+    context->scheduler = scheduler_start(&scheduling);
+    bool served = serve(context, entrances, error);
+    scheduler_stop(context->scheduler);
+    route_free(context->upstream.route);
+    keys_free(context->keys);
+    return served;
+}
+
+static bool
+open_entrances(const Settings *settings, Entrances *entrances, Error *error)
+{
+    Settings for_metrics = *settings;
+    for_metrics.listen = settings->metrics;
+    return listeners_open(settings, &entrances->clients, error) &&
+           (!settings->metrics.text || listeners_open(&for_metrics, &entrances->scrapers, error));
+}
+
+int
+run_proxy(const Settings *settings, const CommandSettings *commands, Error *error)
+{
+    serve_block_signals();
+    Conninfo conninfo;
+    Context context = {.settings = settings, .commands = *commands};
+    if (!configure(&context, &conninfo, error))
+        return EXIT_CANNOT_START;
+    Entrances entrances = {0};
+    bool served = open_entrances(settings, &entrances, error) &&
+                  schedule_and_serve(&context, &entrances, error);
+    listeners_close(&entrances.clients);
+    listeners_close(&entrances.scrapers);
+    tls_free(context.upstream.tls);
+    return served ? EXIT_SUCCESS : EXIT_FAILURE;
+}

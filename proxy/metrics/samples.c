@@ -1,0 +1,103 @@
+/* The metrics that come from the catalogs of the databases. */
+#include "proxy/metrics/samples.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "dvm/catalog/catalog.h"
+#include "proxy/embedded.h"
+#include "proxy/metrics/exposition.h"
+
+static const Family families[] = {
+    {"database_up", "Whether the catalog of the database could be read.", {"database"}},
+    {"stream_table_info",
+     "How a stream table is maintained.",
+     {"database", "stream_table", "mode", "schedule"}},
+    {"stream_table_status",
+     "1 for the status that a stream table has, and 0 for the others.",
+     {"database", "stream_table", "status"}},
+    {"stream_table_staleness_seconds",
+     "The age of the moment that a stream table shows.",
+     {"database", "stream_table"}},
+    {"stream_table_last_refresh_duration_seconds",
+     "How long the last refresh took.",
+     {"database", "stream_table"}},
+    {"stream_table_refreshes_total", "Refreshes of a stream table.", {"database", "stream_table"}},
+    {"source_pending_changes",
+     "Logged changes that some stream table has yet to apply.",
+     {"database", "source", "owner", "capture"}},
+    {"source_log_size_bytes",
+     "The size of a source's change log.",
+     {"database", "source", "owner", "capture"}},
+    {"health_problems", "Rows of freshet.health.", {"database", "severity"}},
+    {"health_problem",
+     "Rows of freshet.health, by what they concern.",
+     {"database", "stream_table", "severity", "kind"}},
+};
+
+enum {
+    FAMILY_UP = 0,
+    FAMILY_COUNT = sizeof families / sizeof *families,
+};
+
+/* The connection is not kept, since it would stand in the way of DROP DATABASE. */
+static bool
+read_catalog(const Service *service, const char *database, DbRows *rows, Error *error)
+{
+    Db *db = libpq_connect(service, database, error);
+    bool present = false;
+    bool read = db &&
+                db_execute(db, "SET statement_timeout = '5s'; SET lock_timeout = '1s';"
+                               " SET jit = off; SET quote_all_identifiers = off") &&
+                catalog_check(db, service, &present) &&
+                (!present || db_query(db, samples_sql, rows));
+    libpq_close(db);
+    return read;
+}
+
+static void
+sample_database(const Service *service, const char *database, Arena *arena, List *lines)
+{
+    Error error = {.arena = arena};
+    DbRows rows = {0};
+    bool read = read_catalog(service, database, &rows, &error);
+    if (!read)
+        log_write(LOG_WARNING, "could not read the metrics of database \"%s\": SQLSTATE %s",
+                  database, error.sqlstate);
+    const char *labels[MOST_LABELS] = {database};
+    if (!read || rows.count)
+        list_add(arena, &lines[FAMILY_UP],
+                 exposition_sample(arena, &families[FAMILY_UP], labels, read ? "1" : "0"));
+    for (int row = 0; read && row < rows.count; row++) {
+        for (int i = 1; i < MOST_LABELS; i++)
+            labels[i] = db_cell(&rows, row, i);
+        for (int i = 0; i < FAMILY_COUNT; i++)
+            if (strcmp(families[i].name, db_cell(&rows, row, 0)) == 0)
+                list_add(arena, &lines[i],
+                         exposition_sample(arena, &families[i], labels,
+                                           db_cell(&rows, row, MOST_LABELS)));
+    }
+}
+
+static bool
+is_stopping(const Context *context)
+{
+    return poll(&(struct pollfd){.fd = context->stop_fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+const char *
+samples_collect(const Context *context, Arena *arena)
+{
+    List lines[FAMILY_COUNT] = {0};
+    List databases = scheduler_databases(context->scheduler, arena);
+    for (int i = 0; i < databases.count && !is_stopping(context); i++)
+        sample_database(&context->commands.service, databases.items[i], arena, lines);
+    List text = {0};
+    for (int i = 0; i < FAMILY_COUNT; i++) {
+        if (lines[i].count)
+            list_add(arena, &text, exposition_heading(arena, &families[i]));
+        list_extend(arena, &text, &lines[i]);
+    }
+    return list_join(arena, &text, "");
+}
