@@ -42,15 +42,22 @@ def refresh_time(connection: Connection, table: str) -> float:
     return taken
 
 
-def lag(writer: Connection, reader: Connection, table: str) -> float:
-    """From a commit until another connection, which does not pass the proxy, sees it."""
-    def watch() -> None:
-        while reader.execute(f"SELECT n FROM {table} WHERE id = 1").fetchone() != (written,):
-            time.sleep(0.0001)
+def listen(proxy: Proxy, table: str) -> Connection:
+    """A connection around the proxy that is told when the table changes. Polling would take a core."""
+    reader = proxy.database.connect()
+    reader.execute(f"""
+        CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NOTIFY seen; RETURN NULL; END';
+        CREATE TRIGGER tell AFTER UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION tell(); LISTEN seen""")
+    return reader
 
+
+def lag(writer: Connection, reader: Connection, table: str) -> float:
+    """From a commit until the reader can see it."""
     time.sleep(PAUSE_SECONDS)
     ((written,),) = writer.execute(WRITE)
-    return timed(watch)
+    taken = timed(lambda: next(reader.notifies()))
+    assert reader.execute(f"SELECT n FROM {table} WHERE id = 1").fetchone() == (written,)
+    return taken
 
 
 def compare(label: str, measures: list[Callable[[], float]], rounds: int) -> None:
@@ -68,7 +75,7 @@ def measure_chain(server: Postgres, rounds: int) -> None:
         manual, deep, single = [stack.enter_context(running_proxy(server.create_database()))
                                 for _ in range(3)]
         asked, other = make_chain(manual, DEPTH, "manual"), make_chain(single, 1, "manual")
-        live, reader = make_chain(deep, DEPTH, "continuous"), deep.database.connect()
+        live, reader = make_chain(deep, DEPTH, "continuous"), listen(deep, f"level{DEPTH}")
         print_header("One row, in ms", f"{DEPTH} deep", "One table's REFRESH", "Ratio", "p99")
         compare("REFRESH of the last", [lambda: refresh_time(asked, f"level{DEPTH}"),
                                         lambda: refresh_time(other, "level1")], rounds)
@@ -103,7 +110,7 @@ def measure_crowd(server: Postgres, tables: int, rounds: int, seconds: int) -> N
         with running_proxy(server.create_database()) as lonely:
             make_chain(lonely, 1, "continuous")
             print_header("Commit to visible, in ms", f"Among {tables}", "Alone", "Ratio", "p99")
-            readers = [proxy.database.connect() for proxy in (crowded, lonely)]
+            readers = [listen(proxy, "level1") for proxy in (crowded, lonely)]
             for label, writers in [("Through the proxy", [crowded.connect(), lonely.connect()]),
                                    ("Around it", [crowded.database.connect(), lonely.database.connect()])]:
                 compare(label, [lambda: lag(writers[0], readers[0], "level1"),
