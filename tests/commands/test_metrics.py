@@ -60,7 +60,8 @@ def test_promtool_accepts_every_metric_and_none_quotes_a_row(endpoint, shop, dat
     endpoint.wait_for(f'health_problems{{database="{database.name}",severity="error"}}',
                       lambda count: count == 1)
     text = endpoint.get("/metrics")[1]
-    checked = subprocess.run(["promtool", "check", "metrics"], input=text, text=True,
+    promtool = subprocess.check_output([ROOT / "scripts/packages/promtool"], text=True, timeout=100)
+    checked = subprocess.run([promtool.strip(), "check", "metrics"], input=text, text=True,
                              capture_output=True, timeout=60)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
     assert r'stream_table="public.\"odd \"\"na\\me\"\"\né\"",status="failing"} 1' in text
