@@ -18,7 +18,7 @@ BEGIN
     END LOOP;
     -- In a superuser's catalog, this lets it prune the history and announce problems.
     IF NOT has_function_privilege(service, to_regproc('freshet.keeper'), 'EXECUTE') THEN
-        EXECUTE format('GRANT EXECUTE ON FUNCTION freshet.keeper() TO %I', service);
+        EXECUTE format('GRANT EXECUTE ON FUNCTION freshet.keeper TO %I', service);
     END IF;
     FOREACH owner IN ARRAY ARRAY[${owners}]::name[] LOOP
         CONTINUE WHEN pg_has_role(service, owner, 'USAGE');

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/print.h"
 #include "cli/subcommands.h"
+#include "dvm/capture/log.h"
 #include "proxy/net/conninfo.h"
 
 static bool
@@ -20,7 +21,8 @@ static bool
 read_command_settings(const Settings *settings, CommandSettings *commands, Error *error)
 {
     const Setting *service = settings_service(settings);
-    *commands = (CommandSettings){.service = {service->text, settings->log_durability.number},
+    log_skip_wal(settings->log_durability.number);
+    *commands = (CommandSettings){.service = {service->text},
                                   .defaults = options_default,
                                   .consistency = settings->consistency.text};
     return (conninfo_check(service->text, error) || settings_blame(service, error)) &&

@@ -15,10 +15,11 @@ dvm_sql = files(
   'refresh/catalog_stamp.sql', 'catalog/schema_pipelines.sql', 'catalog/schema_reads.sql',
   'catalog/schema_altering.sql', 'catalog/schema_feeds.sql', 'catalog/schema_grants.sql',
   'catalog/schema_health.sql', 'catalog/schema_history.sql',
+  'catalog/catalog_restoring.sql', 'catalog/renewal_finish.sql', 'catalog/renewal_survey.sql', 'refresh/yield.sql',
   'refresh/leftovers.sql')
 
 dvm_sources = files(
-  'capture/capture.c', 'capture/keys.c', 'capture/log.c', 'capture/turns.c', 'rules/shadow.c', 'catalog/catalog.c', 'commands/build.c',
+  'capture/capture.c', 'capture/keys.c', 'capture/log.c', 'capture/turns.c', 'rules/shadow.c', 'catalog/catalog.c', 'catalog/renewal.c', 'commands/build.c',
   'commands/command.c', 'commands/compile.c', 'commands/create.c', 'commands/drop.c',
   'commands/explain.c', 'commands/options.c', 'commands/refresh.c', 'commands/statement.c',
   'commands/verify.c', 'db/db.c', 'db/libpq.c', 'db/owner.c', 'db/pooler.c', 'plan/aggregate.c', 'plan/block.c',

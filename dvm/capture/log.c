@@ -7,6 +7,14 @@
 #include "base/sql.h"
 #include "dvm/embedded.h"
 
+static bool unlogged;
+
+void
+log_skip_wal(bool skip)
+{
+    unlogged = skip;
+}
+
 const char *
 log_object(const Log *log, const char *part)
 {
@@ -40,8 +48,9 @@ const char *
 log_create(const Log *log)
 {
     return sql_fill(
-        log->arena, log_table_sql, {"log", log_object(log, "log")},
-        {"read", log_object(log, "read")}, {"index", arena_printf(log->arena, "%s#xid", log->name)},
+        log->arena, log_table_sql, {"durability", unlogged ? "UNLOGGED " : ""},
+        {"log", log_object(log, "log")}, {"read", log_object(log, "read")},
+        {"index", arena_printf(log->arena, "%s#xid", log->name)},
         {"reading", sql_fill(log->arena, log_reading_sql, {"log", log_object(log, "log")})});
 }
 
@@ -63,17 +72,19 @@ log_define_functions(const Log *log)
     Arena *arena = log->arena;
     const char *anchor = arena_printf(arena, "%s()", log_object(log, "columns"));
     const char *body = sql_fill(
-        arena, log_trigger_sql, {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
+        arena, log_trigger_sql, {"columns", log_object(log, "columns")},
+        {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
         {"list", log_object(log, "list")}, {"logged", each_column(log, ", ${logged:I}")},
         {"x", each_column(log, ", x.${column:I}")}, {"old", each_column(log, ", OLD.${column:I}")},
         {"new", each_column(log, ", NEW.${column:I}")});
-    const char *same =
-        sql_fill(arena,
-                 "BEGIN EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS regclass"
-                 " LANGUAGE sql IMMUTABLE RETURN CASE %s() WHEN %L THEN %L::regclass END',"
-                 " ${same:L}, ${list:L}, ${list}(), ${table:L}); END",
-                 {"same", log_object(log, "same")}, {"list", log_object(log, "list")},
-                 {"table", log->table});
+    const char *same = sql_fill(
+        arena,
+        "BEGIN EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS regclass"
+        " LANGUAGE sql IMMUTABLE RETURN CASE WHEN %s() = %L AND has_table_privilege(%4$L::regclass, ''SELECT'')"
+        " AND NOT row_security_active(%4$L::regclass) THEN %4$L::regclass END',"
+        " ${same:L}, ${list:L}, ${list}(), ${table:L}); END",
+        {"same", log_object(log, "same")}, {"list", log_object(log, "list")},
+        {"table", log->table});
     return sql_fill(arena, log_functions_sql, {"columns", log_object(log, "columns")},
                     {"anchor", anchor},
                     {"items", each_column(log, ", x.${column:I} AS ${logged:I}")},

@@ -16,6 +16,9 @@ typedef struct Log {
     bool current;       /* the capture function knows them by those names */
 } Log;
 
+/* Whether logs are made unlogged. Call it before any thread is started. */
+void log_skip_wal(bool skip);
+
 const char *log_object(const Log *log, const char *part);
 
 /* Reads which columns an existing log captures. */

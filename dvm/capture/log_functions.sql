@@ -8,8 +8,9 @@ CREATE OR REPLACE FUNCTION ${list}() RETURNS text LANGUAGE sql STABLE
 RETURN substring(pg_get_function_sqlbody(to_regprocedure(${anchor:L}))
     FROM 'SELECT (true AS "?present"?(?:,\s+(?:"?x"?\.)?(?:"(?:[^"]|"")*"|[^\s,"]+) AS "?c\d+"?)*)');
 
--- "same" gives the source while the list is spelled as the trigger function has it. It is labelled
--- immutable, so it folds to a constant, which any change to the source makes the server plan again.
+-- "same" gives the source while the list is spelled as the trigger function has it, and the owner
+-- may read it. It is labelled immutable, so it folds to a constant, which any change to the source
+-- makes the server plan again.
 DO ${define_same:B};
 
 CREATE OR REPLACE FUNCTION ${capture}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER

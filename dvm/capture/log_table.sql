@@ -1,5 +1,5 @@
 -- Columns c1, c2, ... follow. They have no constraints and no domains, which could fail a write.
-CREATE TABLE ${log} (
+CREATE ${durability}TABLE ${log} (
     xid xid8 DEFAULT pg_current_xact_id(),
     lsn pg_lsn DEFAULT pg_current_wal_insert_lsn(),
     w smallint

@@ -2,6 +2,7 @@
 -- Setting search_path would slow every write, so every name here has its schema.
 DECLARE
     known pg_catalog.regclass := ${same}();
+    source pg_catalog.oid;
     list pg_catalog.text;
     inserting pg_catalog.bool := TG_OP OPERATOR(pg_catalog.=) 'INSERT';
     deleting pg_catalog.bool;
@@ -30,9 +31,15 @@ BEGIN
 
     -- A column was renamed. Until this function is made again, the statement is built each time.
     list := ${list}();
+    source := (SELECT refobjid FROM pg_catalog.pg_depend
+               WHERE objid OPERATOR(pg_catalog.=) pg_catalog.to_regproc(${columns:L})
+                 AND classid OPERATOR(pg_catalog.=) 'pg_catalog.pg_proc'::pg_catalog.regclass
+                 AND refclassid OPERATOR(pg_catalog.=) 'pg_catalog.pg_class'::pg_catalog.regclass LIMIT 1);
     IF list IS NULL THEN
         RETURN NULL;
-    ELSIF TG_OP OPERATOR(pg_catalog.=) 'TRUNCATE' THEN
+    -- Rows that the owner may no longer read are not logged. It recomputes if it gets the right back.
+    ELSIF TG_OP OPERATOR(pg_catalog.=) 'TRUNCATE' OR NOT pg_catalog.has_table_privilege(source, 'SELECT')
+          OR pg_catalog.row_security_active(source) THEN
         INSERT INTO ${log} (w) VALUES (0);
         RETURN NULL;
     END IF;

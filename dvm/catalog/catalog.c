@@ -7,9 +7,19 @@
 
 #include "base/list.h"
 #include "base/sql.h"
+#include "dvm/catalog/renewal.h"
 #include "dvm/embedded.h"
 
-#define FORMAT "1"
+/* An open transaction remembers what names meant until it takes a new lock. */
+#define RELOAD_NAMES "SELECT pg_catalog.pg_relation_size('pg_catalog.pg_transform')"
+
+enum {
+    STATUS_OWNER,
+    STATUS_MIGHTIER,
+    STATUS_USABLE,
+    STATUS_VALUE,
+    STATUS_PRESENT
+};
 
 Definition
 catalog_copy(Arena *arena, const Definition *definition)
@@ -77,70 +87,66 @@ connect_beside(Db *db, const Service *service)
     return own;
 }
 
-/* The service role is the same for the life of the process, so once seen it is remembered. */
 static bool
-check_owner(Db *db, const Service *service, const char *owner)
+ask_status(Db *db, const char *expression, DbRows *rows)
 {
-    static atomic_ulong known;
-    const char *superuser = NULL;
-    if (strtoul(owner, NULL, 10) == known)
-        return true;
-    if (!db_value(
-            db,
-            sql_format(
-                db->arena,
-                "SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid OPERATOR(pg_catalog.=) %L",
-                owner),
-            &superuser))
-        return false;
-    if (superuser && *superuser == 't')
-        return true;
-
-    Db *own = connect_beside(db, service);
-    const char *role = NULL;
-    bool answered =
-        own && db_value(own, "SELECT oid FROM pg_roles WHERE rolname = current_user", &role);
-    libpq_close(own);
-    if (!answered)
-        return false;
-    known = strtoul(role, NULL, 10);
-    if (strcmp(owner, role) == 0)
-        return true;
-    error_set(db->error, SQLSTATE_INSUFFICIENT_PRIVILEGE,
-              "schema \"freshet\" belongs to neither the service role nor a superuser");
-    return error_hint(db->error, "Run Freshet as the role that owns it, or drop or rename it.");
+    return db_query(db,
+                    sql_fill(db->arena, catalog_owner_sql,
+                             {"format", sql_format(db->arena, "%d", CATALOG_FORMAT)},
+                             {"expression", expression}),
+                    rows);
 }
 
-/* Nothing in the schema may run before its owner is known, so the format is a function's name. */
+bool
+catalog_is_usable(Db *db, bool *usable)
+{
+    DbRows rows = {0};
+    bool asked = ask_status(db, "NULL", &rows);
+    *usable = asked && db_cell_true(&rows, 0, STATUS_USABLE);
+    return asked;
+}
+
+bool
+catalog_is_restoring(Db *db, bool *restoring)
+{
+    const char *answer = NULL;
+    bool asked = db_value(db, catalog_restoring_sql, &answer);
+    *restoring = answer && *answer == 't';
+    return asked;
+}
+
+/*
+ * Nothing in the schema may run before its owner is known, so the format is a function's name. The
+ * service role is the same for the life of the process, so once seen it is remembered.
+ */
 bool
 catalog_check_with(Db *db, const Service *service, bool *present, const char *expression,
                    const char **value)
 {
+    static atomic_ulong service_role;
     DbRows rows = {0};
-    if (!db_query(
-            db,
-            sql_fill(db->arena, catalog_owner_sql, {"format", FORMAT}, {"expression", expression}),
-            &rows))
+    if (!ask_status(db, expression, &rows))
         return false;
-    *value = db_cell(&rows, 0, 2);
-    *present = db_cell_true(&rows, 0, 3);
-    if (!*present)
+    *value = db_cell(&rows, 0, STATUS_VALUE);
+    *present = db_cell_true(&rows, 0, STATUS_PRESENT);
+    const char *owner = db_cell(&rows, 0, STATUS_OWNER);
+    if (!*present ||
+        (db_cell_true(&rows, 0, STATUS_USABLE) && owner &&
+         (db_cell_true(&rows, 0, STATUS_MIGHTIER) || strtoul(owner, NULL, 10) == service_role)))
         return true;
-    /* It is newer than the transaction's snapshot, so its owner shows only to another. */
-    if (!db_cell(&rows, 0, 0)) {
-        Db *own = connect_beside(db, service);
-        bool checked = own && catalog_check(own, service, present);
+
+    /* It may also be newer than the transaction's snapshot, and then its owner shows only to
+     * another. */
+    Db *own = db->is_service && !libpq_in_transaction(db) ? db : connect_beside(db, service);
+    const char *role = NULL;
+    bool checked = own &&
+                   db_value(own, "SELECT oid FROM pg_roles WHERE rolname = current_user", &role) &&
+                   renewal_run(own);
+    if (own != db)
         libpq_close(own);
-        return checked;
-    }
-    if (!check_owner(db, service, db_cell(&rows, 0, 0)))
-        return false;
-    if (db_cell_true(&rows, 0, 1))
-        return true;
-    error_set(db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
-              "schema \"freshet\" does not hold a catalog of format " FORMAT
-              ", which this release reads");
-    return error_hint(db->error, "Use the release of Freshet that made it.");
+    if (role)
+        service_role = strtoul(role, NULL, 10);
+    return checked && db_execute(db, RELOAD_NAMES);
 }
 
 bool
@@ -193,7 +199,5 @@ catalog_require(Db *db, const Service *service)
             db->arena, "the service role cannot install the catalog: %s", db->error->message);
         error_hint(db->error, "Grant it CREATE on this database.");
     }
-    /* An open transaction remembers that there was no such schema until it takes a new lock. */
-    return installed &&
-           db_execute(db, "SELECT pg_catalog.pg_relation_size('pg_catalog.pg_transform')");
+    return installed && db_execute(db, RELOAD_NAMES);
 }

@@ -4,12 +4,23 @@
 
 #include "dvm/db/libpq.h"
 
-/* Finds out whether the database has a catalog. One that cannot be trusted or read is an error. */
+enum {
+    CATALOG_FORMAT = 1
+};
+
+/*
+ * Finds out whether the database has a catalog. One that cannot be used as it is gets renewed
+ * (renewal.h), and if it may not be, that is an error.
+ */
 bool catalog_check(Db *db, const Service *service, bool *present) DB_CHECKED;
 
 /* The same, and in the same round trip the value of an expression that needs no catalog. */
 bool catalog_check_with(Db *db, const Service *service, bool *present, const char *expression,
                         const char **value) DB_CHECKED;
+
+/* Whether it has this release's format, and its grants. Neither of these runs anything in it. */
+bool catalog_is_usable(Db *db, bool *usable) DB_CHECKED;
+bool catalog_is_restoring(Db *db, bool *restoring) DB_CHECKED;
 
 /* Like catalog_check, but has the service role install a catalog that is missing. */
 bool catalog_require(Db *db, const Service *service) DB_CHECKED;

@@ -78,7 +78,7 @@ BEGIN
     RETURN freshet.as_owner(d.owner, freshet.object_name(d, 'gate'), call, true) -> -1 ->> 'action';
 END $$;
 -- A role that may empty a stream table may also refresh it, as may one with MAINTAIN where that exists.
-CREATE FUNCTION freshet.may_refresh(role name, relation regclass) RETURNS boolean LANGUAGE sql STABLE
+CREATE FUNCTION freshet.may_refresh(role oid, relation regclass) RETURNS boolean LANGUAGE sql STABLE
 RETURN has_table_privilege(role, relation, CASE WHEN current_setting('server_version_num')::integer >= 170000
                                                 THEN 'MAINTAIN, TRUNCATE' ELSE 'TRUNCATE' END);
 
@@ -88,7 +88,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.find(relation);
 BEGIN
-    IF NOT freshet.may_refresh(freshet.caller(), relation) OR NOT pg_has_role(d.owner, 'USAGE') THEN
+    IF freshet.may_refresh(freshet.vouched(), relation) IS NOT TRUE OR NOT pg_has_role(d.owner, 'USAGE') THEN
         RAISE insufficient_privilege USING MESSAGE = format('must be owner of stream table %s', relation),
             HINT = 'Its owner can let another role refresh it by granting TRUNCATE, or MAINTAIN, on it.';
     END IF;
@@ -108,6 +108,7 @@ BEGIN
     IF pg_has_role(d.owner, 'USAGE') THEN
         RETURN freshet.refresh_as_member(d, "full");
     END IF;
+    PERFORM freshet.vouch();
     RETURN freshet.refresh_as_service(stream_table, "full");
 END $$;
 COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';

@@ -2,15 +2,15 @@
 -- its owner's home. That table is the catalog owner's, whose functions hand the rows to whoever may
 -- read the stream table. None of them runs an owner's code.
 
-CREATE FUNCTION freshet.readable(relation regclass) RETURNS freshet.definitions LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION freshet.readable(role oid, relation regclass) RETURNS freshet.definitions
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.find(relation);
 BEGIN
-    IF NOT has_table_privilege(freshet.caller(), relation, 'SELECT') THEN
+    IF has_table_privilege(role, relation, 'SELECT') IS NOT TRUE THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for stream table %s', relation);
     ELSIF EXISTS (SELECT FROM pg_class c, pg_roles r
-                  WHERE c.oid = relation AND rolname = freshet.caller() AND relrowsecurity
+                  WHERE c.oid = relation AND r.oid = role AND relrowsecurity
                     AND NOT rolsuper AND NOT rolbypassrls
                     AND (relforcerowsecurity OR NOT pg_has_role(r.oid, relowner, 'USAGE'))) THEN
         RAISE insufficient_privilege USING
@@ -42,12 +42,13 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- Returns a ticket. The lock waits out a refresh that would not see the lease, and the update fails
+-- Returns a ticket, to a caller that has vouched. The lock waits out a refresh that would not see the lease, and the update fails
 -- any that has yet to start from an older snapshot.
 CREATE FUNCTION freshet.subscribe(relation regclass) RETURNS uuid LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    d freshet.definitions := freshet.readable(relation);
+    role oid := freshet.vouched();
+    d freshet.definitions := freshet.readable(role, relation);
     ticket uuid := gen_random_uuid();
     turn bigint;
     t record;
@@ -79,8 +80,8 @@ BEGIN
     PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
     UPDATE freshet.progress SET number = number WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
     RETURNING number INTO turn;
-    INSERT INTO freshet.subscribers (ticket, stream_table, shape, taken, taking)
-    VALUES (sha256(uuid_send(ticket)), relation, freshet.feed_shape(relation), turn, turn);
+    INSERT INTO freshet.subscribers (ticket, stream_table, role, shape, taken, taking)
+    VALUES (sha256(uuid_send(ticket)), relation, role, freshet.feed_shape(relation), turn, turn);
     RETURN ticket;
 END $$;
 
@@ -108,7 +109,7 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'the stream table was dropped or altered',
             HINT = 'Subscribe again, with a snapshot.';
     END IF;
-    d := freshet.readable(s.stream_table);
+    d := freshet.readable(s.role, s.stream_table);
     home := d.home;
     latest := ((freshet.state(d)).g).number;
 END $$;
@@ -155,20 +156,12 @@ BEGIN
     "row" := row_text;
 END $$;
 
-CREATE FUNCTION freshet.unsubscribe(own uuid) RETURNS void LANGUAGE sql SECURITY DEFINER
-BEGIN ATOMIC
-    DELETE FROM freshet.subscribers WHERE ticket = sha256(uuid_send(own));
-END;
-
 -- Ends the subscriptions that have stalled before too many changes, and deletes what nobody needs.
-CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     home name;
 BEGIN
-    IF NOT has_function_privilege(session_user, 'freshet.keeper()', 'EXECUTE') THEN
-        RETURN;
-    END IF;
     DELETE FROM freshet.subscribers WHERE expires_at < now();
     FOR home IN SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                 WHERE relname = 'outbox' AND nspname LIKE 'freshet\_%' AND freshet.is_own_table(nspname, relname)
@@ -181,3 +174,9 @@ BEGIN
             $trim$, home) USING most;
     END LOOP;
 END $$;
+
+CREATE FUNCTION freshet.unsubscribe(own uuid) RETURNS void LANGUAGE sql SECURITY DEFINER
+BEGIN ATOMIC
+    DELETE FROM freshet.subscribers WHERE ticket = sha256(uuid_send(own));
+    SELECT freshet.trim_feeds(2000000000) WHERE NOT EXISTS (SELECT FROM freshet.subscribers);
+END;

@@ -62,3 +62,16 @@ BEGIN
     END IF;
     RETURN result;
 END $$;
+
+-- A SECURITY DEFINER function cannot tell who called it, and inside a gate the session's role is not
+-- the caller's. So the caller first leaves a job, which only a member of its role can do.
+CREATE FUNCTION freshet.vouch() RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO freshet.own_jobs (depth, owner, sql, returns_rows)
+    VALUES (-1, quote_ident(current_user)::regrole, '', false);
+END;
+
+CREATE FUNCTION freshet.vouched() RETURNS oid LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM freshet.jobs WHERE xid = pg_current_xact_id() AND depth = -1 RETURNING owner;
+END;

@@ -8,14 +8,6 @@ RETURN CASE WHEN d.schedule = 'manual' AND d.refresh_mode <> 'immediate' THEN NU
             WHEN p.tracked AND NOT p.polled THEN interval '1 minute'
             ELSE interval '5 minutes' END;
 
-CREATE FUNCTION freshet.has_work(p freshet.programs, g freshet.progress) RETURNS boolean
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN NOT p.tracked OR p.polled OR g.snapshot IS NULL OR EXISTS (
-        SELECT FROM freshet.logs l
-        WHERE (l.owner, l.home) = (p.owner, p.home) AND l.name = ANY (p.logs) AND freshet.backlog(l, g, 1) > 0);
-END $$;
-
 CREATE VIEW freshet.health AS
     WITH RECURSIVE tables AS MATERIALIZED (SELECT * FROM freshet.standings),
     stuck(stream_table, cause, how) AS (
@@ -40,6 +32,10 @@ CREATE VIEW freshet.health AS
         SELECT 'error', 'stale', 'What it reads was altered, so writes no longer maintain it.',
                format('Start Freshet, or run REFRESH STREAM TABLE %s.', stream_table)
         WHERE left_behind AND breakage IS NULL
+        UNION ALL
+        SELECT 'warning', 'uncompiled', 'It has not been compiled since it was restored or replaced.',
+               format('Let the restore finish and start Freshet, or run REFRESH STREAM TABLE %s.', stream_table)
+        WHERE (p).owner IS NULL AND breakage IS NULL
         UNION ALL
         SELECT 'warning', 'suspended', 'It is suspended.', format('Run ALTER STREAM TABLE %s RESUME.', stream_table)
         WHERE (d).suspended
@@ -97,14 +93,13 @@ COMMENT ON VIEW freshet.health IS 'One row per problem';
 
 -- Announces each problem once, and once more when it has gone. Waiting for a second sighting spares
 -- listeners those that a table has only for a moment. Returns whether any is waiting for that.
-CREATE FUNCTION freshet.raise_alerts() RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION freshet.raise_alerts() RETURNS boolean LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     h record;
     waiting boolean := false;
 BEGIN
-    IF NOT has_function_privilege(session_user, 'freshet.keeper()', 'EXECUTE')
-       OR NOT pg_try_advisory_xact_lock(hashtext('freshet alerts')) THEN
+    IF NOT pg_try_advisory_xact_lock(hashtext('freshet alerts')) THEN
         RETURN false;
     END IF;
     FOR h IN SELECT * FROM (SELECT coalesce(stream_table::text, '') AS subject, * FROM freshet.health) n
@@ -112,7 +107,7 @@ BEGIN
     LOOP
         DELETE FROM freshet.alerts WHERE (subject, kind) = (h.subject, h.kind);
         IF h.problem IS NOT NULL THEN
-            h.announced := h.announced IS NOT NULL OR h.kind NOT IN ('behind', 'stale');
+            h.announced := h.announced IS NOT NULL OR h.kind NOT IN ('behind', 'stale', 'uncompiled');
             waiting := waiting OR NOT h.announced;
             INSERT INTO freshet.alerts VALUES (h.subject, h.kind, h.announced);
         END IF;
@@ -123,3 +118,11 @@ BEGIN
     END LOOP;
     RETURN waiting;
 END $$;
+
+-- The scheduler's chores. Only the service role may call this. Returns as raise_alerts() does.
+CREATE FUNCTION freshet.keeper(history_days integer, history_rows integer, backlog bigint) RETURNS boolean
+LANGUAGE sql SECURITY DEFINER
+BEGIN ATOMIC
+    SELECT freshet.prune_history(history_days, history_rows), freshet.trim_feeds(backlog);
+    SELECT freshet.raise_alerts();
+END;

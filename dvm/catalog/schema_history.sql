@@ -9,18 +9,12 @@ BEGIN
     VALUES (d.owner, d.home, d.stem, number, started, clock_timestamp() - started, action, changes,
             scheduled, code)
     ON CONFLICT DO NOTHING;
-    -- With no scheduler to prune it, it is still bounded.
-    PERFORM freshet.prune_history(NULL, NULL) WHERE number % 10000 = 0;
+    PERFORM freshet.cap_history() WHERE number % 10000 = 0;
 END $$;
 
--- Only the catalog's keepers may choose the limits.
 CREATE FUNCTION freshet.prune_history(days integer, most integer) RETURNS void LANGUAGE plpgsql
-SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    IF most IS NULL OR NOT has_function_privilege(session_user, 'freshet.keeper()', 'EXECUTE') THEN
-        days := 3660;
-        most := 100000;
-    END IF;
     DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
         SELECT old.ctid FROM freshet.progress g, LATERAL (
             SELECT ctid FROM freshet.history h
@@ -30,8 +24,11 @@ BEGIN
                  FOR UPDATE SKIP LOCKED));
 END $$;
 
--- It does nothing. The right to call it marks a role as one that runs a scheduler.
-CREATE FUNCTION freshet.keeper() RETURNS boolean LANGUAGE sql RETURN true;
+-- With no scheduler to prune it, the history is still bounded, by the largest limits that can be set.
+CREATE FUNCTION freshet.cap_history() RETURNS void LANGUAGE sql SECURITY DEFINER
+BEGIN ATOMIC
+    SELECT freshet.prune_history(3660, 100000);
+END;
 
 -- An error's text can quote rows, so it stays in the owner's home.
 CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text, took interval)

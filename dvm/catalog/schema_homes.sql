@@ -53,9 +53,14 @@ DECLARE
     home name := 'freshet_' || freshet.short_name(role_name)
                  || CASE WHEN freshet.short_name(role_name) = role_name THEN ''
                          ELSE '_' || left(md5(role_name), 8) END;
-    keeper oid := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
+    keeper oid;
     grantee oid;
 BEGIN
+    -- After a restore with --no-owner, or a renaming of roles, the name may be another's.
+    IF EXISTS (SELECT FROM pg_class WHERE oid = freshet.relation_in(home, 'gate') AND relowner <> role) THEN
+        home := left(home, 44) || '_' || left(md5(role_name || '/'), 8);
+    END IF;
+    keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
     IF keeper IS NULL THEN
         BEGIN
             EXECUTE format('CREATE SCHEMA %I', home);

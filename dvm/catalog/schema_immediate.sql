@@ -42,7 +42,8 @@ WHEN transaction_rollback OR insufficient_resources THEN
     RAISE;
 -- The query's own errors can quote rows.
 WHEN OTHERS THEN
-    IF pg_has_role(freshet.caller(), current_user, 'USAGE') THEN
+    IF pg_has_role(coalesce(nullif(current_setting('role'), 'none'), session_user), current_user, 'USAGE')
+    THEN
         RAISE;
     END IF;
     RAISE USING ERRCODE = SQLSTATE,

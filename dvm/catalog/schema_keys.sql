@@ -3,11 +3,17 @@
 -- Keys go to the inbox in each watching owner's home. That table is the catalog owner's: were it
 -- the watcher's, the right to read a source would be enough to lock its writers or run code as them.
 
-CREATE FUNCTION freshet.make_inbox(role oid) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION freshet.make_inbox(own_home name) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    own_home name := freshet.make_home(role);
+    role oid := (SELECT relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                 WHERE (nspname, relname) = (own_home, 'gate') AND own_home LIKE 'freshet\_%'
+                   AND pg_get_userbyid(nspowner) = current_user);
 BEGIN
+    IF role IS NULL THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('schema "%s" does not belong to the catalog''s owner', own_home);
+    END IF;
     IF freshet.relation_in(own_home, 'inbox') IS NULL THEN
         EXECUTE format('CREATE TABLE %1$I.inbox (xid xid8 DEFAULT pg_current_xact_id(),'
                        '    lsn pg_lsn DEFAULT pg_current_wal_insert_lsn(), log name, key text)'

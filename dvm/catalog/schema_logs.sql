@@ -128,3 +128,26 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
+
+-- When the server refuses to retype a column, it names the first object that it finds to depend on
+-- it. That should be one named after a stream table, so a log's function is made again to come later.
+CREATE FUNCTION freshet.stand_back(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    anchor oid;
+BEGIN
+    FOR anchor IN
+        SELECT freshet.function_in(home, name || '#columns') FROM freshet.logs
+        WHERE (owner, home) = (d.owner, d.home) AND name = ANY (((freshet.state(d)).p).logs) AND NOT keyed
+          AND pg_try_advisory_xact_lock(hashtextextended(home || '/' || source, 0))
+    LOOP
+        FOR attempt IN 1 .. 3 LOOP
+            EXIT WHEN NOT EXISTS (
+                SELECT FROM pg_depend a WHERE (classid, objid) = ('pg_proc'::regclass, anchor) AND refobjsubid > 0
+                   AND NOT EXISTS (SELECT FROM pg_depend b
+                                   WHERE (b.refclassid, b.refobjid, b.refobjsubid) = (a.refclassid, a.refobjid, a.refobjsubid)
+                                     AND b.classid = 'pg_rewrite'::regclass AND b.ctid < a.ctid));
+            EXECUTE pg_get_functiondef(anchor);
+        END LOOP;
+    END LOOP;
+END $$;

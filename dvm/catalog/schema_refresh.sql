@@ -101,6 +101,11 @@ BEGIN
             FROM pg_class WHERE oid = ANY (members));
 END $$;
 
+CREATE FUNCTION freshet.too_large() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'the change is too large';
+END $$;
+
 -- In READ COMMITTED, statements agree only if no writer committed among them. A shadowed source's
 -- writer may leave no trace, so there any commit counts.
 CREATE FUNCTION freshet.is_overtaken(p freshet.programs, snapshot pg_snapshot, lsn pg_lsn)

@@ -3,10 +3,16 @@
 -- An owner writes its own rows through the own_* views.
 
 CREATE SCHEMA freshet;
-COMMENT ON SCHEMA freshet IS 'The catalog of stream tables';
+DO $$BEGIN
+    EXECUTE format('COMMENT ON SCHEMA freshet IS %L', 'The catalog of stream tables, installed by ' || current_user);
+END$$;
 
 -- Its name is the version of the catalog's format.
 CREATE FUNCTION freshet.format_1() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 1;
+
+-- A restore makes these two late, so they show how far it has come. See catalog_restoring.sql.
+CREATE TABLE freshet.landmark (id integer PRIMARY KEY CONSTRAINT after_triggers REFERENCES freshet.landmark);
+CREATE MATERIALIZED VIEW freshet.restored AS SELECT true AS entirely;
 
 -- Transaction ids and OIDs mean nothing after a restore. Rows count only if this is unchanged.
 CREATE FUNCTION freshet.witness() RETURNS text LANGUAGE plpgsql STABLE
@@ -107,6 +113,7 @@ CREATE TABLE freshet.alerts (subject text, kind text, announced boolean NOT NULL
 CREATE TABLE freshet.subscribers (
     ticket bytea PRIMARY KEY, -- a hash of the secret that the subscriber holds
     stream_table oid NOT NULL,
+    role oid NOT NULL,
     shape text NOT NULL,
     taken bigint NOT NULL,    -- the last refresh that it has had
     taking bigint NOT NULL,   -- and the last that it is being sent
@@ -153,13 +160,11 @@ CREATE VIEW freshet.definitions AS
     LATERAL string_to_array(encode(t.tgargs, 'escape'), E'\\000') a(options)
     WHERE t.tgname = 'freshet_guard';
 
--- The role that a session acts as, which a SECURITY DEFINER function cannot get from current_user.
-CREATE FUNCTION freshet.caller() RETURNS name LANGUAGE sql STABLE
-RETURN coalesce(nullif(current_setting('role'), 'none'), session_user);
-
--- The role that runs scheduled refreshes.
+-- The role that runs scheduled refreshes: the catalog's owner, unless that has named another.
 CREATE FUNCTION freshet.service() RETURNS oid LANGUAGE sql STABLE
-RETURN (SELECT nspowner FROM pg_namespace WHERE nspname = 'freshet');
+RETURN (SELECT coalesce((SELECT min(grantee) FROM pg_proc, aclexplode(proacl)
+                         WHERE (proname, pronamespace) = ('keeper', n.oid) AND grantee NOT IN (0, nspowner)), nspowner)
+        FROM pg_namespace n WHERE nspname = 'freshet');
 
 CREATE FUNCTION freshet.object_name(d freshet.definitions, part text) RETURNS text
 LANGUAGE sql STABLE RETURN format('%I.%I', d.home, d.stem || '$' || part);
@@ -180,6 +185,9 @@ SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     here text := freshet.witness();
 BEGIN
+    IF NOT (SELECT relispopulated FROM pg_class WHERE oid = 'freshet.restored'::regclass) THEN
+        REFRESH MATERIALIZED VIEW freshet.restored;
+    END IF;
     DELETE FROM freshet.programs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.programs
         WHERE witness <> here OR freshet.function_in(home, stem || '$recompute') IS NULL

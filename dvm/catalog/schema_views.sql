@@ -8,12 +8,45 @@ BEGIN
             FROM freshet.fingerprint(d, p));
 END $$;
 
+-- The rows of a log past a frontier, up to `most`. Only the owner can count them, as reading its
+-- tables can run its code. Others get the server's estimate of all that is in the log.
+CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    log oid := freshet.relation_in(l.home, CASE WHEN l.keyed THEN 'inbox' ELSE l.name || '#log' END);
+    rows bigint;
+BEGIN
+    IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() OR log IS NULL THEN
+        RETURN pg_stat_get_live_tuples(log);
+    END IF;
+    EXECUTE format('SELECT count(*) FROM %I.%I($1, $2, $3, $4)', l.home, l.name || '#read')
+    INTO rows USING g.snapshot, g.own_xid, g.own_lsn, most;
+    RETURN rows;
+END $$;
+
+CREATE FUNCTION freshet.has_work(p freshet.programs, g freshet.progress) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN NOT p.tracked OR p.polled OR g.snapshot IS NULL OR EXISTS (
+        SELECT FROM freshet.logs l
+        WHERE (l.owner, l.home) = (p.owner, p.home) AND l.name = ANY (p.logs) AND freshet.backlog(l, g, 1) > 0);
+END $$;
+
+-- A continuous table is refreshed only when it has work, so until then it is current.
+CREATE FUNCTION freshet.is_current(d freshet.definitions) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    RETURN (SELECT bool_and((NOT (u.suspended OR (s.p).uses_clock OR freshet.has_work(s.p, s.g))
+                             AND (s.p).shadowed = '{}' AND (s.g).error_code IS NULL) IS TRUE)
+            FROM freshet.upstream(d) u, freshet.state(u) s);
+END $$;
+
 -- Each stream table with all that is known of it.
 CREATE VIEW freshet.standings AS
     SELECT d, p, g, d.stream_table, freshet.breakage(d) AS breakage,
-           CASE WHEN d.refresh_mode = 'immediate' AND NOT d.suspended
+           CASE WHEN d.refresh_mode = 'immediate' AND NOT d.suspended AND NOT pg_is_in_recovery()
                 THEN freshet.is_left_behind(d, p, g) END AS left_behind,
-           CASE WHEN d.schedule <> 'manual' AND NOT pg_has_role(freshet.service(), d.owner, 'USAGE')
+           CASE WHEN d.schedule <> 'manual' AND NOT pg_has_role((SELECT freshet.service()), d.owner, 'USAGE')
                 THEN format('Role %s cannot refresh it, not being a member of role %s.',
                             freshet.service()::regrole, d.owner::regrole) END AS unserved
     FROM freshet.definitions d
@@ -31,7 +64,9 @@ CREATE VIEW freshet.stream_tables AS
                 WHEN (g).error_code IS NOT NULL OR unserved IS NOT NULL OR left_behind THEN 'failing'
                 ELSE 'active' END AS status,
            (g).data_as_of,
-           CASE WHEN NOT left_behind THEN '0' ELSE statement_timestamp() - (g).data_as_of END AS staleness,
+           CASE WHEN NOT left_behind OR left_behind IS NULL AND breakage IS NULL AND (d).schedule = 'continuous'
+                                        AND freshet.is_current(d)
+                THEN '0' ELSE statement_timestamp() - (g).data_as_of END AS staleness,
            (g).last_action, (g).last_duration,
            coalesce(breakage, unserved, freshet.error_text(d, (g).error_code, (g).number),
                     CASE WHEN left_behind THEN 'It is stale until it is refreshed: what it reads was altered.' END)
@@ -64,22 +99,6 @@ CREATE VIEW freshet.dependencies AS
                 THEN 'proxy' ELSE 'comparison' END AS capture
     FROM freshet.standings, unnest((p).sources) s (source) JOIN pg_class c ON c.oid = source;
 COMMENT ON VIEW freshet.dependencies IS 'The tables that each stream table reads, also through views';
-
--- The rows of a log past a frontier, up to `most`. Only the owner can count them, as reading its
--- tables can run its code. Others get the server's estimate of all that is in the log.
-CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-    log oid := freshet.relation_in(l.home, CASE WHEN l.keyed THEN 'inbox' ELSE l.name || '#log' END);
-    rows bigint;
-BEGIN
-    IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() OR log IS NULL THEN
-        RETURN pg_stat_get_live_tuples(log);
-    END IF;
-    EXECUTE format('SELECT count(*) FROM %I.%I($1, $2, $3, $4)', l.home, l.name || '#read')
-    INTO rows USING g.snapshot, g.own_xid, g.own_lsn, most;
-    RETURN rows;
-END $$;
 
 CREATE VIEW freshet.sources AS
     SELECT source::regclass, owner::regrole, capture,

@@ -47,17 +47,7 @@ alter_options(Command *command, const Definition *old, const Definition *wanted)
                      : !rescheduled || definition_report_parents(command, wanted));
 }
 
-/* Other tables are compiled again by their next refresh, which keeps this brief. */
-static bool
-move(Change *change)
-{
-    Db *db = change->command->db;
-    return db_execute(db, sql_format(db->arena, "ALTER TABLE %s %s", change->definition.name,
-                                     change->context)) &&
-           catalog_reread(db, &change->definition);
-}
-
-/* Its objects are made anew by the new owner, so that none of the old one's code comes along. */
+/* Its objects are made anew: under its present name, and with none of an old owner's code. */
 static bool
 hand_over(Change *change)
 {
@@ -86,6 +76,23 @@ hand_over(Change *change)
            owner->run(owner, statements, 2, NULL);
 }
 
+/* The server's errors name a stream table by its objects, so those follow its name. */
+static bool
+move(Change *change)
+{
+    Db *db = change->command->db;
+    Change moved = *change;
+    Definition renamed = change->definition;
+    if (!db_execute(db,
+                    sql_format(db->arena, "ALTER TABLE %s %s", renamed.name, change->context)) ||
+        !catalog_reread(db, &renamed))
+        return false;
+    moved.context = &renamed;
+    bool made = hand_over(&moved);
+    change->definition = moved.definition;
+    return made;
+}
+
 static bool
 change_owner(Change *change, const char *role)
 {
@@ -103,7 +110,7 @@ change_owner(Change *change, const char *role)
             db, sql_format(db->arena, "SELECT freshet.give_table(%L, %L)", heir->oid, heir->owner));
     change->make = hand_over;
     change->context = heir;
-    change->skips_compiling = false;
+
     return definition_require_service(db, heir) && definition_change(change) &&
            definition_report(change);
 }
@@ -126,7 +133,7 @@ alter_run(Command *command)
         return true;
     Change change = {command, old, move, .lock = refresh_lock_one(arena, &old),
                      .fills = is_immediate(&old) && !old.suspended};
-    change.skips_compiling = !change.fills;
+
     Definition wanted = old;
     switch (statement->alteration) {
     case ALTER_RENAME:

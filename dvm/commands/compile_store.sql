@@ -24,5 +24,5 @@ UPDATE freshet.own_programs p SET shape = (freshet.fingerprint(d, ROW(p.*)::fres
 FROM freshet.definitions d
 WHERE d.stream_table = ${table:L}::oid AND (p.owner, p.home, p.stem) = (d.owner, d.home, d.stem);
 
-SELECT freshet.start_progress(d), freshet.seal(home) FROM freshet.definitions d
+SELECT freshet.start_progress(d), freshet.seal(home), freshet.stand_back(d) FROM freshet.definitions d
 WHERE stream_table = ${table:L}::oid

@@ -94,7 +94,8 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
     const char *statements[] = {
         sql_format(arena, "CREATE TABLE %s AS SELECT * FROM %s WITH NO DATA", definition->name,
                    catalog_object(arena, definition, "query")),
-        sql_format(arena, "ALTER TABLE %s REPLICA IDENTITY FULL", definition->name),
+        sql_format(arena, "ALTER TABLE %s REPLICA IDENTITY FULL, SET (vacuum_truncate = off)",
+                   definition->name),
         definition_objects(arena, definition, place->own_zones),
         sql_format(arena, "SELECT %L::pg_catalog.regclass::pg_catalog.oid", definition->name)};
     DbRows rows = {0};

@@ -24,13 +24,14 @@ drop_tables(Command *command, const List *definitions)
 {
     Arena *arena = command->arena;
     Db *db = command->db;
-    Group group = {0};
+
+    List locks = {0};
     List names = {0};
     for (int i = 0; i < definitions->count; i++) {
-        refresh_add(arena, &group, definitions->items[i], NULL);
+        list_add(arena, &locks, refresh_lock_one(arena, definitions->items[i]));
         list_add(arena, &names, ((Definition *)definitions->items[i])->name);
     }
-    bool dropped = db_execute(db, refresh_lock(arena, &group));
+    bool dropped = db->run(db, (const char *const *)locks.items, locks.count, NULL);
     for (int i = 0; dropped && i < definitions->count; i++)
         dropped = demolish(db, definitions->items[i], false);
     for (int i = 0; dropped && i < definitions->count; i++) {

@@ -74,9 +74,8 @@ refresh_lock(Arena *arena, const Group *group)
 const char *
 refresh_lock_one(Arena *arena, const Definition *definition)
 {
-    Group itself = {0};
-    refresh_add(arena, &itself, definition, NULL);
-    return refresh_lock(arena, &itself);
+    return sql_format(arena, "LOCK %s IN ACCESS EXCLUSIVE MODE",
+                      catalog_object(arena, definition, "lock"));
 }
 
 static const char *
@@ -121,11 +120,11 @@ call_between(Db *db, const Group *group, List before, const char *after)
     return true;
 }
 
-static const Refresh *
+static Refresh *
 find_action(const Group *group, const char *action)
 {
     for (int i = 0; i < group->refreshes.count; i++) {
-        const Refresh *refresh = group->refreshes.items[i];
+        Refresh *refresh = group->refreshes.items[i];
         if (refresh->action && strcmp(refresh->action, action) == 0)
             return refresh;
     }
@@ -207,9 +206,10 @@ refresh_together(Db *db, const Group *group)
     for (int try = 0; try < MOST_TRIES + group->refreshes.count; try++) {
         if (!(db->stands_alone ? call_alone : call_inside)(db, group))
             return false;
-        const Refresh *stale = find_action(group, "stale");
+        Refresh *stale = find_action(group, "stale");
         if (!stale)
             return true;
+        stale->compiled = true;
         if (db->stands_alone
                 ? !recompile_alone(db, &stale->definition, group->hurried)
                 : !compile_table(db, &stale->definition, COMPILE_INSIDE, &(Compilation){0}))

@@ -13,6 +13,7 @@ typedef struct Refresh {
     const char *action; /* set to what was done; NULL if it was not reached */
     const char *sizes;  /* and to the rows in each stage's delta, as a JSON array; or NULL */
     bool wants_trim;
+    bool compiled;
 } Refresh;
 
 /* Tables of one owner that are refreshed in one transaction, each after those that it reads. */
@@ -33,6 +34,7 @@ Refresh *refresh_last(const Group *group);
 
 /* The statement that locks a group. It takes no snapshot. */
 const char *refresh_lock(Arena *arena, const Group *group);
+/* The same for a statement that alters or drops a table, to which a scheduled refresh gives way. */
 const char *refresh_lock_one(Arena *arena, const Definition *definition);
 
 /* Calls the programs, which must fit, in the transaction that is open. */

@@ -102,7 +102,9 @@ subscribe_run(Command *command)
     if (!command_find_any(command, command->statement.tables.items[0], &definition))
         return false;
     Feed feed = {db, .table = definition.name};
-    if (!ask(&feed, sql_format(db->arena, "SELECT freshet.subscribe(%L)", definition.oid),
+    if (!ask(&feed,
+             sql_format(db->arena, "SELECT freshet.subscribe(%L) FROM freshet.vouch()",
+                        definition.oid),
              &feed.ticket))
         return false;
     if (start(&feed, command->statement.snapshot))

@@ -32,6 +32,9 @@ struct Db {
      */
     bool stands_alone;
 
+    /* It is a connection of the service role's own. */
+    bool is_service;
+
     /* If set, someone who waits long for a call is told so in these words. */
     const char *activity;
 };

@@ -191,6 +191,7 @@ libpq_connect(const Service *service, const char *database, Error *error)
     }
     atomic_store(&checked, true);
     PQsetNoticeProcessor(connection->server, ignore_notice, NULL);
+    connection->db.is_service = true;
 
     /* The owner of a database chooses its default settings, so none that matters is inherited. */
     if (db_execute(&connection->db, "SET search_path = pg_catalog, pg_temp; SET ROLE NONE;"

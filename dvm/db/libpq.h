@@ -8,7 +8,6 @@
 
 typedef struct Service {
     const char *conninfo; /* any libpq connection string or URI */
-    bool unlogged;        /* the change logs that are made from now on skip the write-ahead log */
 } Service;
 
 /*

@@ -73,10 +73,13 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
     entry->polled = !db_cell_true(rows, row, TABLE_TRACKED);
     entry->awaited = entry->follows && db_cell_true(rows, row, TABLE_INCREMENTAL);
     entry->frozen = definition->suspended || !db_cell_true(rows, row, TABLE_SERVED);
+    entry->compiled = db_cell(rows, row, TABLE_SOURCES);
     entry->uses_clock = db_cell_true(rows, row, TABLE_USES_CLOCK);
     entry->by_proxy = db_cell_true(rows, row, TABLE_BY_PROXY);
     if (known && strcmp(known->definition.schedule, definition->schedule) != 0)
         entry->is.due = INFINITY;
+    if (!entry->compiled && (entry->follows || strcmp(definition->schedule, "manual") != 0))
+        entry->is.due = 0;
     /* Whatever changed the catalog may have mended it. */
     entry->is.rested = fmin(entry->is.rested, entry->is.cooled + 1);
     return entry;
@@ -193,6 +196,11 @@ agenda_load(Db *db, Board *board, Agenda *agenda)
     for (int i = 0; i < tables.count; i++)
         link_sources(&fresh, fresh.tables.items[i], db_cell(&tables, i, TABLE_SOURCES));
     inherit(&fresh);
+    for (int i = 0; i < tables.count; i++) {
+        Entry *entry = fresh.tables.items[i];
+        if (entry->follows && !entry->polled && entry->is.due > clock_now())
+            entry->is.due = INFINITY; /* it went by the clock until now */
+    }
     arena_free(agenda->arena);
     *agenda = fresh;
     return true;
@@ -245,12 +253,6 @@ agenda_read_progress(Db *db, Agenda *agenda, const SchedulerSettings *settings)
             read_progress(entry, &rows, i, settings->compare_interval);
         if (home && entry->is.untrimmed)
             home->is.due = 0;
-    }
-    for (int i = 0; i < agenda->tables.count; i++) {
-        Entry *entry = agenda->tables.items[i];
-        if (!entry->is.turn && !entry->is.running &&
-            strcmp(entry->definition.schedule, "manual") != 0)
-            entry->is.due = 0; /* it has yet to be compiled */
     }
     return true;
 }

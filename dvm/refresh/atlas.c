@@ -183,8 +183,10 @@ add_table(Builder *builder, const Entry *entry)
     Atlas *atlas = builder->atlas;
     const Definition *definition = &entry->definition;
     mix(atlas, arena_printf(builder->scratch, "%s %s %d %d %d", definition->oid, definition->name,
-                            entry->slot, entry->awaited, entry->immediate));
+                            entry->slot, entry->awaited, entry->immediate + 2 * entry->compiled));
     tables_add(&atlas->all, entry->slot);
+    if (!entry->compiled)
+        tables_add(&atlas->unready, entry->slot);
     if (!entry->awaited)
         return;
     Landmark *landmark = arena_make(atlas->arena, Landmark);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/sql.h"
+#include "dvm/embedded.h"
 
 enum {
     CANCEL_MICROSECONDS = 20000
@@ -172,6 +173,19 @@ job_end_overruns(Db *db, Worker *workers, double started_before)
     return true;
 }
 
+bool
+job_yield(Db *db, const Worker *workers, double started_before)
+{
+    List backends = {0};
+    for (const Worker *worker = workers; worker; worker = worker->next)
+        if (worker->busy && worker->started < started_before)
+            list_add(db->arena, &backends,
+                     sql_format(db->arena, "%d", atomic_load(&worker->backend)));
+    return !backends.count ||
+           db_execute(db, sql_fill(db->arena, yield_sql,
+                                   {"backends", list_join(db->arena, &backends, ",")}));
+}
+
 void
 job_dismiss(Worker **workers, double idle_before)
 {
@@ -193,13 +207,14 @@ void
 job_stop_all(Worker **workers)
 {
     for (job_dismiss(workers, INFINITY); *workers; job_dismiss(workers, INFINITY)) {
-        Worker *worker = *workers;
-        Scheduler *scheduler = worker->watcher->scheduler;
-        pthread_mutex_lock(&scheduler->mutex);
-        Db *db = worker->done ? NULL : worker->db;
-        pthread_mutex_unlock(&scheduler->mutex);
-        if (db)
-            libpq_cancel(db);
+        for (Worker *worker = *workers; worker; worker = worker->next) {
+            Scheduler *scheduler = worker->watcher->scheduler;
+            pthread_mutex_lock(&scheduler->mutex);
+            Db *db = worker->done ? NULL : worker->db;
+            pthread_mutex_unlock(&scheduler->mutex);
+            if (db)
+                libpq_cancel(db);
+        }
         usleep(CANCEL_MICROSECONDS);
         while (job_collect(*workers))
             continue;

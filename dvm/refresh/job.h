@@ -46,6 +46,9 @@ Worker *job_collect(Worker *workers);
 /* The watchdog: ends the connections of jobs that started before a moment. */
 bool job_end_overruns(Db *db, Worker *workers, double started_before) DB_CHECKED;
 
+/* Cancels the jobs that keep a migration waiting. They are tried again later. */
+bool job_yield(Db *db, const Worker *workers, double started_before) DB_CHECKED;
+
 /* Closes the connections that have been idle since before a moment. */
 void job_dismiss(Worker **workers, double idle_before);
 

@@ -53,9 +53,10 @@ scheduler_join(Scheduler *scheduler, const char *database)
     pthread_mutex_lock(&scheduler->mutex);
     Watcher *watcher = find_watcher(scheduler, database);
     Board *board = watcher ? board_hold(watcher->board) : NULL;
-    bool unknown = watcher && !watcher->known && !watcher->reported;
+    bool unknown = watcher && now >= watcher->known_until;
     if (unknown)
         wake(watcher);
+    unknown = unknown && !watcher->reported;
     pthread_mutex_unlock(&scheduler->mutex);
     if (unknown)
         board_await_atlas(board, now, now + JOIN_SECONDS);

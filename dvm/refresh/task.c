@@ -52,7 +52,7 @@ keys_sufficed(void *context)
 
 /* Refreshes some of the parts in one transaction. `aligned` is cleared if that left one out. */
 static bool
-refresh_parts(Db *db, Board *board, const Task *task, List parts, bool apart, bool *aligned)
+refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *aligned)
 {
     Jury jury = {board, parts};
     Group group = {.hurried = task->hurried && task->parts.count == 1, .context = &jury};
@@ -72,6 +72,7 @@ refresh_parts(Db *db, Board *board, const Task *task, List parts, bool apart, bo
         Part *part = parts.items[i];
         const char *action = ((Refresh *)group.refreshes.items[i])->action;
         bool done = action && strcmp(action, "unaligned") != 0;
+        task->misinformed |= ((Refresh *)group.refreshes.items[i])->compiled;
         part->done |= done;
         part->changed |= done && strcmp(action, "none") != 0;
     }
@@ -91,7 +92,7 @@ refresh(Db *db, Board *board, Task *task)
         return false;
     if ((!task->apart || !aligned) && !refresh_parts(db, board, task, task->parts, false, &aligned))
         return false;
-    task->misinformed = !aligned;
+    task->misinformed |= !aligned;
     return aligned ||
            error_set(db->error, SQLSTATE_SERIALIZATION_FAILURE, "its parents have changed");
 }

@@ -17,6 +17,8 @@ static const double LOOK_REST_PER_SECOND = 50; /* a large catalog is looked at l
 static const double RELOAD_SECONDS = 60;
 static const double STATISTICS_SECONDS = 12; /* the server's counts can lag a commit by ten */
 static const double HOUSE_REST_PER_SECOND = 200;
+static const double KNOWN_SECONDS =
+    2; /* then a login has a database with no stream table looked at again */
 static const double IDLE_WORKER_SECONDS = 30;
 
 /* DROP DATABASE, and CREATE DATABASE with it as the template, wait briefly for us to leave. */
@@ -49,6 +51,7 @@ typedef struct Watch {
     bool unread;    /* and since the tables' progress was */
     bool eventful;  /* or since health was looked at */
     bool outdated;  /* the catalog is known to have changed */
+    bool restoring;
     bool standby;
     bool leaving;
 } Watch;
@@ -119,9 +122,15 @@ read_catalog(Watch *watch, double now)
 {
     bool present = false;
     bool changed = false;
-    if (!catalog_check(watch->db, &watch->settings->service, &present))
+    /* Once there are tables to refresh, a restore into the same database is no reason to stop. */
+    if (!watch->agenda.tables.count && !catalog_is_restoring(watch->db, &watch->restoring))
         return false;
-    if (!present) {
+    if (!watch->restoring && !catalog_check(watch->db, &watch->settings->service, &present)) {
+        watch->restoring = error_is(&watch->error, SQLSTATE_OBJECT_IN_USE);
+        if (!watch->restoring)
+            return false;
+    }
+    if (!present || watch->restoring) {
         watch->agenda.tables.count = watch->agenda.homes.count = 0;
         board_post_atlas(watch->board, NULL, true, now);
         return true;
@@ -146,7 +155,9 @@ follow_catalog(Watch *watch, bool at_once, double now)
     watch->next_stamp =
         clock_now() + fmin(RELOAD_SECONDS / 10, (clock_now() - now) * LOOK_REST_PER_SECOND);
     watch->unstamped = false;
-    watch->outdated = !read;
+    watch->outdated = !read || watch->restoring;
+    if (watch->restoring)
+        watch->next_stamp = now + LONGEST_POLL;
     if (read)
         return true;
     /* A table may have been dropped just then, which is no reason to cancel the running jobs. */
@@ -169,13 +180,10 @@ keep_house(Watch *watch, double now)
         return;
     double start = clock_now();
     watch->eventful =
-        !db_query(
-            watch->db,
-            sql_format(
-                watch->db->arena,
-                "SELECT freshet.raise_alerts(), freshet.prune_history(%d, %d), freshet.trim_feeds(%d)",
-                settings->history_days, settings->history_rows, settings->max_backlog),
-            &waiting) ||
+        !db_query(watch->db,
+                  sql_format(watch->db->arena, "SELECT freshet.keeper(%d, %d, %d)",
+                             settings->history_days, settings->history_rows, settings->max_backlog),
+                  &waiting) ||
         db_cell_true(&waiting, 0, 0);
     watch->housed = now;
     watch->next_house = now + fmin(RELOAD_SECONDS, (clock_now() - start) * HOUSE_REST_PER_SECOND);
@@ -194,7 +202,8 @@ look_around(Watch *watch, double now)
     watch->leaving = db_cell_true(&rows, 0, 1);
     job_dismiss(&watch->workers, now - IDLE_WORKER_SECONDS);
     double timeout = watch->settings->refresh_timeout;
-    if (timeout > 0 && !job_end_overruns(watch->db, watch->workers, now - timeout))
+    if ((timeout > 0 && !job_end_overruns(watch->db, watch->workers, now - timeout)) ||
+        !job_yield(watch->db, watch->workers, now - LOOK_SECONDS / 2))
         return false;
     if (watch->unread && watch->agenda.tables.count)
         watch->unread = !agenda_read_progress(watch->db, &watch->agenda, watch->settings) ||
@@ -223,8 +232,10 @@ step(Watch *watch, const News *news, bool woken, bool *crowded)
 {
     double now = news->time;
     for (const Worker *worker; (worker = job_collect(watch->workers));) {
+        /* Sessions must know what a table now reads before they are told that it is fresh. */
+        if (worker->task.misinformed && !follow_catalog(watch, true, now))
+            return false;
         pacing_finish(&watch->agenda, watch->board, worker);
-        watch->outdated |= worker->task.misinformed;
         if (worker->outcome == JOB_FAILED)
             watch->next_house = fmin(watch->next_house, watch->housed + LOOK_SECONDS);
     }
@@ -278,10 +289,12 @@ report_in(Watch *watch, bool *woken)
     Scheduler *scheduler = watcher->scheduler;
     pthread_mutex_lock(&scheduler->mutex);
     if (watch->snapshot && !watcher->settled) {
-        watcher->settled = watcher->known = true;
+        watcher->settled = true;
         watcher->reported = false;
         pthread_cond_broadcast(&scheduler->changed);
     }
+    if (watcher->settled)
+        watcher->known_until = watch->restoring ? 0 : INFINITY;
     *woken = watcher->woken;
     watcher->woken = false;
     bool going = !scheduler->stopping;
@@ -305,7 +318,8 @@ watch_database(Watch *watch)
         watch->db->arena = watch->error.arena = arena_new();
         if (!step(watch, &news, woken || !watch->snapshot, &crowded))
             return false;
-        if (watch->leaving || !(watch->agenda.tables.count + watch->agenda.homes.count))
+        if (watch->leaving ||
+            !(watch->agenda.tables.count + watch->agenda.homes.count + watch->restoring))
             return true;
     }
 }
@@ -324,8 +338,9 @@ watcher_run(void *argument)
                    .texts = arena_new()};
     watch.db = libpq_connect(&scheduler->settings->service, watcher->database, &watch.error);
     bool well = watch.db && watch_database(&watch);
-    job_stop_all(&watch.workers);
+    /* A worker that is connecting waits for whoever wants the database alone, who waits for us. */
     libpq_close(watch.db);
+    job_stop_all(&watch.workers);
     /* Nobody is to wait for a look that failed. */
     if (!well)
         board_post_atlas(watcher->board, NULL, false, clock_now());
@@ -337,7 +352,7 @@ watcher_run(void *argument)
     watcher->reported = !well;
     watcher->woken &= watch.snapshot != NULL;
     watcher->interrupted = watch.agenda.tables.count > 0;
-    watcher->known = well && !watcher->interrupted;
+    watcher->known_until = watcher->interrupted ? 0 : clock_now() + KNOWN_SECONDS;
     watcher->finished = true;
     pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->mutex);

@@ -29,9 +29,9 @@ typedef struct Watcher {
     bool finished;
     bool interrupted; /* it had work when it ended */
     bool woken;
-    bool listed;   /* the last survey found the database */
-    bool known;    /* its board tells the truth, even if only that there is no stream table */
-    bool reported; /* its last failure is in the log */
+    bool listed;        /* the last survey found the database */
+    double known_until; /* its board tells the truth, even if only that there is no stream table */
+    bool reported;      /* its last failure is in the log */
 } Watcher;
 
 /* A thread's body, given a Watcher. It ends once the database has no work, cannot be reached, or is

@@ -38,9 +38,10 @@ apply(Program *program, Stage *stage)
         "WITH logged AS MATERIALIZED (\n"
         "    SELECT ${columns}x$.w FROM ${home:I}.${read:I}(since, own_xid, own_lsn,"
         " budget + 1) x$)\n"
-        "SELECT consumed + count(*), count(*) > budget OR bool_or(w = 0), ${consolidated}\n"
-        "INTO consumed, astray, ${delta} FROM logged;\n"
-        "IF astray THEN RAISE 'the change is too large'; END IF;\n",
+        "SELECT consumed + count(*),\n"
+        "    CASE WHEN (count(*) > budget OR bool_or(w = 0)) IS NOT TRUE OR freshet.too_large()\n"
+        "    THEN ${consolidated} END\n"
+        "INTO consumed, ${delta} FROM logged;\n",
         {"columns", select_list(program, stage, true)}, {"home", program->home},
         {"read", arena_printf(arena, "%s#read", stage->log)},
         {"consolidated", term_consolidated(program, stage, "SELECT * FROM logged WHERE w <> 0")},

@@ -239,27 +239,42 @@ term_scanning(const Program *program, const char *statements)
                       statements);
 }
 
+/* The server gathers an array in memory, without limit. Past this size, the table is recomputed
+ * instead. */
+static const char *
+bounded_array(const Program *program, const char *query)
+{
+    return sql_format(
+        program->arena,
+        "ARRAY(SELECT r FROM (SELECT r, sum(pg_column_size(r) + 32) OVER (ROWS UNBOUNDED PRECEDING) AS size\n"
+        "    FROM (%s OFFSET 0) x$) x$\n"
+        "    WHERE size < 256 * 1024 * 1024 OR freshet.too_large())",
+        query);
+}
+
 const char *
 term_array(const Program *program, const char *type, const char *query)
 {
-    return sql_format(program->arena, "ARRAY(SELECT ROW(x$.*)::%s FROM (\n%s) x$)", type,
-                      term_indent(program, query));
+    return bounded_array(program,
+                         sql_format(program->arena, "SELECT ROW(x$.*)::%s AS r FROM (\n%s) x$",
+                                    type, term_indent(program, query)));
 }
 
 /* An array of a stage's delta rows, in which identical rows are one, and none has weight 0. */
 const char *
 term_consolidated(const Program *program, Stage *stage, const char *query)
 {
-    return sql_fill(program->arena,
-                    "ARRAY(SELECT ROW(${fields}sum(w))::${type}\n"
-                    "    FROM (SELECT ${hash} AS h, ROW(${names}0)::${type} AS r, w FROM (\n"
-                    "${query} OFFSET 0) x$) x$\n"
-                    "    GROUP BY h, r HAVING sum(w) <> 0 ORDER BY h, r USING *<)",
-                    {"fields", term_names(program, &stage->kept, "(r).")},
-                    {"type", program_view(program, stage)},
-                    {"hash", terms_hash(program, terms_own(program, &stage->kept, ""))},
-                    {"names", term_names(program, &stage->kept, "")},
-                    {"query", term_indent(program, term_indent(program, query))});
+    return bounded_array(
+        program, sql_fill(program->arena,
+                          "SELECT ROW(${fields}sum(w))::${type} AS r\n"
+                          "    FROM (SELECT ${hash} AS h, ROW(${names}0)::${type} AS r, w FROM (\n"
+                          "${query} OFFSET 0) x$) x$\n"
+                          "    GROUP BY h, x$.r HAVING sum(w) <> 0 ORDER BY h, x$.r USING *<",
+                          {"fields", term_names(program, &stage->kept, "(r).")},
+                          {"type", program_view(program, stage)},
+                          {"hash", terms_hash(program, terms_own(program, &stage->kept, ""))},
+                          {"names", term_names(program, &stage->kept, "")},
+                          {"query", term_indent(program, term_indent(program, query))}));
 }
 
 /* The statement that consolidates a stage's delta. */

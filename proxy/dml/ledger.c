@@ -45,6 +45,8 @@ ledger_update(Ledger *ledger)
     ledger->generation++;
     ledger->policy.known &= tables_any(&known);
     const Atlas *atlas = ledger->atlas;
+    if (atlas && tables_join(&ledger->dirty, &atlas->unready))
+        ledger->committed_at = clock_now();
     if (!atlas || !ledger->has_run)
         return;
     Tables unseen = atlas->all;
@@ -97,6 +99,8 @@ ledger_note(Ledger *ledger, const Footprint *footprint, uint64_t request)
         add_writes(ledger, atlas->anything.writes, atlas->anything.doubts);
     if (atlas)
         add_writes(ledger, &footprint->writes, &footprint->doubts);
+    if (atlas && footprint->changes)
+        add_writes(ledger, &atlas->unready, NULL);
     ledger->active = ledger->has_run = true;
     ledger->defining |= footprint->defines;
     ledger->unsettling |= footprint->unsettles;

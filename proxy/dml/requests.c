@@ -57,6 +57,10 @@ requests_note(Session *session, Piece piece, const Footprint *footprint)
 {
     Verb verb = footprint->verb;
     ledger_note(&session->ledger, footprint, tracker_next(&session->tracker));
+    /* A schema that is being loaded may bring the first stream tables. */
+    if (verb == VERB_DEFINE && !session->ledger.atlas && session->ledger.board &&
+        memmem(piece.tokens, piece.length, "freshet", strlen("freshet")))
+        session->wake_pending = session->ledger.unsettling = true;
     if (verb == VERB_PREPARE || verb == VERB_DEALLOCATE)
         follow_registry(session, piece);
 }

@@ -323,17 +323,23 @@ await_needs_steps(Session *session, const char *text)
     const Policy *policy = &session->ledger.policy;
     Tables pending = session->ledger.writing;
     Tables seen = {0}; /* what a read would have to wait for */
+    bool is_early = (session->tracker.status != TRANSACTION_IDLE || session->tracker.unsynced) &&
+                    !session->ledger.transaction.has_snapshot;
     bool unsure = false;
     bool needed = false;
     for (Piece piece; !needed && splitter_next(&splitter, &piece);) {
         Footprint footprint;
         footprint_skim(&reading, piece, &footprint);
-        needed = tables_meet(&footprint.reads, &seen) || (unsure && tables_any(&footprint.reads));
+        needed = tables_meet(&footprint.reads, &seen) ||
+                 (unsure && (footprint.looks || footprint.verb == VERB_QUERY));
         tables_join(&pending, &footprint.writes);
         if (footprint.verb == VERB_END || !policy->known ||
             policy->consistency == CONSISTENCY_STRONG)
             seen = pending;
-        unsure |= footprint.configures || footprint.defines;
+        /* Asking the server anything takes a snapshot, which SET TRANSACTION and LOCK must precede.
+         */
+        unsure |= footprint.configures || footprint.defines ||
+                  (footprint.verb >= VERB_DEALLOCATE && is_early);
     }
     splitter_end(&splitter);
     return needed;

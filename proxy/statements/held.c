@@ -96,9 +96,10 @@ run_query(Loan *loan, const Message *query, Arena *arena)
     char *text = arena_strdup(arena, query->bytes + WIRE_HEADER_SIZE);
     Buffer answer = {0};
     bool claimed = claim(loan);
+    bool stepwise = claimed && await_needs_steps(session, text);
     bool ours = claimed && (splitter_finds_ours(text, strlen(text), session->text_rules) ||
-                            (!session->tracker.executed && await_needs_steps(session, text)));
-    session->cleared = !ours && (!claimed || wait_to_read(loan, text, &answer));
+                            (stepwise && !session->tracker.executed));
+    session->cleared = !ours && (!claimed || stepwise || wait_to_read(loan, text, &answer));
     if (session->cleared)
         return;
     buffer_consume(&session->client.in, query->size);

@@ -49,9 +49,13 @@ class Postgres:
     """A running server with two ordinary roles: `app`, and `service`, which is a member of it."""
 
     def __init__(self, settings: Optional[dict[str, str]] = None, hba: str = HBA,
-                 standby_of: Optional[str] = None) -> None:
-        """With `standby_of`, a superuser's connection string, it is that server's standby."""
-        self.bin = bin_directory()
+                 standby_of: Optional[str] = None, binaries: Optional[Path] = None,
+                 bare: bool = False) -> None:
+        """With `standby_of`, a superuser's connection string, it is that server's standby.
+
+        A `bare` one has no roles, as pg_upgrade wants of its target.
+        """
+        self.bin = binaries or bin_directory()
         self.directory = server_directory()  # also holds the Unix socket
         self.data = self.directory / "data"
         self.port = reserve_port()
@@ -66,7 +70,7 @@ class Postgres:
             self.start()
             with self.connect() as admin:
                 self.version = admin.info.server_version // 10000
-            if not standby_of:
+            if not standby_of and not bare:
                 self.create_role("app")
                 self.create_role("service", "IN ROLE app")
         except BaseException:
@@ -81,7 +85,7 @@ class Postgres:
     def _initialise(self, hba: str) -> None:
         password_file = self.directory / "password"
         password_file.write_text(PASSWORD)
-        self._run("initdb", "-U", SUPERUSER, "-E", "UTF8", "--locale=C.UTF-8",
+        self._run("initdb", "-U", SUPERUSER, "-E", "UTF8", "--locale=C.UTF-8", "--data-checksums",
                   "-A", "scram-sha-256", "--pwfile", hand_over(password_file))
         (self.data / "pg_hba.conf").write_text(hba)
 

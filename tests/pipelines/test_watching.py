@@ -140,7 +140,8 @@ def test_history_is_pruned_by_size_and_by_age(shop, restart, admin):
     for _ in range(12):
         own.run("REFRESH STREAM TABLE revenue")
     numbers = "SELECT array_agg(refresh_number ORDER BY refresh_number) FROM freshet.refresh_history"
-    own.run("SELECT freshet.prune_history(0, 0)")
+    for call in ["prune_history(0, 0)", "keeper(0, 0, 0)"]:
+        assert own.error(f"SELECT freshet.{call}").sqlstate == "42501"
     wait_until(lambda: own.value(numbers) == [9, 10, 11, 12, 13])
     admin.execute("UPDATE freshet.history SET started_at = now() - interval '8 days' WHERE number < 12")
     wait_until(lambda: own.value(numbers) == [12, 13])
@@ -158,6 +159,16 @@ def test_a_table_is_behind_only_if_its_sources_changed(shop, proxy, direct, admi
     own.run("SELECT freshet.refresh('revenue')")
     backdate(admin, "1 day")
     assert not problems(own)
+
+
+def test_a_continuous_table_is_stale_only_while_it_has_work(shop, proxy, direct):
+    shop.create(options="")
+    shop.create("top", "SELECT max(sum) FROM revenue", "")
+    proxy.stop()
+    stale = "SELECT count(*) FROM freshet.stream_tables WHERE staleness > '0'"
+    assert direct.execute(stale).fetchone() == (0,)
+    direct.execute("DELETE FROM orders")
+    assert direct.execute(stale).fetchone() == (2,)
 
 
 def test_an_old_snapshot_is_named(shop, database, admin):

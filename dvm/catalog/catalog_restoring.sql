@@ -1,0 +1,10 @@
+-- Whether a restore is still making objects. It runs nothing of the catalog's, which may be anyone's.
+-- A dump has foreign keys after all triggers, and if it has data, it ends by filling materialized views.
+SELECT NOT EXISTS (SELECT FROM pg_constraint WHERE connamespace = n.oid AND conname = 'after_triggers')
+       OR EXISTS (SELECT FROM pg_class WHERE (relnamespace, relname) = (n.oid, 'restored') AND NOT relispopulated)
+          AND (EXISTS (SELECT FROM pg_class WHERE (relnamespace, relname) = (n.oid, 'programs')
+                          AND pg_relation_size(oid) > 0)
+               OR EXISTS (SELECT FROM pg_stat_activity
+                          WHERE datname = current_database() AND application_name = 'pg_restore'))
+FROM pg_namespace n
+WHERE nspname = 'freshet' AND EXISTS (SELECT FROM pg_proc WHERE pronamespace = n.oid AND proname ~ '^format_\d+$')

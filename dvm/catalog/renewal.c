@@ -1,0 +1,95 @@
+/* Replaces a catalog that cannot be used as it is. */
+#include "dvm/catalog/renewal.h"
+
+#include <string.h>
+
+#include "base/sql.h"
+#include "dvm/catalog/catalog.h"
+#include "dvm/embedded.h"
+
+enum {
+    SURVEY_FORMAT,
+    SURVEY_TRUSTED,
+    SURVEY_CHANGED_HANDS,
+    SURVEY_OURS_TO_TAKE,
+    SURVEY_OWNER,
+    SURVEY_STAMP
+};
+
+static bool
+may_renew(const DbRows *survey, Error *error)
+{
+    int format = db_cell_int(survey, 0, SURVEY_FORMAT);
+    bool is_catalog = db_cell(survey, 0, SURVEY_FORMAT);
+    if (format > CATALOG_FORMAT) {
+        error_set(error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                  "the catalog has format %d, and this release of Freshet knows none after %d",
+                  format, CATALOG_FORMAT);
+        return error_hint(error,
+                          "It was left alone. Use the release that made it, or a later one.");
+    }
+    if (!db_cell_true(survey, 0, SURVEY_TRUSTED) &&
+        !(is_catalog && db_cell_true(survey, 0, SURVEY_CHANGED_HANDS) &&
+          db_cell_true(survey, 0, SURVEY_OURS_TO_TAKE))) {
+        error_set(error, SQLSTATE_INSUFFICIENT_PRIVILEGE,
+                  "schema \"freshet\" belongs to neither the service role nor a superuser");
+        return error_hint(error, "Run Freshet as the role that owns it, or drop or rename it.");
+    }
+    if (!is_catalog) {
+        error_set(error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                  "schema \"freshet\" is not a catalog of stream tables");
+        return error_hint(error, "Drop or rename it.");
+    }
+    if (db_cell_true(survey, 0, SURVEY_OURS_TO_TAKE))
+        return true;
+    error_set(error, SQLSTATE_INSUFFICIENT_PRIVILEGE,
+              "the catalog must be installed again, by role %s", db_cell(survey, 0, SURVEY_OWNER));
+    return error_hint(error, "Run freshet status once as that role.");
+}
+
+/* A restore's last grants come after all that shows it to be running, so it must also have gone
+ * quiet. */
+static bool
+await_quiet(Db *db, const DbRows *survey)
+{
+    bool restoring = false;
+    DbRows again = {0};
+    if (!catalog_is_restoring(db, &restoring) ||
+        (!restoring &&
+         !db->run(db, (const char *[]){"SELECT pg_sleep(0.3)", renewal_survey_sql}, 2, &again)))
+        return false;
+    return (again.count &&
+            strcmp(db_cell(&again, 0, SURVEY_STAMP), db_cell(survey, 0, SURVEY_STAMP)) == 0) ||
+           error_set(db->error, SQLSTATE_OBJECT_IN_USE,
+                     "the catalog of stream tables is being restored");
+}
+
+static bool
+renew(Db *db)
+{
+    DbRows survey = {0};
+    bool usable = false;
+    if (!db_execute(
+            db,
+            "SET LOCAL standard_conforming_strings = on; SET LOCAL client_min_messages = warning;"
+            " SELECT pg_advisory_xact_lock(hashtext('freshet'))") ||
+        !db_query(db, renewal_survey_sql, &survey) || !catalog_is_usable(db, &usable))
+        return false;
+    bool trusted = survey.count && db_cell_true(&survey, 0, SURVEY_TRUSTED);
+    if (!survey.count || (trusted && usable))
+        return true;
+    const char *script[] = {"SET LOCAL lock_timeout = '500ms'",
+                            "ALTER SCHEMA freshet RENAME TO \"freshet former\"",
+                            catalog_script(db->arena),
+                            sql_format(db->arena, "DO %B",
+                                       sql_fill(db->arena, renewal_finish_sql,
+                                                {"is_trusted", trusted ? "true" : "false"}))};
+    return may_renew(&survey, db->error) && await_quiet(db, &survey) &&
+           db->run(db, script, 4, NULL);
+}
+
+bool
+renewal_run(Db *db)
+{
+    return db_begin(db) && db_end(db, renew(db));
+}

@@ -1,0 +1,197 @@
+"""Dumps, restores, upgrades, and what test suites do to a database."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from engine.streams import REVENUE, Streams
+from harness import Database, wait_until
+from harness.postgres import PASSWORD
+from harness.support import clean_environment, unprivileged
+
+TABLES = {"live": "", "timed": "schedule = '1s'", "keyed": "capture = proxy",
+          "at_once": "refresh_mode = immediate", "whole": "refresh_mode = full"}
+SEED = ("INSERT INTO customers VALUES (1, 'north'), (2, 'south') ON CONFLICT DO NOTHING;"
+        " INSERT INTO orders VALUES (50, 1, 5), (51, 2, 6)")
+
+
+@pytest.fixture
+def stocked(shop, proxy, direct):
+    """A table of each kind, and changes that are yet to be applied. The proxy is stopped."""
+    for name, options in TABLES.items():
+        shop.create(name, REVENUE, options)
+    shop.create("top", "SELECT max(sum) FROM live", "")
+    proxy.stop()
+    direct.execute("UPDATE orders SET amount = amount * 2")
+    return shop.queries
+
+
+def carries_on(connection, queries):
+    own = Streams(connection)
+    own.queries = queries
+    for change in [SEED, "UPDATE orders SET amount = amount + 1"]:
+        own.run(change)
+        for name in ("live", "keyed", "at_once", "top"):
+            assert own.is_current(name), (name, own.notices)
+        for name in queries:
+            own.catches_up(name)
+    assert own.about("last_action", "live") == "differential" and own.about("last_action", "keyed") != "full"
+    wait_until(lambda: not own.run("TABLE freshet.health").fetchall())
+    return own
+
+
+@pytest.mark.parametrize("jobs", ["1", "4"])
+def test_pg_restore_beside_a_running_proxy(stocked, postgres, database, make_database, start_proxy,
+                                           tmp_path, jobs):
+    """The service role is a member of every owner, so it needs no superuser."""
+    postgres.tool("pg_dump", "-Fc", "-f", tmp_path / "dump", database.dsn("service"))
+    target = make_database()
+    running = start_proxy(database=target)
+    postgres.tool("pg_restore", "--exit-on-error", "--no-comments", "-j", jobs, "-d",
+                  running.dsn("postgres"), tmp_path / "dump")
+    carries_on(running.connect(), stocked)
+
+
+def test_nothing_is_touched_until_a_restore_has_finished(stocked, postgres, database, make_database,
+                                                         start_proxy):
+    script = postgres.tool("pg_dump", database.dsn())
+    first = script.index("CREATE TRIGGER freshet_guard")
+    cuts = [0, script.index("\n", first), script.index("\nREFRESH MATERIALIZED VIEW"), len(script)]
+    target = make_database()
+    running = start_proxy(database=target)
+    watcher = target.connect("postgres")
+    head = script[:script.index("CREATE SCHEMA")]
+    for start, end in zip(cuts, cuts[1:]):
+        postgres.tool("psql", "-X", "-v", "ON_ERROR_STOP=1", target.dsn("postgres"),
+                      input=(head if start else "") + script[start:end])
+        if end < len(script):
+            running.stop()
+            running.start()
+            wait_until(lambda: watcher.execute(
+                "SELECT FROM pg_stat_activity WHERE datname = current_database()"
+                " AND usename = 'service' AND backend_start < now() - interval '1 s'").rowcount)
+            assert not watcher.execute("SELECT FROM freshet.programs WHERE witness = freshet.witness()"
+                                       ).rowcount
+    carries_on(running.connect(), stocked)
+
+
+@pytest.mark.parametrize("loader", ["app", "service", "tester"])
+def test_a_schema_loaded_with_no_owners_and_no_privileges(make_role, stocked, postgres, database,
+                                                          make_database, start_proxy, loader):
+    make_role("tester", "ROLE service")
+    script = postgres.tool("pg_dump", "--schema-only", "--no-owner", "--no-privileges", database.dsn())
+    target = make_database()
+    target.connect("postgres").execute(f"GRANT CREATE ON DATABASE {target.name} TO tester;"
+                                       " GRANT CREATE ON SCHEMA public TO tester")
+    running = start_proxy(database=target)
+    postgres.tool("psql", "-X", "-v", "ON_ERROR_STOP=1", running.dsn(loader), input=script)
+    wait_until(lambda: target.connect("postgres").execute(
+        "SELECT count(*) FROM freshet.programs").fetchone() == (len(stocked),))
+    own = carries_on(running.connect(loader), stocked)
+    assert own.value("SELECT nspowner::regrole::text FROM pg_namespace WHERE nspname = 'freshet'"
+                     ) == "service"
+    for role in {loader, "app"}:
+        running.connect(role).execute(f"CREATE STREAM TABLE one_{role} AS SELECT 1")
+
+
+def test_a_restored_catalog_runs_none_of_its_loaders_code(stocked, postgres, database, make_database,
+                                                          start_proxy):
+    script = postgres.tool("pg_dump", "--schema-only", "--no-owner", database.dsn())
+    target = make_database()
+    postgres.tool("psql", "-X", target.dsn(), input=script)
+    target.connect().execute("""
+        CREATE TABLE callers (name text);
+        CREATE OR REPLACE FUNCTION freshet.witness() RETURNS text LANGUAGE sql
+            AS 'INSERT INTO public.callers VALUES (current_user) RETURNING name'""")
+    own = carries_on(start_proxy(database=target).connect(), stocked)
+    assert not own.value("SELECT count(*) FROM callers")
+
+
+def test_an_older_catalog_is_migrated_and_a_newer_one_left_alone(stocked, admin, proxy):
+    history = "SELECT count(*) FROM freshet.refresh_history WHERE initiated_by = 'client'"
+    before = admin.execute(history).fetchone()
+    admin.execute("ALTER FUNCTION freshet.format_1 RENAME TO format_2")
+    proxy.start()
+    proxy.wait_for_log("has format 2")
+    assert "left alone" in Streams(proxy.connect()).error("REFRESH STREAM TABLE live").message_hint
+    proxy.stop()
+    admin.execute("ALTER FUNCTION freshet.format_2 RENAME TO format_0;"
+                  " CREATE VIEW monitor AS TABLE freshet.health")
+    proxy.start()
+    assert "monitor" in Streams(proxy.connect()).error("SHOW STREAM TABLES").message_detail
+    admin.execute("DROP VIEW monitor")
+    proxy.connect().execute("SHOW STREAM TABLES")
+    proxy.stop()
+    proxy.start()
+    carries_on(proxy.connect(), stocked)
+    assert admin.execute(history).fetchone() == before
+
+
+def test_pg_upgrade(start_postgres, start_proxy):
+    """FRESHET_TEST_NEWER_PG_BIN names the release to upgrade to. Without it, that is the same one."""
+    old = start_postgres()
+    database = old.create_database()
+    before = start_proxy(database=database)
+    own = Streams(before.connect())
+    own.run("CREATE TABLE customers (id int PRIMARY KEY, region text);"
+            " CREATE TABLE orders (id int PRIMARY KEY, customer int, amount numeric);"
+            " INSERT INTO customers VALUES (1, 'north'); INSERT INTO orders VALUES (1, 1, 1)")
+    for name, options in TABLES.items():
+        own.create(name, REVENUE, options)
+    own.create("top", "SELECT max(sum) FROM live", "")
+    before.stop()
+    database.connect().execute("UPDATE orders SET amount = 2").connection.close()
+    old.stop()
+
+    new = start_postgres(binaries=Path(os.environ.get("FRESHET_TEST_NEWER_PG_BIN", old.bin)), bare=True)
+    new.stop()
+    result = subprocess.run(
+        [new.bin / "pg_upgrade", "-b", old.bin, "-d", old.data, "-D", new.data, "-U", "postgres",
+         "-p", str(old.port), "-P", str(new.port)], cwd=new.directory, capture_output=True, text=True,
+        env={**clean_environment(), "PGPASSWORD": PASSWORD}, **unprivileged())
+    assert result.returncode == 0, result.stdout + result.stderr
+    new.start()
+    carries_on(start_proxy(database=Database(new, database.name)).connect(), own.queries)
+
+
+@pytest.mark.parametrize("through_proxy", [True, False])
+@pytest.mark.parametrize("schemas", ["'^public$'", "'^(public|freshet)'"])
+def test_truncating_every_table_and_loading_fixtures(stocked, proxy, database, through_proxy, schemas):
+    proxy.start()
+    suite = Streams((proxy if through_proxy else database).connect("postgres"))
+    suite.queries = stocked
+    tables = [name for (name,) in suite.run(
+        f"SELECT format('%I.%I', schemaname, tablename) FROM pg_tables WHERE schemaname ~ {schemas}")]
+    wait_until(lambda: suite.is_current("top") and suite.is_current("live"))
+    for _ in range(2):
+        suite.run(f"TRUNCATE {', '.join(tables)} RESTART IDENTITY CASCADE")
+        with suite.connection.transaction():
+            suite.run(";".join(f"ALTER TABLE {name} DISABLE TRIGGER ALL" for name in tables))
+            suite.run(SEED)
+            suite.run(";".join(f"ALTER TABLE {name} ENABLE TRIGGER ALL" for name in tables))
+        for name in ("live", "keyed", "at_once") if through_proxy else ():
+            assert suite.is_current(name), (name, suite.notices)
+        suite.run("SELECT freshet.refresh('keyed')")
+        for name in stocked:
+            suite.catches_up(name)
+    suite.run("DELETE FROM orders")
+    carries_on(proxy.connect(), stocked)
+
+
+def test_everything_works_under_a_publication_of_all_tables(stocked, admin, proxy, open_wire):
+    admin.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    proxy.start()
+    own = carries_on(proxy.connect(), stocked)
+    with proxy.connect().cursor().copy("SUBSCRIBE top") as feed:
+        feed.read_row()
+        own.run("UPDATE orders SET amount = 0")
+        own.run("CREATE OR REPLACE STREAM TABLE whole AS SELECT 1 / min(amount) AS n FROM orders"
+                " WITH NO DATA")
+        wait_until(lambda: own.about("status", "whole") == "failing")
+        own.run(f"DROP STREAM TABLE {', '.join(stocked)}")
+        with pytest.raises(Exception, match="dropped"):
+            list(feed.rows())
+    wait_until(lambda: not own.value("SELECT count(*) FROM freshet_app.outbox"))
+    assert "tidying" not in proxy.log() and "replica identity" not in proxy.database.postgres.log()
