@@ -18,6 +18,8 @@ from . import world
 
 # What PostgreSQL itself does to writers that meet each other, a migration or a crash.
 TOLERATED = ("40001", "40P01", "57P01", "57P02", "57P03", "08006")
+RECENT = """SELECT string_agg(h::text, E'\\n') FROM
+            (SELECT * FROM freshet.refresh_history ORDER BY started_at DESC LIMIT 20) h"""
 
 
 def connect(endpoint, role="app"):
@@ -68,7 +70,9 @@ class Trial:
         def work(connection):
             isolation = own.choice(["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
             ending = own.choice(["COMMIT"] * 8 + ["ROLLBACK", f"PREPARE TRANSACTION 'w{number}'"])
-            for statement in [f"BEGIN ISOLATION LEVEL {isolation}", *world.transaction(own), ending]:
+            # To a snapshot from before it, a rewritten table looks empty. So the lock comes first.
+            for statement in [f"BEGIN ISOLATION LEVEL {isolation}; LOCK accounts IN ACCESS SHARE MODE",
+                              *world.transaction(own), ending]:
                 connection.execute(statement)
             if "PREPARE" in ending:
                 connection.execute(f"COMMIT PREPARED 'w{number}'")
@@ -91,7 +95,8 @@ class Trial:
     def read(self):
         def work(connection):
             for name in world.ALWAYS_ZERO:
-                assert connection.execute(f"TABLE {name}").fetchall() == [(0,)], name
+                (total, history), = connection.execute(f"SELECT *, CASE WHEN total <> 0 THEN ({RECENT}) END FROM {name}")
+                assert total == 0, f"{name} is {total} after\n{history}"
             self.tally["reads"] += 1
         self.repeat(self.database, work)
 
