@@ -70,11 +70,11 @@ BEGIN
         d.refresh_mode = 'full' AND d.schedule = 'continuous',
         ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = d.stream_table AND attnum > 0 ORDER BY attnum),
-        -- The text of each view, and the present names of all that it mentions.
+        -- The text of each view, and the present names of all that it mentions. Those can be swapped.
         ARRAY(SELECT (r.xmin, r.ctid,
-                      ARRAY(SELECT pg_describe_object(refclassid, refobjid, refobjsubid) COLLATE "C"
+                      ARRAY(SELECT pg_describe_object(refclassid, refobjid, refobjsubid)
                             FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid
-                            ORDER BY 1))
+                            ORDER BY refclassid, refobjid, refobjsubid))
               FROM pg_rewrite r WHERE r.ev_class = ANY (p.views) ORDER BY r.ev_class),
         ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
         ARRAY(SELECT (t.oid::regtype,

@@ -26,6 +26,8 @@ MODES = {"live": "", "keyed": "capture = proxy", "at_once": "refresh_mode = imme
     "ALTER TABLE sales ADD c1 int DEFAULT random() * 9, ADD w text, DROP unused",
     "ALTER TABLE sales ALTER unused TYPE int USING 0",
     "ALTER TABLE sales RENAME a TO x; ALTER TABLE sales RENAME b TO a; ALTER TABLE sales RENAME x TO b",
+    "CREATE FUNCTION other(int, int) RETURNS int IMMUTABLE LANGUAGE sql RETURN 0;"
+    " ALTER FUNCTION blend RENAME TO x; ALTER FUNCTION other RENAME TO blend",
     "ALTER TABLE sales RENAME TO deals; ALTER TABLE deals SET SCHEMA attic",
     "ALTER TABLE sales ATTACH PARTITION loose FOR VALUES IN (9)",
     "ALTER TABLE sales DETACH PARTITION monday", "TRUNCATE monday", "DROP TABLE monday",
@@ -49,6 +51,20 @@ def test_writes_keep_working_and_tables_stay_right(streams, direct, migration, b
     for name in MODES:
         streams.catches_up(name)
     wait_until(lambda: not streams.run("TABLE freshet.health").fetchall())
+
+
+def test_two_things_that_a_query_uses_swap_names(streams):
+    streams.run("""CREATE TABLE a (n int PRIMARY KEY); CREATE TABLE b (n int PRIMARY KEY);
+                   CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 + 1;
+                   CREATE FUNCTION g(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 * 10;
+                   CREATE VIEW truth AS SELECT f(n) FROM a UNION ALL SELECT g(n) FROM b""")
+    for name, options in MODES.items():
+        streams.create(name, "TABLE truth", options)
+    for number, (kind, one, other) in enumerate([("FUNCTION", "f", "g"), ("TABLE", "a", "b")], 1):
+        streams.run(f"ALTER {kind} {one} RENAME TO x; ALTER {kind} {other} RENAME TO {one};"
+                    f" ALTER {kind} x RENAME TO {other}")
+        streams.run(f"INSERT INTO a VALUES ({number}); INSERT INTO b VALUES ({number} + 5)")
+        assert all(streams.is_current(name) for name in MODES)
 
 
 def test_what_a_dropped_schema_leaves_is_swept(streams):
