@@ -23,8 +23,16 @@ enum {
     TRIGGER_DEFINITION,
     TRIGGER_IN_PLACE,
     TRIGGER_TRUNCATES,
-    TRIGGER_HAS_STRAYS };
-enum { UNREAD_NAME = 1, UNREAD_SOURCE, UNREAD_TABLE, UNREAD_WANTED, UNREAD_KEYED, UNREAD_TURNS };
+    TRIGGER_HAS_STRAYS
+};
+enum {
+    UNREAD_NAME = 1,
+    UNREAD_SOURCE,
+    UNREAD_TABLE,
+    UNREAD_WANTED,
+    UNREAD_KEYED,
+    UNREAD_TURNS
+};
 
 static List
 words(Arena *arena, const char *text)
@@ -141,8 +149,9 @@ capture_inspect(Db *db, const char *home, Capture *capture)
     for (int i = 0; i < triggers.count; i++)
         if (anew || !db_cell_true(&triggers, i, TRIGGER_IN_PLACE))
             list_add(arena, &script, db_cell(&triggers, i, TRIGGER_DEFINITION));
-    if (capture->immediate && !turns_inspect(db, &log, db_cell_true(&found, 0, FOUND_IMMEDIATE), &script))
- return false;
+    if (capture->immediate &&
+        !turns_inspect(db, &log, db_cell_true(&found, 0, FOUND_IMMEDIATE), &script))
+        return false;
     capture->script = script.count ? list_join(arena, &script, "\n") : NULL;
     return true;
 }
@@ -217,8 +226,9 @@ if_unlocked(Db *db, const char *script)
 static bool
 release_log(Db *db, const char *home, const DbRows *unread, int row, Release how)
 {
-    Log *log = &(Log){db->arena, home, db_cell(unread, row, UNREAD_NAME),
-                      db_cell(unread, row, UNREAD_SOURCE), .table = db_cell(unread, row, UNREAD_TABLE)};
+    Log *log =
+        &(Log){db->arena, home, db_cell(unread, row, UNREAD_NAME),
+               db_cell(unread, row, UNREAD_SOURCE), .table = db_cell(unread, row, UNREAD_TABLE)};
     const char *wanted = db_cell(unread, row, UNREAD_WANTED);
     if (db_cell_true(unread, row, UNREAD_KEYED))
         return db_execute(db, keys_drop(db->arena, home, log->name));

@@ -14,7 +14,7 @@ typedef struct Capture {
     bool only;
     bool immediate; /* its writers must take turns */
     bool keyed;     /* it has a key log (keys.h), and no triggers */
-    List columns; /* the names of those that are wanted */
+    List columns;   /* the names of those that are wanted */
 
     /* Set by capture_inspect. */
     const char *name;   /* starts the names of the log's objects */

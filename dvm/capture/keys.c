@@ -1,4 +1,5 @@
-/* The log of a source's touched keys. It is a view of the home's inbox, which freshet.touch() fills. */
+/* The log of a source's touched keys. It is a view of the home's inbox, which freshet.touch()
+ * fills. */
 #include "dvm/capture/keys.h"
 
 #include "base/sql.h"

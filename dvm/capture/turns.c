@@ -36,7 +36,8 @@ turns_inspect(Db *db, const Log *log, bool recorded, List *script)
         in_place &= db_cell_true(&triggers, i, 1);
     if (!in_place) {
         const char *body = sql_format(
-            arena, "BEGIN PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); RETURN NULL; END",
+            arena,
+            "BEGIN PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); RETURN NULL; END",
             log->home, log->name);
         list_add(arena, script,
                  sql_format(arena,

@@ -4,7 +4,8 @@
 
 #include "dvm/capture/log.h"
 
-/* Adds the statements that install what is missing. `recorded`: freshet.logs says they are there. */
+/* Adds the statements that install what is missing. `recorded`: freshet.logs says they are there.
+ */
 bool turns_inspect(Db *db, const Log *log, bool recorded, List *script) DB_CHECKED;
 
 /* Returns statements. */

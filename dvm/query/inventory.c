@@ -20,8 +20,12 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
     for (int i = 0; i < rows->count; i++) {
         if (!relation || strcmp(relation->oid, db_cell(rows, i, 0)) != 0) {
             relation = arena_make(arena, Relation);
-            *relation = (Relation){db_cell(rows, i, 0), db_cell(rows, i, 1), db_cell(rows, i, 2),
-                                   .is_view = db_cell_true(rows, i, 3), .shadowed = db_cell_true(rows, i, 9), .keyed = db_cell_true(rows, i, 10)};
+            *relation = (Relation){db_cell(rows, i, 0),
+                                   db_cell(rows, i, 1),
+                                   db_cell(rows, i, 2),
+                                   .is_view = db_cell_true(rows, i, 3),
+                                   .shadowed = db_cell_true(rows, i, 9),
+                                   .keyed = db_cell_true(rows, i, 10)};
             relation->definition = relation->is_view || db_cell_true(rows, i, 4) ? "" : NULL;
             list_add(arena, &inventory->glossary.relations, relation);
             if (strcmp(sql_format(arena, "%I.%I", relation->schema, relation->name), view) == 0)
@@ -59,7 +63,7 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
         {"recursion", .any = &inventory->recurses},
         {"shielding view", .any = &inventory->has_shielding_view},
         {"foreign", .any = &inventory->reads_foreign},
-{"clock", .any = &inventory->uses_clock},
+        {"clock", .any = &inventory->uses_clock},
         {"inexact text", .any = &inventory->inexact_text},
     };
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
@@ -75,9 +79,10 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
 }
 
 bool
-inventory_take(Db *db, const char *view, const char *entry, const char *capture, Inventory *inventory)
+inventory_take(Db *db, const char *view, const char *entry, const char *capture,
+               Inventory *inventory)
 {
- const SqlPart parts[] = {{"view", view}, {"entry", entry}, {"capture", capture}, {NULL, NULL}};
+    const SqlPart parts[] = {{"view", view}, {"entry", entry}, {"capture", capture}, {NULL, NULL}};
     DbRows relations = {0};
     DbRows facts = {0};
     if (!ask(db, inventory_relations_sql, parts, &relations) ||

@@ -22,7 +22,8 @@ typedef struct Inventory {
 } Inventory;
 
 /* `view` and `entry`, the function that holds the creator's settings, are qualified names. */
-bool inventory_take(Db *db, const char *view, const char *entry, const char *capture, Inventory *inventory) DB_CHECKED;
+bool inventory_take(Db *db, const char *view, const char *entry, const char *capture,
+                    Inventory *inventory) DB_CHECKED;
 
 /* Sets `text`, or else `problem` if the server cannot give it back faithfully. `scratch` is a free
  * name. */

@@ -18,10 +18,10 @@ typedef struct Relation {
     bool is_view;
     bool shadowed; /* it has no triggers, and is compared with a copy */
     bool keyed;    /* and the proxy logs its key for each row that is written */
-    List columns; /* names */
-    List types;   /* one OID for each column */
-    List key;     /* names of the primary key's columns */
-    List ordered; /* names of the columns that lead a B-tree */
+    List columns;  /* names */
+    List types;    /* one OID for each column */
+    List key;      /* names of the primary key's columns */
+    List ordered;  /* names of the columns that lead a B-tree */
     /*
      * Canonical text of "SELECT FROM (query) q". A table has one if it has virtual columns, which
      * the query computes from the stored ones.

@@ -14,8 +14,8 @@ typedef struct Rule {
     const char *(*apply)(Program *program, Stage *stage);
 } Rule;
 
-extern const Rule source_rule, shadow_rule, keyed_shadow_rule, linear_rule, union_rule, join_rule, band_rule, fixpoint_rule,
-    copy_rule, running_rule, by_key_rule, reserve_rule, feedback_rule;
+extern const Rule source_rule, shadow_rule, keyed_shadow_rule, linear_rule, union_rule, join_rule,
+    band_rule, fixpoint_rule, copy_rule, running_rule, by_key_rule, reserve_rule, feedback_rule;
 
 /* Values in SQL, each with the column that gives its type. */
 typedef struct Terms {

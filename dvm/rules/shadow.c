@@ -20,10 +20,9 @@ key_type(const Program *program, const Stage *stage)
 const char *
 shadow_define_keys(const Program *program, const Stage *stage)
 {
-    return sql_format(program->arena, "CREATE VIEW %s AS SELECT %s FROM %s",
-                      key_type(program, stage),
-                      terms_list(program, terms_own(program, &stage->keys, "")),
-                      state_name(program, stage));
+    return sql_format(
+        program->arena, "CREATE VIEW %s AS SELECT %s FROM %s", key_type(program, stage),
+        terms_list(program, terms_own(program, &stage->keys, "")), state_name(program, stage));
 }
 
 static const char *
@@ -60,13 +59,13 @@ compare_keys(Program *program, Stage *stage, const char *keys, const char *test)
     const char *from =
         sql_format(arena, "unnest(%s) key$, LATERAL (SELECT * FROM (%s) x$ WHERE %s OFFSET 0) x$",
                    keys, define(program, stage), test);
-    const char *among = sql_format(
-        arena,
-        "state$.ctid = ANY (ARRAY(SELECT x$.t FROM unnest(%s) key$, LATERAL (\n"
-        "                SELECT x$.ctid AS t FROM %s x$ WHERE %s OFFSET 0) x$))",
-        keys, state_name(program, stage),
-        terms_match(program, terms_own(program, &stage->keys, "x$."),
-                    terms_own(program, &stage->keys, "key$."), &stage->keys));
+    const char *among =
+        sql_format(arena,
+                   "state$.ctid = ANY (ARRAY(SELECT x$.t FROM unnest(%s) key$, LATERAL (\n"
+                   "                SELECT x$.ctid AS t FROM %s x$ WHERE %s OFFSET 0) x$))",
+                   keys, state_name(program, stage),
+                   terms_match(program, terms_own(program, &stage->keys, "x$."),
+                               terms_own(program, &stage->keys, "key$."), &stage->keys));
     return compare(program, stage, from, among);
 }
 
@@ -88,9 +87,10 @@ follow_keys(Program *program, Stage *stage)
         "${comparison}",
         {"unnamed", test ? "NOT (k IS NOT NULL)" : "true"}, {"keys", keys}, {"type", type},
         {"home", program->home}, {"read", arena_printf(arena, "%s#read", stage->log)},
-        {"comparison", test ? term_if(program, sql_format(arena, "%s IS NOT NULL AND NOT astray", keys),
-                                      compare_keys(program, stage, keys, test))
-                            : ""});
+        {"comparison",
+         test ? term_if(program, sql_format(arena, "%s IS NOT NULL AND NOT astray", keys),
+                        compare_keys(program, stage, keys, test))
+              : ""});
 }
 
 static const char *
@@ -103,8 +103,9 @@ apply(Program *program, Stage *stage)
         arena,
         "%sreread := true;\nIF differing > budget THEN RAISE 'the change is too large'; END IF;\n"
         "IF NOT astray THEN unlogged := unlogged + differing; END IF;\n",
-        term_scanning(program, compare(program, stage,
-                                       sql_format(arena, "(%s) x$", define(program, stage)), "true")));
+        term_scanning(
+            program,
+            compare(program, stage, sql_format(arena, "(%s) x$", define(program, stage)), "true")));
     return sql_format(
         arena, "%s%s", stage->keys.count ? follow_keys(program, stage) : "astray := false;\n",
         term_if(program, sql_format(arena, "astray OR %L::regclass = ANY (doubted)", name),
