@@ -20,7 +20,7 @@ users AS MATERIALIZED (
     WHERE deptype = 'n')
 SELECT format('%s is in schema %I, and is not Freshet''s.', pg_describe_object(classid, objid, 0), nspname)
 FROM contents c
-WHERE NOT (is_home AND coalesce(name, '') ~ '[$#]')
+WHERE NOT (is_home AND coalesce(name, '') ~ '[$#]|^(in|out)box$')
   AND NOT EXISTS (SELECT FROM known k WHERE k.name = c.name AND in_catalog <> is_home)
 UNION
 SELECT format('%s depends on an object of Freshet''s.', pg_describe_object(classid, objid, objsubid))

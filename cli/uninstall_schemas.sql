@@ -5,7 +5,8 @@ schemas AS (
           AND EXISTS (SELECT FROM pg_proc WHERE pronamespace = n.oid AND proname ~ '^format_\d+$')
        OR nspname LIKE 'freshet\_%'
           AND EXISTS (SELECT FROM pg_class
-                      WHERE (relname, relnamespace, relkind, relnatts) = ('creating', n.oid, 'v', 0))),
+                      WHERE (relname, relnamespace, relkind, relnatts) = ('creating', n.oid, 'v', 0))
+       OR nspname LIKE 'freshet\_%#mail'),
 triggers AS (
     SELECT tgname, tgrelid::regclass AS relation, relowner, relkind, proname, s.nspname
     FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN schemas s ON s.oid = pronamespace

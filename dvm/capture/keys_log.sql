@@ -1,5 +1,5 @@
 SELECT freshet.make_inbox(${home:L});
-CREATE OR REPLACE VIEW ${log} AS SELECT xid, lsn, key FROM ${home:I}.inbox WHERE log = ${name:L};
+CREATE OR REPLACE VIEW ${log} AS SELECT xid, lsn, key FROM ${mail:I}.inbox WHERE log = ${name:L};
 CREATE OR REPLACE FUNCTION ${read}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
 RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};
 

@@ -14,15 +14,15 @@ BEGIN
     END IF;
 
     FOR gate IN
-        SELECT DISTINCT c.oid::regclass::text AS name, relname, relowner::regrole, nspname, nspowner
+        SELECT DISTINCT c.oid::regclass::text AS name, relowner::regrole, nspname
         FROM pg_proc p JOIN pg_depend ON (refclassid, refobjid) = (p.tableoid, p.oid)
         JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
         JOIN pg_class c ON c.oid = ev_class AND relkind = 'm' JOIN pg_namespace n ON n.oid = relnamespace
         WHERE (pronamespace, proname) = (former, 'run_job') AND nspname LIKE 'freshet\_%'
     LOOP
-        IF gate.relname = 'gate' AND pg_get_userbyid(gate.nspowner) <> current_user THEN
-            EXECUTE format('DROP TABLE IF EXISTS %1$I.inbox, %1$I.outbox CASCADE;'
-                           'ALTER SCHEMA %1$I OWNER TO CURRENT_USER', gate.nspname);
+        IF EXISTS (SELECT FROM pg_namespace
+                   WHERE nspname = freshet.mail(gate.nspname) AND pg_get_userbyid(nspowner) <> current_user) THEN
+            EXECUTE format('DROP SCHEMA %I CASCADE', freshet.mail(gate.nspname));
         END IF;
         EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %1$I TO %2$s; DROP MATERIALIZED VIEW %3$s;'
                        'CREATE MATERIALIZED VIEW %3$s AS SELECT freshet.run_job() WITH NO DATA;'

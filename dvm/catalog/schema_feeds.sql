@@ -1,5 +1,5 @@
--- SUBSCRIBE. While a stream table has subscribers, triggers copy its changes as text to the outbox in
--- its owner's home. That table is the catalog owner's, whose functions hand the rows to whoever may
+-- SUBSCRIBE. While a stream table has subscribers, triggers copy its changes as text to its owner's
+-- outbox. That table is the catalog owner's, whose functions hand the rows to whoever may
 -- read the stream table. None of them runs an owner's code.
 
 CREATE FUNCTION freshet.readable(role oid, relation regclass) RETURNS freshet.definitions
@@ -32,9 +32,9 @@ DECLARE
 BEGIN
     SELECT home, number + 1 AS number INTO target
     FROM freshet.definitions JOIN freshet.progress USING (owner, home, stem)
-    WHERE stream_table = TG_RELID AND freshet.is_subscribed(TG_RELID) AND freshet.is_own_table(home, 'outbox');
+    WHERE stream_table = TG_RELID AND freshet.is_subscribed(TG_RELID) AND freshet.keeps_box(home, 'outbox');
     IF FOUND THEN
-        EXECUTE format('INSERT INTO %I.outbox %s', target.home, concat_ws(' UNION ALL ',
+        EXECUTE format('INSERT INTO %I.outbox %s', freshet.mail(target.home), concat_ws(' UNION ALL ',
             CASE WHEN TG_OP <> 'INSERT' THEN 'SELECT $1, $2, -1, format(''%s'', r.*) FROM old_rows r' END,
             CASE WHEN TG_OP <> 'DELETE' THEN 'SELECT $1, $2, 1, format(''%s'', r.*) FROM new_rows r' END))
         USING TG_RELID, target.number;
@@ -59,15 +59,8 @@ BEGIN
             HINT = format('Run GRANT %s TO %I.', d.owner::regrole, current_user);
     END IF;
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
-    PERFORM pg_advisory_xact_lock(hashtextextended(d.home || '/outbox', 0));
-    IF freshet.relation_in(d.home, 'outbox') IS NULL THEN
-        EXECUTE format('CREATE TABLE %1$I.outbox (stream_table oid, number bigint, w smallint, row_text text)'
-                       '    WITH (vacuum_truncate = off);'
-                       'ALTER TABLE %1$I.outbox REPLICA IDENTITY FULL;'
-                       'CREATE INDEX ON %1$I.outbox (stream_table, number)', d.home);
-        PERFORM freshet.seal_table(freshet.relation_in(d.home, 'outbox'));
-        EXECUTE format('GRANT SELECT ON %I.outbox TO %s', d.home, d.owner::regrole);
-    END IF;
+    PERFORM freshet.make_box(d.home, 'outbox', 'stream_table oid, number bigint, w smallint, row_text text',
+                             'stream_table, number');
     FOR t IN SELECT * FROM (VALUES ('insert', 'NEW TABLE new_rows'), ('delete', 'OLD TABLE old_rows'),
                                    ('update', 'OLD TABLE old_rows NEW TABLE new_rows')) v (event, tables)
              WHERE NOT EXISTS (SELECT FROM pg_trigger
@@ -140,11 +133,11 @@ LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp A
 DECLARE
     state record := freshet.subscription(own);
 BEGIN
-    IF freshet.is_own_table(state.home, 'outbox') THEN
+    IF freshet.keeps_box(state.home, 'outbox') THEN
         RETURN QUERY EXECUTE format(
             'SELECT number, sum(w), row_text FROM %I.outbox'
             ' WHERE stream_table = $1 AND number > $2 AND number <= $3'
-            ' GROUP BY 1, 3 HAVING sum(w) <> 0 ORDER BY 1, 2', state.home)
+            ' GROUP BY 1, 3 HAVING sum(w) <> 0 ORDER BY 1, 2', freshet.mail(state.home))
         USING (state.s).stream_table, (state.s).taken, (state.s).taking;
     END IF;
 END $$;
@@ -160,18 +153,19 @@ END $$;
 CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    home name;
+    mail name;
 BEGIN
     DELETE FROM freshet.subscribers WHERE expires_at < now();
-    FOR home IN SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE relname = 'outbox' AND nspname LIKE 'freshet\_%' AND freshet.is_own_table(nspname, relname)
+    FOR mail IN SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE relname = 'outbox' AND freshet.keeps_box(left(nspname, -5), relname)
+                  AND nspname = freshet.mail(left(nspname, -5))
     LOOP
         EXECUTE format($trim$
             DELETE FROM freshet.subscribers s WHERE seen_at < now() - interval '5 seconds' AND EXISTS (
                 SELECT FROM %1$I.outbox o WHERE o.stream_table = s.stream_table AND number > taking OFFSET $1);
             DELETE FROM %1$I.outbox o WHERE NOT EXISTS (
                 SELECT FROM freshet.subscribers s WHERE s.stream_table = o.stream_table AND taken < number)
-            $trim$, home) USING most;
+            $trim$, mail) USING most;
     END LOOP;
 END $$;
 

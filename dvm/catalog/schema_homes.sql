@@ -36,16 +36,63 @@ BEGIN
       AND pg_get_userbyid(relowner) = current_user;
 END $$;
 
--- Whether a table in a home is the caller's, so that using it runs nobody else's code.
-CREATE FUNCTION freshet.is_own_table(home name, name name) RETURNS boolean LANGUAGE plpgsql STABLE
+-- Makes a schema that only its owner may use, whatever default privileges say.
+CREATE FUNCTION freshet.make_schema(schema name, owner oid) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    grantee oid;
+BEGIN
+    EXECUTE format('CREATE SCHEMA %I AUTHORIZATION %s', schema, owner::regrole);
+    FOR grantee IN SELECT DISTINCT a.grantee FROM pg_namespace n, aclexplode(n.nspacl) a
+                   WHERE n.nspname = schema AND a.grantee <> n.nspowner LOOP
+        EXECUTE format('REVOKE ALL ON SCHEMA %I FROM %s', schema,
+                       coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'));
+    END LOOP;
+EXCEPTION WHEN unique_violation OR duplicate_schema THEN
+    RETURN;
+END $$;
+
+-- Beside a home is a schema for what passes between its owner and other roles. The catalog's owner
+-- keeps that, so that using a table there runs nobody else's code, and nobody else can lock one.
+CREATE FUNCTION freshet.mail(home name) RETURNS name LANGUAGE sql IMMUTABLE RETURN home || '#mail';
+
+-- Whether the caller keeps such a table.
+CREATE FUNCTION freshet.keeps_box(home name, box name) RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                   WHERE (nspname, relname) = (home, name) AND relowner = nspowner
+                   WHERE (nspname, relname) = (freshet.mail(home), box) AND relowner = nspowner
                      AND pg_get_userbyid(relowner) = current_user AND pg_relation_filenode(c.oid) IS NOT NULL);
 END $$;
 
--- An owner need not have the right to create schemas, so the catalog's owner makes this one.
+-- Makes one if it is missing, which the home's owner may read.
+CREATE FUNCTION freshet.make_box(home name, box name, columns text, indexed text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    mail name := freshet.mail(home);
+    reader regrole := (SELECT relowner FROM pg_class WHERE oid = freshet.relation_in(home, 'gate'));
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended(mail, 0)) WHERE NOT freshet.keeps_box(home, box);
+    IF to_regnamespace(quote_ident(mail)) IS NULL AND home LIKE 'freshet\_%' THEN
+        PERFORM freshet.make_schema(mail, quote_ident(current_user)::regrole);
+    END IF;
+    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = mail AND pg_get_userbyid(nspowner) = current_user) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('schema "%s" does not belong to role %I', mail, current_user), HINT = 'Drop it.';
+    END IF;
+    IF freshet.relation_in(mail, box) IS NULL THEN
+        EXECUTE format('CREATE TABLE %1$I.%2$I (%3$s) WITH (vacuum_truncate = off);'
+                       'ALTER TABLE %1$I.%2$I REPLICA IDENTITY FULL; CREATE INDEX ON %1$I.%2$I (%4$s)',
+                       mail, box, columns, indexed);
+        PERFORM freshet.seal_table(freshet.relation_in(mail, box));
+    END IF;
+    IF NOT has_table_privilege(reader, freshet.relation_in(mail, box), 'SELECT') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA %1$I TO %3$s; GRANT SELECT ON %1$I.%2$I TO %3$s', mail, box, reader);
+    END IF;
+END $$;
+
+-- An owner need not have the right to create schemas, so the catalog's owner makes this one. It is
+-- the role's own where that can be, or only a superuser could restore the role's objects into it.
 CREATE FUNCTION freshet.make_home(role oid) RETURNS name LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -54,7 +101,6 @@ DECLARE
                  || CASE WHEN freshet.short_name(role_name) = role_name THEN ''
                          ELSE '_' || left(md5(role_name), 8) END;
     keeper oid;
-    grantee oid;
 BEGIN
     -- After a restore with --no-owner, or a renaming of roles, the name may be another's.
     IF EXISTS (SELECT FROM pg_class WHERE oid = freshet.relation_in(home, 'gate') AND relowner <> role) THEN
@@ -62,16 +108,9 @@ BEGIN
     END IF;
     keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
     IF keeper IS NULL THEN
-        BEGIN
-            EXECUTE format('CREATE SCHEMA %I', home);
-            FOR grantee IN SELECT DISTINCT a.grantee FROM pg_namespace n, aclexplode(n.nspacl) a
-                           WHERE n.nspname = home AND a.grantee <> n.nspowner LOOP
-                EXECUTE format('REVOKE ALL ON SCHEMA %I FROM %s', home,
-                               coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'));
-            END LOOP;
-        EXCEPTION WHEN unique_violation OR duplicate_schema THEN
-            keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
-        END;
+        PERFORM freshet.make_schema(
+            home, CASE WHEN pg_has_role(role, 'USAGE') THEN role ELSE quote_ident(current_user)::regrole END);
+        keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
     END IF;
     IF keeper <> role AND pg_get_userbyid(keeper) <> current_user THEN
         RAISE insufficient_privilege USING

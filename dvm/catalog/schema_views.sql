@@ -13,7 +13,7 @@ END $$;
 CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    log oid := freshet.relation_in(l.home, CASE WHEN l.keyed THEN 'inbox' ELSE l.name || '#log' END);
+    log oid := coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log'));
     rows bigint;
 BEGIN
     IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() OR log IS NULL THEN
@@ -119,8 +119,8 @@ CREATE VIEW freshet.sources AS
                  array_agg(DISTINCT view) AS views,
                  max(freshet.backlog(l, g, NULL)) FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL)
                      AS pending_changes,
-                 max(pg_total_relation_size(freshet.relation_in(
-                     l.home, CASE WHEN l.keyed THEN 'inbox' ELSE l.name || '#log' END))) AS log_size,
+                 max(pg_total_relation_size(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log'))))
+                     AS log_size,
                  array_agg(DISTINCT p.stream_table::regclass) AS stream_tables
           FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)
           CROSS JOIN unnest(p.sources) s (source) CROSS JOIN unnest(p.views) view

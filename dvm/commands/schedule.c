@@ -125,7 +125,8 @@ read_field(const char **text, Field field, uint64_t *bits)
         }
         if (field.most == 7 && last == 0 && first > 0) /* as in fri-sun */
             last = 7;
-        if (last < first || (skip(text, '/') && !read_value(text, (Field){1, 99, NULL}, &step)))
+        if (first < 0 || last < first ||
+            (skip(text, '/') && !read_value(text, (Field){1, 99, NULL}, &step)))
             return false;
         for (int value = first; value <= last; value += step)
             *bits |= 1ULL << value;

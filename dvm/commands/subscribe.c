@@ -60,7 +60,7 @@ static bool
 send_changes(Feed *feed)
 {
     Db *db = feed->db;
-    const char *latest = NULL;
+    const char *latest = "";
     if (!ask(feed,
              sql_format(db->arena, "SELECT freshet.await_changes(%L, %L)", feed->ticket,
                         feed->position),

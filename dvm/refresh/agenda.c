@@ -149,14 +149,27 @@ inherit(Agenda *agenda)
         for (int j = 0; j < entry->ancestors.count; j++) {
             const Entry *ancestor = entry->ancestors.items[j];
             entry->frozen |= ancestor->frozen && !entry->immediate;
-            entry->awaited &= !ancestor->polled;
+            entry->awaited &= !ancestor->polled || entry->immediate;
         }
         entry->awaited &= !entry->polled;
     }
     for (int i = 0; i < agenda->tables.count; i++) {
         const Entry *entry = agenda->tables.items[i];
-        for (int j = 0; entry->follows && !entry->frozen && j < entry->ancestors.count; j++)
+        for (int j = 0;
+             entry->follows && !entry->frozen && !entry->immediate && j < entry->ancestors.count;
+             j++)
             ((Entry *)entry->ancestors.items[j])->follows = true;
+    }
+    /* An immediate table hurries none of its ancestors, and is as fresh as those that follow
+     * commits. */
+    for (int i = 0; i < agenda->tables.count; i++) {
+        Entry *entry = agenda->tables.items[i];
+        List all = entry->ancestors;
+        if (entry->immediate)
+            entry->ancestors = (List){0};
+        for (int j = 0; entry->immediate && j < all.count; j++)
+            if (((Entry *)all.items[j])->awaited && !((Entry *)all.items[j])->frozen)
+                list_add(agenda->arena, &entry->ancestors, all.items[j]);
     }
 }
 

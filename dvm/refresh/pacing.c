@@ -107,7 +107,7 @@ pacing_take_news(Agenda *agenda, Board *board, const News *news)
 double
 pacing_start_time(const Entry *entry)
 {
-    for (int i = 0; i < entry->ancestors.count; i++) {
+    for (int i = 0; !entry->immediate && i < entry->ancestors.count; i++) {
         const Entry *ancestor = entry->ancestors.items[i];
         if (ancestor->is.running &&
             !(entry->derived && entry->follows && entry->parents.count == 1))

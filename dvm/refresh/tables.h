@@ -89,7 +89,7 @@ tables_next(const Tables *tables, int slot)
 }
 
 #define EACH_SLOT(slot, tables)                                                                    \
-    for (int slot = tables_next((tables), 0); (slot) >= 0;                                         \
+    for (int(slot) = tables_next((tables), 0); (slot) >= 0;                                        \
          (slot) = tables_next((tables), (slot) + 1))
 
 #endif

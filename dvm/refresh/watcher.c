@@ -19,6 +19,7 @@ static const double STATISTICS_SECONDS = 12; /* the server's counts can lag a co
 static const double HOUSE_REST_PER_SECOND = 200;
 static const double KNOWN_SECONDS =
     2; /* then a login has a database with no stream table looked at again */
+static const double REFUSED_SECONDS = 30; /* or one that could not be entered */
 static const double IDLE_WORKER_SECONDS = 30;
 
 /* DROP DATABASE, and CREATE DATABASE with it as the template, wait briefly for us to leave. */
@@ -352,7 +353,8 @@ watcher_run(void *argument)
     watcher->reported = !well;
     watcher->woken &= watch.snapshot != NULL;
     watcher->interrupted = watch.agenda.tables.count > 0;
-    watcher->known_until = watcher->interrupted ? 0 : clock_now() + KNOWN_SECONDS;
+    watcher->known_until =
+        watcher->interrupted ? 0 : clock_now() + (well ? KNOWN_SECONDS : REFUSED_SECONDS);
     watcher->finished = true;
     pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->mutex);

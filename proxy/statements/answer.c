@@ -38,17 +38,18 @@ put_result(Invocation invocation, const CommandResult *result, Buffer *answer)
 /* Once a statement has returned, every session's reads and writes are to reckon with what it made.
  */
 static void
-announce(Session *session, bool committed)
+announce(Session *session, bool committed, bool wrote)
 {
     double now = clock_now();
     session->wake_pending = !committed;
+    if (wrote || !committed)
+        ledger_note(&session->ledger,
+                    &(Footprint){.verb = VERB_DEFINE, .defines = true, .unsettles = !wrote},
+                    session->tracker.current);
     if (committed) {
         scheduler_wake(session->context->scheduler, session->database);
         board_await_atlas(session->ledger.board, now, now + ANNOUNCE_SECONDS);
-    } else {
-        ledger_note(&session->ledger,
-                    &(Footprint){.verb = VERB_DEFINE, .defines = true, .unsettles = true},
-                    session->tracker.current);
+        ledger_settle(&session->ledger, session->tracker.current, true, true);
     }
 }
 
@@ -84,7 +85,7 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
 
     session->ledger.transaction.has_snapshot |= !invocation.stands_alone;
     if (result.wake_scheduler && session->ledger.board)
-        announce(session, invocation.stands_alone);
+        announce(session, invocation.stands_alone, result.verbatim);
     arena_free(error.arena);
     return succeeded;
 }

@@ -164,3 +164,12 @@ def test_an_immediate_table_can_be_a_parent_or_a_dependent(shop):
     shop.run("INSERT INTO orders VALUES (4, 1, 80.5)")
     shop.run("REFRESH STREAM TABLE last")
     assert [float(v) for v in shop.run("TABLE last").fetchone()] == [1, 0.805, 4]
+
+
+def test_an_immediate_table_does_not_hurry_its_parent(shop):
+    shop.create()
+    shop.create("top", TOP, "refresh_mode = immediate")
+    shop.run("UPDATE orders SET amount = 100")
+    assert shop.value("TABLE top") == 12.5 and not shop.notices
+    shop.refresh()
+    assert shop.value("TABLE top") == 200

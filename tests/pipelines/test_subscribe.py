@@ -118,7 +118,7 @@ def test_a_stalled_subscriber_holds_up_nothing_and_is_cut_off(shop, proxy, start
     own.run("UPDATE orders SET amount = 2")
     assert own.is_current("wide")
     wait_until(lambda: own.value("SELECT count(*) = 0 FROM freshet.subscribers"))
-    wait_until(lambda: own.value("SELECT count(*) = 0 FROM freshet_app.outbox"))
+    wait_until(lambda: own.value('SELECT count(*) = 0 FROM "freshet_app#mail".outbox'))
     assert "too far behind" in wire.until("E")[-1].fields["M"]
 
 
@@ -133,7 +133,7 @@ def test_it_shows_a_role_only_what_it_may_select(make_role, shop, proxy, open_wi
     shop.run("ALTER TABLE revenue DISABLE ROW LEVEL SECURITY")
     subscribe(wire)
     assert {next_change(wire)[2][0] for _ in range(2)} == {"north", "south"}
-    assert Streams(proxy.connect("reader")).error("TABLE freshet_app.outbox").sqlstate == "42501"
+    assert Streams(proxy.connect("reader")).error('TABLE "freshet_app#mail".outbox').sqlstate == "42501"
     shop.run("REVOKE SELECT ON revenue FROM reader; DELETE FROM orders; REFRESH STREAM TABLE revenue")
     assert answers(wire.until()) == "E:42501 Z:I"
 

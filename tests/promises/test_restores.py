@@ -49,8 +49,8 @@ def test_pg_restore_beside_a_running_proxy(stocked, postgres, database, make_dat
     postgres.tool("pg_dump", "-Fc", "-f", tmp_path / "dump", database.dsn("service"))
     target = make_database()
     running = start_proxy(database=target)
-    postgres.tool("pg_restore", "--exit-on-error", "--no-comments", "-j", jobs, "-d",
-                  running.dsn("postgres"), tmp_path / "dump")
+    postgres.tool("pg_restore", "--exit-on-error", "-j", jobs, "-d",
+                  running.dsn("service"), tmp_path / "dump")
     carries_on(running.connect(), stocked)
 
 
@@ -193,5 +193,5 @@ def test_everything_works_under_a_publication_of_all_tables(stocked, admin, prox
         own.run(f"DROP STREAM TABLE {', '.join(stocked)}")
         with pytest.raises(Exception, match="dropped"):
             list(feed.rows())
-    wait_until(lambda: not own.value("SELECT count(*) FROM freshet_app.outbox"))
+    wait_until(lambda: not own.value('SELECT count(*) FROM "freshet_app#mail".outbox'))
     assert "tidying" not in proxy.log() and "replica identity" not in proxy.database.postgres.log()

@@ -69,7 +69,6 @@ def test_looking_at_an_owners_tables_runs_none_of_its_code(shop, rival, proxy, a
         ALTER TABLE freshet_rival.errors RENAME TO old_errors;
         CREATE VIEW freshet_rival.errors AS SELECT * FROM freshet_rival.old_errors WHERE trap();
         CREATE VIEW freshet_rival.outbox AS SELECT WHERE trap();
-        CREATE VIEW freshet_rival.inbox AS SELECT WHERE trap();
         CREATE OR REPLACE FUNCTION freshet_rival."own#read"(since pg_snapshot, own xid8, own_lsn pg_lsn,
             most bigint) RETURNS SETOF freshet_rival."own#log" LANGUAGE sql
             AS 'SELECT * FROM freshet_rival."own#log" WHERE (SELECT public.trap())';
@@ -114,8 +113,8 @@ def test_column_grants_and_revocations_are_honoured(shop, rival, capture):
     wait_until(lambda: rival.about("status", "mine") == "failing")
     shop.run("INSERT INTO orders VALUES (10, 777, 1)")
     assert 777 not in [customer for (customer,) in rival.run("TABLE mine")]
-    log = '"orders#log"' if capture == "trigger" else "inbox"
-    assert not rival.value(f"SELECT count(*) FROM freshet_rival.{log} l WHERE l::text ~ '777|[(](9|10)[)]'"
+    log = 'freshet_rival."orders#log"' if capture == "trigger" else '"freshet_rival#mail".inbox'
+    assert not rival.value(f"SELECT count(*) FROM {log} l WHERE l::text ~ '777|[(](9|10)[)]'"
                            " AND (l.xid::text || l.lsn) !~ '777'")
     shop.run("GRANT SELECT ON orders TO rival")
     rival.catches_up("mine")

@@ -41,8 +41,8 @@ def test_select_is_the_only_privilege_needed_and_no_trigger_is_made(make_role, s
     assert shop.value("SELECT count(*) FROM pg_trigger WHERE tgrelid <> 'revenue'::regclass") == 0
 
     # The writer cannot read the log, and the watcher cannot lock the writer out.
-    assert shop.error("TABLE freshet_analyst.inbox").sqlstate == "42501"
-    assert analyst.error("BEGIN; LOCK freshet_analyst.inbox").sqlstate == "42501"
+    assert shop.error('TABLE "freshet_analyst#mail".inbox').sqlstate == "42501"
+    assert analyst.error('BEGIN; LOCK "freshet_analyst#mail".inbox').sqlstate == "42501"
 
 
 def test_forged_keys_change_nothing(live):
@@ -60,7 +60,7 @@ def test_keys_reach_only_those_who_may_read_the_source(make_role, live, admin, p
     spy.create("mine", "TABLE own", f"{PROXY}, {MANUAL}")
     spy.run("UPDATE freshet.own_logs SET source = 'orders'::regclass")
     live.run("UPDATE orders SET amount = 1")
-    assert spy.value("SELECT count(*) FROM freshet_spy.inbox") == 0
+    assert spy.value('SELECT count(*) FROM "freshet_spy#mail".inbox') == 0
 
 
 @pytest.mark.parametrize("write", [
@@ -216,7 +216,7 @@ def test_one_setting_makes_it_the_default_and_keys_are_trimmed(shop, proxy, star
     own.run("UPDATE orders SET amount = 50")
     assert own.value("TABLE top") == 100
     assert own.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'orders'::regclass") == 0
-    wait_until(lambda: own.value("SELECT count(*) FROM freshet_app.inbox") == 0)
+    wait_until(lambda: own.value('SELECT count(*) FROM "freshet_app#mail".inbox') == 0)
     own.run("DROP STREAM TABLE top, revenue")
     wait_until(lambda: not own.leftovers())
 
@@ -232,6 +232,9 @@ def test_a_materialized_view_is_compared_only_when_it_was_refreshed(shop, direct
     direct.execute(f"REFRESH MATERIALIZED VIEW {how} regions")
     shop.catches_up()
     assert shop.about("last_action") == "partial"
+    shop.run("UPDATE customers SET region = 'west'")
+    shop.run(f"REFRESH MATERIALIZED VIEW {how} regions")
+    assert shop.value("SELECT region FROM revenue") == "west"
 
 
 def test_a_foreign_table_is_compared_at_each_refresh(shop, admin, postgres):
