@@ -43,11 +43,13 @@ def refresh_time(connection: Connection, table: str) -> float:
 
 
 def listen(proxy: Proxy, table: str) -> Connection:
-    """A connection around the proxy that is told when the table changes. Polling would take a core."""
+    """A direct connection that is told when the table changes. Polling would take a core."""
     reader = proxy.database.connect()
     reader.execute(f"""
-        CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NOTIFY seen; RETURN NULL; END';
-        CREATE TRIGGER tell AFTER UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION tell(); LISTEN seen""")
+        CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN NOTIFY seen; RETURN NULL; END';
+        CREATE TRIGGER tell AFTER UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION tell();
+        LISTEN seen""")
     return reader
 
 
@@ -104,7 +106,8 @@ def measure_crowd(server: Postgres, tables: int, rounds: int, seconds: int) -> N
         connection = make_chain(crowded, 1, "continuous")
         for number in range(tables):
             connection.execute(SOURCE.format(f"idle{number}", 10))
-            connection.execute(f"CREATE STREAM TABLE sum{number} AS SELECT sum(n) FROM idle{number}")
+            connection.execute(
+                f"CREATE STREAM TABLE sum{number} AS SELECT sum(n) FROM idle{number}")
         print(f"\nWith {tables} idle stream tables, proxy and server use"
               f" {idle_share(crowded, seconds):.2%} of a core.")
         with running_proxy(server.create_database()) as lonely:
@@ -112,7 +115,8 @@ def measure_crowd(server: Postgres, tables: int, rounds: int, seconds: int) -> N
             print_header("Commit to visible, in ms", f"Among {tables}", "Alone", "Ratio", "p99")
             readers = [listen(proxy, "level1") for proxy in (crowded, lonely)]
             for label, writers in [("Through the proxy", [crowded.connect(), lonely.connect()]),
-                                   ("Around it", [crowded.database.connect(), lonely.database.connect()])]:
+                                   ("Around it", [crowded.database.connect(),
+                                                  lonely.database.connect()])]:
                 compare(label, [lambda: lag(writers[0], readers[0], "level1"),
                                 lambda: lag(writers[1], readers[1], "level1")], rounds)
             write = statistics.median(timed(lambda: writers[1].execute(WRITE)) for _ in range(200))

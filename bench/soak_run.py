@@ -14,7 +14,8 @@ from paired import print_header, print_row
 TABLES = {
     "balances": "AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
     "total": "AS SELECT sum(sum) FROM balances",
-    "tellers": "WITH (capture = proxy) AS SELECT bid, max(tbalance) FROM pgbench_tellers GROUP BY 1",
+    "tellers": "WITH (capture = proxy)"
+               " AS SELECT bid, max(tbalance) FROM pgbench_tellers GROUP BY 1",
     "busiest": "WITH (schedule = '5s') AS"
                " SELECT tid, count(*) FROM pgbench_history GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 3",
 }
@@ -32,14 +33,16 @@ def sample(proxy: Proxy, admin: Connection) -> list[float]:
     """In megabytes."""
     pages = int(Path(f"/proc/{proxy.pid}/statm").read_text().split()[1])
     sizes = [next(iter(admin.execute("SELECT sum(pg_total_relation_size(oid)) FROM pg_class"
-                                     f" WHERE relkind = 'r' AND {test}")))[0] for test in SIZES.values()]
+                                     f" WHERE relkind = 'r' AND {test}")))[0]
+             for test in SIZES.values()]
     return [float(size) / 2**20 for size in (pages * 4096, *sizes)]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/soak", description=__doc__)
     parser.add_argument("--minutes", type=int, default=30, help="default: %(default)s")
-    parser.add_argument("--rate", type=int, default=100, help="transactions a second (default: %(default)s)")
+    parser.add_argument("--rate", type=int, default=100,
+                        help="transactions a second (default: %(default)s)")
     options = parser.parse_args()
     seconds = options.minutes * 60
     with throwaway_server() as server, running_proxy(server.create_database()) as proxy:
@@ -47,7 +50,8 @@ def main() -> int:
         connection, admin = proxy.connect(), proxy.database.connect("postgres")
         for name, definition in TABLES.items():
             connection.execute(f"CREATE STREAM TABLE {name} {definition}")
-        load = subprocess.Popen([str(server.bin / "pgbench"), "--no-vacuum", "--client=4", "--protocol=prepared",
+        load = subprocess.Popen([str(server.bin / "pgbench"), "--no-vacuum", "--client=4",
+                                 "--protocol=prepared",
                                  f"--rate={options.rate}", f"--time={seconds}", proxy.dsn()],
                                 stdout=subprocess.DEVNULL)
         print_header("Minute", "Proxy, MB", *SIZES)
@@ -58,7 +62,8 @@ def main() -> int:
                 visitor.execute("UPDATE pgbench_accounts SET abalance = 0 WHERE aid = 1")
                 visitor.execute("TABLE total")
             samples.append(sample(proxy, admin))
-            print_row(f"{number * options.minutes / SAMPLES:g}", *(f"{size:.1f}" for size in samples[-1]))
+            print_row(f"{number * options.minutes / SAMPLES:g}",
+                      *(f"{size:.1f}" for size in samples[-1]))
         assert load.wait() == 0, "pgbench failed"
         for name in TABLES:
             ((result, *_),) = connection.execute(f"VERIFY STREAM TABLE {name}")

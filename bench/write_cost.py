@@ -23,7 +23,8 @@ SETTINGS = {"fsync": "on", "full_page_writes": "on", "shared_buffers": "2GB", "m
             "checkpoint_timeout": "1h", "wal_level": "replica"}
 BULK_ROWS = 200_000
 BULK = {
-    "INSERT": f"INSERT INTO pgbench_accounts SELECT -i, 1, i, '' FROM generate_series(1, {BULK_ROWS}) i",
+    "INSERT": "INSERT INTO pgbench_accounts SELECT -i, 1, i, ''"
+              f" FROM generate_series(1, {BULK_ROWS}) i",
     "UPDATE": "UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid < 0",
     "DELETE": "DELETE FROM pgbench_accounts WHERE aid < 0",
 }
@@ -86,7 +87,8 @@ def main() -> None:
     with throwaway_server(SETTINGS) as server, contextlib.ExitStack() as stack:
         sites = {name: Site(stack.enter_context(running_proxy(server.create_database())), way,
                             options.scale) for name, way in WAYS.items()}
-        print(f"PostgreSQL {server.version}. pgbench at scale {options.scale} with {options.clients}"
+        print(f"PostgreSQL {server.version}."
+              f" pgbench at scale {options.scale} with {options.clients}"
               " clients, all through the proxy.")
         print_header("Accounts table", "Prepared, tps", "of bare", "Simple, tps", "of bare")
         print_results(take_turns(sites, options.rounds, lambda site: [

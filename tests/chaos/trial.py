@@ -1,4 +1,4 @@
-"""One run. The seed fixes the faults and each writer's transactions, but not how they interleave."""
+"""One run. The seed fixes the faults and each writer's transactions, not how they interleave."""
 
 import collections
 import concurrent.futures
@@ -33,7 +33,8 @@ class Trial:
     def __init__(self, server, stack, seed):
         self.server = server
         self.database = server.create_database()
-        self.proxies = [Proxy(self.database, "--compare-interval", "2", "--log-durability", durability)
+        self.proxies = [Proxy(self.database, "--compare-interval", "2",
+                              "--log-durability", durability)
                         for durability in ("logged", "unlogged")]
         for proxy in self.proxies:
             stack.callback(proxy.stop)
@@ -49,7 +50,8 @@ class Trial:
     def execute(self, endpoint, statement):
         """A migration can lose a deadlock to the application, as it could with no stream table."""
         for _ in range(20):
-            with contextlib.suppress(psycopg.errors.DeadlockDetected), connect(endpoint) as connection:
+            with contextlib.suppress(psycopg.errors.DeadlockDetected), \
+                    connect(endpoint) as connection:
                 cursor = connection.execute(statement)
                 return cursor.fetchall() if cursor.description else None
         raise AssertionError(f"{statement} keeps deadlocking")
@@ -68,10 +70,12 @@ class Trial:
         own = random.Random(f"{self.seed} {number}")
 
         def work(connection):
-            isolation = own.choice(["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+            isolation = own.choice(
+                ["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
             ending = own.choice(["COMMIT"] * 8 + ["ROLLBACK", f"PREPARE TRANSACTION 'w{number}'"])
             # To a snapshot from before it, a rewritten table looks empty. So the lock comes first.
-            for statement in [f"BEGIN ISOLATION LEVEL {isolation}; LOCK accounts IN ACCESS SHARE MODE",
+            for statement in [f"BEGIN ISOLATION LEVEL {isolation};"
+                              " LOCK accounts IN ACCESS SHARE MODE",
                               *world.transaction(own), ending]:
                 connection.execute(statement)
             if "PREPARE" in ending:
@@ -95,7 +99,8 @@ class Trial:
     def read(self):
         def work(connection):
             for name in world.ALWAYS_ZERO:
-                (total, history), = connection.execute(f"SELECT *, CASE WHEN total <> 0 THEN ({RECENT}) END FROM {name}")
+                (total, history), = connection.execute(
+                    f"SELECT *, CASE WHEN total <> 0 THEN ({RECENT}) END FROM {name}")
                 assert total == 0, f"{name} is {total} after\n{history}"
             self.tally["reads"] += 1
         self.repeat(self.database, work)
@@ -115,8 +120,9 @@ class Trial:
     def kill_backend(self):
         seen = self.server.log().count("ready to accept")
         with connect(self.database, "postgres") as admin:
-            pids = admin.execute("SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend'"
-                                 " ORDER BY state = 'active' AND pid <> pg_backend_pid() DESC").fetchall()
+            pids = admin.execute(
+                "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend'"
+                " ORDER BY state = 'active' AND pid <> pg_backend_pid() DESC").fetchall()
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pids[0][0], signal.SIGKILL)
                 wait_until(lambda: self.server.log().count("ready to accept") > seen)
@@ -127,7 +133,8 @@ class Trial:
 
     def end_refreshes(self):
         with connect(self.database, "postgres") as admin:
-            admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'service'")
+            admin.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'service'")
 
     def strike(self):
         kind = self.random.choice(["kill", "kill", "migration", "migration", "statement"])
@@ -138,7 +145,8 @@ class Trial:
             return fault.__name__
         steps = self.random.choice(world.MIGRATIONS if kind == "migration" else world.STATEMENTS)
         for step in steps:
-            self.execute(self.random.choice(self.proxies + [self.database] * 2 * (kind == "migration")), step)
+            endpoints = self.proxies + [self.database] * 2 * (kind == "migration")
+            self.execute(self.random.choice(endpoints), step)
             time.sleep(self.random.random() / 10)
         return steps[0]
 
@@ -152,14 +160,16 @@ class Trial:
                         break
                 assert verdict[0] == "equal", (name, verdict)
             self.tally["differential checks"] += connection.execute(
-                "SELECT count(*) FROM freshet.stream_tables WHERE last_action <> 'full'").fetchone()[0]
+                "SELECT count(*) FROM freshet.stream_tables"
+                " WHERE last_action <> 'full'").fetchone()[0]
 
     def settle(self):
         """With the writers gone, the scheduler alone must bring every table up to date."""
         with connect(self.database) as connection:
             for name, (options, query) in world.TABLES.items():
                 wait_until(lambda: "manual" in options or not difference(
-                    fetch_answer(connection, f"TABLE {name}"), fetch_answer(connection, query)), what=name)
+                    fetch_answer(connection, f"TABLE {name}"),
+                    fetch_answer(connection, query)), what=name)
             wait_until(lambda: not connection.execute(
                 "SELECT FROM freshet.health WHERE severity = 'error'").rowcount, what="health")
 
@@ -169,7 +179,8 @@ def run_trial(server, seed, faults, report):
     with contextlib.ExitStack() as stack:
         trial = Trial(server, stack, seed)
         with concurrent.futures.ThreadPoolExecutor(5) as pool:
-            threads = [pool.submit(trial.write, number) for number in range(4)] + [pool.submit(trial.read)]
+            threads = [pool.submit(trial.write, number) for number in range(4)]
+            threads.append(pool.submit(trial.read))
             try:
                 for number in range(1, faults + 1):
                     report(f"{number}: {trial.strike()}")

@@ -15,7 +15,8 @@ SCHEMA = """
     CREATE TABLE tags (id int PRIMARY KEY, n int);
     CREATE UNLOGGED TABLE scratch (n int);
     CREATE FUNCTION band(numeric) RETURNS int IMMUTABLE LANGUAGE sql RETURN sign($1);
-    CREATE FUNCTION retag(int) RETURNS void LANGUAGE sql AS 'UPDATE tags SET n = n + 1 WHERE id = $1';
+    CREATE FUNCTION retag(int) RETURNS void LANGUAGE sql
+        AS 'UPDATE tags SET n = n + 1 WHERE id = $1';
     CREATE VIEW rich AS SELECT id, branch, balance FROM accounts WHERE balance > 0;
     INSERT INTO branches SELECT i, 'branch ' || i, 'plain' FROM generate_series(1, 5) i;
     INSERT INTO accounts SELECT i, i % 6, 0 FROM generate_series(1, 200) i;
@@ -29,12 +30,14 @@ TABLES = {
                     " + coalesce((SELECT sum(sum) FROM by_account), 0) AS total"),
     "mixed": ("", "SELECT (SELECT sum(sum) FROM by_branch)"
                   " + coalesce((SELECT sum(amount) FROM entries), 0) AS total"),
-    "richest": ("", "SELECT id, balance, band(balance) FROM rich ORDER BY balance DESC, id LIMIT 5"),
+    "richest": ("",
+                "SELECT id, balance, band(balance) FROM rich ORDER BY balance DESC, id LIMIT 5"),
     "idle": ("schedule = manual", "SELECT id FROM accounts a WHERE NOT EXISTS"
                                   " (SELECT FROM entries WHERE account = a.id)"),
     "tagged": ("capture = proxy", "SELECT n, count(*) FROM tags GROUP BY 1"),
-    "kinds": ("refresh_mode = immediate", "SELECT kind, string_agg(name, ',' ORDER BY id) FROM branches"
-                                          " GROUP BY 1"),
+    "kinds": ("refresh_mode = immediate",
+              "SELECT kind, string_agg(name, ',' ORDER BY id) FROM branches"
+              " GROUP BY 1"),
     "scraps": ("", "SELECT count(*), sum(n) FROM scratch"),
 }
 ALWAYS_ZERO = ["diamond", "mixed"]
@@ -46,7 +49,8 @@ def transaction(random):
     amount, tag = random.randint(1, 99), random.randint(1, 50)
     debit = f"UPDATE accounts SET balance = balance - {amount} WHERE id = {low}"
     return random.choice([
-        [debit, f"UPDATE accounts SET balance = balance + {amount}, branch = {high % 6} WHERE id = {high}"],
+        [debit, f"UPDATE accounts SET balance = balance + {amount}, branch = {high % 6}"
+                f" WHERE id = {high}"],
         [debit, f"INSERT INTO entries VALUES ({high}, {amount}, 1)"],
         [debit, "SAVEPOINT s", "DELETE FROM entries_main WHERE account = 1", "ROLLBACK TO s",
          "SELECT pg_sleep(0.03)", f"INSERT INTO entries_main VALUES ({high}, {amount}, 2)"],
@@ -56,7 +60,8 @@ def transaction(random):
         [f"INSERT INTO entries VALUES ({low}, 0, 0)"],
         [f"UPDATE tags SET n = {amount % 7} WHERE id = {tag}"], [f"SELECT retag({tag})"],
         [f"UPDATE tags SET id = -id WHERE id IN ({tag}, -{tag})"],
-        [f"UPDATE branches SET kind = '{random.choice(['plain', 'gold'])}' WHERE id = {tag % 5 + 1}"],
+        [f"UPDATE branches SET kind = '{random.choice(['plain', 'gold'])}'"
+         f" WHERE id = {tag % 5 + 1}"],
         [f"INSERT INTO scratch VALUES ({amount})"],
     ])
 
@@ -65,12 +70,14 @@ def transaction(random):
 # zero are in the partition that comes and goes.
 MIGRATIONS = [
     ["ALTER TABLE accounts ADD extra int DEFAULT 1", "ALTER TABLE accounts DROP extra"],
-    ["ALTER TABLE accounts ALTER spare TYPE varchar(9)", "ALTER TABLE accounts ALTER spare TYPE text"],
+    ["ALTER TABLE accounts ALTER spare TYPE varchar(9)",
+     "ALTER TABLE accounts ALTER spare TYPE text"],
     ["ALTER TABLE branches RENAME name TO title", "ALTER TABLE branches RENAME title TO name"],
     ["ALTER TABLE accounts RENAME branch TO x; ALTER TABLE accounts RENAME x TO branch"],
     ["ALTER TABLE tags RENAME TO labels; ALTER TABLE labels RENAME TO tags"],
     ["TRUNCATE entries_side"], ["TRUNCATE scratch"], ["TRUNCATE richest"], ["VACUUM FULL accounts"],
-    ["ALTER TABLE entries DETACH PARTITION entries_side", "INSERT INTO entries_side VALUES (7, 0, 0)",
+    ["ALTER TABLE entries DETACH PARTITION entries_side",
+     "INSERT INTO entries_side VALUES (7, 0, 0)",
      "LOCK entries; DELETE FROM entries WHERE lot = 0;"
      " ALTER TABLE entries ATTACH PARTITION entries_side FOR VALUES IN (0)"],
     ["ALTER TABLE accounts DISABLE TRIGGER USER", "ALTER TABLE accounts ENABLE TRIGGER USER"],
@@ -86,8 +93,10 @@ STATEMENTS = [
     ["CREATE STREAM TABLE passing AS SELECT account FROM by_account JOIN rich ON id = account",
      "DROP TABLE passing"],
     ["ALTER STREAM TABLE by_account SUSPEND", "ALTER STREAM TABLE by_account RESUME"],
-    ["ALTER STREAM TABLE by_branch RENAME TO elsewhere", "ALTER STREAM TABLE elsewhere RENAME TO by_branch"],
-    ["ALTER STREAM TABLE tagged SET (capture = trigger)", "ALTER STREAM TABLE tagged SET (capture = proxy)"],
+    ["ALTER STREAM TABLE by_branch RENAME TO elsewhere",
+     "ALTER STREAM TABLE elsewhere RENAME TO by_branch"],
+    ["ALTER STREAM TABLE tagged SET (capture = trigger)",
+     "ALTER STREAM TABLE tagged SET (capture = proxy)"],
     [f"CREATE OR REPLACE STREAM TABLE scraps AS {query}"
      for query in ("SELECT min(n) FROM scratch", TABLES["scraps"][1])],
 ]

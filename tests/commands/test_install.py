@@ -27,8 +27,9 @@ def test_superuser_installs_for_a_service_role_that_can_create_nothing(freshet, 
     check_tables_are_served(start_proxy())
     result = freshet("install", "--service-role", "service", role="postgres")
     assert "installed already" in result.stdout and not result.stderr
-    assert admin.execute("SELECT has_function_privilege('service', 'freshet.keeper'::regproc, 'EXECUTE')"
-                         ).fetchone() == (True,)
+    assert admin.execute(
+        "SELECT has_function_privilege('service', 'freshet.keeper'::regproc, 'EXECUTE')"
+    ).fetchone() == (True,)
     assert admin.execute(
         f"SELECT ({OWNER}), has_database_privilege('service', current_database(), 'CREATE')"
     ).fetchone() == ("postgres", False)

@@ -38,7 +38,8 @@ def test_options_are_set_and_reset(shop):
 
 def test_a_bad_alteration_changes_nothing(shop):
     shop.create("lucky", "SELECT random() FROM orders")
-    for change, sqlstate in [("SET (refresh_mode = differential)", "0A000"), ("SET (a = 1)", "22023"),
+    for change, sqlstate in [("SET (refresh_mode = differential)", "0A000"),
+                             ("SET (a = 1)", "22023"),
                              ("RESET (a)", "22023"), ("SET (schedule = '61 * * * *')", "22023"),
                              ("RENAME TO orders", "42P07"), ("SET SCHEMA none", "3F000"),
                              ("OWNER TO nobody", "42704"), ("OWNER TO postgres", "42501"),
@@ -46,7 +47,8 @@ def test_a_bad_alteration_changes_nothing(shop):
         assert shop.error(f"ALTER STREAM TABLE lucky {change}").sqlstate == sqlstate, change
     with shop.connection.transaction(force_rollback=True):
         shop.run("ALTER STREAM TABLE lucky SUSPEND; ALTER STREAM TABLE lucky RENAME TO gone")
-    assert (options(shop, "lucky"), shop.about("status", "lucky")) == ("manual auto trigger full", "active")
+    assert (options(shop, "lucky"), shop.about("status", "lucky")) == (
+        "manual auto trigger full", "active")
     shop.run("ALTER STREAM TABLE IF EXISTS missing SUSPEND")
     assert "skipping" in shop.notices[-1]
     assert shop.error("ALTER STREAM TABLE orders SUSPEND").sqlstate == "42809"
@@ -117,9 +119,11 @@ def test_the_same_definition_twice_does_nothing(shop):
 def test_replacing_keeps_what_the_columns_allow(make_role, shop, new, inside):
     make_role("reader")
     shop.create()
-    shop.run("""CREATE UNIQUE INDEX by_region ON revenue (region); CREATE INDEX by_sum ON revenue (sum);
+    shop.run("""CREATE UNIQUE INDEX by_region ON revenue (region);
+                CREATE INDEX by_sum ON revenue (sum);
                 GRANT SELECT (sum) ON revenue TO reader; COMMENT ON COLUMN revenue.sum IS 'money';
-                COMMENT ON TABLE revenue IS 'by region'; CREATE VIEW sums AS SELECT sum FROM revenue""")
+                COMMENT ON TABLE revenue IS 'by region';
+                CREATE VIEW sums AS SELECT sum FROM revenue""")
     shop.create("top", "SELECT max(sum) FROM revenue")
     shop.run("BEGIN" if inside else "")
     shop.run(REPLACE + new)
@@ -127,7 +131,8 @@ def test_replacing_keeps_what_the_columns_allow(make_role, shop, new, inside):
     assert shop.difference(query=new) is None
     assert shop.run("""SELECT 'by_region'::regclass, 'by_sum'::regclass,
                            has_column_privilege('reader', 'revenue', 'sum', 'SELECT'),
-                           obj_description('revenue'::regclass), col_description('revenue'::regclass, 3)
+                           obj_description('revenue'::regclass),
+                           col_description('revenue'::regclass, 3)
                     """).fetchone() == ("by_region", "by_sum", True, "by region", "money")
     shop.run("UPDATE orders SET amount = amount + 10")
     shop.refresh("top")
@@ -153,7 +158,8 @@ def test_a_replacement_that_fails_changes_nothing(shop):
     before = shop.leftovers()
     for new, sqlstate in [(REVENUE.replace("sum(o.amount)", "sum(o.amount / 0)"), "22012"),
                           (WIDER.replace("max(o.amount)", "max(o.amount / 0)"), "22012"),
-                          (REVENUE.replace(", sum(o.amount)", ""), "2BP01"), ("SELECT nothing", "42703")]:
+                          (REVENUE.replace(", sum(o.amount)", ""), "2BP01"),
+                          ("SELECT nothing", "42703")]:
         assert shop.error(REPLACE + new).sqlstate == sqlstate
     assert shop.error("CREATE OR REPLACE STREAM TABLE orders AS SELECT 1").sqlstate == "42809"
     shop.run("UPDATE orders SET amount = 0")
@@ -163,11 +169,13 @@ def test_a_replacement_that_fails_changes_nothing(shop):
 @pytest.mark.parametrize("extra", ["", ", 1 AS more"])
 def test_readers_carry_on_while_it_is_replaced(shop, direct, database, extra):
     shop.run("CREATE FUNCTION slow(numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS"
-             " 'BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1); RETURN -$1; END'")
+             " 'BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1);"
+             " RETURN -$1; END'")
     shop.create(query="SELECT amount FROM orders")
     direct.execute("SELECT pg_advisory_lock(1); SET lock_timeout = '5s'")
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        replacing = pool.submit(shop.run, f"{REPLACE}SELECT slow(amount) AS amount{extra} FROM orders")
+        replacing = pool.submit(
+            shop.run, f"{REPLACE}SELECT slow(amount) AS amount{extra} FROM orders")
         wait_until(lambda: direct.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
         assert direct.execute("SELECT sum(amount) FROM revenue").fetchone() == (19.5,)
         direct.execute("INSERT INTO orders VALUES (4, 1, 0.5); SELECT pg_advisory_unlock(1)")
@@ -200,8 +208,10 @@ def test_a_real_materialized_view_is_refreshed_as_ever(shop, proxy, postgres, op
     shop.create()
     shop.run("CREATE MATERIALIZED VIEW inverse AS SELECT 1 / amount FROM orders;"
              " UPDATE orders SET amount = 0")
-    for sql in ["REFRESH MATERIALIZED VIEW inverse", "REFRESH MATERIALIZED VIEW inverse WITH NO DATA",
-                "REFRESH MATERIALIZED VIEW CONCURRENTLY inverse", "REFRESH MATERIALIZED VIEW missing",
+    for sql in ["REFRESH MATERIALIZED VIEW inverse",
+                "REFRESH MATERIALIZED VIEW inverse WITH NO DATA",
+                "REFRESH MATERIALIZED VIEW CONCURRENTLY inverse",
+                "REFRESH MATERIALIZED VIEW missing",
                 "REFRESH MATERIALIZED VIEW orders", "REFRESH MATERIALIZED VIEW inverse FULL"]:
         for messages in (query(sql), run(sql) + SYNC):
             assert open_wire(proxy.port).ask(messages) == open_wire(postgres.port).ask(messages)

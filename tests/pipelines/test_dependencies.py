@@ -11,8 +11,9 @@ from harness import wait_until
 TOP = "SELECT max(sum) FROM revenue"
 SHARES = "SELECT o.id, amount / (SELECT sum(sum) FROM revenue) AS share FROM orders o"
 SLOW = """CREATE TABLE gate (); CREATE FUNCTION slow(numeric) RETURNS numeric IMMUTABLE
-          LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1);
-                               RETURN $1; END'"""
+          LANGUAGE plpgsql AS 'BEGIN
+              PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1);
+              RETURN $1; END'"""
 
 
 @pytest.mark.parametrize("refresh", ["REFRESH STREAM TABLE {}", "SELECT freshet.refresh('{}')",

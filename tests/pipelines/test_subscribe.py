@@ -27,8 +27,10 @@ def subscribe(wire, statement="SUBSCRIBE revenue"):
 
 
 @pytest.mark.parametrize("mode", ["auto", "immediate", "full"])
-def test_replaying_it_reproduces_the_table_under_concurrent_writes(shop, proxy, database, open_wire, mode):
-    shop.create(query="SELECT customer % 3 AS c, amount FROM orders", options=f"refresh_mode = {mode}")
+def test_replaying_it_reproduces_the_table_under_concurrent_writes(
+        shop, proxy, database, open_wire, mode):
+    shop.create(query="SELECT customer % 3 AS c, amount FROM orders",
+                options=f"refresh_mode = {mode}")
 
     def write(client):
         generator, own = random.Random(client), database.connect()
@@ -44,7 +46,8 @@ def test_replaying_it_reproduces_the_table_under_concurrent_writes(shop, proxy, 
         wires = []
         for _ in range(3):
             shop.run("SELECT pg_sleep(0.2)")
-            wires.append(subscribe(open_wire(proxy.port), "SUBSCRIBE revenue WITH (snapshot = true)"))
+            wires.append(subscribe(open_wire(proxy.port),
+                                   "SUBSCRIBE revenue WITH (snapshot = true)"))
         for writer in writers:
             writer.result()
     shop.run("REFRESH STREAM TABLE revenue")
@@ -82,8 +85,10 @@ def test_rows_are_printed_as_the_subscribers_settings_say(streams, proxy, open_w
     streams.run("CREATE TABLE t (at date, f float8, s text, a int[], j json)")
     streams.create("copy", "TABLE t", "")
     wire = subscribe(open_wire(proxy.port, DateStyle="German"), "SUBSCRIBE copy")
-    streams.run("""INSERT INTO t VALUES ('2020-02-03', 0.1::float8 + 0.2, E'a\\t"(é', '{1,NULL}', NULL)""")
-    assert next_change(wire)[2] == ("03.02.2020", "0.30000000000000004", 'a\\t"(é', "{1,NULL}", "\\N")
+    streams.run(
+        """INSERT INTO t VALUES ('2020-02-03', 0.1::float8 + 0.2, E'a\\t"(é', '{1,NULL}', NULL)""")
+    assert next_change(wire)[2] == (
+        "03.02.2020", "0.30000000000000004", 'a\\t"(é', "{1,NULL}", "\\N")
 
 
 def test_psql_and_a_driver_read_it(shop, proxy, postgres, open_wire):
@@ -99,8 +104,9 @@ def test_psql_and_a_driver_read_it(shop, proxy, postgres, open_wire):
     wait_until(lambda: shop.value("SELECT count(*) = 0 FROM freshet.subscribers"))
     psql = subprocess.Popen([postgres.bin / "psql", "-X", proxy.dsn(), "-c", "SUBSCRIBE revenue"],
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    wait_until(lambda: shop.value("SELECT count(*) FROM pg_stat_activity WHERE query ~ '^COMMIT|await_changes'"
-                                  " AND application_name = 'psql' AND wait_event = 'PgSleep'"))
+    wait_until(lambda: shop.value(
+        "SELECT count(*) FROM pg_stat_activity WHERE query ~ '^COMMIT|await_changes'"
+        " AND application_name = 'psql' AND wait_event = 'PgSleep'"))
     shop.run("DROP STREAM TABLE revenue")
     output, errors = psql.communicate(timeout=20)
     assert "1\t1\tnorth\t2\t12.5" in output and "dropped" in errors
@@ -110,7 +116,8 @@ def test_a_stalled_subscriber_holds_up_nothing_and_is_cut_off(shop, proxy, start
     proxy.stop()
     limited = start_proxy("--max-backlog", "1000")
     own = Streams(limited.connect())
-    own.create("wide", "SELECT id, amount, repeat('x', 20000) FROM orders", "refresh_mode = differential")
+    own.create("wide", "SELECT id, amount, repeat('x', 20000) FROM orders",
+               "refresh_mode = differential")
     wire = subscribe(open_wire(limited.port), "SUBSCRIBE wide")
     own.run("INSERT INTO orders SELECT i, 1, 1 FROM generate_series(10, 1000) i")
     assert own.is_current("wide")
@@ -127,14 +134,17 @@ def test_it_shows_a_role_only_what_it_may_select(make_role, shop, proxy, open_wi
     shop.create()
     wire = open_wire(proxy.port, user="reader")
     for grant in ["SELECT 1", "GRANT SELECT (region) ON revenue TO reader",
-                  "GRANT SELECT ON revenue TO reader; ALTER TABLE revenue ENABLE ROW LEVEL SECURITY"]:
+                  "GRANT SELECT ON revenue TO reader;"
+                  " ALTER TABLE revenue ENABLE ROW LEVEL SECURITY"]:
         shop.run(grant)
         assert answers(wire.ask(query("SUBSCRIBE revenue"))) == "E:42501 Z:I"
     shop.run("ALTER TABLE revenue DISABLE ROW LEVEL SECURITY")
     subscribe(wire)
     assert {next_change(wire)[2][0] for _ in range(2)} == {"north", "south"}
-    assert Streams(proxy.connect("reader")).error('TABLE "freshet_app#mail".outbox').sqlstate == "42501"
-    shop.run("REVOKE SELECT ON revenue FROM reader; DELETE FROM orders; REFRESH STREAM TABLE revenue")
+    reader = Streams(proxy.connect("reader"))
+    assert reader.error('TABLE "freshet_app#mail".outbox').sqlstate == "42501"
+    shop.run("REVOKE SELECT ON revenue FROM reader; DELETE FROM orders;"
+             " REFRESH STREAM TABLE revenue")
     assert answers(wire.until()) == "E:42501 Z:I"
 
 

@@ -9,7 +9,8 @@ from engine.streams import REVENUE, Streams
 from harness import wait_until
 
 BLOCKING = ("CREATE FUNCTION slow(numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$BEGIN"
-            " WHILE $1 < 0 LOOP BEGIN PERFORM pg_sleep(0.05); EXIT WHEN pg_try_advisory_xact_lock_shared(1);"
+            " WHILE $1 < 0 LOOP BEGIN PERFORM pg_sleep(0.05);"
+            " EXIT WHEN pg_try_advisory_xact_lock_shared(1);"
             " EXCEPTION WHEN query_canceled THEN END; END LOOP; RETURN $1; END$$")
 
 
@@ -28,7 +29,8 @@ def problems(streams):
 
 
 def backdate(admin, interval):
-    admin.execute("UPDATE freshet.progress SET refreshed_at = refreshed_at - %s::interval", [interval])
+    admin.execute("UPDATE freshet.progress SET refreshed_at = refreshed_at - %s::interval",
+                  [interval])
 
 
 def test_a_cron_line_fires_when_a_moment_that_it_names_has_passed(shop, admin):
@@ -139,11 +141,13 @@ def test_history_is_pruned_by_size_and_by_age(shop, restart, admin):
     own.create()
     for _ in range(12):
         own.run("REFRESH STREAM TABLE revenue")
-    numbers = "SELECT array_agg(refresh_number ORDER BY refresh_number) FROM freshet.refresh_history"
+    numbers = ("SELECT array_agg(refresh_number ORDER BY refresh_number)"
+               " FROM freshet.refresh_history")
     for call in ["prune_history(0, 0)", "keeper(0, 0, 0)"]:
         assert own.error(f"SELECT freshet.{call}").sqlstate == "42501"
     wait_until(lambda: own.value(numbers) == [9, 10, 11, 12, 13])
-    admin.execute("UPDATE freshet.history SET started_at = now() - interval '8 days' WHERE number < 12")
+    admin.execute("UPDATE freshet.history SET started_at = now() - interval '8 days'"
+                  " WHERE number < 12")
     wait_until(lambda: own.value(numbers) == [12, 13])
 
 

@@ -88,8 +88,8 @@ def test_unlogged_logs_recover_by_themselves(shop, proxy, start_proxy, postgres,
     assert own.about("last_action") == "differential"
 
 
-def test_a_standby_is_read_undisturbed_and_carries_on_when_promoted(shop, proxy, start_proxy, postgres,
-                                                                    database, start_postgres, admin):
+def test_a_standby_is_read_undisturbed_and_carries_on_when_promoted(
+        shop, proxy, start_proxy, postgres, database, start_postgres, admin):
     proxy.stop()
     primary = start_proxy("--log-durability", "unlogged")
     own = Streams(primary.connect())
@@ -105,14 +105,15 @@ def test_a_standby_is_read_undisturbed_and_carries_on_when_promoted(shop, proxy,
     with reader.connection.transaction():
         reader.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; TABLE revenue; TABLE orders;"
                    + ";".join(f"TABLE freshet.{view}" for view in views))
-        wait_until(lambda: admin.execute("SELECT FROM pg_stat_replication WHERE backend_xmin IS NOT NULL"
-                                         ).rowcount)
+        wait_until(lambda: admin.execute(
+            "SELECT FROM pg_stat_replication WHERE backend_xmin IS NOT NULL").rowcount)
         own.run("INSERT INTO orders SELECT i, 1, 1 FROM generate_series(10, 9000) i")
         for change in ["DELETE FROM orders WHERE id > 9", "UPDATE orders SET amount = 5"]:
             own.run(change)
             assert own.is_current() and own.is_current("keyed")
         wait_until(lambda: own.logged("orders") == 0)
-        admin.execute('VACUUM revenue, keyed, freshet_app."orders#log", freshet.progress, freshet.history')
+        admin.execute(
+            'VACUUM revenue, keyed, freshet_app."orders#log", freshet.progress, freshet.history')
         primary.stop()
         database.connect().execute("UPDATE orders SET amount = 6")
         (position,) = admin.execute("SELECT pg_current_wal_lsn()").fetchone()
@@ -126,7 +127,8 @@ def test_a_standby_is_read_undisturbed_and_carries_on_when_promoted(shop, proxy,
 
 def test_two_proxies_never_refresh_a_table_at_once_and_take_over(shop, proxy, start_proxy, direct):
     shop.run("""CREATE FUNCTION alone(numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$BEGIN
-                    ASSERT pg_try_advisory_xact_lock(7); PERFORM pg_sleep(0.002); RETURN $1; END$$""")
+                    ASSERT pg_try_advisory_xact_lock(7); PERFORM pg_sleep(0.002);
+                    RETURN $1; END$$""")
     shop.create("sums", "SELECT sum(alone(amount)) FROM orders", "")
     shop.create("timed", REVENUE, "schedule = '100ms'")
     other = Streams(start_proxy().connect())
@@ -159,7 +161,8 @@ def test_a_transaction_that_stays_open_or_is_prepared_is_not_lost(shop, database
 
 def test_a_long_refresh_gives_way_to_a_migration(shop, direct, database):
     shop.run(HALT.replace("pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1)",
-                          "pg_sleep(CASE WHEN pg_try_advisory_xact_lock_shared(1) THEN 0 ELSE 60 END)"))
+                          "pg_sleep(CASE WHEN pg_try_advisory_xact_lock_shared(1)"
+                          " THEN 0 ELSE 60 END)"))
     shop.create("sums", "SELECT sum(halt(amount)) FROM orders", "")
     direct.execute("SELECT pg_advisory_lock(1); UPDATE orders SET amount = 0")
     for migration in ["ALTER TABLE orders ADD more int", "ALTER STREAM TABLE sums SUSPEND"]:
@@ -174,7 +177,8 @@ def test_a_long_refresh_gives_way_to_a_migration(shop, direct, database):
 
 def test_a_database_can_be_copied_and_dropped_through_the_proxy(shop, proxy, start_proxy, postgres,
                                                                 database):
-    for name, options in [("live", ""), ("keyed", "capture = proxy"), ("now", "refresh_mode = immediate")]:
+    for name, options in [("live", ""), ("keyed", "capture = proxy"),
+                          ("now", "refresh_mode = immediate")]:
         shop.create(name, REVENUE, options)
     proxy.stop()
     everywhere = start_proxy(all_databases=True)

@@ -1,4 +1,4 @@
-"""Migrations keep writes working and tables right, in every mode, through the proxy or behind its back."""
+"""Migrations keep writes working and tables right, in every mode, through or around the proxy."""
 
 import pytest
 
@@ -25,14 +25,17 @@ MODES = {"live": "", "keyed": "capture = proxy", "at_once": "refresh_mode = imme
 @pytest.mark.parametrize("migration", [
     "ALTER TABLE sales ADD c1 int DEFAULT random() * 9, ADD w text, DROP unused",
     "ALTER TABLE sales ALTER unused TYPE int USING 0",
-    "ALTER TABLE sales RENAME a TO x; ALTER TABLE sales RENAME b TO a; ALTER TABLE sales RENAME x TO b",
+    "ALTER TABLE sales RENAME a TO x; ALTER TABLE sales RENAME b TO a;"
+    " ALTER TABLE sales RENAME x TO b",
     "CREATE FUNCTION other(int, int) RETURNS int IMMUTABLE LANGUAGE sql RETURN 0;"
     " ALTER FUNCTION blend RENAME TO x; ALTER FUNCTION other RENAME TO blend",
     "ALTER TABLE sales RENAME TO deals; ALTER TABLE deals SET SCHEMA attic",
     "ALTER TABLE sales ATTACH PARTITION loose FOR VALUES IN (9)",
     "ALTER TABLE sales DETACH PARTITION monday", "TRUNCATE monday", "DROP TABLE monday",
-    "ALTER TABLE sales DISABLE TRIGGER USER; DELETE FROM rest; ALTER TABLE sales ENABLE TRIGGER USER",
-    "CREATE OR REPLACE VIEW shown AS SELECT id, a, b, m FROM sales UNION ALL SELECT id, a, b, m FROM loose",
+    "ALTER TABLE sales DISABLE TRIGGER USER; DELETE FROM rest;"
+    " ALTER TABLE sales ENABLE TRIGGER USER",
+    "CREATE OR REPLACE VIEW shown AS SELECT id, a, b, m FROM sales"
+    " UNION ALL SELECT id, a, b, m FROM loose",
     "CREATE OR REPLACE FUNCTION blend(int, int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 * 7",
     "ALTER OPERATOR <+> (int, int) SET SCHEMA attic",
     "ALTER TYPE mood RENAME VALUE 'low' TO 'calm'; ALTER TYPE mood RENAME TO temper",

@@ -37,7 +37,8 @@ def carries_on(connection, queries):
             assert own.is_current(name), (name, own.notices)
         for name in queries:
             own.catches_up(name)
-    assert own.about("last_action", "live") == "differential" and own.about("last_action", "keyed") != "full"
+    assert own.about("last_action", "live") == "differential"
+    assert own.about("last_action", "keyed") != "full"
     wait_until(lambda: not own.run("TABLE freshet.health").fetchall())
     return own
 
@@ -72,8 +73,8 @@ def test_nothing_is_touched_until_a_restore_has_finished(stocked, postgres, data
             wait_until(lambda: watcher.execute(
                 "SELECT FROM pg_stat_activity WHERE datname = current_database()"
                 " AND usename = 'service' AND backend_start < now() - interval '1 s'").rowcount)
-            assert not watcher.execute("SELECT FROM freshet.programs WHERE witness = freshet.witness()"
-                                       ).rowcount
+            assert not watcher.execute(
+                "SELECT FROM freshet.programs WHERE witness = freshet.witness()").rowcount
     carries_on(running.connect(), stocked)
 
 
@@ -81,7 +82,8 @@ def test_nothing_is_touched_until_a_restore_has_finished(stocked, postgres, data
 def test_a_schema_loaded_with_no_owners_and_no_privileges(make_role, stocked, postgres, database,
                                                           make_database, start_proxy, loader):
     make_role("tester", "ROLE service")
-    script = postgres.tool("pg_dump", "--schema-only", "--no-owner", "--no-privileges", database.dsn())
+    script = postgres.tool("pg_dump", "--schema-only", "--no-owner", "--no-privileges",
+                           database.dsn())
     target = make_database()
     target.connect("postgres").execute(f"GRANT CREATE ON DATABASE {target.name} TO tester;"
                                        " GRANT CREATE ON SCHEMA public TO tester")
@@ -96,8 +98,8 @@ def test_a_schema_loaded_with_no_owners_and_no_privileges(make_role, stocked, po
         running.connect(role).execute(f"CREATE STREAM TABLE one_{role} AS SELECT 1")
 
 
-def test_a_restored_catalog_runs_none_of_its_loaders_code(stocked, postgres, database, make_database,
-                                                          start_proxy):
+def test_a_restored_catalog_runs_none_of_its_loaders_code(
+        stocked, postgres, database, make_database, start_proxy):
     script = postgres.tool("pg_dump", "--schema-only", "--no-owner", database.dsn())
     target = make_database()
     postgres.tool("psql", "-X", target.dsn(), input=script)
@@ -130,7 +132,7 @@ def test_an_older_catalog_is_migrated_and_a_newer_one_left_alone(stocked, admin,
 
 
 def test_pg_upgrade(start_postgres, start_proxy):
-    """FRESHET_TEST_NEWER_PG_BIN names the release to upgrade to. Without it, that is the same one."""
+    """FRESHET_TEST_NEWER_PG_BIN names the release to upgrade to. By default, the same one."""
     old = start_postgres()
     database = old.create_database()
     before = start_proxy(database=database)
@@ -145,11 +147,13 @@ def test_pg_upgrade(start_postgres, start_proxy):
     database.connect().execute("UPDATE orders SET amount = 2").connection.close()
     old.stop()
 
-    new = start_postgres(binaries=Path(os.environ.get("FRESHET_TEST_NEWER_PG_BIN", old.bin)), bare=True)
+    new = start_postgres(binaries=Path(os.environ.get("FRESHET_TEST_NEWER_PG_BIN", old.bin)),
+                         bare=True)
     new.stop()
     result = subprocess.run(
         [new.bin / "pg_upgrade", "-b", old.bin, "-d", old.data, "-D", new.data, "-U", "postgres",
-         "-p", str(old.port), "-P", str(new.port)], cwd=new.directory, capture_output=True, text=True,
+         "-p", str(old.port), "-P", str(new.port)],
+        cwd=new.directory, capture_output=True, text=True,
         env={**clean_environment(), "PGPASSWORD": PASSWORD}, **unprivileged())
     assert result.returncode == 0, result.stdout + result.stderr
     new.start()
@@ -158,12 +162,14 @@ def test_pg_upgrade(start_postgres, start_proxy):
 
 @pytest.mark.parametrize("through_proxy", [True, False])
 @pytest.mark.parametrize("schemas", ["'^public$'", "'^(public|freshet)'"])
-def test_truncating_every_table_and_loading_fixtures(stocked, proxy, database, through_proxy, schemas):
+def test_truncating_every_table_and_loading_fixtures(
+        stocked, proxy, database, through_proxy, schemas):
     proxy.start()
     suite = Streams((proxy if through_proxy else database).connect("postgres"))
     suite.queries = stocked
     tables = [name for (name,) in suite.run(
-        f"SELECT format('%I.%I', schemaname, tablename) FROM pg_tables WHERE schemaname ~ {schemas}")]
+        "SELECT format('%I.%I', schemaname, tablename) FROM pg_tables"
+        f" WHERE schemaname ~ {schemas}")]
     wait_until(lambda: suite.is_current("top") and suite.is_current("live"))
     for _ in range(2):
         suite.run(f"TRUNCATE {', '.join(tables)} RESTART IDENTITY CASCADE")

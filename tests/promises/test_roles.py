@@ -69,7 +69,8 @@ def test_looking_at_an_owners_tables_runs_none_of_its_code(shop, rival, proxy, a
         ALTER TABLE freshet_rival.errors RENAME TO old_errors;
         CREATE VIEW freshet_rival.errors AS SELECT * FROM freshet_rival.old_errors WHERE trap();
         CREATE VIEW freshet_rival.outbox AS SELECT WHERE trap();
-        CREATE OR REPLACE FUNCTION freshet_rival."own#read"(since pg_snapshot, own xid8, own_lsn pg_lsn,
+        CREATE OR REPLACE FUNCTION freshet_rival."own#read"(
+            since pg_snapshot, own xid8, own_lsn pg_lsn,
             most bigint) RETURNS SETOF freshet_rival."own#log" LANGUAGE sql
             AS 'SELECT * FROM freshet_rival."own#log" WHERE (SELECT public.trap())';
         UPDATE freshet.own_progress SET error_code = '22012', refreshed_at = '2000-01-01'""")
@@ -82,7 +83,8 @@ def test_looking_at_an_owners_tables_runs_none_of_its_code(shop, rival, proxy, a
 def test_separate_roles_work_with_the_documented_grants(make_role, admin, database, start_proxy):
     for role in ("migrator", "web", "freshet"):
         make_role(role)
-    admin.execute(f"""GRANT CREATE ON DATABASE {database.name} TO freshet; GRANT migrator TO freshet;
+    admin.execute(f"""GRANT CREATE ON DATABASE {database.name} TO freshet;
+                      GRANT migrator TO freshet;
                       GRANT CREATE ON SCHEMA public TO migrator""")
     proxy = start_proxy("--upstream", database.dsn("freshet"))
     migrator, web = Streams(proxy.connect("migrator")), Streams(proxy.connect("web"))
@@ -127,15 +129,18 @@ def test_odd_names_stay_names(make_role, admin, proxy, open_wire, options):
     admin.execute(f"CREATE SCHEMA {schema} AUTHORIZATION {role}")
     own = proxy.connect(ODD[0])
     own.prepare_threshold = None
-    table, definition = f"{schema}.{name}", f"SELECT {column}, count(*) AS {role} FROM {schema}.{source} GROUP BY 1"
+    table = f"{schema}.{name}"
+    definition = f"SELECT {column}, count(*) AS {role} FROM {schema}.{source} GROUP BY 1"
     own.execute(f"CREATE TABLE {schema}.{source} ({column} int PRIMARY KEY)")
     own.execute(f"CREATE STREAM TABLE {table} {options and f'WITH ({options})'} AS {definition}")
     for number, statement in enumerate([
         f"EXPLAIN VERBOSE STREAM TABLE {table}", f"VERIFY STREAM TABLE {table}",
-        f"ALTER STREAM TABLE {table} RENAME TO {column}; ALTER STREAM TABLE {schema}.{column} RENAME TO {name}",
+        f"ALTER STREAM TABLE {table} RENAME TO {column};"
+        f" ALTER STREAM TABLE {schema}.{column} RENAME TO {name}",
         f"CREATE OR REPLACE STREAM TABLE {table} {options and f'WITH ({options})'}"
         f" AS SELECT *, 1 AS {schema} FROM ({definition}) q",
-        f"UPDATE {schema}.{source} SET {column} = -{column} - 1", "TABLE freshet.sources; TABLE freshet.health",
+        f"UPDATE {schema}.{source} SET {column} = -{column} - 1",
+        "TABLE freshet.sources; TABLE freshet.health",
     ], 1):
         own.execute(statement)
         own.execute(f"INSERT INTO {schema}.{source} VALUES ({number * 10})")
@@ -152,7 +157,8 @@ def test_refusals_name_the_stream_table(shop):
     shop.create("other", "SELECT note FROM orders")
     shop.create("first")
     shop.run("ALTER STREAM TABLE first RENAME TO revenue; DROP STREAM TABLE other")
-    for migration in ["ALTER TABLE orders ALTER amount TYPE float8", "ALTER TABLE orders DROP amount",
+    for migration in ["ALTER TABLE orders ALTER amount TYPE float8",
+                      "ALTER TABLE orders DROP amount",
                       "ALTER TABLE customers ALTER id TYPE bigint", "DROP TABLE orders"]:
         assert "revenue" in shop.error(migration).message_detail, migration
     shop.refresh(query=REVENUE)

@@ -1,6 +1,5 @@
 """Fixtures for the tests of the proxy itself."""
 
-import contextlib
 import shutil
 
 import pytest

@@ -158,7 +158,8 @@ def test_nothing_else_waits(live, stall, proxy):
 
 def test_waiters_share_one_refresh(live, stall, proxy):
     readers = [Streams(proxy.connect()) for _ in range(6)]
-    live.run("CREATE TABLE refreshes (); CREATE FUNCTION count_it() RETURNS trigger LANGUAGE plpgsql"
+    live.run("CREATE TABLE refreshes ();"
+             " CREATE FUNCTION count_it() RETURNS trigger LANGUAGE plpgsql"
              " AS 'BEGIN INSERT INTO public.refreshes DEFAULT VALUES; RETURN NULL; END';"
              " CREATE TRIGGER counter AFTER UPDATE ON revenue EXECUTE FUNCTION count_it()")
     with concurrent.futures.ThreadPoolExecutor(6) as pool:

@@ -14,7 +14,7 @@ IMMEDIATE = "refresh_mode = 'immediate'"
 
 @pytest.fixture
 def alone(shop, proxy, direct):
-    """alone(name, query, ...): makes immediate tables, then stops the proxy and goes on directly."""
+    """alone(name, query, ...): makes immediate tables, stops the proxy and goes on directly."""
     def make(*definitions):
         for name, query in zip(definitions[::2], definitions[1::2]):
             shop.create(name, query, IMMEDIATE)
@@ -51,7 +51,8 @@ def test_it_is_exact_after_each_statement_and_rollback(shop, alone):
 def test_it_follows_other_immediate_tables(alone):
     own = alone("revenue", REVENUE,
                 "shares", "SELECT o.id, amount / sum AS share FROM orders o, revenue WHERE sum > 0")
-    for statement in ["UPDATE orders SET amount = amount * id", "DELETE FROM customers WHERE id = 2"]:
+    for statement in ["UPDATE orders SET amount = amount * id",
+                      "DELETE FROM customers WHERE id = 2"]:
         own.run(statement)
         assert own.is_current("revenue") and own.is_current("shares")
 
@@ -79,7 +80,8 @@ def test_after_a_migration_writes_pass_and_it_shows_as_stale_until_repaired(shop
     own = alone("joined", "SELECT c.*, day FROM customers c JOIN events ON n = id")
     own.run(migration)
     own.run("INSERT INTO events VALUES (1, 1)")
-    assert own.about("status", "joined") == "failing" and "stale" in own.about("last_error", "joined")
+    assert own.about("status", "joined") == "failing"
+    assert "stale" in own.about("last_error", "joined")
     proxy.start()
     wait_until(lambda: own.about("status", "joined") == "active")
     proxy.stop()

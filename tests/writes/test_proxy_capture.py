@@ -144,10 +144,12 @@ def test_keys_mean_the_same_under_any_setting(streams):
     streams.run("CREATE TABLE readings (at timestamptz, depth float8, tag text, n int,"
                 " PRIMARY KEY (tag, at, depth))")
     streams.create("revenue", "SELECT tag, sum(n) FROM readings GROUP BY 1", PROXY)
-    streams.run("SET DateStyle = 'SQL, DMY'; SET extra_float_digits = -5; SET TimeZone = 'Asia/Kolkata';"
+    streams.run("SET DateStyle = 'SQL, DMY'; SET extra_float_digits = -5;"
+                " SET TimeZone = 'Asia/Kolkata';"
                 " DELETE FROM readings; TABLE revenue")
     streams.run("TABLE revenue")
-    streams.run("""INSERT INTO readings VALUES ('2020-02-03 04:05', 0.1::float8 + 0.2, '(a,"b\\', 1)""")
+    streams.run(
+        """INSERT INTO readings VALUES ('2020-02-03 04:05', 0.1::float8 + 0.2, '(a,"b\\', 1)""")
     assert streams.is_current()
     assert streams.value("SELECT last_action FROM freshet.stream_tables") == "differential"
 

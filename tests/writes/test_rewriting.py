@@ -30,11 +30,13 @@ WRITES = [
     "INSERT INTO items VALUES (2, 'b') ON CONFLICT (id) DO UPDATE SET id = 30"
     " WHERE items.n = 0 OR excluded.n IS NULL RETURNING id, xmax = 0",
     "UPDATE items SET n = n + 1", "UPDATE items SET n = 100 WHERE id = 3", "UPDATE items SET u = 1",
-    "UPDATE ONLY public.items SET id = -id WHERE id = 4 OR id = 5 RETURNING id + 1, 'é' AS returning",
+    "UPDATE ONLY public.items SET id = -id WHERE id = 4 OR id = 5"
+    " RETURNING id + 1, 'é' AS returning",
     "UPDATE items i SET id = m.where + 40 FROM more m WHERE m.id = i.id RETURNING m.*",
     "UPDATE items SET name = 'é', id = 9 WHERE 'é' = nothing RETURNING 1",
     "UPDATE items SET id = 9 WHERE id = 1 RETURNING 'é', nothing",
-    "WITH few AS (SELECT 2 AS id) DELETE FROM items USING few WHERE few.id = items.id RETURNING name",
+    "WITH few AS (SELECT 2 AS id)"
+    " DELETE FROM items USING few WHERE few.id = items.id RETURNING name",
     "WITH gone AS (DELETE FROM more WHERE false RETURNING id) DELETE FROM items WHERE id = 3",
     "DELETE FROM items WHERE id > 100 RETURNING id", "DELETE FROM items /* all */ ;",
     "UPDATE items SET n = $1 WHERE id = 1", "DELETE FROM items WHERE",
