@@ -216,15 +216,20 @@ board_post_progress(Board *board, int slot, double moment, bool failed)
         pthread_cond_broadcast(&board->has_progress);
 }
 
-void
+bool
 board_post_atlas(Board *board, Atlas *atlas, bool changed, double as_of)
 {
     pthread_mutex_lock(&board->mutex);
     const Atlas *known = atomic_load(&board->atlas);
-    if (changed && !(known && atlas && known->hash == atlas->hash))
+    changed &= !(known && atlas && known->hash == atlas->hash);
+    if (changed && atlas && atlas->anything.doubts)
+        EACH_SLOT(slot, atlas->anything.doubts)
+            board->slots[slot].doubted = clock_now();
+    if (changed)
         atlas = atomic_exchange(&board->atlas, atlas);
     board->atlas_as_of = as_of;
     pthread_cond_broadcast(&board->has_progress);
     pthread_mutex_unlock(&board->mutex);
     atlas_release(atlas);
+    return changed;
 }

@@ -62,7 +62,10 @@ bool board_is_doubted(Board *board, int slot, double since);
 /* With `failed`, the table could not be brought to that moment. */
 void board_post_progress(Board *board, int slot, double moment, bool failed);
 
-/* Takes over the caller's hold. A NULL atlas with `changed` means that there is no stream table. */
-void board_post_atlas(Board *board, Atlas *atlas, bool changed, double as_of);
+/*
+ * Takes over the caller's hold. A NULL atlas with `changed` means that there is no stream table.
+ * Returns whether it differs from the last. If so, writes that were judged by that one are doubted.
+ */
+bool board_post_atlas(Board *board, Atlas *atlas, bool changed, double as_of);
 
 #endif

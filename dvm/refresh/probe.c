@@ -146,7 +146,8 @@ probe_by_owner(Db *db, Prober *prober, Agenda *agenda, Board *board, List entrie
     while (entries.count) {
         const char *owner = ((Entry *)entries.items[0])->definition.owner;
         List parted[2] = {0};
-        for (int i = 0; i < entries.count; i++) {
+        list_add(db->arena, &parted[0], entries.items[0]);
+        for (int i = 1; i < entries.count; i++) {
             Entry *entry = entries.items[i];
             list_add(db->arena, &parted[strcmp(entry->definition.owner, owner) != 0], entry);
         }

@@ -110,7 +110,10 @@ load(Watch *watch, double now)
     Atlas *atlas = watch->agenda.tables.count ? atlas_load(watch->db, &watch->agenda) : NULL;
     if (watch->agenda.tables.count && !atlas)
         return false;
-    board_post_atlas(watch->board, atlas, true, now);
+    News doubts = {.time = now};
+    tables_join(&doubts.doubted, atlas ? atlas->anything.doubts : NULL);
+    if (board_post_atlas(watch->board, atlas, true, now))
+        pacing_take_news(&watch->agenda, watch->board, &doubts);
     watch->loaded = now;
     watch->unread = true;
     watch->next_look = watch->next_poll = 0;

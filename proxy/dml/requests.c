@@ -7,6 +7,8 @@
 #include "proxy/dml/rewrite.h"
 #include "proxy/dml/twin.h"
 
+static const Piece UNREAD = {.tokens = ""};
+
 Reading
 requests_reading(Session *session)
 {
@@ -207,8 +209,7 @@ requests_bind(Session *session, const Message *request, const char *portal, cons
         buffer_append(replacement, request->bytes, request->size);
     if (prepared)
         prepared->awaited_by = 0;
-    requests_note(session,
-                  prepared ? (Piece){0, strlen(prepared->text), prepared->text} : (Piece){0},
+    requests_note(session, prepared ? (Piece){0, strlen(prepared->text), prepared->text} : UNREAD,
                   rewrites ? prepared->logged : footprint);
     return buffer_length(replacement) ? INTERCEPT_REPLACE : INTERCEPT_PASS;
 }
@@ -244,7 +245,7 @@ requests_unread(Session *session, const Message *request)
     if (request->type == REQUEST_PARSE)
         registry_remove(&session->registry, OBJECT_STATEMENT, wire_read_string(&fields));
     else
-        requests_note(session, (Piece){0}, &footprint);
+        requests_note(session, UNREAD, &footprint);
 }
 
 static void

@@ -126,9 +126,9 @@ static bool
 drop_held(Await *await, Tables *waiting)
 {
     DbRows held = {0};
-    const List *landmarks = &await->ledger->atlas->landmarks;
-    if (!await->ledger->transaction.has_snapshot)
+    if (!await->ledger->atlas || !await->ledger->transaction.has_snapshot)
         return true;
+    const List *landmarks = &await->ledger->atlas->landmarks;
     if (!db_query(&await->lent.db, "SELECT freshet.held()", &held))
         return false;
     for (int i = 0; i < landmarks->count * held.count; i++) {
