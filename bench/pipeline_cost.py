@@ -1,27 +1,33 @@
-"""How soon a change shows: through a chain of stream tables, and among many idle ones."""
+"""How soon a change shows: under light load, through a chain, and among many idle tables."""
 
-import argparse
 import contextlib
+import math
 import statistics
+import subprocess
 import time
-from typing import Callable
+from typing import Callable, Iterator
 
+from display import print_header, print_paragraph, print_row, progress
 from harness import Proxy, mock
 from harness.postgres import Connection, Postgres
-from harness.sandbox import running_proxy, throwaway_server
-from paired import compared, in_turns, print_header, print_row
+from harness.sandbox import running_proxy
+from options import Options
+from paired import compared, in_turns, paired_ratio, timed
+from targets import Bound, Scorecard
 
+SETTINGS = {"shared_buffers": "512MB", "fsync": "on"}
+WARM_UP_ROUNDS = 10
 DEPTH = 10
 PAUSE_SECONDS = 0.03  # longer than a table rests
 SOURCE = """CREATE TABLE {0} (id int PRIMARY KEY, n int);
             INSERT INTO {0} SELECT i, 0 FROM generate_series(1, {1}) i"""
 WRITE = "UPDATE source SET n = n + 1 WHERE id = 1 RETURNING n"
-
-
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return (time.perf_counter() - start) * 1000
+# In each, the row with id 1 shows what WRITE returned. The light load never touches that row.
+WATCHED = {"filter": "SELECT id, n FROM source WHERE n >= 0",
+           "aggregate": "SELECT id % 100 AS id, sum(n) AS n FROM source GROUP BY 1"}
+LOAD = """\\set id 100 * random(0, 99) + random(2, 99)
+UPDATE source SET n = n + 1 WHERE id = :id"""
+LOAD_RATE = 50  # writes a second
 
 
 def make_chain(proxy: Proxy, depth: int, schedule: str) -> Connection:
@@ -48,7 +54,8 @@ def listen(proxy: Proxy, table: str) -> Connection:
     reader.execute(f"""
         CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
             AS 'BEGIN NOTIFY seen; RETURN NULL; END';
-        CREATE TRIGGER tell AFTER UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION tell();
+        CREATE TRIGGER tell AFTER UPDATE ON {table} FOR EACH ROW WHEN (NEW.id = 1)
+            EXECUTE FUNCTION tell();
         LISTEN seen""")
     return reader
 
@@ -62,14 +69,57 @@ def lag(writer: Connection, reader: Connection, table: str) -> float:
     return taken
 
 
-def compare(label: str, measures: list[Callable[[], float]], rounds: int) -> None:
+def compare(label: str, measures: list[Callable[[], float]], rounds: int) -> float:
+    """Prints a row in milliseconds, and returns the ratio of the first measure to the second."""
     sides: list[list[float]] = [[], []]
-    for side in in_turns([0, 1], rounds + 10):
-        sides[side].append(measures[side]())
-    sides = [side[10:] for side in sides]
-    ours, theirs, _ = compared(sides, ".2f")
-    print_row(label, ours, theirs, f"{statistics.median(a / b for a, b in zip(*sides)):.2f}",
-              f"{statistics.quantiles(sides[0], n=100)[98]:.1f}")
+    for side in in_turns([0, 1], rounds + WARM_UP_ROUNDS):
+        progress(f"{label}, {len(sides[side]) + 1} of {rounds + WARM_UP_ROUNDS}")
+        sides[side].append(measures[side]() * 1000)
+    sides = [side[WARM_UP_ROUNDS:] for side in sides]
+    ratio = paired_ratio(*sides)
+    p99 = sorted(sides[0])[math.ceil(rounds * 0.99) - 1]
+    print_row(label, *compared(sides, ".2f")[:2], f"{ratio:.2f}", f"{p99:.1f}",
+              f"{p99 / statistics.median(sides[1]):.1f}")
+    return ratio
+
+
+def print_columns(title: str, ours: str, theirs: str) -> None:
+    print_header(f"{title}, in ms", ours, theirs, "Ratio", "p99", "p99's ratio")
+
+
+@contextlib.contextmanager
+def light_load(proxy: Proxy, most_seconds: int) -> Iterator[None]:
+    server = proxy.database.postgres
+    (script := server.directory / "load.sql").write_text(LOAD)
+    with subprocess.Popen([str(server.bin / "pgbench"), "--no-vacuum", f"--file={script}",
+                           f"--rate={LOAD_RATE}", f"--time={most_seconds}", proxy.dsn()],
+                          stdout=subprocess.DEVNULL) as load:
+        try:
+            yield
+            assert load.poll() is None, "the light load ended early"
+        finally:
+            load.terminate()
+
+
+def round_trip(connection: Connection) -> float:
+    """Of a write to a bare table. It follows another, so that waking up is not counted."""
+    write = WRITE.replace("source", "bare")
+    connection.execute(write)
+    return timed(lambda: connection.execute(write))
+
+
+def measure_visible(proxy: Proxy, name: str, rounds: int) -> float:
+    writer, direct = proxy.connect(), proxy.database.connect()
+    for table in ("source", "bare"):
+        writer.execute(SOURCE.format(table, 10_000))
+    writer.execute(f"CREATE STREAM TABLE watched AS {WATCHED[name]}")
+    reader = listen(proxy, "watched")
+    with light_load(proxy, most_seconds=60 + rounds):
+        ratio = compare(name, [lambda: lag(writer, reader, "watched"), lambda: round_trip(direct)],
+                        rounds)
+    ((result, *_),) = writer.execute("VERIFY STREAM TABLE watched")
+    assert result == "equal", result
+    return ratio
 
 
 def measure_chain(server: Postgres, rounds: int) -> None:
@@ -78,7 +128,7 @@ def measure_chain(server: Postgres, rounds: int) -> None:
                                 for _ in range(3)]
         asked, other = make_chain(manual, DEPTH, "manual"), make_chain(single, 1, "manual")
         live, reader = make_chain(deep, DEPTH, "continuous"), listen(deep, f"level{DEPTH}")
-        print_header("One row, in ms", f"{DEPTH} deep", "One table's REFRESH", "Ratio", "p99")
+        print_columns("One row", f"{DEPTH} deep", "One table's REFRESH")
         compare("REFRESH of the last", [lambda: refresh_time(asked, f"level{DEPTH}"),
                                         lambda: refresh_time(other, "level1")], rounds)
         compare("Continuous, commit to visible", [lambda: lag(live, reader, f"level{DEPTH}"),
@@ -108,11 +158,12 @@ def measure_crowd(server: Postgres, tables: int, rounds: int, seconds: int) -> N
             connection.execute(SOURCE.format(f"idle{number}", 10))
             connection.execute(
                 f"CREATE STREAM TABLE sum{number} AS SELECT sum(n) FROM idle{number}")
-        print(f"\nWith {tables} idle stream tables, proxy and server use"
-              f" {idle_share(crowded, seconds):.2%} of a core.")
+        progress("idling")
+        print_paragraph(f"With {tables} idle stream tables, proxy and server use"
+                        f" {idle_share(crowded, seconds):.2%} of a core.")
         with running_proxy(server.create_database()) as lonely:
             make_chain(lonely, 1, "continuous")
-            print_header("Commit to visible, in ms", f"Among {tables}", "Alone", "Ratio", "p99")
+            print_columns("Commit to visible", f"Among {tables}", "Alone")
             readers = [listen(proxy, "level1") for proxy in (crowded, lonely)]
             for label, writers in [("Through the proxy", [crowded.connect(), lonely.connect()]),
                                    ("Around it", [crowded.database.connect(),
@@ -120,21 +171,29 @@ def measure_crowd(server: Postgres, tables: int, rounds: int, seconds: int) -> N
                 compare(label, [lambda: lag(writers[0], readers[0], "level1"),
                                 lambda: lag(writers[1], readers[1], "level1")], rounds)
             write = statistics.median(timed(lambda: writers[1].execute(WRITE)) for _ in range(200))
-            print(f"\nA single-row write takes {write:.2f} ms.")
+            print_paragraph(f"A single-row write takes {write * 1000:.2f} ms.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/pipelines", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=200, help="default: %(default)s")
-    parser.add_argument("--idle", type=int, default=500, help="tables (default: %(default)s)")
-    parser.add_argument("--seconds", type=int, default=60, help="of idling (default: %(default)s)")
-    options = parser.parse_args()
-    with throwaway_server({"shared_buffers": "512MB", "fsync": "on"}) as server:
-        print(f"PostgreSQL {server.version}. Medians of {options.rounds} paired rounds.")
-        measure_chain(server, options.rounds)
-        if options.idle:
-            measure_crowd(server, options.idle, options.rounds, options.seconds)
+def run_visible(options: Options, card: Scorecard) -> None:
+    figures = {}
+    with options.server(SETTINGS) as server:
+        print_paragraph(f"Medians of {options.samples} paired rounds, among {LOAD_RATE} other"
+                        " writes a second.")
+        print_columns("Shape", "Commit to visible", "A write's round trip")
+        for name in options.chosen(WATCHED):
+            with running_proxy(server.create_database()) as proxy:
+                figures[name] = measure_visible(proxy, name, options.samples)
+    card.each("Commit to visible, median in write round trips", Bound(20, upper=True), figures)
 
 
-if __name__ == "__main__":
-    main()
+def run_chain(options: Options, _: Scorecard) -> None:
+    with options.server(SETTINGS) as server:
+        print_paragraph(f"Medians of {options.samples} paired rounds.")
+        measure_chain(server, options.samples)
+
+
+def run_idle(options: Options, _: Scorecard) -> None:
+    if not options.idle:
+        return print_paragraph("Skipped: no idle tables were asked for.")
+    with options.server(SETTINGS) as server:
+        measure_crowd(server, options.idle, options.samples, options.idle_seconds)

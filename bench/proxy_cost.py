@@ -1,20 +1,20 @@
 """What the proxy costs: beside PgBouncer, beside a direct connection, and in memory."""
 
-import argparse
 import contextlib
 import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence
 
+from display import print_header, print_row, progress
 from harness import Database, Proxy, mock, wait_until
 from harness.certificates import Authority
 from harness.pgbouncer import PgBouncer
-from harness.sandbox import throwaway_server
 from harness.support import server_directory
-from paired import compared, in_turns, print_header, print_row
+from options import Options
+from paired import compared, in_turns
+from targets import Scorecard
 
 STREAM_TABLES = [
     "balances AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
@@ -22,7 +22,6 @@ STREAM_TABLES = [
 ]
 WARM_UP_SECONDS = 0.5
 TURN_SECONDS = 0.1
-COPY_ROWS = 5_000_000  # of 100 bytes
 
 
 class Way(NamedTuple):
@@ -105,6 +104,7 @@ def compare_queries(database: Database, authority: Authority, rounds: int, secon
     for tls in (False, True):
         with both_proxies(database, authority, tls) as ways:
             for protocol, clients in [(p, c) for p in ("simple", "prepared") for c in (1, 16, 64)]:
+                progress(f"{protocol}, {clients} clients")
                 ours, theirs = zip(*(run_pair(database, ways, protocol, clients, seconds)
                                      for _ in range(rounds)))
                 rates = [[load.queries / load.seconds for load in side] for side in (ours, theirs)]
@@ -114,7 +114,7 @@ def compare_queries(database: Database, authority: Authority, rounds: int, secon
                           *compared(rates, ",.0f"), *compared(costs, ".1f"))
 
 
-def compare_copy(database: Database, authority: Authority, rounds: int, scratch: Path) -> None:
+def compare_copy(database: Database, authority: Authority, rounds: int, count: int) -> None:
     def timed(dsn: str, command: str, preparation: str) -> float:
         database.connect().execute(preparation).connection.close()
         start = time.monotonic()
@@ -123,15 +123,17 @@ def compare_copy(database: Database, authority: Authority, rounds: int, scratch:
 
     database.connect().execute("CREATE UNLOGGED TABLE copied (n int, filler text)"
                                " WITH (autovacuum_enabled = off)")
+    scratch = database.postgres.directory
     with open(scratch / "rows", "w") as rows:
-        rows.writelines(f"{n:09}\t{'x' * 89}\n" for n in range(COPY_ROWS))
-    print_header("COPY, 500 MB", "Freshet s", "direct s", "ratio")
+        rows.writelines(f"{n:09}\t{'x' * 89}\n" for n in range(count))  # 100 bytes each
+    print_header(f"COPY, {count / 10_000:g} MB", "Freshet s", "direct s", "ratio")
     with both_proxies(database, authority, tls=False) as (through, _):
         for name, command, preparation in [
                 ("in", f"\\copy copied FROM {scratch / 'rows'}", "TRUNCATE copied"),
                 ("out", "\\copy copied TO /dev/null", "SELECT count(*) FROM copied")]:
             times: dict[str, list[float]] = {through.dsn: [], database.dsn(sslmode="disable"): []}
             for dsn in in_turns(list(times), rounds):
+                progress(f"{name}, round {len(times[dsn]) + 1} of {rounds}")
                 times[dsn].append(timed(dsn, command, preparation))
             print_row(name, *compared(list(times.values()), ".2f"))
 
@@ -144,34 +146,38 @@ def measure_memory(database: Database) -> None:
             lambda server, proxy: mock.kb_grown_by_slow_reader(server, proxy, 100, 2**30)}
     print_header("Resident memory", "kB")
     for name, measure in measures.items():
+        progress(name)
         with mock.MockServer() as server:
             proxy = Proxy(database, *server.flags())
             server.callback(proxy.stop)
             print_row(name, f"{measure(server, proxy):.1f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/proxy", description=__doc__)
-    parser.add_argument("--only", choices=["queries", "copy", "memory"])
-    parser.add_argument("--rounds", type=int, default=7, help="pairs of runs for each figure")
-    parser.add_argument("--seconds", type=int, default=2, help="of turns for each pgbench run")
-    options = parser.parse_args()
+@contextlib.contextmanager
+def open_database(options: Options) -> Iterator[tuple[Database, Authority]]:
+    """A pgbench database on a server that speaks TLS, and the issuer of its certificate."""
     with contextlib.ExitStack() as stack:
         scratch = server_directory()
         stack.callback(shutil.rmtree, scratch)
         authority = Authority(scratch)
-        postgres = stack.enter_context(throwaway_server({
+        postgres = stack.enter_context(options.server({
             "shared_buffers": "1GB", "max_connections": "300",
             **authority.issue("server").server_settings()}))
         database = postgres.create_database()
-        postgres.tool("pgbench", "-i", "-s10", database.dsn())
-        if options.only in (None, "queries"):
-            compare_queries(database, authority, options.rounds, options.seconds)
-        if options.only in (None, "copy"):
-            compare_copy(database, authority, options.rounds, scratch)
-        if options.only in (None, "memory"):
-            measure_memory(database)
+        postgres.tool("pgbench", "--initialize", f"--scale={options.pgbench_scale}", database.dsn())
+        yield database, authority
 
 
-if __name__ == "__main__":
-    main()
+def run_queries(options: Options, _: Scorecard) -> None:
+    with open_database(options) as (database, authority):
+        compare_queries(database, authority, options.rounds, options.seconds)
+
+
+def run_copy(options: Options, _: Scorecard) -> None:
+    with open_database(options) as (database, authority):
+        compare_copy(database, authority, options.rounds, options.copy_rows)
+
+
+def run_memory(options: Options, _: Scorecard) -> None:
+    with options.server({}) as server:
+        measure_memory(server.create_database())

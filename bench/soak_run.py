@@ -6,10 +6,10 @@ import sys
 import time
 from pathlib import Path
 
+from display import print_header, print_row
 from harness import Proxy
 from harness.postgres import Connection
 from harness.sandbox import running_proxy, throwaway_server
-from paired import print_header, print_row
 
 TABLES = {
     "balances": "AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",

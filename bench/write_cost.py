@@ -1,33 +1,32 @@
 """What each kind of capture costs the application's writes, beside bare tables."""
 
-import argparse
 import contextlib
 import re
-import time
-from typing import Callable, Optional
+from typing import Callable, Iterable, Iterator, Optional
 
+from display import print_header, print_paragraph, print_row, progress
 from harness import Proxy
-from harness.sandbox import running_proxy, throwaway_server
-from paired import compared, in_turns, print_header, print_row
+from harness.sandbox import running_proxy
+from options import Options
+from paired import compared, in_turns, paired_ratio, timed
+from targets import Bound, Scorecard
 
 QUERY = "SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1"
+BARE, CAPTURED, CONTINUOUS = "Bare tables", "Triggers, not refreshing", "Triggers, continuous"
 WAYS = {
-    "Bare tables": None,
-    "Triggers, not refreshing": "schedule = manual",
-    "Triggers, continuous": "schedule = continuous",
+    BARE: None,
+    CAPTURED: "schedule = manual",
+    CONTINUOUS: "schedule = continuous",
     "Proxy, not refreshing": "capture = proxy, schedule = manual",
     "Proxy, continuous": "capture = proxy",
     "Immediate": "refresh_mode = immediate",
 }
 SETTINGS = {"fsync": "on", "full_page_writes": "on", "shared_buffers": "2GB", "max_wal_size": "8GB",
             "checkpoint_timeout": "1h", "wal_level": "replica"}
-BULK_ROWS = 200_000
-BULK = {
-    "INSERT": "INSERT INTO pgbench_accounts SELECT -i, 1, i, ''"
-              f" FROM generate_series(1, {BULK_ROWS}) i",
-    "UPDATE": "UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid < 0",
-    "DELETE": "DELETE FROM pgbench_accounts WHERE aid < 0",
-}
+PROTOCOLS = ("prepared", "simple")
+BULK = ("INSERT", "UPDATE", "DELETE", "COPY")
+
+Results = dict[str, dict[str, list[float]]]  # by way, then by column: each round's figure
 
 
 class Site:
@@ -55,51 +54,80 @@ class Site:
             f"--time={seconds}", self.proxy.dsn())
         return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
-    def seconds(self, statement: str) -> float:
-        start = time.perf_counter()
-        self.connection.execute(statement)
-        return time.perf_counter() - start
+    def bulk_seconds(self, rows: int) -> dict[str, float]:
+        """The table is checked after each statement, since together they cancel out."""
+        def copy() -> None:
+            with self.connection.cursor().copy("COPY pgbench_accounts FROM STDIN") as stream:
+                stream.write(data)
+
+        def run(statement: str) -> Callable[[], object]:
+            return lambda: self.connection.execute(statement)
+
+        data = "".join(f"{-number}\t1\t{number}\t\n" for number in range(1, rows + 1)).encode()
+        delete = run("DELETE FROM pgbench_accounts WHERE aid < 0")
+        writes = [run("INSERT INTO pgbench_accounts"
+                      f" SELECT -i, 1, i, '' FROM generate_series(1, {rows}) i"),
+                  run("UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid < 0"),
+                  delete, copy]
+        seconds = {}
+        for name, write in zip(BULK, writes, strict=True):
+            self.connection.execute("VACUUM pgbench_accounts")
+            seconds[name] = timed(write)
+            self.settle()
+        delete()
+        return seconds
+
+
+@contextlib.contextmanager
+def open_sites(options: Options, ways: Iterable[str]) -> Iterator[dict[str, Site]]:
+    with options.server(SETTINGS) as server, contextlib.ExitStack() as stack:
+        progress("loading")
+        yield {name: Site(stack.enter_context(running_proxy(server.create_database())), WAYS[name],
+                          options.pgbench_scale) for name in ways}
 
 
 def take_turns(sites: dict[str, Site], rounds: int,
-               measure: Callable[[Site], list[float]]) -> dict[str, list[list[float]]]:
-    results: dict[str, list[list[float]]] = {name: [] for name in sites}
-    for name in in_turns(list(sites), rounds):
-        results[name].append(measure(sites[name]))
+               measure: Callable[[Site], dict[str, float]]) -> Results:
+    results: Results = {name: {} for name in sites}
+    for turn, name in enumerate(in_turns(list(sites), rounds)):
+        progress(f"round {turn // len(sites) + 1} of {rounds}, {name}")
+        for column, figure in measure(sites[name]).items():
+            results[name].setdefault(column, []).append(figure)
         sites[name].settle()
     return results
 
 
-def print_results(results: dict[str, list[list[float]]], style: str) -> None:
-    bare = list(zip(*results["Bare tables"]))
-    for name, rounds in results.items():
-        print_row(name, *(cell for column, own in enumerate(zip(*rounds))
-                          for cell in compared([own, bare[column]], style)[::2]))
+def print_results(results: Results, style: str) -> None:
+    for name, columns in results.items():
+        print_row(name, *(cell for column, own in columns.items()
+                          for cell in compared([own, results[BARE][column]], style)[::2]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/writes", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="default: %(default)s")
-    parser.add_argument("--seconds", type=int, default=2, help="of each run (default: %(default)s)")
-    parser.add_argument("--clients", type=int, default=4, help="default: %(default)s")
-    parser.add_argument("--scale", type=int, default=10, help="pgbench's (default: %(default)s)")
-    options = parser.parse_args()
-    with throwaway_server(SETTINGS) as server, contextlib.ExitStack() as stack:
-        sites = {name: Site(stack.enter_context(running_proxy(server.create_database())), way,
-                            options.scale) for name, way in WAYS.items()}
-        print(f"PostgreSQL {server.version}."
-              f" pgbench at scale {options.scale} with {options.clients}"
-              " clients, all through the proxy.")
-        print_header("Accounts table", "Prepared, tps", "of bare", "Simple, tps", "of bare")
-        print_results(take_turns(sites, options.rounds, lambda site: [
-            site.throughput(protocol, options.clients, options.seconds)
-            for protocol in ("prepared", "simple")]), ",.0f")
-        print_header(f"{BULK_ROWS:,} rows at once", *(cell for name in BULK for cell in (
-            f"{name}, s", "of bare")))
-        resting = {name: site for name, site in sites.items() if "continuous" not in name}
-        print_results(take_turns(resting, 3, lambda site: [
-            site.seconds(statement) for statement in BULK.values()]), ".2f")
+def of_bare(results: Results, way: str, columns: Iterable[str]) -> dict[str, float]:
+    return {column: paired_ratio(results[way][column], results[BARE][column]) for column in columns}
 
 
-if __name__ == "__main__":
-    main()
+def run_pgbench(options: Options, card: Scorecard) -> None:
+    with open_sites(options, WAYS) as sites:
+        results = take_turns(sites, options.rounds, lambda site: {
+            protocol: site.throughput(protocol, options.clients, options.seconds)
+            for protocol in PROTOCOLS})
+    print_paragraph(f"pgbench at scale {options.pgbench_scale} with {options.clients} clients,"
+                    " all through the proxy.")
+    print_header("Accounts table", "Prepared, tps", "of bare", "Simple, tps", "of bare")
+    print_results(results, ",.0f")
+    card.each("pgbench with its accounts captured, of bare", Bound(0.88),
+              of_bare(results, CAPTURED, PROTOCOLS))
+    card.each("pgbench with a continuous aggregate, of bare", Bound(0.8),
+              of_bare(results, CONTINUOUS, PROTOCOLS))
+
+
+def run_bulk(options: Options, card: Scorecard) -> None:
+    with open_sites(options, [name for name in WAYS if "continuous" not in name]) as sites:
+        results = take_turns(sites, options.rounds,
+                             lambda site: site.bulk_seconds(options.bulk_rows))
+    print_header(f"{options.bulk_rows:,} rows at once",
+                 *(cell for name in BULK for cell in (f"{name}, s", "of bare")))
+    print_results(results, ".2f")
+    card.each("Bulk INSERT and COPY, time", Bound(1.6, upper=True),
+              of_bare(results, CAPTURED, ["INSERT", "COPY"]))

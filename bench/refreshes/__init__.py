@@ -1,1 +1,1 @@
-"""The refresh benchmark. See docs/testing.md."""
+"""The sections of the benchmark that time refreshes. See docs/testing.md."""

@@ -1,113 +1,83 @@
-"""Timed refreshes, taken in turns, each checked against its query."""
+"""Timed rounds, taken in turns, each checked against its query."""
 
+import contextlib
 import statistics
-import time
-from dataclasses import dataclass, field
-from typing import Callable, Optional, Sequence
+from typing import Iterator, Sequence
 
-from psycopg import sql
+import psycopg
 
-from harness.postgres import Connection
+from display import print_row, progress
+from paired import in_round, timed
+from targets import Scorecard
 
+from .contenders import Contender
 
-@dataclass(frozen=True)
-class Workload:
-    """A query, and a way to change its sources."""
-
-    connection: Connection  # through the proxy
-    query: str
-    change: Callable[[], None]
+Timings = dict[Contender, list[float]]  # in seconds
 
 
-@dataclass
-class Timings:
-    seconds: list[float] = field(default_factory=list)
-    fault: Optional[str] = None
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.seconds)
+class Fault(Exception):
+    """A contender failed its check."""
 
 
-class MaterializedView:
-    """It has no index, so its refresh is as fast as one can be."""
-
-    def __init__(self, workload: Workload) -> None:
-        self.workload = workload
-        self.connection = workload.connection
-
-    def create(self) -> None:
-        self.connection.execute(f"CREATE MATERIALIZED VIEW recomputed AS {self.workload.query}")
-
-    def refresh(self) -> None:
-        self.connection.execute("REFRESH MATERIALIZED VIEW recomputed")
-
-    def fault(self) -> Optional[str]:
-        return None
-
-    def drop(self) -> None:
-        self.connection.execute("DROP MATERIALIZED VIEW IF EXISTS recomputed")
+def check(contender: Contender) -> None:
+    if fault := contender.fault():
+        raise Fault(f"{contender.name}: {fault}")
 
 
-class StreamTable:
-    def __init__(self, workload: Workload) -> None:
-        self.workload = workload
-        self.connection = workload.connection
-
-    def create(self) -> None:
-        self.connection.execute("CREATE STREAM TABLE maintained WITH (schedule = 'manual',"
-                                f" refresh_mode = 'differential') AS {self.workload.query}")
-
-    def refresh(self) -> None:
-        self.connection.execute("REFRESH STREAM TABLE maintained")
-
-    def _digest(self, query: str) -> object:
-        return self.connection.execute(
-            f"SELECT count(*), sum(hashtextextended((q.*)::text, 0)) FROM ({query}) q").fetchone()
-
-    def fault(self) -> Optional[str]:
-        ((action, as_of),) = self.connection.execute(
-            "SELECT last_action, data_as_of FROM freshet.stream_tables"
-            " WHERE stream_table = 'maintained'::regclass")
-        query = self.workload.query.replace("now()", sql.Literal(as_of).as_string(self.connection))
-        if self._digest("TABLE maintained") != self._digest(query):
-            return "wrong contents"
-        return None if action == "differential" else f"last_action is '{action}'"
-
-    def drop(self) -> None:
-        self.connection.execute("DROP STREAM TABLE IF EXISTS maintained")
+def _rounds(count: int) -> Iterator[int]:
+    """Round 0 only warms up."""
+    for number in range(count + 1):
+        progress(f"round {number} of {count}" if number else "warming up")
+        yield number
 
 
-Contender = MaterializedView | StreamTable
+def measure(contenders: Sequence[Contender], rounds: int, with_write: bool = False) -> Timings:
+    """Each round changes the sources, then refreshes all contenders.
 
-
-def measure(contenders: Sequence[Contender], rounds: int,
-            progress: Callable[[str], None]) -> list[Timings]:
-    """Each round changes the sources, then refreshes all contenders. The first only warms up."""
-    results = [Timings() for _ in contenders]
-    pairs = list(zip(contenders, results))
-    try:
+    `with_write` times the change too, so each contender needs a workload of its own.
+    """
+    timings: Timings = {contender: [] for contender in contenders}
+    with contextlib.ExitStack() as stack:
         progress("creating")
         for contender in contenders:
+            stack.callback(contender.drop)
             contender.create()
-        for number in range(rounds + 1):
-            progress(f"round {number} of {rounds}" if number else "warming up")
-            for workload in dict.fromkeys(contender.workload for contender in contenders):
-                workload.change()
-            for contender, timings in pairs if number % 2 else reversed(pairs):
-                started = time.perf_counter()
-                contender.refresh()
-                if number:
-                    timings.seconds.append(time.perf_counter() - started)
-            for contender, timings in pairs:
-                timings.fault = timings.fault or contender.fault()
-    finally:
-        for contender in contenders:
-            if not contender.connection.closed:
+        for number in _rounds(rounds):
+            if not with_write:
+                for workload in dict.fromkeys(contender.workload for contender in contenders):
+                    workload.draw_change()()
+                    workload.settle()
+            for contender in in_round(contenders, number):
+                write = timed(contender.workload.draw_change()) if with_write else 0
+                timings[contender].append(write + timed(contender.refresh))
+            for contender in contenders:
+                check(contender)
+    return {contender: seconds[1:] for contender, seconds in timings.items()}
+
+
+def measure_creation(contenders: Sequence[Contender], rounds: int) -> Timings:
+    timings: Timings = {contender: [] for contender in contenders}
+    for number in _rounds(rounds):
+        for contender in in_round(contenders, number):
+            try:
+                timings[contender].append(timed(contender.create))
+                check(contender)
+            finally:
                 contender.drop()
-    return results
+    return {contender: seconds[1:] for contender, seconds in timings.items()}
 
 
-def paired_ratio(numerator: Timings, denominator: Timings) -> float:
-    return statistics.median(one / other
-                             for one, other in zip(numerator.seconds, denominator.seconds))
+@contextlib.contextmanager
+def case(card: Scorecard, label: str, name: str, names: Sequence[str]) -> Iterator[None]:
+    """One row of a table. If it fails, the row says so and the section goes on."""
+    progress.item = f"{label} ({names.index(name) + 1}/{len(names)})"
+    try:
+        yield
+    except (Fault, psycopg.Error) as error:
+        reason = " ".join(str(error).split())
+        card.failures.append(f"{progress.section}, {label}: {reason}")
+        print_row(label, f"FAILED: {reason}")
+
+
+def milliseconds(seconds: Sequence[float]) -> str:
+    return f"{statistics.median(seconds) * 1000:,.1f}"

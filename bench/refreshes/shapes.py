@@ -10,10 +10,15 @@ from .tables import TABLES
 class Shape:
     query: str
     doomed: str = ""  # the ids of items that each change deletes, as part of its count
+    key: int = 1  # this many leading columns identify a row; 0 if there can be duplicates
 
     @property
     def tables(self) -> list[str]:
         return [name for name in TABLES if re.search(rf"\b{name}\b", self.query)]
+
+    @property
+    def aggregates_or_joins(self) -> bool:
+        return "RECURSIVE" not in self.query and bool(re.search("GROUP BY|JOIN", self.query))
 
 
 TOP_20 = "SELECT id, product_id, price FROM items ORDER BY price DESC, id LIMIT 20"
@@ -51,7 +56,8 @@ SHAPES = {
         SELECT product_id, percentile_cont(0.5) WITHIN GROUP (ORDER BY quantity) AS median
         FROM items GROUP BY product_id"""),
     **{operation.lower().replace(" ", "_"): Shape(
-        f"SELECT visitor, page FROM web_visits {operation} SELECT visitor, page FROM app_visits")
+        f"SELECT visitor, page FROM web_visits {operation} SELECT visitor, page FROM app_visits",
+        key=0 if operation.endswith("ALL") else 2)
        for operation in SET_OPERATIONS},
     "top_20": Shape(TOP_20),
     "top_20_leaving": Shape(TOP_20, doomed="SELECT id FROM items ORDER BY price DESC, id LIMIT 2"),
@@ -67,7 +73,7 @@ SHAPES = {
             UNION
             SELECT a.id, n.parent_id FROM ancestors a JOIN nodes n ON n.id = a.ancestor_id
             WHERE n.parent_id IS NOT NULL)
-        SELECT id, ancestor_id FROM ancestors"""),
+        SELECT id, ancestor_id FROM ancestors""", key=2),
     "extremes_leaving": Shape(
         "SELECT carrier, min(price), max(price) FROM items GROUP BY carrier",
         doomed="""

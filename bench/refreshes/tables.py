@@ -58,14 +58,30 @@ class Contents:
 
     last: int = 0
     deleted: set[int] = field(default_factory=set)
+    changed: int = 0  # rows, since it was loaded
 
     def sample(self, source: random.Random, count: int) -> list[int]:
         drawn = source.sample(range(1, self.last + 1), min(self.last, count + len(self.deleted)))
         return [number for number in drawn if number not in self.deleted][:count]
 
+    def add(self, count: int) -> list[int]:
+        """Ids to insert. Once 1% are missing they are reused, or joins would run dry."""
+        reused = sorted(self.deleted)[:count] if len(self.deleted) * 100 > self.last else []
+        self.deleted.difference_update(reused)
+        first, self.last = self.last + 1, self.last + count - len(reused)
+        return [*reused, *range(first, self.last + 1)]
+
+
+def _array(ids: list[int]) -> str:
+    return f"'{{{','.join(map(str, ids))}}}'::int[]"
+
 
 class Shop:
-    """The generated tables of one database. Each is loaded when it is first needed."""
+    """The generated tables of one database. Each is loaded when it is first needed.
+
+    A change comes as statements, so that it can be timed apart from choosing its rows. The caller
+    must run them.
+    """
 
     def __init__(self, connection: Connection, rows: int) -> None:
         self.connection = connection
@@ -77,53 +93,56 @@ class Shop:
     def _value(self, name: str, column: str) -> str:
         return TABLES[name].columns[column][1].format(**self.sizes)
 
-    def _insert(self, name: str, count: int) -> None:
-        contents = self.loaded[name]
+    def _insertion(self, name: str, ids: str) -> str:
         values = ", ".join(self._value(name, column) for column in TABLES[name].columns)
-        self.connection.execute(
-            f"INSERT INTO {name} SELECT id, {values}"
-            f" FROM generate_series({contents.last + 1}, {contents.last + count}) id")
-        contents.last += count
+        return f"INSERT INTO {name} SELECT id, {values} FROM {ids} id"
+
+    def size(self, names: list[str]) -> int:
+        return sum(self.sizes[name] for name in names)
+
+    def is_ready(self, name: str) -> bool:
+        """Not once half of it has changed: one shape must not inherit another's bloat."""
+        return name in self.loaded and self.loaded[name].changed < self.sizes[name] / 2
 
     def load(self, name: str) -> None:
         table = TABLES[name]
         columns = ", ".join(f"{column} {kind}" for column, (kind, _) in table.columns.items())
+        self.connection.execute(f"DROP TABLE IF EXISTS {name}")
         self.connection.execute(f"CREATE TABLE {name} (id int NOT NULL, {columns})")
-        self.loaded[name] = Contents()
-        self._insert(name, self.sizes[name])
+        self.loaded[name] = Contents(last=self.sizes[name])
+        self.connection.execute(self._insertion(name, f"generate_series(1, {self.sizes[name]})"))
         self.connection.execute(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
         for column in table.indexed:
             self.connection.execute(f"CREATE INDEX ON {name} ({column})")
         self.connection.execute(f"VACUUM ANALYZE {name}")
 
-    def delete(self, name: str, condition: str) -> int:
-        gone = self.connection.execute(f"DELETE FROM {name} WHERE {condition} RETURNING id")
-        self.loaded[name].deleted.update(number for (number,) in gone)
-        return gone.rowcount
+    def deletion(self, name: str, ids: list[int]) -> list[str]:
+        if not ids:
+            return []
+        self.loaded[name].deleted.update(ids)
+        return [f"DELETE FROM {name} WHERE id = ANY ({_array(ids)})"]
 
-    def _change_table(self, name: str, count: int) -> None:
+    def _change_table(self, name: str, count: int) -> list[str]:
         """A quarter are inserts, a quarter deletes, and the rest updates."""
-        def among(ids: list[int]) -> str:
-            return f"id = ANY ('{{{','.join(map(str, ids))}}}'::int[])"
+        contents, columns, quarter = self.loaded[name], TABLES[name].updated, count // 4
+        contents.changed += count
+        ids = contents.sample(self.source, count - quarter)
+        added = contents.add(quarter)
+        return [*self.deletion(name, ids[:quarter]),
+                *(f"UPDATE {name} SET {column} = {self._value(name, column)}"
+                  f" WHERE id = ANY ({_array(ids[quarter + place::len(columns)])})"
+                  for place, column in enumerate(columns)),
+                self._insertion(name, f"unnest({_array(added)})")]
 
-        quarter = count // 4
-        ids = self.loaded[name].sample(self.source, count - quarter)
-        self.delete(name, among(ids[:quarter]))
-        columns = TABLES[name].updated
-        for place, column in enumerate(columns):
-            self.connection.execute(f"UPDATE {name} SET {column} = {self._value(name, column)}"
-                                    f" WHERE {among(ids[quarter + place::len(columns)])}")
-        self._insert(name, quarter)
-
-    def change(self, names: list[str], count: int) -> None:
+    def change(self, names: list[str], count: int) -> list[str]:
         """Changes `count` rows in all, in proportion to the tables' sizes.
 
         From 40 rows up, even the smallest table gets an insert, a delete and two updates.
         """
-        total = sum(self.sizes[name] for name in names)
+        total = self.size(names)
         largest, *others = sorted(names, key=lambda name: -self.sizes[name])
         shares = {name: max(count * self.sizes[name] // total, 4 if count >= 40 else 0)
                   for name in others}
-        with self.connection.transaction():
-            for name, share in {largest: count - sum(shares.values()), **shares}.items():
-                self._change_table(name, share)
+        return [statement
+                for name, share in {largest: count - sum(shares.values()), **shares}.items()
+                for statement in self._change_table(name, share)]

@@ -1,0 +1,142 @@
+"""The ways to keep a query's result."""
+
+from abc import ABC, abstractmethod
+from typing import Optional
+
+import psycopg
+from psycopg import sql
+
+from .workloads import Workload
+
+
+class Contender(ABC):
+    kind: str  # as DROP names it
+
+    def __init__(self, workload: Workload, name: str) -> None:
+        self.workload = workload
+        self.connection = workload.connection
+        self.name = name
+
+    @abstractmethod
+    def create(self) -> None:
+        """Makes and fills it."""
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Brings it up to date after a committed change."""
+
+    @abstractmethod
+    def fault(self) -> Optional[str]:
+        """What is wrong with it, if anything."""
+
+    def drop(self) -> None:
+        if not self.connection.closed:
+            self.connection.execute(f"DROP {self.kind} IF EXISTS {self.name}")
+
+    def _compare(self, own: str, query: str) -> Optional[str]:
+        ours, right = (self.connection.execute(
+            f"SELECT count(*), sum(hashtextextended((q.*)::text, 0)) FROM ({side}) q").fetchone()
+            for side in (own, query))
+        return None if ours == right else "wrong contents"
+
+
+class MaterializedView(Contender):
+    """It has no index and is reached around the proxy, so its refresh is as fast as one can be."""
+
+    kind = "MATERIALIZED VIEW"
+
+    def __init__(self, workload: Workload, name: str = "recomputed") -> None:
+        super().__init__(workload, name)
+        self.connection = workload.direct
+
+    def create(self) -> None:
+        self.connection.execute(f"CREATE MATERIALIZED VIEW {self.name} AS {self.workload.query}")
+
+    def refresh(self) -> None:
+        self.connection.execute(f"REFRESH MATERIALIZED VIEW {self.name}")
+
+    def fault(self) -> Optional[str]:
+        """None: it is PostgreSQL's own answer to the query."""
+        return None
+
+
+class IndexedView(MaterializedView):
+    """It has one index and is refreshed CONCURRENTLY, which a result with no key rules out."""
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload, "indexed")
+        self.key = ", ".join(workload.columns()[:workload.key or 1])
+
+    def create(self) -> None:
+        super().create()
+        self.connection.execute(
+            f"CREATE {'UNIQUE' if self.workload.key else ''} INDEX ON {self.name} ({self.key})")
+
+    def refresh(self) -> None:
+        self.connection.execute(f"REFRESH MATERIALIZED VIEW CONCURRENTLY {self.name}")
+
+
+class StreamTable(Contender):
+    """Its schedule is manual, so that all the work falls within the timed statement."""
+
+    kind = "STREAM TABLE"
+
+    def __init__(self, workload: Workload, mode: str = "auto", may_recompute: bool = False) -> None:
+        super().__init__(workload, f"maintained_{mode}")
+        self.mode = mode
+        self.deltas_only = mode == "differential" and not may_recompute
+        self.actions: set[str] = set()
+
+    def create(self) -> None:
+        self.connection.execute(f"CREATE STREAM TABLE {self.name} WITH (schedule = 'manual',"
+                                f" refresh_mode = '{self.mode}') AS {self.workload.query}")
+
+    def refresh(self) -> None:
+        self.connection.execute(f"REFRESH STREAM TABLE {self.name}")
+
+    def fault(self) -> Optional[str]:
+        ((action, as_of),) = self.connection.execute(
+            "SELECT last_action, data_as_of FROM freshet.stream_tables"
+            f" WHERE stream_table = '{self.name}'::regclass")
+        self.actions.add(action)
+        query = self.workload.query.replace("now()", sql.Literal(as_of).as_string(self.connection))
+        if wrong := self._compare(f"TABLE {self.name}", query):
+            return wrong
+        if self.deltas_only and action != "differential":
+            return f"last_action is '{action}'"
+        return None
+
+    @property
+    def did(self) -> str:
+        return ", ".join(sorted(self.actions))
+
+
+class Immv(Contender):
+    """pg_ivm's incrementally maintainable materialized view, reached around the proxy."""
+
+    kind = "TABLE"
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload, "immv")
+        self.connection = workload.direct
+
+    def accepts_query(self) -> bool:
+        try:
+            with self.connection.transaction(force_rollback=True):
+                self.create()
+        except psycopg.NotSupportedError:
+            return False
+        return True
+
+    def create(self) -> None:
+        # Its releases differ in the function's schema.
+        ((function,),) = self.connection.execute(
+            "SELECT oid::regproc::text FROM pg_proc WHERE proname = 'create_immv'")
+        self.connection.execute(f"SELECT {function}(%s, %s)", [self.name, self.workload.query])
+
+    def refresh(self) -> None:
+        """The write's triggers have done it."""
+
+    def fault(self) -> Optional[str]:
+        return self._compare(f"SELECT {', '.join(self.workload.columns())} FROM {self.name}",
+                             self.workload.query)

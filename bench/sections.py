@@ -1,0 +1,36 @@
+"""The sections of the benchmark, in the order of a whole run."""
+
+from typing import Callable, NamedTuple, Sequence
+
+import pipeline_cost
+import proxy_cost
+import write_cost
+from options import Options
+from refreshes import fill, ivm, scaling, speedup, sweep
+from refreshes.shapes import SHAPES
+from refreshes.workloads import TPCH_NAMES
+from targets import Scorecard
+
+
+class Section(NamedTuple):
+    title: str
+    run: Callable[[Options, Scorecard], None]
+    shapes: Sequence[str] = ()  # none if its workload is fixed
+
+
+SECTIONS = {
+    "small": Section("A small change, against a full refresh", speedup.run_small, [*SHAPES]),
+    "sweep": Section("Speed-up against change size", sweep.run, [*SHAPES]),
+    "tpch": Section("TPC-H, one refresh batch", speedup.run_tpch, TPCH_NAMES),
+    "scaling": Section("Ten times the data", scaling.run, [*SHAPES, *TPCH_NAMES]),
+    "ivm": Section("Write plus refresh, against pg_ivm's write", ivm.run, [*SHAPES]),
+    "fill": Section("The first fill", fill.run, [*SHAPES]),
+    "pgbench": Section("pgbench, against bare tables", write_cost.run_pgbench),
+    "bulk": Section("Bulk writes, against a bare table", write_cost.run_bulk),
+    "visible": Section("Commit to visible", pipeline_cost.run_visible, [*pipeline_cost.WATCHED]),
+    "chain": Section("A chain of stream tables", pipeline_cost.run_chain),
+    "idle": Section("Among idle stream tables", pipeline_cost.run_idle),
+    "queries": Section("Relaying queries, against PgBouncer", proxy_cost.run_queries),
+    "copy": Section("Relaying COPY, against a direct connection", proxy_cost.run_copy),
+    "memory": Section("The proxy's memory", proxy_cost.run_memory),
+}
