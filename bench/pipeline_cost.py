@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import select
 import statistics
 import subprocess
 import time
@@ -17,6 +18,7 @@ from targets import Bound, Scorecard
 
 SETTINGS = {"shared_buffers": "512MB", "fsync": "on"}
 WARM_UP_ROUNDS = 10
+PATIENCE_SECONDS = 30
 DEPTH = 10
 PAUSE_SECONDS = 0.03  # longer than a table rests
 SOURCE = """CREATE TABLE {0} (id int PRIMARY KEY, n int);
@@ -26,7 +28,8 @@ WRITE = "UPDATE source SET n = n + 1 WHERE id = 1 RETURNING n"
 WATCHED = {"filter": "SELECT id, n FROM source WHERE n >= 0",
            "aggregate": "SELECT id % 100 AS id, sum(n) AS n FROM source GROUP BY 1"}
 LOAD = """\\set id 100 * random(0, 99) + random(2, 99)
-UPDATE source SET n = n + 1 WHERE id = :id"""
+UPDATE source SET n = n + 1 WHERE id = :id;
+"""
 LOAD_RATE = 50  # writes a second
 
 
@@ -53,18 +56,28 @@ def listen(proxy: Proxy, table: str) -> Connection:
     reader = proxy.database.connect()
     reader.execute(f"""
         CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
-            AS 'BEGIN NOTIFY seen; RETURN NULL; END';
-        CREATE TRIGGER tell AFTER UPDATE ON {table} FOR EACH ROW WHEN (NEW.id = 1)
+            AS $$BEGIN PERFORM pg_notify('seen', NEW.n::text); RETURN NULL; END$$;
+        CREATE TRIGGER tell AFTER INSERT OR UPDATE ON {table} FOR EACH ROW WHEN (NEW.id = 1)
             EXECUTE FUNCTION tell();
         LISTEN seen""")
     return reader
+
+
+def wait_for(reader: Connection, value: int) -> None:
+    while True:
+        while notice := reader.pgconn.notifies():
+            if int(notice.extra) == value:
+                return
+        ready, _, _ = select.select([reader], [], [], PATIENCE_SECONDS)
+        assert ready, f"a change did not show within {PATIENCE_SECONDS} s"
+        reader.pgconn.consume_input()
 
 
 def lag(writer: Connection, reader: Connection, table: str) -> float:
     """From a commit until the reader can see it."""
     time.sleep(PAUSE_SECONDS)
     ((written,),) = writer.execute(WRITE)
-    taken = timed(lambda: next(reader.notifies()))
+    taken = timed(lambda: wait_for(reader, written))
     assert reader.execute(f"SELECT n FROM {table} WHERE id = 1").fetchone() == (written,)
     return taken
 

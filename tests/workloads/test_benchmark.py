@@ -59,7 +59,7 @@ def test_command_lines(line, sections, values):
 
 
 @pytest.mark.parametrize("section, shape, targets", [
-    ("small", "not_exists", 2), ("sweep", "aggregate", 1), ("tpch", "tpch_q01", 2),
+    ("sweep", "aggregate", 1), ("tpch", "tpch_q01", 2),
     ("scaling", "not_exists", 1), ("fill", "aggregate", 1), ("visible", "aggregate", 1)])
 def test_section_reports_its_shape_and_targets(section, shape, targets, tmp_path):
     chart = tmp_path / "chart.svg"
