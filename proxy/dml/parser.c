@@ -1,4 +1,4 @@
-/* Reads statements with libpg_query, by its JSON output, which is the same in every release. */
+/* Reads statements with libpg_query, by the JSON output of its releases 14 to 18. */
 #include "proxy/dml/parser.h"
 
 #include <jansson.h>
@@ -53,16 +53,22 @@ text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+/* A String node has one field, whose name differs between releases. */
+static const char *
+last_part(const json_t *name)
+{
+    json_t *part = json_object_get(json_array_get(name, json_array_size(name) - 1), "String");
+    return json_string_value(json_object_iter_value(json_object_iter(part)));
+}
+
 static void
 find_names(Arena *arena, json_t *node, Parsed *parsed)
 {
-    const json_t *function = json_object_get(node, "funcname");
-    const json_t *last = json_array_get(function, json_array_size(function) - 1);
+    const char *function = last_part(json_object_get(node, "funcname"));
     if (text_at(node, "relname"))
         list_add(arena, &parsed->tables, arena_strdup(arena, text_at(node, "relname")));
-    if (text_at(json_object_get(last, "String"), "sval"))
-        list_add(arena, &parsed->functions,
-                 arena_strdup(arena, text_at(json_object_get(last, "String"), "sval")));
+    if (function)
+        list_add(arena, &parsed->functions, arena_strdup(arena, function));
     for (size_t i = 0; i < json_array_size(node); i++)
         find_names(arena, json_array_get(node, i), parsed);
     for (void *field = json_object_iter(node); field; field = json_object_iter_next(node, field))

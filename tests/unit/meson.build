@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false)
 unit_tests = {
   'base': base,
   'messages': protocol,
+  'parser': proxy,
   'scram': protocol,
   'settings': conf,
   'statement': dvm,

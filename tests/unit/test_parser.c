@@ -1,0 +1,83 @@
+/* Everything that is read from libpg_query's output, which differs between its releases. */
+#include "proxy/dml/parser.h"
+#include "tests/unit/unit.h"
+
+static Parsed
+parse(const char *text)
+{
+    Parsed parsed;
+    assert_true(parser_read(arena, text, strlen(text), &parsed));
+    return parsed;
+}
+
+static const char *
+joined(List names)
+{
+    return list_join(arena, &names, " ");
+}
+
+TEST(tables_and_functions_are_named_without_schemas)
+{
+    Parsed parsed = parse("SELECT s.f(a), g(1) FROM s.\"T\" JOIN u ON a IN (TABLE v), h()");
+    assert_null(parsed.write.table);
+    assert_string_equal(joined(parsed.tables), "T u v");
+    assert_string_equal(joined(parsed.functions), "f g h");
+}
+
+TEST(an_update_has_its_target_and_columns)
+{
+    Write write = parse("/* é */ UPDATE s.t x SET a = 1, (b, c) = (2, 3), d[1] = 4").write;
+    assert_string_equal(write.table, "t");
+    assert_string_equal(write.alias, "x");
+    assert_int_equal(write.location, strlen("/* é */ UPDATE "));
+    assert_string_equal(joined(write.assigned), "a b c d");
+    assert_true(write.updates);
+    assert_false(write.returns || write.uses_cursor);
+}
+
+TEST(an_insert_updates_only_on_conflict)
+{
+    assert_false(parse("INSERT INTO t (a) VALUES (1) ON CONFLICT DO NOTHING").write.updates);
+    Write write = parse("INSERT INTO t (a) VALUES (1) ON CONFLICT (a) DO UPDATE SET b = 2").write;
+    assert_true(write.updates);
+    assert_string_equal(write.alias, "t");
+    assert_string_equal(joined(write.assigned), "b");
+}
+
+TEST(returning_and_cursors_are_seen)
+{
+    assert_true(parse("INSERT INTO t DEFAULT VALUES RETURNING *").write.returns);
+    assert_true(parse("UPDATE t SET a = 1 RETURNING a").write.returns);
+    assert_true(parse("DELETE FROM t RETURNING 1").write.returns);
+    assert_false(parse("WITH w AS (DELETE FROM u RETURNING 1) DELETE FROM t").write.returns);
+    assert_true(parse("DELETE FROM t WHERE CURRENT OF c").write.uses_cursor);
+}
+
+TEST(an_ambiguous_name_is_no_alias)
+{
+    assert_null(parse("UPDATE t SET a = 1 FROM s.t").write.alias);
+    assert_null(parse("DELETE FROM t USING s.t").write.alias);
+    assert_null(parse("INSERT INTO excluded VALUES (1) ON CONFLICT DO NOTHING").write.alias);
+}
+
+TEST(only_one_valid_statement_is_read)
+{
+    Parsed parsed;
+    assert_false(parser_read(arena, BYTES("DELETE FROM t WHERE"), &parsed));
+    assert_false(parser_read(arena, BYTES("TABLE t; TABLE u"), &parsed));
+    assert_false(parser_read(arena, BYTES("TABLE \"\xe9\""), &parsed));
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RUN(tables_and_functions_are_named_without_schemas),
+        RUN(an_update_has_its_target_and_columns),
+        RUN(an_insert_updates_only_on_conflict),
+        RUN(returning_and_cursors_are_seen),
+        RUN(an_ambiguous_name_is_no_alias),
+        RUN(only_one_valid_statement_is_read),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
