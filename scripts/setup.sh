@@ -12,6 +12,11 @@ install_packages() {
 
     echo "Installing ${missing[*]}"
     ((EUID == 0)) || as_root=(sudo)
+    if ! "${as_root[@]}" true; then
+        echo "That takes root or sudo. Have an administrator run this, and then try again:" >&2
+        echo "    apt-get install --no-install-recommends ${missing[*]}" >&2
+        return 1
+    fi
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes \
         --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
