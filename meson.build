@@ -16,7 +16,8 @@ endif
 
 root = include_directories('.')
 threads = dependency('threads')
-libpq = dependency('libpq')
+python = find_program('python3', version: '>= 3.9')
+libpq = dependency('libpq', version: '>= 14')
 
 subdir('base')
 subdir('conf')
@@ -25,7 +26,8 @@ subdir('dvm')
 subdir('proxy')
 subdir('cli')
 
-executable('freshet', cli_sources, dependencies: proxy)
+freshet = executable('freshet', cli_sources, dependencies: proxy, install: true)
 
+subdir('packaging')
 subdir('tests/unit')
 subdir('tests/fuzz')

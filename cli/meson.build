@@ -5,7 +5,7 @@ cli_sql = custom_target('cli_sql',
     'advise_views.sql', 'install_grants.sql', 'status_problems.sql', 'status_tables.sql',
     'uninstall_obstacles.sql', 'uninstall_schemas.sql', 'uninstall_steps.sql'),
   output: ['embedded.c', 'embedded.h'],
-  command: [find_program('python3'), files('../dvm/embed.py'), '@OUTPUT@', '@INPUT@'])
+  command: [python, files('../dvm/embed.py'), '@OUTPUT@', '@INPUT@'])
 
 cli_sources = [cli_sql, files(
   'advise.c', 'conversion.c', 'install.c', 'main.c', 'print.c', 'run_proxy.c', 'sql.c', 'status.c',

@@ -77,8 +77,9 @@ const Definition definitions[] = {
      .initial = "session",
      .help = "the default of freshet.consistency; in the INI file, also under [role NAME]"},
     {NAMED(schedule), .form = "SCHEDULE", .help = "the default of this stream table option"},
-    {NAMED(refresh_mode), .form = "MODE", .help = "the default of this stream table option"},
-    {NAMED(capture), .form = "METHOD", .help = "the default of this stream table option"},
+    {NAMED(refresh_mode), .form = "auto|differential|full|immediate",
+     .help = "the default of this stream table option"},
+    {NAMED(capture), .form = "trigger|proxy", .help = "the default of this stream table option"},
 
     {NAMED(watch), .kind = VALUE_SWITCH, .flag_only = true, .subcommand = SUBCOMMAND_STATUS,
      .help = "with status: show it again every second"},

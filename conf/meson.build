@@ -1,4 +1,8 @@
-conf_dependencies = [base, dependency('inih')]
+inih = dependency('inih', version: '>= 53')
+# Only Debian's inih takes its options at run time.
+cc.has_header_symbol('ini.h', 'ini_max_line', dependencies: inih, required: true)
+
+conf_dependencies = [base, inih]
 
 conf = declare_dependency(
   dependencies: conf_dependencies,

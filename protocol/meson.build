@@ -1,4 +1,6 @@
-protocol_dependencies = [base, dependency('libcrypto', version: '>= 3.0'), dependency('libidn')]
+protocol_dependencies = [
+  base, dependency('libcrypto', version: '>= 3.0'), dependency('libidn', version: '>= 1.33'),
+]
 
 protocol = declare_dependency(
   dependencies: protocol_dependencies,

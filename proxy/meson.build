@@ -1,13 +1,19 @@
 metrics_sql = custom_target('metrics_sql',
   input: files('metrics/samples.sql'),
   output: ['embedded.c', 'embedded.h'],
-  command: [find_program('python3'), files('../dvm/embed.py'), '@OUTPUT@', '@INPUT@'])
+  command: [python, files('../dvm/embed.py'), '@OUTPUT@', '@INPUT@'])
+
+# libpg_query has no pkg-config file.
+pg_query = cc.find_library('pg_query', has_headers: ['pg_query.h'])
+assert(cc.compute_int('PG_VERSION_NUM', prefix: '#include <pg_query.h>') >= 140000,
+  'libpg_query 14 or later is needed')
 
 proxy_dependencies = [
   base, conf, protocol, dvm, libpq,
   dependency('libmicrohttpd', version: '>= 0.9.71'),
   dependency('openssl', version: '>= 3.0'),
-  dependency('jansson'), cc.find_library('pg_query', has_headers: ['pg_query.h']),
+  dependency('jansson', version: '>= 2.13'),
+  pg_query,
 ]
 
 proxy = declare_dependency(

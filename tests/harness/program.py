@@ -37,8 +37,10 @@ class Proxy(Endpoint):
     """
 
     def __init__(self, database: Database, *flags: Any, env: Optional[dict[str, str]] = None,
-                 port: Optional[int] = None, all_databases: bool = False) -> None:
+                 port: Optional[int] = None, all_databases: bool = False,
+                 program: Path = PROGRAM) -> None:
         super().__init__()
+        self.program = program
         self.database = database
         self.port = port or reserve_port()
         defaults = {"--upstream": database.dsn("service"), "--listen": f"127.0.0.1:{self.port}"}
@@ -56,8 +58,8 @@ class Proxy(Endpoint):
     def start(self) -> None:
         """Starts it again, on the same port, after stop() or kill()."""
         seen = len(self.log())
-        process = subprocess.Popen([PROGRAM, *self.arguments], env=program_environment(self.env),
-                                   stdout=self._log, stderr=self._log)
+        process = subprocess.Popen([self.program, *self.arguments], stdout=self._log,
+                                   stderr=self._log, env=program_environment(self.env))
         self.process = process
         wait_until(lambda: "listening on" in self.log()[seen:] or process.poll() is not None,
                    what="the proxy to listen")
