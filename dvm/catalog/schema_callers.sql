@@ -29,13 +29,13 @@ BEGIN
     END IF;
 END $$;
 
--- Called by a stream table's guard trigger, as the table's owner.
+-- Called by a stream table's guard trigger, as the table's owner, for all but a refresh's writes.
 CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF operation = 'TRUNCATE' THEN
         PERFORM freshet.note_truncation(freshet.definition(relation));
-    ELSIF current_setting('freshet.writing', true) IS DISTINCT FROM relation::oid::text THEN
+    ELSE
         RAISE wrong_object_type USING
             MESSAGE = format('cannot change stream table %s', relation),
             HINT = 'Change the tables that its query reads.';

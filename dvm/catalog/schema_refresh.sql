@@ -82,28 +82,11 @@ BEGIN
     END LOOP;
 END $$;
 
--- The changed rows past which recomputing is taken to be cheaper. Differential mode is bounded
--- only by the memory that its deltas take.
-CREATE FUNCTION freshet.budget(d freshet.definitions, members oid[]) RETURNS bigint
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    most constant bigint := 5000000;
-    block constant integer := current_setting('block_size');
+-- INSERT never runs its query in parallel, but a function that it reads may.
+CREATE FUNCTION freshet.in_parallel(row_type anyelement, query text) RETURNS SETOF anyelement
+LANGUAGE plpgsql AS $$
 BEGIN
-    IF d.refresh_mode <> 'auto' THEN
-        RETURN most;
-    END IF;
-    RETURN (SELECT least(most, greatest(1000, sum(
-                       pg_relation_size(oid) / block
-                       * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages
-                              ELSE 100 END) / 10))
-            FROM pg_class WHERE oid = ANY (members));
-END $$;
-
-CREATE FUNCTION freshet.too_large() RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-    RAISE 'the change is too large';
+    RETURN QUERY EXECUTE query;
 END $$;
 
 -- In READ COMMITTED, statements agree only if no writer committed among them. A shadowed source's
@@ -117,46 +100,62 @@ BEGIN
 END $$;
 
 -- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
+-- The first try takes the change to be small, and takes the logs' rows as they come.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
                                     members oid[], doubted oid[], OUT action text,
                                     OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
                                     OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
+    small boolean := p.shadowed = '{}';
+    budget bigint := 1000;
+    most bigint := 20000;
     in_place boolean := true;
+    careful boolean := false;
+    races integer := 0;
     lsn pg_lsn := pg_current_wal_insert_lsn();
 BEGIN
-    FOR attempt IN 1 .. 3 LOOP
+    LOOP
+        IF NOT small THEN
+            SELECT * INTO budget, most FROM freshet.budget(d, g, members);
+        END IF;
         BEGIN
             snapshot := pg_current_snapshot();
-            EXECUTE format('SELECT * FROM %s($1, $2, $3, $4, $5, $6)', freshet.object_name(d, 'apply'))
+            -- After a slow refresh, either planning is a small part of the cost, or a cached plan was bad.
+            EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.home, d.stem || '$apply')
             INTO action, sizes, consumed, unlogged
-            USING g.snapshot, g.own_xid, g.own_lsn, freshet.budget(d, members), in_place, doubted;
-            IF NOT one_snapshot AND snapshot::text <> pg_current_snapshot()::text
-               AND (freshet.is_overtaken(p, snapshot, lsn)
-                    OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
-                RAISE SQLSTATE 'FR002';
+            USING g.snapshot, g.own_xid, g.own_lsn, budget, most, in_place, careful,
+                  g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
+            IF current_setting('transaction_isolation') LIKE 'read %' THEN
+                IF snapshot::text <> pg_current_snapshot()::text
+                   AND (freshet.is_overtaken(p, snapshot, lsn)
+                        OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
+                    RAISE SQLSTATE 'FR002';
+                END IF;
             END IF;
             RETURN;
         EXCEPTION
         WHEN SQLSTATE 'FR002' THEN
-            action := NULL;
+            races := races + 1;
+            EXIT WHEN races = 3;
+        WHEN SQLSTATE 'FR003' THEN
+            EXIT WHEN NOT small;
+            small := false;
         -- Updating in place can trip a unique index that the final rows satisfy.
         WHEN unique_violation OR exclusion_violation THEN
-            action := NULL;
             EXIT WHEN NOT in_place;
             in_place := false;
         WHEN transaction_rollback OR lock_not_available OR insufficient_resources THEN
             RAISE;
-        -- The change is too large, or a rule met rows that never coexisted. Recomputing decides
-        -- whether an error is real.
+        -- A rule may have met a row that came and went, or rows that never coexisted. Recomputing
+        -- decides whether an error is real.
         WHEN OTHERS THEN
-            RAISE DEBUG 'recomputing %: %', d.stream_table, SQLERRM;
-            action := NULL;
-            RETURN;
+            RAISE DEBUG 'the changes to % failed: %', d.stream_table, SQLERRM;
+            EXIT WHEN careful;
+            careful := true;
         END;
     END LOOP;
+    action := NULL;
 END $$;
 
 CREATE FUNCTION freshet.run_recompute(d freshet.definitions, direct boolean) RETURNS void
@@ -229,6 +228,7 @@ END $$;
 --   keys_only   trust the key logs, and compare no table with its shadow for want of them
 --   apart       its parents were refreshed in an earlier transaction
 --   scheduled   the scheduler asks
+--   tended      a scheduler runs, and trims the logs of the owners that it serves
 --   writer      a statement that wrote to an immediate table's source asks
 --   periodic    the proxy knows of no write that the key logs lack
 CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[], OUT action text,
@@ -236,6 +236,7 @@ CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
 DECLARE
     started timestamptz := clock_timestamp();
+    restarted timestamptz;
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
     writing text := current_setting('freshet.writing', true);
     mid_write boolean := 'mid_write' = ANY (wishes);
@@ -291,9 +292,14 @@ BEGIN
             END IF;
         END IF;
         IF action IS NULL THEN
+            restarted := clock_timestamp();
             SELECT * INTO seen, lost FROM freshet.recompute(d, p);
             action := 'full';
             sizes := NULL;
+            consumed := NULL;
+            PERFORM freshet.note_cost(d, print.members, NULL, clock_timestamp() - restarted);
+        ELSIF consumed > 1000 THEN
+            PERFORM freshet.note_cost(d, print.members, consumed, clock_timestamp() - started);
         END IF;
         IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
             PERFORM freshet.index_rows(d, p);
@@ -336,6 +342,9 @@ BEGIN
         last_duration = CASE WHEN idle THEN last_duration ELSE clock_timestamp() - started END,
         error_code = NULL
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    IF wants_trim AND 'tended' = ANY (wishes) THEN
+        wants_trim := NOT pg_has_role(freshet.service(), d.owner, 'USAGE');
+    END IF;
 END $$;
 
 -- Gives a stream table a progress row with no frontier.

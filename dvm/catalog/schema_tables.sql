@@ -71,6 +71,10 @@ CREATE TABLE freshet.progress (
     data_as_of timestamptz,
     compared_at timestamptz,                   -- when every shadowed source last was
     bypassed_at timestamptz,                   -- and when that last found what the proxy knew nothing of
+    full_seconds float8,                       -- the last recomputation, and the sources' size then
+    full_rows float8,
+    delta_seconds float8,                      -- a recent large change, and its rows in the logs
+    delta_rows float8,
     last_action text,
     last_duration interval,
     error_code text,

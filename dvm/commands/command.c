@@ -64,8 +64,8 @@ report_missing(Command *command, const char *shown, bool optional)
     return db_execute(command->db, sql_format(command->arena, "DO %B", body));
 }
 
-static const char *
-lookup(Arena *arena, const TableName *name)
+const char *
+command_lookup(Arena *arena, const TableName *name)
 {
     const char *quoted = name->schema ? sql_format(arena, "%I.%I", name->schema, name->name)
                                       : sql_format(arena, "%I", name->name);
@@ -81,7 +81,7 @@ command_is_stream_table(Command *command, const TableName *name, bool *found)
         sql_format(command->arena,
                    "SELECT oid FROM pg_catalog.pg_trigger WHERE tgrelid OPERATOR(pg_catalog.=) %s"
                    " AND tgname OPERATOR(pg_catalog.=) 'freshet_guard'",
-                   lookup(command->arena, name)),
+                   command_lookup(command->arena, name)),
         &trigger);
     *found = trigger;
     return asked;
@@ -98,8 +98,8 @@ find(Command *command, const TableName *name, bool optional, const char *finder,
     const char *oid = NULL;
     bool has_catalog = false;
     *definition = (Definition){0};
-    if (!catalog_check_with(db, &command->settings->service, &has_catalog, lookup(arena, name),
-                            &oid))
+    if (!catalog_check_with(db, &command->settings->service, &has_catalog,
+                            command_lookup(arena, name), &oid))
         return false;
     if (!oid)
         return report_missing(command, shown, optional);
@@ -107,10 +107,17 @@ find(Command *command, const TableName *name, bool optional, const char *finder,
         return error_set(db->error, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is not a stream table",
                          shown);
     DbRows rows = {0};
-    if (!db_query(db, sql_format(arena, "SELECT * FROM freshet.summarize(%s(%L))", finder, oid),
-                  &rows))
+    if (!db_query(
+            db,
+            sql_format(
+                arena,
+                "SELECT *, 'freshet'::pg_catalog.regnamespace::pg_catalog.oid FROM freshet.summarize(%s(%L))",
+                finder, oid),
+            &rows))
         return false;
     *definition = catalog_definition(arena, &rows, 0);
+    recall_add(command->settings->recall, command_lookup(arena, name),
+               db_cell(&rows, 0, CATALOG_DEFINITION_WIDTH), definition);
     return true;
 }
 
@@ -183,8 +190,10 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
     Runner *run = runners[command.statement.kind].run;
     assert(run);
     result->tag = runners[command.statement.kind].tag;
-    if (run(&command))
-        return true;
-    db->error->position = command.position;
-    return false;
+    bool succeeded = run(&command);
+    if (run != refresh_run && run != refresh_view_run)
+        recall_clear(settings->recall);
+    if (!succeeded)
+        db->error->position = command.position;
+    return succeeded;
 }

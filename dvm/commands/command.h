@@ -2,15 +2,18 @@
 #ifndef DVM_COMMANDS_COMMAND_H
 #define DVM_COMMANDS_COMMAND_H
 
+#include "dvm/commands/recall.h"
 #include "dvm/commands/statement.h"
 #include "dvm/db/db.h"
 #include "dvm/db/libpq.h"
 
-/* What is the same for every command of a running program. */
+/* What is the same for every command of a session. */
 typedef struct CommandSettings {
     Service service; /* installs the catalog on first use */
     Options defaults;
     const char *consistency; /* the default of freshet.consistency; it depends on the login */
+    Recall *recall;          /* or NULL */
+    bool tended;             /* a scheduler serves the database */
 } CommandSettings;
 
 typedef struct CommandResult {

@@ -26,6 +26,8 @@ bool command_find(Command *command, const TableName *name, bool optional,
 
 /* Finds one whoever owns it. */
 bool command_find_any(Command *command, const TableName *name, Definition *definition) DB_CHECKED;
+/* The expression that gives the OID of a name, or NULL. */
+const char *command_lookup(Arena *arena, const TableName *name);
 bool command_is_stream_table(Command *command, const TableName *name, bool *found) DB_CHECKED;
 
 /* alter.c: gives a table the options of `wanted`. */

@@ -3,7 +3,13 @@ CREATE VIEW ${lock} AS SELECT;
 CREATE MATERIALIZED VIEW ${gate} AS SELECT freshet.run_job() WITH NO DATA;
 
 CREATE FUNCTION ${guard}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
-AS 'BEGIN PERFORM freshet.guard(TG_RELID, TG_OP); RETURN NULL; END';
+AS 'BEGIN
+    IF pg_catalog.texteq(TG_OP, ''TRUNCATE'') OR pg_catalog.texteq(
+           pg_catalog.current_setting(''freshet.writing'', true), TG_RELID::pg_catalog.text) IS NOT TRUE THEN
+        PERFORM freshet.guard(TG_RELID, TG_OP);
+    END IF;
+    RETURN NULL;
+END';
 CREATE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON ${table}
 FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${options});
 

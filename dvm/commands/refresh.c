@@ -90,7 +90,8 @@ call_statement(Db *db, const Group *group)
         list_add(arena, &oids, refresh->definition.oid);
         list_add(arena, &wishes,
                  sql_format(arena, "%L",
-                            arena_printf(arena, "{compile%s%s}", refresh->wishes ? "," : "",
+                            arena_printf(arena, "{compile%s%s%s}", group->tended ? ",tended" : "",
+                                         refresh->wishes ? "," : "",
                                          refresh->wishes ? refresh->wishes : "")));
     }
     const Definition *last = &refresh_last(group)->definition;
@@ -181,6 +182,8 @@ call_alone(Db *db, const Group *group)
         List before = {0};
         list_add(db->arena, &before, "BEGIN ISOLATION LEVEL REPEATABLE READ");
         list_add(db->arena, &before, refresh_lock(db->arena, group));
+        if (group->check)
+            list_add(db->arena, &before, group->check);
         if (call_between(db, group, before, group->approves ? NULL : "COMMIT"))
             return !group->approves ||
                    db_end(db, group->approves(group->context) ||
@@ -233,14 +236,18 @@ trim(Db *db, const Definition *definition)
     return db->run(db, script, 4, NULL) || db_end(db, false);
 }
 
-const Refresh *
-refresh_table(Db *db, const Definition *definition, const char *wishes)
+/* `manner` is a group with no tables. */
+static const Refresh *
+refresh_in_manner(Db *db, const Definition *definition, const char *wishes, Group manner)
 {
     Definition target = *definition;
     Group group;
     /* Compiling can bring parents to light, one generation at a time. */
     for (int count = 0;; count = group.refreshes.count) {
-        if (!refresh_gather(db, &target, wishes, &group) || !refresh_together(db, &group))
+        if (!refresh_gather(db, &target, wishes, &group))
+            return NULL;
+        manner.refreshes = group.refreshes;
+        if (!refresh_together(db, &manner))
             return NULL;
         if (!refresh_is_unaligned(&group))
             break;
@@ -256,6 +263,12 @@ refresh_table(Db *db, const Definition *definition, const char *wishes)
             return NULL;
     }
     return refresh_last(&group);
+}
+
+const Refresh *
+refresh_table(Db *db, const Definition *definition, const char *wishes)
+{
+    return refresh_in_manner(db, definition, wishes, (Group){0});
 }
 
 /* Such a caller cannot take the lock before its snapshot, and so may have to try again. */
@@ -276,16 +289,41 @@ refresh_by_grant(Db *db, const Definition *definition, bool full)
     return db_execute(db, script[1]);
 }
 
+static bool
+refresh_found(Command *command, const Definition *definition, const char *check)
+{
+    return refresh_in_manner(command->db, definition, command->statement.full ? "full" : NULL,
+                             (Group){.tended = command->settings->tended, .check = check});
+}
+
+/* Returns whether the table was as recalled, and so whether `succeeded` is the outcome. */
+static bool
+refresh_recalled(Command *command, bool *succeeded)
+{
+    Recall *recall = command->settings->recall;
+    const Recalled *recalled =
+        recall_find(recall, command_lookup(command->arena, command->statement.tables.items[0]));
+    if (!recalled || !command->db->stands_alone)
+        return false;
+    *succeeded = refresh_found(command, &recalled->definition, recalled->check);
+    if (*succeeded || !recall_is_refuted(command->db->error))
+        return true;
+    recall_clear(recall);
+    return false;
+}
+
 bool
 refresh_run(Command *command)
 {
     Definition definition;
-    bool full = command->statement.full;
+    bool succeeded = false;
+    if (refresh_recalled(command, &succeeded))
+        return succeeded;
     if (!command_find_any(command, command->statement.tables.items[0], &definition))
         return false;
     return definition.is_member
-               ? refresh_table(command->db, &definition, full ? "full" : NULL) != NULL
-               : refresh_by_grant(command->db, &definition, full);
+               ? refresh_found(command, &definition, NULL)
+               : refresh_by_grant(command->db, &definition, command->statement.full);
 }
 
 /* Anything but a stream table is the server's to refresh, or to complain of. */

@@ -19,7 +19,9 @@ typedef struct Refresh {
 /* Tables of one owner that are refreshed in one transaction, each after those that it reads. */
 typedef struct Group {
     List refreshes;
-    bool hurried; /* it fails rather than wait for another refresh */
+    bool hurried;      /* it fails rather than wait for another refresh */
+    bool tended;       /* a scheduler will trim the logs, if it may */
+    const char *check; /* if given, a statement that must succeed first */
 
     /* If given, it is asked before the commit. A no fails the refresh with 40001. */
     bool (*approves)(void *context);

@@ -140,6 +140,7 @@ struct Stage {
     List kept;    /* the columns that are needed */
     bool tidy;    /* a consumer would waste work on rows that cancel out */
     bool running; /* an aggregate whose types all allow running state */
+    bool streams; /* its delta is a subquery, and not an array */
 };
 
 Stage *stage_new(Arena *arena, StageKind kind, const char *label, int blame, Stage *input);

@@ -45,16 +45,29 @@ note_move(Program *program, const Stage *stage, const char *before, const char *
                       term_variable(program, stage, "move", "record"));
 }
 
+static const char *
+flips(Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "(%s) IS DISTINCT FROM (%s)",
+                      test(program, stage, stage->comparison, place(program, stage, "before")),
+                      test(program, stage, stage->comparison, place(program, stage, "after")));
+}
+
+static const char *
+has_null(Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "%s IS NULL OR %s IS NULL", place(program, stage, "before"),
+                      place(program, stage, "after"));
+}
+
 /*
- * The rows that change sides. The first two lines say nothing that the last does not, but they can
- * use an index. Text may sort otherwise in the operand's collation, so it tries both directions.
+ * Between two places that are not NULL, this holds of every row that flips, and can use an index.
+ * Text may sort otherwise in the operand's collation, so it tries both directions.
  */
 static const char *
-crosses(Program *program, const Stage *stage)
+is_between(Program *program, const Stage *stage)
 {
     Arena *arena = program->arena;
-    const char *before = place(program, stage, "before");
-    const char *after = place(program, stage, "after");
     const Column *value =
         column_real(arena, stage_read(arena, stage, fragment_column(stage->threshold)));
     const char *band = "(${x}) BETWEEN SYMMETRIC ${before} AND ${after}";
@@ -63,15 +76,9 @@ crosses(Program *program, const Stage *stage)
     else if (name_among(value->type.base,
                         "int2 int4 int8 numeric float4 float8 date timestamp timestamptz"))
         band = "(${x}) BETWEEN least(${before}, ${after}) AND greatest(${before}, ${after})";
-    return sql_fill(arena,
-                    sql_format(arena,
-                               "(${before} IS NULL OR ${after} IS NULL\n    OR %s)\n"
-                               "AND (${old}) IS DISTINCT FROM (${new})",
-                               band),
-                    {"before", before}, {"after", after},
-                    {"x", term_value(program, stage, stage->operand)},
-                    {"old", test(program, stage, stage->comparison, before)},
-                    {"new", test(program, stage, stage->comparison, after)});
+    return sql_fill(arena, band, {"before", place(program, stage, "before")},
+                    {"after", place(program, stage, "after")},
+                    {"x", term_value(program, stage, stage->operand)});
 }
 
 /* Statements that return true if a row would change sides, were the second input `fresh`. */
@@ -82,9 +89,11 @@ band_crossed(Program *program, Stage *stage, const char *fresh)
     const char *from =
         sql_format(arena, "(%s) %s", fresh, term_alias(program, stage->inputs.items[1]));
     return sql_format(
-        arena, "%sPERFORM FROM %s WHERE %s LIMIT 1;\nIF FOUND THEN RETURN true; END IF;\n",
+        arena,
+        "%sPERFORM FROM %s WHERE (%s OR %s) AND %s LIMIT 1;\nIF FOUND THEN RETURN true; END IF;\n",
         note_move(program, stage, current(program, stage), threshold(program, stage, from)),
-        term_rows(program, stage->input), crosses(program, stage));
+        term_rows(program, stage->input), has_null(program, stage), is_between(program, stage),
+        flips(program, stage));
 }
 
 static const char *
@@ -95,31 +104,32 @@ apply(Program *program, Stage *stage)
     const char *view = program_view(program, stage);
     const char *old = test(program, stage, stage->comparison, place(program, stage, "before"));
     const char *new = test(program, stage, stage->comparison, place(program, stage, "after"));
-    const char *before =
-        sql_format(arena, "CASE WHEN %s THEN %s ELSE %s END", term_changed(program, value),
-                   threshold(program, stage,
-                             sql_format(arena, "%s WHERE w < 0", term_changes(program, value))),
-                   current(program, stage));
+    const char *before = sql_format(
+        arena, "CASE WHEN %s THEN %s ELSE %s END", delta_any(program, value),
+        threshold(program, stage, sql_format(arena, "%s WHERE w < 0", delta_rows(program, value))),
+        current(program, stage));
     const char *changed =
         sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, old),
-                   term_alias(program, stage->input), term_changes(program, stage->input));
+                   term_alias(program, stage->input), delta_rows(program, stage->input));
     const char *crossed = sql_format(
         arena,
         "SELECT %sside$.w\nFROM %s, LATERAL (VALUES (%s, -1), (%s, 1)) side$ (flag, w)\nWHERE %s",
         term_outputs(program, stage, "side$.flag"), term_rows(program, stage->input), old, new,
-        crosses(program, stage));
-    const char *delta = term_delta(program, stage);
+        flips(program, stage));
+    const char *delta = delta_name(program, stage);
     const char *rows = term_variable(program, stage, "crossed", sql_format(arena, "%s[]", view));
-    const char *moved =
-        sql_format(arena, "%s%s",
-                   term_scanning(program, sql_format(arena, "%s := %s;\n", rows,
-                                                     term_array(program, view, crossed))),
-                   term_if(program, sql_format(arena, "cardinality(%s) > 0", rows),
-                           sql_format(arena, "%s := %s || %s;\n%s", delta, delta, rows,
-                                      term_tidy(program, stage))));
+    const char *nearby = sql_format(arena, "%s AND (%s)", crossed, is_between(program, stage));
+    const char *search =
+        term_if_else(program, has_null(program, stage),
+                     sql_format(arena, "%s := %s;\n", rows, delta_array(program, stage, crossed)),
+                     sql_format(arena, "%s := %s;\n", rows, delta_array(program, stage, nearby)));
+    const char *moved = sql_format(arena, "%s%s", term_scanning(program, "true", search),
+                                   term_if(program, sql_format(arena, "cardinality(%s) > 0", rows),
+                                           sql_format(arena, "%s := %s || %s;\n%s", delta, delta,
+                                                      rows, delta_tidy(program, stage))));
     return sql_format(
         arena, "%s%s := %s;\n%s", note_move(program, stage, before, current(program, stage)), delta,
-        term_array(program, view, changed), term_if(program, term_changed(program, value), moved));
+        delta_array(program, stage, changed), term_if(program, delta_any(program, value), moved));
 }
 
-const Rule band_rule = {"band", "the change and the rows that cross", define, apply};
+const Rule band_rule = {"band", "the change and the rows that cross", define, apply, NULL};

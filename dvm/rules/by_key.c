@@ -88,26 +88,51 @@ define(Program *program, Stage *stage)
     return body(program, stage, stage->input ? term_rows(program, stage->input) : "");
 }
 
+static const char *
+evaluate_fresh(Program *program, Stage *stage, Evaluator *evaluate, const char *from)
+{
+    Arena *arena = program->arena;
+    const char *type = state_name(program, stage);
+    return sql_format(arena, "%s := %s;\n",
+                      term_variable(program, stage, "fresh", sql_format(arena, "%s[]", type)),
+                      delta_array_of(program, stage, type, evaluate(program, stage, from)));
+}
+
+static const char *
+selected_rows(Program *program, Stage *stage, SelectionForm form)
+{
+    return sql_format(program->arena, "(SELECT * FROM %s\n    WHERE %s) %s",
+                      term_rows(program, stage->input),
+                      selection_test(program, stage, terms_input_keys(program, stage), form),
+                      term_alias(program, stage->input));
+}
+
+static const char *
+rescan_keys(Program *program, Stage *stage, Evaluator *evaluate)
+{
+    const char *plain = selection_is_plain(program, stage, terms_input_keys(program, stage));
+    const char *fresh = term_if_else(
+        program, plain,
+        evaluate_fresh(program, stage, evaluate, selected_rows(program, stage, SELECT_PLAIN)),
+        evaluate_fresh(program, stage, evaluate, selected_rows(program, stage, SELECT_ANY)));
+    return sql_format(
+        program->arena, "%s%s", term_scanning(program, plain, fresh),
+        state_replace(program, stage,
+                      selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
+                                     SELECT_BY_HASH)));
+}
+
 /* Evaluates the stage for the keys that it has gathered, or whole if it has no keys. */
 static const char *
 rescan(Program *program, Stage *stage, Evaluator *evaluate)
 {
-    Arena *arena = program->arena;
-    const char *from = stage->input ? term_rows(program, stage->input) : "";
-    const char *among = "true";
-    if (stage->keys.count) {
-        from = sql_format(arena, "(SELECT * FROM %s\n    WHERE %s) %s", from,
-                          selection_test(program, stage, terms_input_keys(program, stage), false),
-                          term_alias(program, stage->input));
-        among = selection_test(program, stage, terms_own(program, &stage->keys, "state$."), true);
-    }
-    const char *type = state_name(program, stage);
-    const char *fresh = term_variable(program, stage, "fresh", sql_format(arena, "%s[]", type));
-    const char *statement = sql_format(arena, "%s := %s;\n", fresh,
-                                       term_array(program, type, evaluate(program, stage, from)));
-    return sql_format(arena, "%s%s%s", stage->clock ? statement : term_scanning(program, statement),
-                      state_replace(program, stage, among),
-                      by_key_rereads(stage) ? "reread := true;\n" : "");
+    if (stage->keys.count)
+        return rescan_keys(program, stage, evaluate);
+    const char *fresh = evaluate_fresh(program, stage, evaluate,
+                                       stage->input ? term_rows(program, stage->input) : "");
+    return sql_format(
+        program->arena, "%s%s%s", stage->clock ? fresh : term_scanning(program, "true", fresh),
+        state_replace(program, stage, "true"), by_key_rereads(stage) ? "reread := true;\n" : "");
 }
 
 /* For a sharper rule: evaluates the keys of the rows that it left in its variable "lost". */
@@ -154,16 +179,16 @@ apply(Program *program, Stage *stage)
     List everything = {0};
     if (keys.count)
         list_add(arena, &affected,
-                 sql_format(arena, "SELECT %s FROM %s", list, term_changes(program, stage->input)));
+                 sql_format(arena, "SELECT %s FROM %s", list, delta_rows(program, stage->input)));
     for (int i = 0; i < stage->watches.count; i++) {
         const Watch *watch = stage->watches.items[i];
         List from = {0};
-        list_add(arena, &from, term_changes(program, watch->stage));
+        list_add(arena, &from, delta_rows(program, watch->stage));
         for (int j = 0; j < watch->through.count; j++)
             list_add(arena, &from, term_rows(program, watch->through.items[j]));
         const char *test =
             sql_format(arena, "%s AND EXISTS (SELECT FROM %s WHERE %s)",
-                       term_changed(program, watch->stage), list_join(arena, &from, ", "),
+                       delta_any(program, watch->stage), list_join(arena, &from, ", "),
                        watch->reach ? term_value(program, stage, watch->reach) : "true");
         if (!reaches_some(program, stage, watch))
             list_add(arena, &everything, test);
@@ -180,9 +205,9 @@ apply(Program *program, Stage *stage)
     const char *gather = selection_gather(program, stage, &stage->keys,
                                           list_join(arena, &affected, "\nUNION ALL\n"));
     return sql_format(arena, "%s%s%s",
-                      stage->watches.count ? term_scanning(program, gather) : gather,
+                      stage->watches.count ? term_scanning(program, NULL, gather) : gather,
                       everything.count ? term_if(program, all, "reread := true;\n") : "",
                       term_if(program, selection_found(program, stage), again));
 }
 
-const Rule by_key_rule = {"by key", "the rows under the affected keys", define, apply};
+const Rule by_key_rule = {"by key", "the rows under the affected keys", define, apply, NULL};

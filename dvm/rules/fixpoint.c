@@ -108,9 +108,9 @@ settle_set(Program *program, Stage *feedback, const char *change)
         "IF ${hiding} AND cardinality(${total}) > budget\n"
         "    AND cardinality(${total}) > (SELECT reltuples / 4 FROM pg_class"
         " WHERE oid = ${state:L}::regclass) THEN\n"
-        "    RAISE 'starting again is cheaper';\n"
+        "    PERFORM freshet.too_large();\n"
         "END IF;\n",
-        {"delta", term_delta(program, feedback)},
+        {"delta", delta_name(program, feedback)},
         {"merge", state_merge(program, feedback, grouped, merged, "NOT (after).shown")},
         {"waiting",
          term_variable(program, feedback, "waiting",
@@ -124,8 +124,8 @@ settle_set(Program *program, Stage *feedback, const char *change)
 static const char *
 settle_bag(Program *program, Stage *feedback, const char *change)
 {
-    return sql_format(program->arena, "%s := %s;\n%s := '{}';\n%s%s", term_delta(program, feedback),
-                      change, change, term_tidy(program, feedback), copy_store(program, feedback));
+    return sql_format(program->arena, "%s := %s;\n%s := '{}';\n%s%s", delta_name(program, feedback),
+                      change, change, delta_tidy(program, feedback), copy_store(program, feedback));
 }
 
 /* The stages outside the loop whose deltas it reads. They count in the first round only. */
@@ -158,7 +158,7 @@ apply(Program *program, Stage *stage)
         Stage *inner = program->plan->stages.items[i];
         if (inner->loop == feedback && inner != feedback)
             list_add(arena, &steps,
-                     sql_format(arena, "%s := '{}';\n%s", term_delta(program, inner),
+                     sql_format(arena, "%s := '{}';\n%s", delta_name(program, inner),
                                 rule_step(program, inner)));
     }
     List inputs = fixpoint_inputs(program, stage);
@@ -166,7 +166,7 @@ apply(Program *program, Stage *stage)
     List clears = {0};
     List restores = {0};
     for (int i = 0; i < inputs.count; i++) {
-        const char *delta = term_delta(program, inputs.items[i]);
+        const char *delta = delta_name(program, inputs.items[i]);
         const char *held =
             term_variable(program, inputs.items[i], "held",
                           sql_format(arena, "%s[]", program_view(program, inputs.items[i])));
@@ -184,19 +184,20 @@ apply(Program *program, Stage *stage)
         "END IF;\n",
         {"steps", list_join(arena, &steps, "")}, {"change", change}, {"total", total},
         {"derived",
-         term_array(program, type,
-                    derived(program, stage, term_changes(program, stage->inputs.items[1])))},
-        {"clears", list_join(arena, &clears, "")}, {"delta", term_delta(program, feedback)},
+         delta_array(program, feedback,
+                     derived(program, stage, delta_rows(program, stage->inputs.items[1])))},
+        {"clears", list_join(arena, &clears, "")}, {"delta", delta_name(program, feedback)},
         {"settle", (feedback->distinct ? settle_set : settle_bag)(program, feedback, change)});
     return sql_format(
         arena,
         "%s := %s;\n%sFOR round IN 1 .. 2 * " MOST_ROUNDS " LOOP\n%sEND LOOP;\n%s%s := %s;\n",
         change,
-        term_array(program, type, seeds(program, feedback, term_changes(program, feedback->input))),
+        delta_array(program, feedback,
+                    seeds(program, feedback, delta_rows(program, feedback->input))),
         list_join(arena, &holds, ""), term_indent(program, round), list_join(arena, &restores, ""),
-        term_delta(program, stage),
-        term_consolidated(program, stage, sql_format(arena, "SELECT * FROM unnest(%s)", total)));
+        delta_name(program, stage),
+        delta_net_array(program, stage, sql_format(arena, "SELECT * FROM unnest(%s)", total)));
 }
 
-const Rule feedback_rule = {"stored copy", "the change", define_feedback, NULL};
-const Rule fixpoint_rule = {"fixpoint", "the affected derivations", define_fixpoint, apply};
+const Rule feedback_rule = {"stored copy", "the change", define_feedback, NULL, NULL};
+const Rule fixpoint_rule = {"fixpoint", "the affected derivations", define_fixpoint, apply, NULL};

@@ -91,9 +91,9 @@ add_rows(const Join *join, const char *flag, const char *w, const char *from)
 {
     const Program *program = join->program;
     return sql_format(join->arena, "%s := %s || %s;\n", join->delta, join->delta,
-                      term_array(program, program_view(program, join->stage),
-                                 sql_format(join->arena, "SELECT %s%s AS w\nFROM %s",
-                                            term_outputs(program, join->stage, flag), w, from)));
+                      delta_array(program, join->stage,
+                                  sql_format(join->arena, "SELECT %s%s AS w\nFROM %s",
+                                             term_outputs(program, join->stage, flag), w, from)));
 }
 
 static void
@@ -111,13 +111,13 @@ sought_rows(Join *join, int side)
     if (side || !join->stage->null_safe || !join->stage->pairs.count)
         return rows;
     Terms keys = pair_terms(program, join->stage, 1);
-    add_if(join, term_changed(program, join->sides[1]),
+    add_if(join, delta_any(program, join->sides[1]),
            selection_gather(
                program, join->stage, &keys.columns,
-               sql_format(join->arena, "SELECT * FROM %s", term_changes(program, join->sides[1]))));
+               sql_format(join->arena, "SELECT * FROM %s", delta_rows(program, join->sides[1]))));
     return sql_format(
         join->arena, "(SELECT * FROM %s WHERE %s OFFSET 0) %s", rows,
-        selection_test(program, join->stage, pair_terms(program, join->stage, 0), false),
+        selection_test(program, join->stage, pair_terms(program, join->stage, 0), SELECT_ANY),
         term_alias(program, join->sides[0]));
 }
 
@@ -140,7 +140,7 @@ touched_rows(const Join *join, int side, const char *rows)
               "WHERE NOT EXISTS (SELECT FROM unnest(${delta}) WITH ORDINALITY ${other}\n"
               "    WHERE ${on} AND ${other}.ordinality < first$.ordinality)",
         {"names", term_names(program, &stage_real(join->sides[side])->kept, prefix)},
-        {"rows", rows}, {"delta", term_delta(program, join->sides[!side])},
+        {"rows", rows}, {"delta", delta_name(program, join->sides[!side])},
         {"other", term_alias(program, join->sides[!side])}, {"on", join->on});
 }
 
@@ -150,8 +150,8 @@ add_changed_partners(Join *join, int side)
 {
     Program *program = join->program;
     Arena *arena = join->arena;
-    const char *changed = term_changed(program, join->sides[!side]);
-    const char *changes = term_changes(program, join->sides[!side]);
+    const char *changed = delta_any(program, join->sides[!side]);
+    const char *changes = delta_rows(program, join->sides[!side]);
     if (preserves(join, side))
         list_add(arena, &join->statements,
                  sql_format(arena, "%s := '{}';\n", side_variable(join, "near", side)));
@@ -162,8 +162,7 @@ add_changed_partners(Join *join, int side)
         const char *near = side_variable(join, "near", side);
         add_if(join, changed,
                sql_format(arena, "%s := %s;\n", near,
-                          term_array(program, program_view(program, join->sides[side]),
-                                     touched_rows(join, side, rows))));
+                          delta_array(program, join->sides[side], touched_rows(join, side, rows))));
         rows = side_array(join, near, side);
     }
     if (join->stage->match < MATCH_SEMI)
@@ -191,7 +190,7 @@ add_unmatched(Join *join, int side)
     const char *own_alias = term_alias(program, join->sides[side]);
     const char *prefix = sql_format(arena, "%s.", term_alias(program, other));
     const char *alone = side_variable(join, "alone", side);
-    const char *probes = sql_format(arena, "%s || %s", term_delta(program, join->sides[side]),
+    const char *probes = sql_format(arena, "%s || %s", delta_name(program, join->sides[side]),
                                     side_variable(join, "near", side));
     const SqlPart parts[] = {
         {"alone", alone},
@@ -199,8 +198,8 @@ add_unmatched(Join *join, int side)
         {"own", own_alias},
         {"type", program_view(program, join->sides[side])},
         {"rows", term_rows(program, other)},
-        {"changes", term_changes(program, other)},
-        {"changed", term_changed(program, other)},
+        {"changes", delta_rows(program, other)},
+        {"changed", delta_any(program, other)},
         {"hash", terms_hash(program, terms_own(program, &stage_real(other)->kept, prefix))},
         {"weight", weight(join, !side)},
         {"on", join->on},
@@ -248,11 +247,11 @@ apply(Program *program, Stage *stage)
                  stage,
                  {stage->inputs.items[0], stage->inputs.items[1]},
                  condition(program, stage),
-                 term_delta(program, stage),
+                 delta_name(program, stage),
                  {0}};
-    const char *left = term_changes(program, join.sides[0]);
-    const char *both = sql_format(arena, "%s AND %s", term_changed(program, join.sides[0]),
-                                  term_changed(program, join.sides[1]));
+    const char *left = delta_rows(program, join.sides[0]);
+    const char *both = sql_format(arena, "%s AND %s", delta_any(program, join.sides[0]),
+                                  delta_any(program, join.sides[1]));
     add_changed_partners(&join, 0);
     if (stage->match < MATCH_SEMI) {
         add_changed_partners(&join, 1);
@@ -260,9 +259,9 @@ apply(Program *program, Stage *stage)
                add_rows(&join, NULL,
                         sql_format(arena, "-%s * %s", weight(&join, 0), weight(&join, 1)),
                         sql_format(arena, "%s\nJOIN %s ON %s", left,
-                                   term_changes(program, join.sides[1]), join.on)));
+                                   delta_rows(program, join.sides[1]), join.on)));
     } else if (stage->match != MATCH_ANTI) {
-        add_if(&join, term_changed(program, join.sides[0]),
+        add_if(&join, delta_any(program, join.sides[0]),
                add_rows(&join, "true", weight(&join, 0), left));
     }
     for (int side = 0; side < 2; side++)
@@ -270,10 +269,15 @@ apply(Program *program, Stage *stage)
             add_unmatched(&join, side);
 
     /* With one side changed, an inner join pairs only rows that coexisted. */
-    const char *tidy = term_tidy(program, stage);
-    return sql_format(arena, "%s%s", term_scanning(program, list_join(arena, &join.statements, "")),
-                      stage->match == MATCH_INNER && !stage->tidy ? term_if(program, both, tidy)
-                                                                  : tidy);
+    const char *tidy = delta_tidy(program, stage);
+    const char *few =
+        term_few(program, sql_format(arena, "%s + %s", delta_size(program, join.sides[0]),
+                                     delta_size(program, join.sides[1])));
+    if (stage->null_safe && stage->pairs.count)
+        few = sql_format(arena, "%s AND NOT %s", few, delta_any(program, join.sides[1]));
+    return sql_format(
+        arena, "%s%s", term_scanning(program, few, list_join(arena, &join.statements, "")),
+        stage->match == MATCH_INNER && !stage->tidy ? term_if(program, both, tidy) : tidy);
 }
 
-const Rule join_rule = {"join", "the change times its partners", define, apply};
+const Rule join_rule = {"join", "the change times its partners", define, apply, NULL};

@@ -2,11 +2,10 @@
 #include "dvm/rules/rule.h"
 
 static const char *
-assign(Program *program, Stage *stage, const char *query)
+apply(Program *program, Stage *stage)
 {
-    return sql_format(program->arena, "%s := %s;\n", term_delta(program, stage),
-                      stage->tidy ? term_consolidated(program, stage, query)
-                                  : term_array(program, program_view(program, stage), query));
+    return sql_format(program->arena, "%s := %s;\n", delta_name(program, stage),
+                      delta_value(program, stage, rule_of(stage)->changes(program, stage)));
 }
 
 static const char *
@@ -33,14 +32,13 @@ define_linear(Program *program, Stage *stage)
 }
 
 static const char *
-apply_linear(Program *program, Stage *stage)
+linear_changes(const Program *program, Stage *stage)
 {
     const char *weight = sql_format(program->arena, "%s.w", term_alias(program, stage->input));
     if (stage->copies)
         weight = sql_format(program->arena, "%s * (%s)", weight,
                             term_value(program, stage, stage->copies));
-    return assign(program, stage,
-                  linear_query(program, stage, weight, term_changes(program, stage->input)));
+    return linear_query(program, stage, weight, delta_rows(program, stage->input));
 }
 
 static const char *
@@ -61,7 +59,7 @@ union_query(const Program *program, const Stage *stage, bool changes)
         list_add(arena, &arms,
                  sql_format(arena, "SELECT %s%s.w FROM %s", list_join(arena, &items, ""),
                             term_alias(program, input),
-                            changes ? term_changes(program, input) : term_rows(program, input)));
+                            changes ? delta_rows(program, input) : term_rows(program, input)));
     }
     return list_join(arena, &arms, "\nUNION ALL\n");
 }
@@ -73,9 +71,9 @@ define_union(Program *program, Stage *stage)
 }
 
 static const char *
-apply_union(Program *program, Stage *stage)
+union_changes(const Program *program, Stage *stage)
 {
-    return assign(program, stage, union_query(program, stage, true));
+    return union_query(program, stage, true);
 }
 
 static const char *
@@ -91,19 +89,17 @@ copy_store(const Program *program, Stage *stage)
     Target target = state_target(program, stage);
     return store_changes(
         program, target,
-        sql_format(program->arena, "SELECT %s AS h, ROW(%s1)::%s AS r, w FROM unnest(%s)",
-                   terms_hash(program, terms_own(program, &stage->kept, "")),
-                   term_names(program, &stage->kept, ""), target.name, term_delta(program, stage)));
+        delta_net(program, &stage->kept, target.name, "1", delta_rows(program, stage)));
 }
 
 static const char *
 apply_copy(Program *program, Stage *stage)
 {
-    stage->tidy = true;
-    return sql_format(program->arena, "%s%s", apply_linear(program, stage),
+    return sql_format(program->arena, "%s := %s;\n%s", delta_name(program, stage),
+                      delta_net_array(program, stage, linear_changes(program, stage)),
                       copy_store(program, stage));
 }
 
-const Rule linear_rule = {"linear", "the change", define_linear, apply_linear};
-const Rule union_rule = {"linear", "the change", define_union, apply_union};
-const Rule copy_rule = {"stored copy", "the change", define_copy, apply_copy};
+const Rule linear_rule = {"linear", "the change", define_linear, apply, linear_changes};
+const Rule union_rule = {"linear", "the change", define_union, apply, union_changes};
+const Rule copy_rule = {"stored copy", "the change", define_copy, apply_copy, NULL};

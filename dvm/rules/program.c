@@ -102,11 +102,11 @@ heading(const Program *program, const Stage *stage)
 const char *
 rule_step(Program *program, Stage *stage)
 {
-    if (!stage->varies)
+    if (!stage->varies || (stage->streams && stage->kind != STAGE_SOURCE))
         return "";
     List tests = varying_inputs(program, stage);
     for (int i = 0; i < tests.count; i++)
-        tests.items[i] = (void *)term_changed(program, tests.items[i]);
+        tests.items[i] = (void *)delta_any(program, tests.items[i]);
     const char *statements = rule_of(stage)->apply(program, stage);
     return sql_format(program->arena, "%s%s", heading(program, stage),
                       tests.count
@@ -152,35 +152,38 @@ apply_function(Program *program)
 {
     Arena *arena = program->arena;
     const Plan *plan = program->plan;
+    List counts = {0};
     List steps = {0};
     List sizes = {0};
+    delta_choose_streams(program);
     list_add(arena, &program->variables,
              "reread boolean := false; astray boolean; differing bigint;");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",
                       sql_format(arena, "%s[] := '{}'", program_view(program, stage)));
-        list_add(arena, &sizes, sql_format(arena, "cardinality(%s)", term_delta(program, stage)));
+        list_add(arena, &sizes, delta_size(program, stage));
+        if (stage->kind == STAGE_SOURCE && stage->varies)
+            list_add(arena, &counts, source_count(program, stage));
         if (!stage->loop)
             list_add(arena, &steps, rule_step(program, stage));
     }
-    Terms outputs = terms_own(program, &plan->outputs, "");
-    const char *changes = sql_format(arena, "SELECT %s AS h, ROW(%s)::%s AS r, w FROM unnest(%s)",
-                                     terms_hash(program, outputs), terms_list(program, outputs),
-                                     program->table, term_delta(program, plan->root));
+    const char *changes =
+        delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, plan->root));
     const char *statements = sql_format(
         arena,
-        "consumed := 0;\nunlogged := 0;\n%s-- The stream table\n%s"
+        "consumed := 0;\nunlogged := 0;\n%s%s-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
-        list_join(arena, &steps, ""),
-        term_if(program, term_changed(program, plan->root),
+        list_join(arena, &counts, ""), list_join(arena, &steps, ""),
+        term_if(program, delta_any(program, plan->root),
                 store_changes(program, table_target(program), changes)),
-        list_join(arena, &sizes, ", "), term_changed(program, plan->root));
+        list_join(arena, &sizes, ", "), delta_any(program, plan->root));
     return function(
         program, "apply",
-        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, in_place boolean,\n"
-        "    doubted oid[], OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
+        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, most bigint,\n"
+        "    in_place boolean, careful boolean, cached boolean, doubted oid[],\n"
+        "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
         "SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
@@ -192,14 +195,18 @@ static const char *
 write_table(const Program *program, const char *query)
 {
     Arena *arena = program->arena;
+    const char *from = term_in_parallel(
+        program, program->table,
+        sql_format(arena, "SELECT (ROW(x$.*)::%s).* FROM (%s) x$", program->table, query));
     const char *rows =
-        sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM (%s) x$", program->table, query);
+        sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s x$", program->table, from);
     const char *difference = store_difference(program, table_target(program), rows, "true");
     return sql_format(
-        arena, "IF EXISTS (SELECT FROM ONLY %s) THEN\n%sELSE\n    INSERT INTO %s %s;\nEND IF;\n",
+        arena,
+        "IF EXISTS (SELECT FROM ONLY %s) THEN\n%sELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
         program->table,
         term_indent(program, sql_format(arena, "%s\nSELECT true INTO done;\n", difference)),
-        program->table, query);
+        program->table, from);
 }
 
 /* Each state table is a step, and the stream table is the last. Step 0 stands for the only one. */
@@ -245,9 +252,10 @@ recompute_function(Program *program)
                                         program_view(program, plan->root))));
     program->variables = (List){0};
     list_add(arena, &program->variables, "done boolean;");
-    return function(program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
-                    "SET plan_cache_mode = force_custom_plan SET jit = off",
-                    list_join(arena, &steps, ""));
+    return function(
+        program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
+        "SET plan_cache_mode = force_custom_plan SET jit = off SET default_statistics_target = 25",
+        list_join(arena, &steps, ""));
 }
 
 /* Says whether the clock has moved far enough to change anything. */

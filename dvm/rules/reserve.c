@@ -64,11 +64,12 @@ apply(Program *program, Stage *stage)
     const char *array = sql_format(arena, "%s[]", state);
     const char *changes =
         sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, NULL),
-                   term_alias(program, stage->input), term_changes(program, stage->input));
+                   term_alias(program, stage->input), delta_rows(program, stage->input));
     Terms keys = terms_own(program, &stage->keys, "(r).");
     const char *among =
         stage->keys.count
-            ? selection_test(program, stage, terms_own(program, &stage->keys, "state$."), true)
+            ? selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
+                             SELECT_BY_HASH)
             : "true";
     const char *merge = sql_fill(
         arena,
@@ -112,4 +113,4 @@ apply(Program *program, Stage *stage)
                : term_if(program, reaches_reserve(program, stage, changes), statements);
 }
 
-const Rule reserve_rule = {"top-k reserve", "the change", define, apply};
+const Rule reserve_rule = {"top-k reserve", "the change", define, apply, NULL};

@@ -12,6 +12,8 @@ typedef struct Rule {
     const char *(*define)(Program *program, Stage *stage);
     /* Statements that set its delta, and update its state, once an input has changed. */
     const char *(*apply)(Program *program, Stage *stage);
+    /* If given, a query for its delta that reads each input's once, and writes nothing. */
+    const char *(*changes)(const Program *program, Stage *stage);
 } Rule;
 
 extern const Rule source_rule, shadow_rule, keyed_shadow_rule, linear_rule, union_rule, join_rule,
@@ -36,12 +38,24 @@ typedef struct Target {
 const Rule *rule_of(const Stage *stage);
 const char *rule_step(Program *program, Stage *stage);
 
+/* delta.c */
+void delta_choose_streams(const Program *program);
+const char *delta_name(const Program *program, Stage *stage);
+const char *delta_rows(const Program *program, Stage *stage);
+const char *delta_size(const Program *program, Stage *stage);
+const char *delta_any(const Program *program, Stage *stage);
+const char *delta_array(const Program *program, Stage *stage, const char *query);
+const char *delta_array_of(const Program *program, Stage *stage, const char *type,
+                           const char *query);
+const char *delta_net(const Program *program, const List *columns, const char *type,
+                      const char *last, const char *from);
+const char *delta_net_array(const Program *program, Stage *stage, const char *query);
+const char *delta_value(const Program *program, Stage *stage, const char *query);
+const char *delta_tidy(const Program *program, Stage *stage);
+
 /* terms.c: a stage as those above it read it */
 const char *term_alias(const Program *program, const Stage *stage);
-const char *term_delta(const Program *program, Stage *stage);
 const char *term_rows(const Program *program, Stage *stage);
-const char *term_changes(const Program *program, Stage *stage);
-const char *term_changed(const Program *program, Stage *stage);
 const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
 
 /* terms.c: expressions of a stage */
@@ -62,16 +76,24 @@ const char *terms_match(const Program *program, Terms a, Terms b, const List *ke
 /* terms.c: statements */
 const char *term_indent(const Program *program, const char *text);
 const char *term_if(const Program *program, const char *condition, const char *statements);
-const char *term_scanning(const Program *program, const char *statements);
-const char *term_array(const Program *program, const char *type, const char *query);
-const char *term_consolidated(const Program *program, Stage *stage, const char *query);
-const char *term_tidy(const Program *program, Stage *stage);
+const char *term_if_else(const Program *program, const char *condition, const char *statements,
+                         const char *otherwise);
+const char *term_scanning(const Program *program, const char *few, const char *statements);
+const char *term_few(const Program *program, const char *count);
+const char *term_in_parallel(const Program *program, const char *type, const char *query);
 
 /* selection.c */
+typedef enum {
+    SELECT_ANY,
+    SELECT_BY_HASH, /* the hash finds the rows, and each list is put in a hash table to check them
+                     */
+    SELECT_PLAIN,   /* only right if selection_is_plain; any index serves it in a cached plan */
+} SelectionForm;
 const char *selection_gather(Program *program, const Stage *stage, const List *keys,
                              const char *query);
 const char *selection_found(Program *program, const Stage *stage);
-const char *selection_test(Program *program, const Stage *stage, Terms terms, bool by_index);
+const char *selection_is_plain(Program *program, const Stage *stage, Terms terms);
+const char *selection_test(Program *program, const Stage *stage, Terms terms, SelectionForm form);
 
 /* store.c */
 const char *store_pairs(const Program *program, Target target);
@@ -98,7 +120,10 @@ typedef const char *Evaluator(Program *program, Stage *stage, const char *from);
 const char *by_key_mend(Program *program, Stage *stage, Evaluator *evaluate);
 bool by_key_rereads(const Stage *stage);
 
-/* source.c: the columns in use, and 1 under the name `last` */
+/* source.c */
+const char *source_logged(const Program *program, const Stage *stage);
+const char *source_count(Program *program, const Stage *stage);
+/* The columns in use, and 1 under the name `last`. */
 const char *source_rows(const Program *program, const Stage *stage, const char *last);
 
 /* shadow.c */

@@ -14,10 +14,13 @@ body(Program *program, Stage *stage, const char *from)
     return by_key_grouping(program, stage, list_join(program->arena, &items, ",\n    "), from);
 }
 
+/* OFFSET keeps an argument from being computed again for each accumulator. */
 static const char *
 define(Program *program, Stage *stage)
 {
-    return body(program, stage, term_rows(program, stage->input));
+    return body(program, stage,
+                sql_format(program->arena, "(SELECT * FROM %s OFFSET 0) %s",
+                           program_view(program, stage->input), term_alias(program, stage->input)));
 }
 
 static const char *
@@ -38,7 +41,7 @@ apply(Program *program, Stage *stage)
             list_add(arena, &losses, accumulator->lost);
     }
     const char *grouped = by_key_grouping(program, stage, list_join(arena, &changes, ",\n    "),
-                                          term_changes(program, stage->input));
+                                          delta_rows(program, stage->input));
     const char *lost = losses.count ? list_join(arena, &losses, " OR ") : NULL;
     const char *statement =
         state_merge(program, stage, grouped, list_join(arena, &merged, ",\n"), lost);
@@ -46,4 +49,4 @@ apply(Program *program, Stage *stage)
                 : statement;
 }
 
-const Rule running_rule = {"running state", "the change", define, apply};
+const Rule running_rule = {"running state", "the change", define, apply, NULL};

@@ -38,22 +38,38 @@ selection_found(Program *program, const Stage *stage)
     return sql_format(program->arena, "%s.found", variable(program, stage));
 }
 
-/* With `by_index`, the hash finds the rows, and each list is put in a hash table to check them. */
+/* Whether the keys are few, and none has a NULL. */
 const char *
-selection_test(Program *program, const Stage *stage, Terms terms, bool by_index)
+selection_is_plain(Program *program, const Stage *stage, Terms terms)
 {
+    Arena *arena = program->arena;
+    const char *keys = variable(program, stage);
+    List tests = {0};
+    list_add(arena, &tests, term_few(program, sql_format(arena, "cardinality(%s.hashes)", keys)));
+    for (int i = 0; i < terms.texts.count; i++)
+        if (((Column *)terms.columns.items[i])->type.equals)
+            list_add(arena, &tests, sql_format(arena, "NOT %s.null%d", keys, i));
+    return list_join(arena, &tests, " AND ");
+}
+
+const char *
+selection_test(Program *program, const Stage *stage, Terms terms, SelectionForm form)
+{
+    static const char *const forms[] = {
+        [SELECT_ANY] =
+            "(${x} ${equals} ANY (${keys}.values${n}) OR ${keys}.null${n} AND ${x} IS NULL)",
+        [SELECT_BY_HASH] = "(${x} ${equals} ANY (SELECT unnest(${keys}.values${n}))"
+                           " OR ${keys}.null${n} AND ${x} IS NULL)",
+        [SELECT_PLAIN] = "${x} ${equals} ANY (${keys}.values${n})"};
     Arena *arena = program->arena;
     const char *keys = variable(program, stage);
     List tests = {0};
     for (int i = 0; i < terms.texts.count; i++) {
         const char *equals = ((Column *)terms.columns.items[i])->type.equals;
-        const char *values =
-            sql_format(arena, by_index ? "SELECT unnest(%s.values%d)" : "%s.values%d", keys, i);
         if (equals)
             list_add(arena, &tests,
-                     sql_format(arena, "(%s %s ANY (%s) OR %s.null%d AND %s IS NULL)",
-                                terms.texts.items[i], equals, values, keys, i,
-                                terms.texts.items[i]));
+                     sql_fill(arena, forms[form], {"x", terms.texts.items[i]}, {"equals", equals},
+                              {"keys", keys}, {"n", sql_format(arena, "%d", i)}));
     }
     list_add(arena, &tests,
              sql_format(arena, "%s = ANY (%s.hashes)", terms_hash(program, terms), keys));

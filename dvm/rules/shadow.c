@@ -33,7 +33,7 @@ compare(Program *program, Stage *stage, const char *from, const char *among)
     const char *rows = sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s", target.name, from);
     return sql_format(arena, "%s\nSELECT %s, (SELECT count(*) FROM pairs)\nINTO %s, differing;\n",
                       store_difference(program, target, rows, among), state_delta(program, stage),
-                      term_delta(program, stage));
+                      delta_name(program, stage));
 }
 
 /* NULL if some key's type has no operator by which the source's index would find it. */
@@ -101,10 +101,10 @@ apply(Program *program, Stage *stage)
     const char *name = sql_format(arena, "%I.%I", relation->schema, relation->name);
     const char *everything = sql_format(
         arena,
-        "%sreread := true;\nIF differing > budget THEN RAISE 'the change is too large'; END IF;\n"
+        "%sreread := true;\nIF differing > budget THEN PERFORM freshet.too_large(); END IF;\n"
         "IF NOT astray THEN unlogged := unlogged + differing; END IF;\n",
         term_scanning(
-            program,
+            program, NULL,
             compare(program, stage, sql_format(arena, "(%s) x$", define(program, stage)), "true")));
     return sql_format(
         arena, "%s%s", stage->keys.count ? follow_keys(program, stage) : "astray := false;\n",
@@ -112,5 +112,5 @@ apply(Program *program, Stage *stage)
                 everything));
 }
 
-const Rule shadow_rule = {"shadow copy", "its whole input", define, apply};
-const Rule keyed_shadow_rule = {"shadow copy and key log", "the change", define, apply};
+const Rule shadow_rule = {"shadow copy", "its whole input", define, apply, NULL};
+const Rule keyed_shadow_rule = {"shadow copy and key log", "the change", define, apply, NULL};

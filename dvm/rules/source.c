@@ -28,24 +28,59 @@ define(Program *program, Stage *stage)
     return source_rows(program, stage, "w");
 }
 
-/* A row of weight 0 stands for TRUNCATE. */
+const char *
+source_logged(const Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "logged_%d", stage->number);
+}
+
+static const char *
+log_rows(const Program *program, const Stage *stage, const char *most)
+{
+    return sql_format(program->arena, "%I.%I(since, own_xid, own_lsn, %s) x$", program->home,
+                      arena_printf(program->arena, "%s#read", stage->log), most);
+}
+
+/* Statements that count the change against the budget. A row of weight 0 stands for TRUNCATE. */
+const char *
+source_count(Program *program, const Stage *stage)
+{
+    return sql_fill(
+        program->arena,
+        "SELECT count(*) + CASE WHEN bool_or(w = 0) THEN budget ELSE 0 END INTO ${logged}\n"
+        "FROM ${rows};\n"
+        "consumed := consumed + ${logged};\n"
+        "IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n",
+        {"logged", term_variable(program, stage, "logged", "integer")},
+        {"rows", log_rows(program, stage, "budget + 1 - consumed")});
+}
+
 static const char *
 apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    return sql_fill(
-        arena,
-        "WITH logged AS MATERIALIZED (\n"
-        "    SELECT ${columns}x$.w FROM ${home:I}.${read:I}(since, own_xid, own_lsn,"
-        " budget + 1) x$)\n"
-        "SELECT consumed + count(*),\n"
-        "    CASE WHEN (count(*) > budget OR bool_or(w = 0)) IS NOT TRUE OR freshet.too_large()\n"
-        "    THEN ${consolidated} END\n"
-        "INTO consumed, ${delta} FROM logged;\n",
-        {"columns", select_list(program, stage, true)}, {"home", program->home},
-        {"read", arena_printf(arena, "%s#read", stage->log)},
-        {"consolidated", term_consolidated(program, stage, "SELECT * FROM logged WHERE w <> 0")},
-        {"delta", term_delta(program, stage)});
+    const char *logged = source_logged(program, stage);
+    const char *query =
+        sql_format(arena, "SELECT %sx$.w FROM %s", select_list(program, stage, true),
+                   log_rows(program, stage, logged));
+    return term_if(program,
+                   sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND careful" : ""),
+                   sql_format(arena, "%s := %s;\n", delta_name(program, stage),
+                              delta_net_array(program, stage, query)));
 }
 
-const Rule source_rule = {"change log", "the change", define, apply};
+/* The cast gives each column the source's own type and collation. */
+static const char *
+changes(const Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    const char *most =
+        sql_format(arena, "CASE WHEN careful THEN 0 ELSE %s END", source_logged(program, stage));
+    return sql_format(arena,
+                      "SELECT (ROW(x$.*)::%s).* FROM (SELECT %sx$.w FROM %s) x$\n"
+                      "UNION ALL SELECT * FROM unnest(%s)",
+                      program_view(program, stage), select_list(program, stage, true),
+                      log_rows(program, stage, most), delta_name(program, stage));
+}
+
+const Rule source_rule = {"change log", "the change", define, apply, changes};

@@ -51,17 +51,21 @@ state_view(const Program *program, Stage *stage)
     return outputs(program, stage, "1", state_name(program, stage));
 }
 
+static const char *
+written_rows(const Program *program, const Stage *stage)
+{
+    return outputs(program, stage, "w$",
+                   "(\n    SELECT (before).*, -1 AS w$ FROM pairs WHERE t IS NOT NULL\n"
+                   "    UNION ALL SELECT (after).*, 1 FROM pairs WHERE stays)");
+}
+
 /* The stage's delta with what "pairs" changes added to it. */
 const char *
 state_delta(const Program *program, Stage *stage)
 {
-    const char *written =
-        outputs(program, stage, "w$",
-                "(\n    SELECT (before).*, -1 AS w$ FROM pairs WHERE t IS NOT NULL\n"
-                "    UNION ALL SELECT (after).*, 1 FROM pairs WHERE stays)");
-    return term_consolidated(program, stage,
-                             sql_format(program->arena, "%s\nUNION ALL SELECT * FROM unnest(%s)",
-                                        written, term_delta(program, stage)));
+    return delta_net_array(program, stage,
+                           sql_format(program->arena, "%s\nUNION ALL SELECT * FROM unnest(%s)",
+                                      written_rows(program, stage), delta_name(program, stage)));
 }
 
 /* Puts the rows in the stage's variable "fresh" in place of the selected ones, or of all. */
@@ -75,7 +79,7 @@ state_replace(Program *program, Stage *stage, const char *among)
     return sql_format(arena, "%s\nSELECT %s\nINTO %s;\n",
                       store_difference(program, target,
                                        sql_format(arena, "SELECT unnest(%s) AS r", fresh), among),
-                      state_delta(program, stage), term_delta(program, stage));
+                      state_delta(program, stage), delta_name(program, stage));
 }
 
 /*
@@ -88,6 +92,8 @@ state_merge(Program *program, Stage *stage, const char *changes, const char *mer
 {
     Arena *arena = program->arena;
     Target target = state_target(program, stage);
+    /* A stage that shows only its keys seldom changes when its counts do. */
+    stage->tidy |= stage->kept.count == stage->keys.count;
     return sql_fill(
         arena,
         "WITH change$ AS (\n${changes}),\n"
@@ -99,7 +105,7 @@ state_merge(Program *program, Stage *stage, const char *changes, const char *mer
         "            WHERE ${match} LIMIT 1) old$ ON true OFFSET 0) x$),\n"
         "${writes}\n"
         "SELECT bool_or((after).n < 0),\n    array_agg(after) FILTER (WHERE stays AND (${lost})),\n"
-        "    ${consolidated}\nINTO astray, ${variable}, ${delta} FROM pairs;\n"
+        "    ${written}\nINTO astray, ${variable}, ${delta} FROM pairs;\n"
         "IF astray THEN RAISE 'a group lost more rows than it had'; END IF;\n",
         {"changes", term_indent(program, changes)},
         {"stays", stage->keys.count ? "(after).n > 0" : "true"},
@@ -108,7 +114,8 @@ state_merge(Program *program, Stage *stage, const char *changes, const char *mer
         {"match", terms_match(program, terms_own(program, &stage->keys, "state$."),
                               terms_own(program, &stage->keys, "change$."), &stage->keys)},
         {"writes", store_pairs(program, target)}, {"lost", lost ? lost : "false"},
-        {"consolidated", state_delta(program, stage)}, {"delta", term_delta(program, stage)},
+        {"written", delta_value(program, stage, written_rows(program, stage))},
+        {"delta", delta_name(program, stage)},
         {"variable",
          term_variable(program, stage, "lost", sql_format(arena, "%s[]", target.name))});
 }
@@ -131,9 +138,11 @@ state_fill(Program *program, Stage *stage)
     Arena *arena = program->arena;
     Target target = state_target(program, stage);
     List statements = {0};
-    list_add(arena, &statements,
-             sql_format(arena, "DELETE FROM %s;\nINSERT INTO %s\n%s;\n", target.name, target.name,
-                        term_indent(program, rule_of(stage)->define(program, stage))));
+    list_add(
+        arena, &statements,
+        sql_format(arena, "DELETE FROM %s;\nINSERT INTO %s SELECT * FROM %s;\n", target.name,
+                   target.name,
+                   term_in_parallel(program, target.name, rule_of(stage)->define(program, stage))));
     if (target.hashed.count)
         list_add(arena, &statements,
                  create_index(program, stage, "key",

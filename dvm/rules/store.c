@@ -24,12 +24,12 @@ store_pairs(const Program *program, Target target)
         list_add(arena, &assignments,
                  sql_format(arena, "%s = (p$.after).%s", target.columns.items[i],
                             target.columns.items[i]));
-    const char *update =
-        sql_format(arena,
-                   "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
-                   "    WHERE x$.ctid = p$.t AND p$.stays AND (SELECT count(*) FROM deleted) >= 0"
-                   " RETURNING 1",
-                   target.name, list_join(arena, &assignments, ", "));
+    const char *update = sql_format(
+        arena,
+        "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
+        "    WHERE x$.ctid = p$.t AND p$.stays AND record_image_ne(p$.before, p$.after)\n"
+        "        AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1",
+        target.name, list_join(arena, &assignments, ", "));
     return sql_fill(arena,
                     "deleted AS (DELETE FROM ONLY ${table} x$ USING pairs p$\n"
                     "    WHERE x$.ctid = p$.t AND NOT p$.stays RETURNING 1),\n"
@@ -59,14 +59,13 @@ store_gone(const Program *program, Target target)
         {"writes", store_pairs(program, target)});
 }
 
-/* Applies weighted rows: `query` gives a hash h, a row r of the table's type, and a weight w. */
+/* Applies weighted rows: `query` gives distinct rows r of the table's type, each with a weight w.
+ */
 const char *
 store_changes(const Program *program, Target target, const char *query)
 {
     return sql_fill(program->arena,
-                    "WITH change AS MATERIALIZED (\n"
-                    "    SELECT r, sum(w) AS w FROM (\n${query}) x$\n"
-                    "    GROUP BY h, r HAVING sum(w) <> 0 ORDER BY h, r USING *<),\n"
+                    "WITH change AS MATERIALIZED (\n${query}),\n"
                     "gone AS MATERIALIZED (\n"
                     "    SELECT x$.t, c$.r FROM change c$, LATERAL (\n"
                     "        SELECT x$.ctid AS t FROM ONLY ${table} x$\n"
@@ -77,8 +76,8 @@ store_changes(const Program *program, Target target, const char *query)
                     "SELECT (SELECT count(*) FROM gone) <> COALESCE(-sum(w), 0) INTO astray"
                     " FROM change WHERE w < 0;\n"
                     "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
-                    {"query", term_indent(program, term_indent(program, query))},
-                    {"table", target.name}, {"stored", hash(program, &target.hashed, "x$.")},
+                    {"query", term_indent(program, query)}, {"table", target.name},
+                    {"stored", hash(program, &target.hashed, "x$.")},
                     {"wanted", hash(program, &target.hashed, "(c$.r).")},
                     {"writes", store_gone(program, target)});
 }

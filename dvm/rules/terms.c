@@ -10,29 +10,10 @@ term_alias(const Program *program, const Stage *stage)
 }
 
 const char *
-term_delta(const Program *program, Stage *stage)
-{
-    return sql_format(program->arena, "delta_%d", stage_real(stage)->number);
-}
-
-const char *
 term_rows(const Program *program, Stage *stage)
 {
     return sql_format(program->arena, "%s %s", program_view(program, stage),
                       term_alias(program, stage));
-}
-
-const char *
-term_changes(const Program *program, Stage *stage)
-{
-    return sql_format(program->arena, "unnest(%s) %s", term_delta(program, stage),
-                      term_alias(program, stage));
-}
-
-const char *
-term_changed(const Program *program, Stage *stage)
-{
-    return sql_format(program->arena, "cardinality(%s) > 0", term_delta(program, stage));
 }
 
 /* Declares a variable of a stage, if that is not yet done, and returns its name. */
@@ -226,64 +207,41 @@ term_if(const Program *program, const char *condition, const char *statements)
 
 /*
  * Most statements only pass arrays along and probe our own indexes, and keep one plan for good.
- * Those that read the user's tables are planned for the sizes at hand.
+ * Those that read the user's tables do so only while `few` holds. Otherwise, and if it is NULL,
+ * they are planned for the sizes at hand.
  */
 const char *
-term_scanning(const Program *program, const char *statements)
+term_scanning(const Program *program, const char *few, const char *statements)
 {
-    return sql_format(program->arena,
-                      "SET LOCAL plan_cache_mode = force_custom_plan;"
-                      " SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;\n%s"
+    static const char custom[] = "SET LOCAL plan_cache_mode = force_custom_plan;\n";
+    Arena *arena = program->arena;
+    return sql_format(arena,
+                      "%sSET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;\n%s"
                       "SET LOCAL plan_cache_mode = force_generic_plan;"
                       " SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;\n",
+                      few ? term_if(program, sql_format(arena, "NOT (cached AND %s)", few), custom)
+                          : custom,
                       statements);
 }
 
-/* The server gathers an array in memory, without limit. Past this size, the table is recomputed
- * instead. */
-static const char *
-bounded_array(const Program *program, const char *query)
+/* A test that a count is low enough for planning to cost more than a good plan would save. */
+const char *
+term_few(const Program *program, const char *count)
 {
-    return sql_format(
-        program->arena,
-        "ARRAY(SELECT r FROM (SELECT r, sum(pg_column_size(r) + 32) OVER (ROWS UNBOUNDED PRECEDING) AS size\n"
-        "    FROM (%s OFFSET 0) x$) x$\n"
-        "    WHERE size < 256 * 1024 * 1024 OR freshet.too_large())",
-        query);
+    return sql_format(program->arena, "%s <= 500", count);
 }
 
 const char *
-term_array(const Program *program, const char *type, const char *query)
+term_if_else(const Program *program, const char *condition, const char *statements,
+             const char *otherwise)
 {
-    return bounded_array(program,
-                         sql_format(program->arena, "SELECT ROW(x$.*)::%s AS r FROM (\n%s) x$",
-                                    type, term_indent(program, query)));
+    return sql_format(program->arena, "IF %s THEN\n%sELSE\n%sEND IF;\n", condition,
+                      term_indent(program, statements), term_indent(program, otherwise));
 }
 
-/* An array of a stage's delta rows, in which identical rows are one, and none has weight 0. */
+/* An item of FROM with the rows of a query, which the server may then run in parallel. */
 const char *
-term_consolidated(const Program *program, Stage *stage, const char *query)
+term_in_parallel(const Program *program, const char *type, const char *query)
 {
-    return bounded_array(
-        program, sql_fill(program->arena,
-                          "SELECT ROW(${fields}sum(w))::${type} AS r\n"
-                          "    FROM (SELECT ${hash} AS h, ROW(${names}0)::${type} AS r, w FROM (\n"
-                          "${query} OFFSET 0) x$) x$\n"
-                          "    GROUP BY h, x$.r HAVING sum(w) <> 0 ORDER BY h, x$.r USING *<",
-                          {"fields", term_names(program, &stage->kept, "(r).")},
-                          {"type", program_view(program, stage)},
-                          {"hash", terms_hash(program, terms_own(program, &stage->kept, ""))},
-                          {"names", term_names(program, &stage->kept, "")},
-                          {"query", term_indent(program, term_indent(program, query))}));
-}
-
-/* The statement that consolidates a stage's delta. */
-const char *
-term_tidy(const Program *program, Stage *stage)
-{
-    const char *delta = term_delta(program, stage);
-    return sql_format(
-        program->arena, "%s := %s;\n", delta,
-        term_consolidated(program, stage,
-                          sql_format(program->arena, "SELECT * FROM unnest(%s)", delta)));
+    return sql_format(program->arena, "freshet.in_parallel(NULL::%s, %B)", type, query);
 }

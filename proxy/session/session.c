@@ -38,6 +38,7 @@ session_free(Session *session)
     registry_free(&session->registry);
     amend_free(&session->amendments);
     ledger_free(&session->ledger);
+    recall_clear(&session->recall);
     free(session->database);
     free(session->login);
     free(session);

@@ -25,6 +25,7 @@ typedef struct Session {
     Registry registry;
     Amendments amendments;
     Ledger ledger;
+    Recall recall;
     TextRules text_rules;
     bool standby;
     bool cleared;      /* a worker has found that the next request need not be held again */

@@ -64,6 +64,8 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     Message raw;
     CommandSettings settings = session->context->commands;
     settings.consistency = settings_consistency(session->context->settings, session->login)->text;
+    settings.recall = &session->recall;
+    settings.tended = session->ledger.board;
     bool succeeded =
         disguise_run(&settings, &lent.db, session->text_rules, invocation.text, &result);
 

@@ -1,0 +1,56 @@
+-- Choosing between applying a change and recomputing, from what each took before.
+
+CREATE FUNCTION freshet.too_large() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE SQLSTATE 'FR003' USING MESSAGE = 'the change is too large';
+END $$;
+
+CREATE FUNCTION freshet.estimate_rows(relations oid[]) RETURNS float8 LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (SELECT greatest(1, sum(pg_relation_size(oid) / current_setting('block_size')::integer
+                                   * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages
+                                          ELSE 100 END))
+            FROM pg_class WHERE oid = ANY (relations));
+END $$;
+
+-- Recomputing is taken to be cheaper past `logged` rows in the logs, or `most` in any stage's delta.
+-- A measurement is trusted up to four times the size at which it was made. Without one, the line is
+-- at a fifth of the sources' rows. Outside auto mode, only the memory that deltas take bounds them.
+CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, members oid[],
+                               OUT logged bigint, OUT most bigint)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    highest constant bigint := 5000000;
+    size float8 := freshet.estimate_rows(members);
+    seconds float8 := CASE WHEN size < 4 * g.full_rows THEN g.full_seconds * size / g.full_rows END;
+    even float8 := seconds * g.delta_rows / g.delta_seconds;
+BEGIN
+    IF d.refresh_mode <> 'auto' THEN
+        SELECT highest, highest INTO logged, most;
+        RETURN;
+    END IF;
+    logged := least(highest, greatest(1000, even, CASE WHEN even < 4 * g.delta_rows THEN 0 ELSE size / 5 END));
+    most := least(highest, greatest(20000, 2 * logged, size / 2, seconds * 500000));
+END $$;
+
+-- Each way looks a little cheaper whenever the other is taken, so that it is measured again in time.
+CREATE FUNCTION freshet.note_cost(d freshet.definitions, members oid[], consumed bigint, took interval)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    seconds float8 := greatest(extract(epoch FROM took), 0.0001);
+BEGIN
+    IF consumed IS NULL THEN
+        UPDATE freshet.own_progress
+        SET full_seconds = seconds, full_rows = freshet.estimate_rows(members),
+            delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 1e7)
+        WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    ELSE
+        -- A much smaller change says little about large ones, and only makes their measurement fade.
+        UPDATE freshet.own_progress
+        SET delta_seconds = CASE WHEN consumed * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds END,
+            delta_rows = CASE WHEN consumed * 4 < delta_rows THEN delta_rows * 0.9 ELSE consumed END,
+            full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
+        WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    END IF;
+END $$;
