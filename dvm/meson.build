@@ -1,8 +1,9 @@
 dvm_sql = files(
   'capture/capture_find.sql', 'capture/capture_triggers.sql', 'capture/capture_unread.sql',
+  'capture/chunks_packing.sql', 'capture/chunks_reading.sql', 'capture/chunks_table.sql',
   'capture/keys_find.sql', 'capture/keys_log.sql', 'capture/log_functions.sql',
-  'capture/log_reading.sql', 'capture/log_table.sql', 'capture/log_trigger.sql',
-  'capture/turns_triggers.sql',
+  'capture/log_reading.sql', 'capture/log_stored.sql', 'capture/log_table.sql',
+  'capture/log_trigger.sql', 'capture/turns_triggers.sql',
   'catalog/catalog_owner.sql', 'catalog/catalog_restoring.sql', 'catalog/renewal_finish.sql',
   'catalog/renewal_survey.sql', 'catalog/schema_aggregates.sql', 'catalog/schema_altering.sql',
   'catalog/schema_callers.sql', 'catalog/schema_compile.sql', 'catalog/schema_costs.sql',
@@ -22,7 +23,7 @@ dvm_sql = files(
 )
 
 dvm_sources = files(
-  'capture/capture.c', 'capture/keys.c', 'capture/log.c', 'capture/turns.c',
+  'capture/capture.c', 'capture/chunks.c', 'capture/keys.c', 'capture/log.c', 'capture/turns.c',
   'catalog/catalog.c', 'catalog/renewal.c',
   'commands/alter.c', 'commands/build.c', 'commands/command.c', 'commands/compile.c',
   'commands/create.c', 'commands/definition.c', 'commands/drop.c', 'commands/explain.c',

@@ -13,7 +13,6 @@ enum {
     FOUND_KNOWN,
     FOUND_TABLE,
     FOUND_RECORDED,
-    FOUND_STORED,
     FOUND_WIDTH,
     FOUND_IMMEDIATE,
     FOUND_COLUMN,
@@ -61,6 +60,20 @@ find(Db *db, const char *home, const Capture *capture, DbRows *found)
                                       "table \"%s\" no longer exists", capture->title));
 }
 
+static void
+drop_idle_columns(Log *log, List *statements)
+{
+    List kept = {0};
+    for (int i = 0; i < log->stored.count; i++) {
+        const LogColumn *column = log->stored.items[i];
+        if (list_find(&log->logged, column->name) >= 0)
+            list_add(log->arena, &kept, column);
+        else
+            list_add(log->arena, statements, log_drop_column(log, column));
+    }
+    log->stored = kept;
+}
+
 /* Gives each wanted column a place in the log. Returns the statements that alter the table. */
 static List
 widen(Log *log, const DbRows *found, Capture *capture)
@@ -72,23 +85,18 @@ widen(Log *log, const DbRows *found, Capture *capture)
         const char *column = db_cell(found, i, FOUND_COLUMN);
         if (!column || list_find(&log->columns, column) >= 0)
             continue;
-        List stored = words(arena, db_cell(found, 0, FOUND_STORED));
         const char *name = NULL;
         do
             name = sql_format(arena, "c%d", ++width);
-        while (list_find(&stored, name) >= 0);
+        while (log_stored(log, name));
+        LogColumn *added = log_column(arena, name, found, i, FOUND_TYPE);
         list_add(arena, &log->columns, column);
         list_add(arena, &log->logged, name);
-        list_add(arena, &statements,
-                 sql_format(arena, "ALTER TABLE %s ADD %I %s;\n", log_object(log, "log"), name,
-                            db_cell(found, i, FOUND_TYPE)));
+        list_add(arena, &log->stored, added);
+        list_add(arena, &statements, log_add_column(log, added));
     }
-    List stored = words(arena, statements.count ? db_cell(found, 0, FOUND_STORED) : NULL);
-    for (int i = 0; i < stored.count; i++)
-        if (list_find(&log->logged, stored.items[i]) < 0)
-            list_add(arena, &statements,
-                     sql_format(arena, "ALTER TABLE %s DROP %I;\n", log_object(log, "log"),
-                                stored.items[i]));
+    if (statements.count)
+        drop_idle_columns(log, &statements);
     capture->logged = (List){0};
     for (int i = 0; i < capture->columns.count; i++) {
         int index = list_find(&log->columns, capture->columns.items[i]);
@@ -143,7 +151,9 @@ capture_inspect(Db *db, const char *home, Capture *capture)
     list_extend(arena, &script, &alterations);
     /* Transaction ids that came with a restore mean nothing here. */
     if (known && !db_cell(&found, 0, FOUND_RECORDED))
-        list_add(arena, &script, sql_format(arena, "DELETE FROM %s;\n", log_object(&log, "log")));
+        list_add(arena, &script,
+                 sql_format(arena, "DELETE FROM %s;\nDELETE FROM %s;\n", log_object(&log, "log"),
+                            log_object(&log, "chunks")));
     if (script.count || !log.current || !is_recorded(arena, &found, capture))
         list_add(arena, &script, log_define_functions(&log));
     for (int i = 0; i < triggers.count; i++)
@@ -207,6 +217,7 @@ narrow(Db *db, Log *log, const char *wanted)
     Log all = *log;
     if (!log_read_columns(db, &all))
         return false;
+    log->stored = all.stored;
     for (int i = 0; i < all.logged.count; i++) {
         if (list_find(&kept, all.logged.items[i]) >= 0) {
             list_add(db->arena, &log->columns, all.columns.items[i]);

@@ -5,6 +5,7 @@ WITH known AS (
       AND pronamespace = quote_ident(${home:L})::regnamespace
       AND proname ~ ('^[^#]*' || ${suffix:L} || '#same$')
       AND freshet.relation_in(${home:L}, left(proname, -5) || '#log') IS NOT NULL
+      AND freshet.relation_in(${home:L}, left(proname, -5) || '#chunks') IS NOT NULL
     ORDER BY 1 LIMIT 1)
 SELECT coalesce(known.name,
                 freshet.free_stem(${home:L}, nspname, relname, ${suffix:L} || '#list') || ${suffix:L}),
@@ -12,22 +13,13 @@ SELECT coalesce(known.name,
        (SELECT ' ' || array_to_string(columns, ' ') || ' ' FROM freshet.logs
         WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
           AND pg_get_userbyid(owner) = current_user) AS recorded,
-       (SELECT string_agg(attname, ' ') FROM pg_attribute
-        WHERE attrelid = freshet.relation_in(${home:L}, known.name || '#log')
-          AND attname ~ '^c\d+$') AS stored,
        (SELECT relnatts FROM pg_class
         WHERE oid = freshet.relation_in(${home:L}, known.name || '#log')) AS width,
        (SELECT immediate FROM freshet.logs
         WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
           AND pg_get_userbyid(owner) = current_user) AS immediate,
-       a.attname,
-       -- A log can outlast its readers by a while, and must not keep an enum from being dropped.
-       CASE WHEN EXISTS (SELECT FROM pg_type WHERE typtype = 'e' AND oid = b.base
-                         UNION ALL
-                         SELECT FROM pg_type t JOIN pg_type e ON e.oid = t.typelem
-                         WHERE t.oid = b.base AND e.typtype = 'e')
-            THEN 'text' ELSE format_type(b.base, b.modifier) END
+       a.attname, t.*
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN known ON true
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = ANY (ARRAY[${columns}]::name[])
-LEFT JOIN freshet.base_type(a.atttypid, a.atttypmod) b ON true
+LEFT JOIN freshet.logged_type(a.atttypid, a.atttypmod) t ON true
 WHERE c.oid = ${source:L}::oid

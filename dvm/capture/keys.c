@@ -23,11 +23,12 @@ keys_install(Db *db, const char *home, Capture *capture)
     const Log log = {arena, home, capture->name, .source = capture->source};
     const char *view = log_object(&log, "log");
     return db_cell_true(&found, 0, 1) ||
-           db_execute(db, sql_fill(arena, keys_log_sql, {"home", home}, {"name", log.name},
-                                   {"source", log.source},
-                                   {"mail", arena_printf(arena, "%s#mail", home)}, {"log", view},
-                                   {"read", log_object(&log, "read")},
-                                   {"reading", sql_fill(arena, log_reading_sql, {"log", view})}));
+           db_execute(
+               db, sql_fill(
+                       arena, keys_log_sql, {"home", home}, {"name", log.name},
+                       {"source", log.source}, {"mail", arena_printf(arena, "%s#mail", home)},
+                       {"log", view}, {"read", log_object(&log, "read")},
+                       {"reading", sql_fill(arena, log_reading_sql, {"log", view}, {"more", ""})}));
 }
 
 const char *

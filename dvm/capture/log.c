@@ -5,6 +5,7 @@
 
 #include "base/lexer.h"
 #include "base/sql.h"
+#include "dvm/capture/chunks.h"
 #include "dvm/embedded.h"
 
 static bool unlogged;
@@ -22,10 +23,35 @@ log_object(const Log *log, const char *part)
                       arena_printf(log->arena, "%s#%s", log->name, part));
 }
 
+LogColumn *
+log_column(Arena *arena, const char *name, const DbRows *rows, int row, int first)
+{
+    LogColumn *column = arena_make(arena, LogColumn);
+    *column = (LogColumn){name, db_cell(rows, row, first), db_cell(rows, row, first + 1),
+                          db_cell_true(rows, row, first + 2)};
+    return column;
+}
+
+const LogColumn *
+log_stored(const Log *log, const char *name)
+{
+    for (int i = 0; i < log->stored.count; i++) {
+        const LogColumn *column = log->stored.items[i];
+        if (strcmp(column->name, name) == 0)
+            return column;
+    }
+    return NULL;
+}
+
 bool
 log_read_columns(Db *db, Log *log)
 {
     DbRows rows = {0};
+    if (!db_query(db, sql_fill(db->arena, log_stored_sql, {"log", log_object(log, "log")}), &rows))
+        return false;
+    for (int i = 0; i < rows.count; i++)
+        list_add(log->arena, &log->stored,
+                 log_column(log->arena, db_cell(&rows, i, 0), &rows, i, 1));
     if (!db_query(db,
                   sql_format(db->arena, "SELECT %s(), %s() IS NOT NULL", log_object(log, "list"),
                              log_object(log, "same")),
@@ -47,23 +73,61 @@ log_read_columns(Db *db, Log *log)
 const char *
 log_create(const Log *log)
 {
-    return sql_fill(
-        log->arena, log_table_sql, {"durability", unlogged ? "UNLOGGED " : ""},
-        {"log", log_object(log, "log")}, {"read", log_object(log, "read")},
-        {"index", arena_printf(log->arena, "%s#xid", log->name)},
-        {"reading", sql_fill(log->arena, log_reading_sql, {"log", log_object(log, "log")})});
+    Arena *arena = log->arena;
+    const char *durability = unlogged ? "UNLOGGED " : "";
+    const Log bare = {arena, log->home, .name = log->name};
+    const char *chunks =
+        sql_format(arena, "%s%s", chunks_create(log, durability), chunks_define_unpack(&bare));
+    const char *reading =
+        sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")},
+                 {"more", sql_format(arena, "UNION ALL\nSELECT * FROM %s($1, $2, $3)",
+                                     log_object(log, "unpack"))});
+    return sql_fill(arena, log_table_sql, {"durability", durability},
+                    {"log", log_object(log, "log")}, {"read", log_object(log, "read")},
+                    {"index", arena_printf(arena, "%s#xid", log->name)}, {"chunks", chunks},
+                    {"reading", reading});
 }
 
-/* A comma and an item for each column. `format` takes its name in the source, then in the log. */
-static const char *
-each_column(const Log *log, const char *format)
+const char *
+log_add_column(const Log *log, const LogColumn *column)
+{
+    return sql_format(log->arena, "ALTER TABLE %s ADD %I %s;\n%s", log_object(log, "log"),
+                      column->name, column->type, chunks_add_column(log, column));
+}
+
+const char *
+log_drop_column(const Log *log, const LogColumn *column)
+{
+    return sql_format(log->arena, "ALTER TABLE %s DROP %I;\n%s", log_object(log, "log"),
+                      column->name, chunks_drop_column(log, column));
+}
+
+const char *
+log_each_column(const Log *log, const char *format)
 {
     List items = {0};
-    for (int i = 0; i < log->columns.count; i++)
+    for (int i = 0; i < log->columns.count; i++) {
+        const LogColumn *stored = log_stored(log, log->logged.items[i]);
         list_add(log->arena, &items,
                  sql_fill(log->arena, format, {"column", log->columns.items[i]},
-                          {"logged", log->logged.items[i]}));
+                          {"logged", log->logged.items[i]},
+                          {"element", stored && stored->element ? stored->element : ""}));
+    }
     return list_join(log->arena, &items, "");
+}
+
+/* Conditions that mention each type in the log that could be dropped. */
+static const char *
+droppable_types(const Log *log)
+{
+    List tests = {0};
+    for (int i = 0; i < log->stored.count; i++) {
+        const LogColumn *column = log->stored.items[i];
+        if (!column->element)
+            list_add(log->arena, &tests,
+                     sql_format(log->arena, " AND NULL::%s IS NULL", column->type));
+    }
+    return list_join(log->arena, &tests, "");
 }
 
 const char *
@@ -71,12 +135,15 @@ log_define_functions(const Log *log)
 {
     Arena *arena = log->arena;
     const char *anchor = arena_printf(arena, "%s()", log_object(log, "columns"));
-    const char *body = sql_fill(
-        arena, log_trigger_sql, {"columns", log_object(log, "columns")},
-        {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
-        {"list", log_object(log, "list")}, {"logged", each_column(log, ", ${logged:I}")},
-        {"x", each_column(log, ", x.${column:I}")}, {"old", each_column(log, ", OLD.${column:I}")},
-        {"new", each_column(log, ", NEW.${column:I}")});
+    const char *body = sql_fill(arena, log_trigger_sql, {"columns", log_object(log, "columns")},
+                                {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
+                                {"list", log_object(log, "list")},
+                                {"logged", log_each_column(log, ", ${logged:I}")},
+                                {"insert", chunks_log_statement(log, SIDES_NEW)},
+                                {"update", chunks_log_statement(log, SIDES_BOTH)},
+                                {"delete", chunks_log_statement(log, SIDES_OLD)},
+                                {"old", log_each_column(log, ", OLD.${column:I}")},
+                                {"new", log_each_column(log, ", NEW.${column:I}")});
     const char *same = sql_fill(
         arena,
         "BEGIN EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS regclass"
@@ -86,12 +153,13 @@ log_define_functions(const Log *log)
         {"same", log_object(log, "same")}, {"list", log_object(log, "list")},
         {"table", log->table});
     return sql_fill(arena, log_functions_sql, {"columns", log_object(log, "columns")},
-                    {"anchor", anchor},
-                    {"items", each_column(log, ", x.${column:I} AS ${logged:I}")},
+                    {"anchor", anchor}, {"types", droppable_types(log)},
+                    {"unpack", chunks_define_unpack(log)},
+                    {"items", log_each_column(log, ", x.${column:I} AS ${logged:I}")},
                     {"table", log->table}, {"list", log_object(log, "list")}, {"define_same", same},
                     {"capture", log_object(log, "capture")}, {"body", body}, {"home", log->home},
                     {"name", log->name}, {"source", log->source},
-                    {"logged", each_column(log, ", ${logged:L}")});
+                    {"logged", log_each_column(log, ", ${logged:L}")});
 }
 
 /* Afterwards the triggers log nothing, and nothing depends on the source. */
@@ -110,8 +178,9 @@ const char *
 log_drop(const Log *log)
 {
     return sql_format(log->arena,
-                      "DROP FUNCTION IF EXISTS %s CASCADE;\nDROP TABLE IF EXISTS %s CASCADE;\n"
-                      "DROP FUNCTION IF EXISTS %s, %s, %s;\nSELECT freshet.forget();\n",
-                      log_object(log, "capture"), log_object(log, "log"), log_object(log, "same"),
-                      log_object(log, "list"), log_object(log, "columns"));
+                      "DROP FUNCTION IF EXISTS %s CASCADE;\nDROP TABLE IF EXISTS %s, %s CASCADE;\n"
+                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s;\nSELECT freshet.forget();\n",
+                      log_object(log, "capture"), log_object(log, "log"), log_object(log, "chunks"),
+                      log_object(log, "fetch"), log_object(log, "same"), log_object(log, "list"),
+                      log_object(log, "columns"));
 }

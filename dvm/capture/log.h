@@ -5,6 +5,14 @@
 #include "base/list.h"
 #include "dvm/db/db.h"
 
+/* A column of a log's table. */
+typedef struct LogColumn {
+    const char *name;
+    const char *type;
+    const char *element; /* the type of its array's elements in a chunk, or NULL if it has none */
+    bool varies;         /* in length */
+} LogColumn;
+
 typedef struct Log {
     Arena *arena;
     const char *home;
@@ -13,6 +21,7 @@ typedef struct Log {
     const char *table;  /* and its qualified name */
     List columns;       /* the source's columns that are captured, as they are named now */
     List logged;        /* and their names in the log */
+    List stored;        /* every LogColumn, in order, also those that are no longer captured */
     bool current;       /* the capture function knows them by those names */
 } Log;
 
@@ -21,11 +30,22 @@ void log_skip_wal(bool skip);
 
 const char *log_object(const Log *log, const char *part);
 
-/* Reads which columns an existing log captures. */
+/* Reads which columns an existing log has, and which it captures. */
 bool log_read_columns(Db *db, Log *log) DB_CHECKED;
+
+/* Reads one from cells that are those of freshet.logged_type(), starting at `first`. */
+LogColumn *log_column(Arena *arena, const char *name, const DbRows *rows, int row, int first);
+
+/* The stored column of this name, or NULL. */
+const LogColumn *log_stored(const Log *log, const char *name);
+
+/* Fills a template for each captured column, with ${column}, ${logged} and ${element}. */
+const char *log_each_column(const Log *log, const char *format);
 
 /* Each returns statements. */
 const char *log_create(const Log *log);
+const char *log_add_column(const Log *log, const LogColumn *column);
+const char *log_drop_column(const Log *log, const LogColumn *column);
 const char *log_define_functions(const Log *log);
 const char *log_retire(const Log *log);
 const char *log_drop(const Log *log);

@@ -1,7 +1,8 @@
 -- This is never called. The server keeps its column references right across renames and dumps, and
--- refuses to drop or retype those columns, as it would for a view.
+-- refuses to drop or retype those columns, as it would for a view. It also goes with any type that
+-- takes a column of the log with it, so that all of this is made again.
 CREATE OR REPLACE FUNCTION ${columns}() RETURNS SETOF record LANGUAGE sql
-BEGIN ATOMIC SELECT true AS present${items} FROM ${table} x; END;
+BEGIN ATOMIC SELECT true AS present${items} FROM ${table} x WHERE true${types}; END;
 
 -- That select list as it is spelled now, or NULL once the function is gone.
 CREATE OR REPLACE FUNCTION ${list}() RETURNS text LANGUAGE sql STABLE
@@ -13,6 +14,7 @@ RETURN substring(pg_get_function_sqlbody(to_regprocedure(${anchor:L}))
 -- makes the server plan again.
 DO ${define_same:B};
 
+${unpack}
 CREATE OR REPLACE FUNCTION ${capture}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 AS ${body:B};
 

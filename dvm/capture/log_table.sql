@@ -6,5 +6,7 @@ CREATE ${durability}TABLE ${log} (
 ) WITH (vacuum_truncate = off);
 ALTER TABLE ${log} REPLICA IDENTITY FULL;
 CREATE INDEX ${index:I} ON ${log} (xid);
+${chunks}
+-- This names no column, so that a reader that waited for a new one is not left with an old text.
 CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
 RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};

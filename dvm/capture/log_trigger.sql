@@ -1,30 +1,34 @@
 
 -- Setting search_path would slow every write, so every name here has its schema.
 DECLARE
-    known pg_catalog.regclass := ${same}();
+    written pg_catalog.int8;
+    portal pg_catalog.refcursor;
+    chunk record;
     source pg_catalog.oid;
     list pg_catalog.text;
-    inserting pg_catalog.bool := TG_OP OPERATOR(pg_catalog.=) 'INSERT';
+    inserting pg_catalog.bool;
     deleting pg_catalog.bool;
 BEGIN
-    IF known IS NOT NULL THEN
-        IF TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN
-            IF inserting THEN
-                INSERT INTO ${log} (w${logged}) VALUES (1${new});
-            ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
-                INSERT INTO ${log} (w${logged}) VALUES (-1${old}), (1${new});
-            ELSE
-                INSERT INTO ${log} (w${logged}) VALUES (-1${old});
-            END IF;
-        ELSIF inserting THEN
-            INSERT INTO ${log} (w${logged}) SELECT 1${x} FROM new_rows x;
-        ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
-            INSERT INTO ${log} (w${logged})
-            SELECT -1${x} FROM old_rows x UNION ALL SELECT 1${x} FROM new_rows x;
+    -- Each expression costs a little in every transaction, so there are few on the common paths.
+    -- The CASE keeps the constant in the plan.
+    IF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'STATEMENT' THEN ${same}() END) IS NOT NULL THEN
+        IF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
+            ${update}
+        ELSIF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
+            ${insert}
         ELSIF TG_OP OPERATOR(pg_catalog.=) 'DELETE' THEN
-            INSERT INTO ${log} (w${logged}) SELECT -1${x} FROM old_rows x;
+            ${delete}
         ELSE
             INSERT INTO ${log} (w) VALUES (0);
+        END IF;
+        RETURN NULL;
+    ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN ${same}() END) IS NOT NULL THEN
+        IF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
+            INSERT INTO ${log} (w${logged}) VALUES (1${new});
+        ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
+            INSERT INTO ${log} (w${logged}) VALUES (-1${old}), (1${new});
+        ELSE
+            INSERT INTO ${log} (w${logged}) VALUES (-1${old});
         END IF;
         RETURN NULL;
     END IF;
@@ -43,6 +47,7 @@ BEGIN
         INSERT INTO ${log} (w) VALUES (0);
         RETURN NULL;
     END IF;
+    inserting := TG_OP OPERATOR(pg_catalog.=) 'INSERT';
     deleting := TG_OP OPERATOR(pg_catalog.=) 'DELETE';
     EXECUTE pg_catalog.format(
         'INSERT INTO %s (w%2$s) SELECT w%2$s FROM (%s) x', ${log:L},

@@ -1,5 +1,28 @@
 -- Installing, reading and trimming change logs, as their owner.
 
+-- How a column is logged. See LogColumn. An enum is logged as text, since a log can outlast its
+-- readers by a while, and must not keep it from being dropped.
+CREATE FUNCTION freshet.logged_type(source_type oid, typmod integer, OUT type text, OUT element text,
+                                    OUT varies boolean)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT format_type(t.oid, CASE WHEN t.oid = b.base THEN b.modifier END),
+           CASE WHEN t.oid < 10000 AND t.typtype IN ('b', 'r', 'm') AND t.typcategory <> 'A' AND t.typarray <> 0
+                THEN format('pg_catalog.%I', t.typname) END,
+           t.typlen < 0
+    FROM freshet.base_type(source_type, typmod) b JOIN pg_type s ON s.oid = b.base
+    LEFT JOIN pg_type e ON e.oid = s.typelem
+    JOIN pg_type t ON t.oid = CASE WHEN 'e' IN (s.typtype, e.typtype) THEN 'text'::regtype::oid ELSE s.oid END;
+END;
+
+-- The rows in every chunk, so that the server's counts of chunks tell of rows too.
+CREATE FUNCTION freshet.chunk_rows() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 250;
+
+-- The server's estimate of the rows in a log.
+CREATE FUNCTION freshet.estimated_rows(l freshet.logs) RETURNS bigint LANGUAGE sql STABLE
+RETURN pg_stat_get_live_tuples(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')))
+       + coalesce(freshet.chunk_rows() * pg_stat_get_live_tuples(freshet.relation_in(l.home, l.name || '#chunks')), 0);
+
 -- Autovacuum gives way only to a longer wait than writers can bear. They do not queue behind this one.
 CREATE FUNCTION freshet.stop_vacuum(sources oid[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '3s' AS $$
@@ -83,20 +106,25 @@ END $$;
 CREATE FUNCTION freshet.delete_consumed(log text, test text, readers freshet.progress[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+    earliest xid8;
+    latest xid8;
 BEGIN
     IF EXISTS (SELECT FROM unnest(readers) r WHERE r.snapshot IS NULL) THEN
         RETURN;
     END IF;
+    -- Most rows are older than every frontier, and need not be compared with each.
+    SELECT min(least(pg_snapshot_xmin(snapshot), own_xid)::text::numeric),
+           coalesce(min(greatest(pg_snapshot_xmax(snapshot), own_xid)::text::numeric), 9223372036854775807)
+    INTO earliest, latest FROM unnest(readers);
     EXECUTE format($trim$
         DELETE FROM %s l
-        WHERE %s AND l.xid IS DISTINCT FROM pg_current_xact_id_if_assigned()
-          AND l.xid <= coalesce((SELECT greatest(pg_snapshot_xmax(snapshot), own_xid) FROM unnest($1)
-                                 ORDER BY 1 LIMIT 1), '9223372036854775807')
-          AND NOT EXISTS (
+        WHERE %s AND l.xid IS DISTINCT FROM $4 AND l.xid <= $3
+          AND (l.xid < $2 OR NOT EXISTS (
               SELECT FROM unnest($1) r
               WHERE CASE WHEN l.xid = r.own_xid THEN l.lsn > r.own_lsn
-                         ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END)
-        $trim$, log, test) USING readers;
+                         ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END))
+        $trim$, log, test) USING readers, earliest, latest, pg_current_xact_id_if_assigned();
 END $$;
 
 -- Deletes the rows that every reader has consumed, from the logs of some stream tables.
@@ -108,6 +136,7 @@ DECLARE
     me oid := quote_ident(current_user)::regrole;
     log name;
     readers freshet.progress[];
+    chunks regclass;
 BEGIN
     IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
         RETURN;
@@ -125,6 +154,10 @@ BEGIN
             PERFORM freshet.trim_keys(in_home, log);
         ELSIF readers <> '{}' THEN
             PERFORM freshet.delete_consumed(format('%I.%I', in_home, log || '#log'), 'true', readers);
+            chunks := to_regclass(format('%I.%I', in_home, log || '#chunks'));
+            IF pg_relation_size(chunks) > 0 THEN
+                PERFORM freshet.delete_consumed(chunks::text, 'true', readers);
+            END IF;
         END IF;
     END LOOP;
 END $$;

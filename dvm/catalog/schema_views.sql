@@ -13,11 +13,15 @@ END $$;
 CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    log oid := coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log'));
     rows bigint;
 BEGIN
-    IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() OR log IS NULL THEN
-        RETURN pg_stat_get_live_tuples(log);
+    IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() THEN
+        RETURN freshet.estimated_rows(l);
+    -- Until it is repaired, a log that has lost a part cannot be read.
+    ELSIF to_regclass(format('%I.%I', l.home, l.name || '#log')) IS NULL
+          OR NOT l.keyed AND (to_regclass(format('%I.%I', l.home, l.name || '#chunks')) IS NULL
+                              OR to_regproc(format('%I.%I', l.home, l.name || '#columns')) IS NULL) THEN
+        RETURN freshet.estimated_rows(l);
     END IF;
     EXECUTE format('SELECT count(*) FROM %I.%I($1, $2, $3, $4)', l.home, l.name || '#read')
     INTO rows USING g.snapshot, g.own_xid, g.own_lsn, most;
@@ -119,7 +123,8 @@ CREATE VIEW freshet.sources AS
                  array_agg(DISTINCT view) AS views,
                  max(freshet.backlog(l, g, NULL)) FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL)
                      AS pending_changes,
-                 max(pg_total_relation_size(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log'))))
+                 max(pg_total_relation_size(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')))
+                     + coalesce(pg_total_relation_size(freshet.relation_in(l.home, l.name || '#chunks')), 0))
                      AS log_size,
                  array_agg(DISTINCT p.stream_table::regclass) AS stream_tables
           FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)

@@ -13,7 +13,8 @@ SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact
              WHERE relnamespace = quote_ident(home)::regnamespace AND relkind IN ('r', 'v')
                AND relname >= stem || '$0' AND relname < stem || '$:'
              UNION ALL
-             SELECT freshet.relation_in(home, log || '#log') FROM unnest(ARRAY[${logs}]::text[]) log),
+             SELECT freshet.relation_in(home, log || part)
+             FROM unnest(ARRAY[${logs}]::text[]) log, unnest('{#log,#chunks}'::text[]) part),
        ARRAY[${logs}]::name[], ARRAY[${log_columns}]::text[],
        ARRAY(SELECT attnum FROM pg_attribute
              WHERE attrelid = stream_table AND attname = ANY (ARRAY[${hashed}]::name[])),

@@ -79,4 +79,5 @@ class Streams:
             UNION ALL SELECT tgname FROM pg_trigger WHERE tgname ~ '^freshet'"""))
 
     def logged(self, table):
-        return self.value(f'SELECT count(*) FROM freshet_app."{table}#log"')
+        return self.value(f'SELECT count(*) + freshet.chunk_rows() * (SELECT count(*) FROM'
+                          f' freshet_app."{table}#chunks") FROM freshet_app."{table}#log"')

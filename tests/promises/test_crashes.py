@@ -75,7 +75,8 @@ def test_unlogged_logs_recover_by_themselves(shop, proxy, start_proxy, postgres,
     cheap = start_proxy("--log-durability", "unlogged")
     own = Streams(cheap.connect())
     own.create(options="")
-    assert own.value("""SELECT relpersistence FROM pg_class WHERE relname = 'orders#log'""") == "u"
+    assert own.value("SELECT string_agg(relpersistence::text, '') FROM pg_class"
+                     " WHERE relname IN ('orders#log', 'orders#chunks')") == "uu"
     cheap.stop()
     database.connect().execute("UPDATE orders SET amount = 1")
     postgres.kill()

@@ -1,0 +1,150 @@
+/* Packs the rows of large statements into chunks, and unpacks them. */
+#include "dvm/capture/chunks.h"
+
+#include "base/sql.h"
+#include "dvm/embedded.h"
+
+enum {
+    HEAD_ROWS = 100,  /* this many of a statement's rows are logged singly before any is packed */
+    CHUNK_ROWS = 250, /* in every chunk, as freshet.chunk_rows() says too */
+    ROW_BYTES = 1000, /* a row with more than this in its values of varying length is not packed */
+    MOST_COLUMNS = 200, /* a pointer to each array must fit on one page */
+};
+
+const char *
+chunks_create(const Log *log, const char *durability)
+{
+    Arena *arena = log->arena;
+    const char *fetch = sql_format(
+        arena, "BEGIN RETURN QUERY EXECUTE pg_catalog.format('FETCH %d FROM %%I', portal); END",
+        CHUNK_ROWS);
+    return sql_fill(arena, chunks_table_sql, {"durability", durability},
+                    {"chunks", log_object(log, "chunks")},
+                    {"index", arena_printf(arena, "%s#chunks_xid", log->name)},
+                    {"fetch", log_object(log, "fetch")}, {"body", fetch});
+}
+
+/* Compressing an array would cost its writer more than packing saves. */
+const char *
+chunks_add_column(const Log *log, const LogColumn *column)
+{
+    if (!column->element)
+        return "";
+    return sql_fill(log->arena,
+                    "ALTER TABLE ${chunks} ADD ${name:I} ${element}[],"
+                    " ALTER ${name:I} SET STORAGE EXTERNAL, ALTER ${name:I} SET STATISTICS 0;\n",
+                    {"chunks", log_object(log, "chunks")}, {"name", column->name},
+                    {"element", column->element});
+}
+
+const char *
+chunks_drop_column(const Log *log, const LogColumn *column)
+{
+    if (!column->element)
+        return "";
+    return sql_format(log->arena, "ALTER TABLE %s DROP %I;\n", log_object(log, "chunks"),
+                      column->name);
+}
+
+const char *
+chunks_define_unpack(const Log *log)
+{
+    Arena *arena = log->arena;
+    List items = {0};
+    for (int i = 0; i < log->stored.count; i++) {
+        const LogColumn *column = log->stored.items[i];
+        list_add(arena, &items,
+                 column->element
+                     ? sql_format(arena, ", pg_catalog.unnest(%I)", column->name)
+                     : sql_format(arena, ", (NULL::%s).%I", log_object(log, "log"), column->name));
+    }
+    return sql_format(arena,
+                      "CREATE OR REPLACE FUNCTION %s(since pg_snapshot, own xid8, own_lsn pg_lsn)\n"
+                      "RETURNS SETOF %s LANGUAGE sql STABLE AS %B;\n",
+                      log_object(log, "unpack"), log_object(log, "log"),
+                      sql_fill(arena, chunks_reading_sql, {"chunks", log_object(log, "chunks")},
+                               {"columns", list_join(arena, &items, "")}));
+}
+
+static bool
+can_pack(const Log *log)
+{
+    for (int i = 0; i < log->logged.count; i++) {
+        const LogColumn *column = log_stored(log, log->logged.items[i]);
+        if (!column || !column->element)
+            return false;
+    }
+    return log->logged.count <= MOST_COLUMNS;
+}
+
+/* An array holds its values uncompressed, so the size of a compressed one says too little. */
+static const char *
+is_small(const Log *log)
+{
+    Arena *arena = log->arena;
+    List tests = {0};
+    List sizes = {0};
+    for (int i = 0; i < log->logged.count; i++) {
+        const LogColumn *column = log_stored(log, log->logged.items[i]);
+        if (!column->varies)
+            continue;
+        list_add(arena, &tests,
+                 sql_format(arena, "pg_catalog.pg_column_compression(x.%I) IS NULL", column->name));
+        list_add(arena, &sizes,
+                 sql_format(arena, "COALESCE(pg_catalog.pg_column_size(x.%I), 0)", column->name));
+    }
+    if (!sizes.count)
+        return "true";
+    /* The sum is a bigint, as a few values of a gigabyte would overflow an integer. */
+    return sql_format(arena,
+                      "%s AND (0::pg_catalog.int8 OPERATOR(pg_catalog.+) %s)"
+                      " OPERATOR(pg_catalog.<=) %d",
+                      list_join(arena, &tests, " AND "),
+                      list_join(arena, &sizes, " OPERATOR(pg_catalog.+) "), ROW_BYTES);
+}
+
+static const char *
+changed_rows(const Log *log, Sides sides, const char *prefix, const char *format)
+{
+    Arena *arena = log->arena;
+    const char *side = "SELECT %s'%d'::pg_catalog.int2 AS w%s FROM %s x";
+    const char *columns = log_each_column(log, format);
+    List selects = {0};
+    if (sides != SIDES_NEW)
+        list_add(arena, &selects, sql_format(arena, side, prefix, -1, columns, "old_rows"));
+    if (sides != SIDES_OLD)
+        list_add(arena, &selects, sql_format(arena, side, prefix, 1, columns, "new_rows"));
+    return list_join(arena, &selects, " UNION ALL ");
+}
+
+/* Under LIMIT, defaults take a plan node to fill in. That is dearer than one copy of them. */
+static const char *
+log_rows(const Log *log, Sides sides)
+{
+    bool defaults = sides == SIDES_BOTH;
+    const char *stamps =
+        "pg_catalog.pg_current_xact_id(), pg_catalog.pg_current_wal_insert_lsn(), ";
+    return sql_format(log->arena, "INSERT INTO %s (%sw%s) %s", log_object(log, "log"),
+                      defaults ? "" : "xid, lsn, ", log_each_column(log, ", ${logged:I}"),
+                      changed_rows(log, sides, defaults ? "" : stamps, ", x.${column:I}"));
+}
+
+const char *
+chunks_log_statement(const Log *log, Sides sides)
+{
+    Arena *arena = log->arena;
+    if (!can_pack(log))
+        return sql_format(arena, "%s;", log_rows(log, sides));
+    return sql_fill(
+        arena, chunks_packing_sql, {"log_rows", log_rows(log, sides)},
+        {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},
+        {"fetch", log_object(log, "fetch")}, {"head", sql_format(arena, "%d", HEAD_ROWS)},
+        {"size", sql_format(arena, "%d", CHUNK_ROWS)},
+        {"rows", changed_rows(log, sides, "", ", x.${column:I}::${element} AS ${logged:I}")},
+        {"is_small", is_small(log)}, {"logged", log_each_column(log, ", ${logged:I}")},
+        {"definitions", log_each_column(log, ", ${logged:I} ${element}")},
+        {"aggregates",
+         log_each_column(log, ", pg_catalog.array_agg(x.${logged:I}) AS ${logged:I}")},
+        {"arrays", log_each_column(log, ", chunk.${logged:I}")},
+        {"elements", log_each_column(log, ", pg_catalog.unnest(chunk.${logged:I})")});
+}
