@@ -191,11 +191,14 @@ delta_net_array(const Program *program, Stage *stage, const char *query)
     Arena *arena = program->arena;
     const char *type = program_view(program, stage);
     const char *from = sql_format(arena, "(\n%s OFFSET 0) x$", term_indent(program, query));
-    return bounded(
-        program, stage,
-        sql_format(arena, "SELECT ROW(%sw)::%s AS r FROM (\n%s) x$",
-                   term_names(program, &stage->kept, "(r)."), type,
-                   term_indent(program, delta_net(program, &stage->kept, type, "0", from))));
+    bool grouped = exact_keys(program, terms_own(program, &stage->kept, ""));
+    const char *net = term_indent(
+        program, delta_net(program, &stage->kept, type, grouped ? "sum(w)" : "0", from));
+    if (grouped)
+        return bounded(program, stage, sql_format(arena, "SELECT r FROM (\n%s) x$", net));
+    return bounded(program, stage,
+                   sql_format(arena, "SELECT ROW(%sw)::%s AS r FROM (\n%s) x$",
+                              term_names(program, &stage->kept, "(r)."), type, net));
 }
 
 /* The array that the stages above need of a query of the stage's delta. */

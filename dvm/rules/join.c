@@ -176,7 +176,8 @@ add_changed_partners(Join *join, int side)
 /*
  * The change in the rows that have no partner. A changed row (weight not 0) counts if it had none
  * before. A row that a changed partner touched (weight 0) counts if it lost or gained its last.
- * Partners are counted only for rows that have none but those that may be new.
+ * Partners are counted only for rows that have none but those that may be new. Those are found by a
+ * binary search, since the server would charge each index probe for building a hash table.
  */
 static void
 add_unmatched(Join *join, int side)
@@ -194,6 +195,7 @@ add_unmatched(Join *join, int side)
                                     side_variable(join, "near", side));
     const SqlPart parts[] = {
         {"alone", alone},
+        {"arrived", term_variable(program, join->stage, "arrived", "record")},
         {"probes", probes},
         {"own", own_alias},
         {"type", program_view(program, join->sides[side])},
@@ -211,9 +213,12 @@ add_unmatched(Join *join, int side)
         {NULL, NULL}};
     const char *first = sql_fill_parts(
         arena,
+        "SELECT array_agg(h ORDER BY h) AS hashes INTO ${arrived}\n"
+        "FROM (SELECT ${hash} AS h FROM ${changes} WHERE w > 0) x$;\n"
         "${alone} := ARRAY(SELECT ROW(${own}.*)::${type} FROM unnest(${probes}) ${own}\n"
         "    WHERE NOT EXISTS (SELECT FROM ${rows} WHERE ${on}\n"
-        "        AND NOT (${changed} AND ${hash} IN (SELECT ${hash} FROM ${changes} WHERE w > 0))));\n",
+        "        AND (${arrived}.hashes IS NULL\n"
+        "            OR ${arrived}.hashes[width_bucket(${hash}, ${arrived}.hashes)] IS DISTINCT FROM ${hash})));\n",
         parts);
     const char *from = sql_fill_parts(
         arena,
