@@ -1,7 +1,7 @@
 -- The materialized views, each after all that it reads, through any views and SQL functions.
 WITH RECURSIVE views AS (
     SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind = 'm' AND NOT (nspname LIKE 'freshet\_%' AND relname ~ '(^|\$)gate$')),
+    WHERE relkind = 'm' AND nspname <> 'freshet' AND NOT (nspname LIKE 'freshet\_%' AND relname ~ '(^|\$)gate$')),
 reads AS MATERIALIZED (
     SELECT DISTINCT coalesce(ev_class, objid) AS reader, refobjid AS source
     FROM pg_depend LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)

@@ -14,7 +14,8 @@ OWNED = """
     SELECT c.oid::regclass::text, relkind, relowner::regrole::text,
            ARRAY(SELECT a::text FROM unnest(coalesce(relacl, acldefault('r', relowner))) a
                  WHERE %(whole)s OR a::text NOT LIKE 'app=%%' ORDER BY 1),
-           obj_description(c.oid, 'pg_class'), reloptions,
+           obj_description(c.oid, 'pg_class'),
+           ARRAY(SELECT o FROM unnest(reloptions) o WHERE %(whole)s OR o <> 'vacuum_truncate=off'),
            (SELECT reloptions FROM pg_class WHERE oid = c.reltoastrelid),
            ARRAY(SELECT (attname, atttypid, attacl, attstattarget, attstorage,
                          -- Some builds of the server stamp each new column with this option.
