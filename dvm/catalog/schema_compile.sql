@@ -154,7 +154,7 @@ BEGIN
     IF entirely THEN
         EXECUTE format('DELETE FROM %I.errors WHERE stem = $1', home) USING stem;
     END IF;
-    PERFORM freshet.forget();
+    PERFORM freshet.forget(home, stem);
 END $$;
 
 CREATE FUNCTION freshet.notify(message text, detail text, hint text) RETURNS void LANGUAGE plpgsql AS $$

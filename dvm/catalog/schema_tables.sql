@@ -183,12 +183,16 @@ RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronam
         WHERE p.proname = function_in.name::name AND n.nspname = home);
 
 -- Deletes the rows of objects that are gone. No right is needed for that, and none to delete is
--- granted, since it would let a role lock the table.
-CREATE FUNCTION freshet.forget() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+-- granted, since it would let a role lock the table. It leaves the rows that someone else is deleting,
+-- except the program that is named: that one's place is needed, and the other may roll back.
+CREATE FUNCTION freshet.forget(in_home name DEFAULT NULL, of_stem name DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     here text := freshet.witness();
 BEGIN
+    DELETE FROM freshet.programs
+    WHERE (home, stem) = (in_home, of_stem) AND freshet.function_in(home, stem || '$recompute') IS NULL;
     IF NOT (SELECT relispopulated FROM pg_class WHERE oid = 'freshet.restored'::regclass) THEN
         REFRESH MATERIALIZED VIEW freshet.restored;
     END IF;

@@ -225,7 +225,7 @@ start_jobs(Watch *watch, double now)
         if (!worker)
             return false;
         worker->task = pacing_start(worker->error.arena, &watch->agenda, watch->board, entry, now);
-        job_start(worker, now);
+        job_start(worker, clock_now());
     }
     return true;
 }
