@@ -20,7 +20,7 @@ TABLES = {
                " SELECT tid, count(*) FROM pgbench_history GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 3",
 }
 SIZES = {
-    "Logs": r"relname ~ '#log$|^inbox$'",
+    "Logs": r"relname ~ '#(log|chunks)$|^inbox$'",
     "Stream tables and state": rf"relname ~ '^({'|'.join(TABLES)})($|\$)'",
     "History and progress": "relnamespace = 'freshet'::regnamespace",
     "System catalogs": "relnamespace = 'pg_catalog'::regnamespace",

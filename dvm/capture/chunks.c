@@ -51,6 +51,7 @@ chunks_define_unpack(const Log *log)
 {
     Arena *arena = log->arena;
     List items = {0};
+    list_add(arena, &items, "xid, lsn, pg_catalog.unnest(w)");
     for (int i = 0; i < log->stored.count; i++) {
         const LogColumn *column = log->stored.items[i];
         list_add(arena, &items,
@@ -64,6 +65,13 @@ chunks_define_unpack(const Log *log)
                       log_object(log, "unpack"), log_object(log, "log"),
                       sql_fill(arena, chunks_reading_sql, {"chunks", log_object(log, "chunks")},
                                {"columns", list_join(arena, &items, "")}));
+}
+
+const char *
+chunks_count(const Log *log)
+{
+    return sql_fill(log->arena, chunks_reading_sql, {"chunks", log_object(log, "chunks")},
+                    {"columns", sql_format(log->arena, "%d * count(*)", CHUNK_ROWS)});
 }
 
 static bool

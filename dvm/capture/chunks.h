@@ -14,6 +14,9 @@ const char *chunks_add_column(const Log *log, const LogColumn *column);
 const char *chunks_drop_column(const Log *log, const LogColumn *column);
 const char *chunks_define_unpack(const Log *log);
 
+/* A query for the number of rows in the chunks past the frontier $1, $2, $3. */
+const char *chunks_count(const Log *log);
+
 typedef enum {
     SIDES_OLD,
     SIDES_NEW,

@@ -1,5 +1,5 @@
 
--- The rows of the chunks past a frontier. Chunks are few, so one range of the index will do.
-SELECT xid, lsn, pg_catalog.unnest(w)${columns} FROM ${chunks}
+-- The chunks past a frontier. Chunks are few, so one range of the index will do.
+SELECT ${columns} FROM ${chunks}
 WHERE xid >= least(pg_snapshot_xmin($1), $2)
   AND CASE WHEN xid = $2 THEN lsn > $3 ELSE NOT pg_visible_in_snapshot(xid, $1) END

@@ -82,7 +82,12 @@ log_create(const Log *log)
         sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")},
                  {"more", sql_format(arena, "UNION ALL\nSELECT * FROM %s($1, $2, $3)",
                                      log_object(log, "unpack"))});
-    return sql_fill(arena, log_table_sql, {"durability", durability},
+    const char *counting = sql_format(
+        arena, "SELECT count(*) + CASE WHEN bool_or(w = 0) THEN $4 ELSE 0 END + (%s) FROM (%s) x",
+        chunks_count(log),
+        sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")}, {"more", ""}));
+    return sql_fill(arena, log_table_sql, {"count", log_object(log, "count")},
+                    {"counting", counting}, {"durability", durability},
                     {"log", log_object(log, "log")}, {"read", log_object(log, "read")},
                     {"index", arena_printf(arena, "%s#xid", log->name)}, {"chunks", chunks},
                     {"reading", reading});
@@ -179,8 +184,8 @@ log_drop(const Log *log)
 {
     return sql_format(log->arena,
                       "DROP FUNCTION IF EXISTS %s CASCADE;\nDROP TABLE IF EXISTS %s, %s CASCADE;\n"
-                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s;\nSELECT freshet.forget();\n",
+                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s, %s;\nSELECT freshet.forget();\n",
                       log_object(log, "capture"), log_object(log, "log"), log_object(log, "chunks"),
-                      log_object(log, "fetch"), log_object(log, "same"), log_object(log, "list"),
-                      log_object(log, "columns"));
+                      log_object(log, "fetch"), log_object(log, "count"), log_object(log, "same"),
+                      log_object(log, "list"), log_object(log, "columns"));
 }

@@ -10,3 +10,6 @@ ${chunks}
 -- This names no column, so that a reader that waited for a new one is not left with an old text.
 CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
 RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};
+-- How many rows that would give, if it is less than `most`. A TRUNCATE, of weight 0, counts as more.
+CREATE FUNCTION ${count}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
+RETURNS SETOF bigint LANGUAGE sql STABLE AS ${counting:B};

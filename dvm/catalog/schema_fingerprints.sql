@@ -38,7 +38,7 @@ DECLARE
     captures oid[];
     anchors oid[];
     logged oid[];
-    shadows text;
+    rare text; -- what few queries have is looked for apart, since each part of a plan costs time
 BEGIN
     members := CASE WHEN p.tracked THEN freshet.members(p.sources) ELSE '{}' END;
     logged := members;
@@ -54,9 +54,24 @@ BEGIN
                string_agg(ARRAY(SELECT (indexrelid, attname, atttypid, atttypmod, attcollation)
                                 FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
                                 WHERE indrelid = source AND indisprimary ORDER BY attnum)::text, ' ' ORDER BY n)
-        INTO stamps, shadows FROM unnest(p.shadowed) WITH ORDINALITY s (source, n);
+        INTO stamps, rare FROM unnest(p.shadowed) WITH ORDINALITY s (source, n);
+        rare := concat(rare, ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (members) AND relkind = 'f' ORDER BY oid));
     ELSIF p.effective_mode = 'immediate' THEN
         logged := freshet.kin(p.sources);
+    END IF;
+    IF p.routines <> '{}' OR p.types <> '{}' THEN
+        rare := concat(rare,
+            ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
+            ARRAY(SELECT (t.oid::regtype,
+                          ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
+                          ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_attribute
+                                WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum))
+                  FROM pg_type t WHERE t.oid = ANY (p.types) ORDER BY t.oid));
+    END IF;
+    IF current_setting('server_version_num')::integer >= 180000 THEN
+        rare := concat(rare, ARRAY(SELECT f.oid FROM pg_attrdef f
+                                   JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                                   WHERE adrelid = ANY (p.sources) AND attgenerated = 'v' ORDER BY 1));
     END IF;
     SELECT array_agg(f.oid) FILTER (WHERE part <> '#columns'),
            array_agg(f.oid ORDER BY f.oid) FILTER (WHERE part = '#columns')
@@ -66,7 +81,7 @@ BEGIN
          LATERAL (SELECT oid FROM pg_proc WHERE proname = (log || part)::name
                     AND pronamespace = quote_ident(d.home)::regnamespace OFFSET 0) f;
 
-    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.capture, anchors, shadows,
+    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.capture, anchors, rare,
         d.refresh_mode = 'full' AND d.schedule = 'continuous',
         ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = d.stream_table AND attnum > 0 ORDER BY attnum),
@@ -76,16 +91,6 @@ BEGIN
                             FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid
                             ORDER BY refclassid, refobjid, refobjsubid))
               FROM pg_rewrite r WHERE r.ev_class = ANY (p.views) ORDER BY r.ev_class),
-        ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
-        ARRAY(SELECT (t.oid::regtype,
-                      ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid
-                            ORDER BY enumsortorder),
-                      ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_attribute
-                            WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum))
-              FROM pg_type t WHERE t.oid = ANY (p.types) ORDER BY t.oid),
-        ARRAY(SELECT f.oid FROM pg_attrdef f
-              JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-              WHERE adrelid = ANY (p.sources) AND attgenerated = 'v' ORDER BY 1),
         ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) ORDER BY oid),
         ARRAY(SELECT (oid, relowner, relforcerowsecurity, pg_has_role(d.owner, relowner, 'USAGE'),
                       CASE WHEN relrowsecurity THEN
@@ -93,8 +98,6 @@ BEGIN
                       has_table_privilege(d.owner, oid, 'SELECT'),
                       has_table_privilege(d.owner, oid, 'TRIGGER'))
               FROM pg_class WHERE oid = ANY (p.sources) ORDER BY oid),
-        ARRAY(SELECT oid FROM pg_class WHERE p.shadowed <> '{}' AND oid = ANY (members) AND relkind = 'f'
-              ORDER BY oid),
         ARRAY(SELECT (m, ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = m ORDER BY 1),
                       EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = m),
                       ARRAY(SELECT (tgname, tgenabled) FROM pg_trigger

@@ -9,7 +9,7 @@ RETURN (SELECT translate(left(wanted, max(n)), '$#', '__') FROM generate_series(
 CREATE FUNCTION freshet.free_stem(home name, schema name, name name, suffix text) RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT stem
-        FROM generate_series(1, 100000) n,
+        FROM (SELECT generate_series(1, 100000)) s (n),
              concat(freshet.short_name(concat(nullif(schema, 'public') || '_', name)),
                     '_' || nullif(n, 1)) stem
         WHERE freshet.function_in(home, stem || suffix) IS NULL LIMIT 1);

@@ -31,7 +31,7 @@ DECLARE
     wants_trim boolean;
 BEGIN
     EXECUTE format('SELECT wants_trim FROM %I.%I($1, ''{compile,writer}'')', in_home, of_stem || '$refresh')
-    INTO wants_trim USING relation;
+    INTO wants_trim USING freshet.definition(relation);
     IF wants_trim THEN
         PERFORM freshet.trim(in_home, ARRAY[of_stem]);
     END IF;

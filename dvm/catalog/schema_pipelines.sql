@@ -74,9 +74,9 @@ BEGIN
                                      relations[last]::regclass, d.stream_table),
                     HINT = format('Run ALTER STREAM TABLE %s RESUME.', d.stream_table);
             END IF;
-            EXECUTE format('SELECT action, to_json(sizes), wants_trim FROM %s($1, $2)',
-                           freshet.object_name(d, 'refresh'))
-            INTO action, sizes, wants_trim USING relations[i], wishes[i]::text[];
+            EXECUTE format('SELECT action, to_json(sizes), wants_trim FROM %I.%I($1, $2)',
+                           d.home, d.stem || '$refresh')
+            INTO action, sizes, wants_trim USING d, wishes[i]::text[];
             RETURN NEXT;
             IF action IN ('stale', 'unaligned') THEN
                 RETURN;

@@ -1,10 +1,9 @@
 
-DECLARE
-    d freshet.definitions := freshet.definition(relation);
+#variable_conflict use_variable
 BEGIN
-    PERFORM freshet.require_whole(d);
+    PERFORM freshet.require_whole(definition);
     -- This locks the sources, and checks the right to read them.
     PERFORM FROM ${query} WHERE false LIMIT 0;
     SELECT * INTO action, sizes, wants_trim
-    FROM freshet.maintain(d, pg_catalog.current_setting('search_path'), wishes);
+    FROM freshet.maintain(definition, pg_catalog.current_setting('search_path'), wishes);
 END

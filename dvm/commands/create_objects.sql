@@ -14,7 +14,8 @@ CREATE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON ${
 FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${options});
 
 -- Every refresh runs under the creator's values of the settings that can change an answer.
-CREATE FUNCTION ${refresh}(relation pg_catalog.oid, wishes pg_catalog.text[],
+-- It takes a row of freshet.definitions, and does not say so, as it must outlast that type.
+CREATE FUNCTION ${refresh}(definition pg_catalog.anyelement, wishes pg_catalog.text[],
                            OUT action pg_catalog.text, OUT sizes integer[], OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path FROM CURRENT SET TimeZone FROM CURRENT SET DateStyle FROM CURRENT
 SET IntervalStyle FROM CURRENT SET extra_float_digits FROM CURRENT SET bytea_output FROM CURRENT

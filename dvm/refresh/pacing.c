@@ -10,8 +10,13 @@ enum {
     FEW_HINTS = 4 /* with no more, tables are refreshed unasked */
 };
 
-static const double SHORTEST_REST = 0.01;
+static const double SHORT_WAIT = 0.01;
 static const double REST_PER_SECOND = 2; /* so that one table takes at most a third of a core */
+static const double BURST_SECONDS = 1;   /* of rest that an idle table has saved up */
+static const double ROWS_PER_REST =
+    4; /* under many writes it rests longer, to apply more at once */
+static const double MOST_RESTS = 12;
+static const double LONGEST_EXTRA_REST = 0.1;
 static const double LONGEST_BACKOFF = 16;
 static const double RETRY_SECONDS = 0.005;
 static const double TIDY_SECONDS = 1;
@@ -75,7 +80,7 @@ set_goal(Agenda *agenda, Board *board, Entry *entry, double now)
             ancestor->goal = ancestor->goal > ancestor->fresh ? ancestor->goal : ancestor->wanted;
         }
     }
-    if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORTEST_REST < is->cooled)))
+    if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORT_WAIT < is->cooled)))
         give_up(agenda, board, entry, now);
 }
 
@@ -211,6 +216,20 @@ note_part(Agenda *agenda, Board *board, const Worker *worker, const Part *part)
     }
 }
 
+static double
+rest_until(const Entry *entry, const Worker *worker, double now)
+{
+    double seconds = worker->seconds;
+    double rest = seconds * REST_PER_SECOND;
+    if (entry->is_home)
+        return now + fmax(rest, TIDY_SECONDS);
+    double rests = fmin(MOST_RESTS, (double)worker->task.rows / ROWS_PER_REST);
+    if (rests > REST_PER_SECOND)
+        return now + fmax(rest, fmin(LONGEST_EXTRA_REST, seconds * rests));
+    return fmin(now + rest,
+                fmax(entry->is.rested, worker->started - BURST_SECONDS) + seconds + rest);
+}
+
 void
 pacing_finish(Agenda *agenda, Board *board, const Worker *worker)
 {
@@ -225,7 +244,7 @@ pacing_finish(Agenda *agenda, Board *board, const Worker *worker)
     Standing *is = &entry->is;
     double rest = worker->seconds * REST_PER_SECOND;
     is->running = false;
-    is->rested = now + fmax(rest, entry->is_home ? TIDY_SECONDS : SHORTEST_REST);
+    is->rested = rest_until(entry, worker, now);
     is->cooled = now;
     if (worker->outcome == JOB_SUCCEEDED) {
         is->failures = 0;

@@ -1,6 +1,8 @@
 /* Runs a task's SQL. */
 #include "dvm/refresh/task.h"
 
+#include <stdlib.h>
+
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
 #include "dvm/commands/compile.h"
@@ -50,6 +52,15 @@ keys_sufficed(void *context)
     return true;
 }
 
+static void
+note_sizes(Task *task, const char *sizes)
+{
+    for (char *end; sizes && (sizes = strpbrk(sizes, "0123456789")); sizes = end) {
+        long size = strtol(sizes, &end, 10);
+        task->rows = size > task->rows ? size : task->rows;
+    }
+}
+
 /* Refreshes some of the parts in one transaction. `aligned` is cleared if that left one out. */
 static bool
 refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *aligned)
@@ -73,6 +84,7 @@ refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *al
         const char *action = ((Refresh *)group.refreshes.items[i])->action;
         bool done = action && strcmp(action, "unaligned") != 0;
         task->misinformed |= ((Refresh *)group.refreshes.items[i])->compiled;
+        note_sizes(task, ((Refresh *)group.refreshes.items[i])->sizes);
         part->done |= done;
         part->changed |= done && strcmp(action, "none") != 0;
     }

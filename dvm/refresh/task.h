@@ -25,6 +25,7 @@ typedef struct Task {
     bool hurried;     /* whoever holds its lock is doing its work */
     double basis;     /* the moment that they reach */
     bool misinformed; /* the agenda turned out to be out of date */
+    long rows;        /* in the largest delta that it applied */
 
     bool tidies; /* trims the logs of the tables in `stems` */
     List stems;

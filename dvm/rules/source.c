@@ -35,24 +35,22 @@ source_logged(const Program *program, const Stage *stage)
 }
 
 static const char *
-log_rows(const Program *program, const Stage *stage, const char *most)
+log_call(const Program *program, const Stage *stage, const char *function, const char *most)
 {
     return sql_format(program->arena, "%I.%I(since, own_xid, own_lsn, %s) x$", program->home,
-                      arena_printf(program->arena, "%s#read", stage->log), most);
+                      arena_printf(program->arena, "%s#%s", stage->log, function), most);
 }
 
-/* Statements that count the change against the budget. A row of weight 0 stands for TRUNCATE. */
+/* Statements that count the change against the budget. */
 const char *
 source_count(Program *program, const Stage *stage)
 {
-    return sql_fill(
-        program->arena,
-        "SELECT count(*) + CASE WHEN bool_or(w = 0) THEN budget ELSE 0 END INTO ${logged}\n"
-        "FROM ${rows};\n"
-        "consumed := consumed + ${logged};\n"
-        "IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n",
-        {"logged", term_variable(program, stage, "logged", "integer")},
-        {"rows", log_rows(program, stage, "budget + 1 - consumed")});
+    return sql_fill(program->arena,
+                    "SELECT * INTO ${logged} FROM ${count};\n"
+                    "consumed := consumed + ${logged};\n"
+                    "IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n",
+                    {"logged", term_variable(program, stage, "logged", "bigint")},
+                    {"count", log_call(program, stage, "count", "budget + 1 - consumed")});
 }
 
 static const char *
@@ -62,7 +60,7 @@ apply(Program *program, Stage *stage)
     const char *logged = source_logged(program, stage);
     const char *query =
         sql_format(arena, "SELECT %sx$.w FROM %s", select_list(program, stage, true),
-                   log_rows(program, stage, logged));
+                   log_call(program, stage, "read", logged));
     return term_if(program,
                    sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND careful" : ""),
                    sql_format(arena, "%s := %s;\n", delta_name(program, stage),
@@ -80,7 +78,7 @@ changes(const Program *program, Stage *stage)
                       "SELECT (ROW(x$.*)::%s).* FROM (SELECT %sx$.w FROM %s) x$\n"
                       "UNION ALL SELECT * FROM unnest(%s)",
                       program_view(program, stage), select_list(program, stage, true),
-                      log_rows(program, stage, most), delta_name(program, stage));
+                      log_call(program, stage, "read", most), delta_name(program, stage));
 }
 
 const Rule source_rule = {"change log", "the change", define, apply, changes};
