@@ -9,7 +9,9 @@ BEGIN
     VALUES (d.owner, d.home, d.stem, number, started, clock_timestamp() - started, action, changes,
             scheduled, code)
     ON CONFLICT DO NOTHING;
-    PERFORM freshet.cap_history() WHERE number % 10000 = 0;
+    IF number % 10000 = 0 THEN
+        PERFORM freshet.cap_history();
+    END IF;
 END $$;
 
 CREATE FUNCTION freshet.prune_history(days integer, most integer) RETURNS void LANGUAGE plpgsql

@@ -242,7 +242,7 @@ DECLARE
     mid_write boolean := 'mid_write' = ANY (wishes);
     p freshet.programs;
     g freshet.progress;
-    state record;
+    here text := freshet.witness();
     print record;
     doubted oid[] := '{}';
     unlogged bigint;
@@ -254,14 +254,15 @@ DECLARE
     lsn pg_lsn;
 BEGIN
     -- Fails at once in a transaction that is older than the last refresh.
-    PERFORM FROM freshet.own_progress WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
-    FOR NO KEY UPDATE;
-    PERFORM freshet.revive_canary() WHERE NOT EXISTS (SELECT FROM freshet.canary);
-    state := freshet.state(d);
-    p := state.p;
-    g := state.g;
+    SELECT * INTO g FROM freshet.own_progress
+    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here) FOR NO KEY UPDATE;
+    SELECT * INTO p FROM freshet.programs WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
     lost := g.state_lost IS NOT FALSE;
     print := freshet.fingerprint(d, p);
+    IF (print.storage, print.stamps) IS DISTINCT FROM (g.storage, g.stamps) THEN
+        PERFORM freshet.revive_canary();
+        print := freshet.fingerprint(d, p);
+    END IF;
     lsn := pg_current_wal_insert_lsn();
     IF 'compile' = ANY (wishes) AND p.shape IS DISTINCT FROM print.shape THEN
         action := 'stale';
@@ -326,7 +327,9 @@ BEGIN
     consumed := coalesce(g.untrimmed + consumed, 0);
     wants_trim := action = 'full' OR consumed >= 5000;
     compared := action = 'full' OR 'keys_only' <> ALL (wishes) OR d.capture <> 'proxy';
-    PERFORM freshet.start_progress(d) WHERE g.owner IS NULL;
+    IF g.owner IS NULL THEN
+        PERFORM freshet.start_progress(d);
+    END IF;
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
         state_lost = lost, untrimmed = CASE WHEN wants_trim THEN 0 ELSE consumed END,

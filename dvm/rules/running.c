@@ -14,12 +14,15 @@ body(Program *program, Stage *stage, const char *from)
     return by_key_grouping(program, stage, list_join(program->arena, &items, ",\n    "), from);
 }
 
-/* OFFSET keeps an argument from being computed again for each accumulator. */
+/*
+ * OFFSET keeps an argument from being computed again for each accumulator. Unquoted, it would
+ * have a cast, and rule out a parallel plan.
+ */
 static const char *
 define(Program *program, Stage *stage)
 {
     return body(program, stage,
-                sql_format(program->arena, "(SELECT * FROM %s OFFSET 0) %s",
+                sql_format(program->arena, "(SELECT * FROM %s OFFSET '0') %s",
                            program_view(program, stage->input), term_alias(program, stage->input)));
 }
 

@@ -1,0 +1,132 @@
+"""How a refresh chooses its way, and that no shortcut changes its result."""
+
+import pytest
+
+from harness import wait_until
+
+from .streams import Streams
+
+TOTALS = "SELECT kind, sum(price) FROM items GROUP BY 1"
+
+
+@pytest.fixture
+def items(streams):
+    streams.run("""
+        CREATE TABLE items (id int PRIMARY KEY, kind int, price int);
+        CREATE INDEX ON items (kind);
+        INSERT INTO items SELECT n, n % 2, 1 + n % 100 FROM generate_series(1, 60000) n;
+        CREATE TABLE kinds (kind int PRIMARY KEY, label text);
+        INSERT INTO kinds VALUES (0, 'even'), (1, 'odd');
+        ANALYZE""")
+    return streams
+
+
+def pretend(streams, **measured):
+    """Real timings would make the choice depend on the machine."""
+    streams.run("UPDATE freshet.own_progress SET "
+                + ", ".join(f"{name} = {value}" for name, value in measured.items()))
+
+
+def change(streams, rows):
+    streams.run("UPDATE items SET price = price + 1 WHERE id <= %s", rows // 2)
+    return streams.refresh("totals")
+
+
+def test_unmeasured_auto_recomputes_past_a_fifth_of_the_rows(items):
+    items.create("totals", TOTALS)
+    assert change(items, 30000) == "full"
+    assert change(items, 6000) == "differential"
+
+
+def test_auto_follows_what_it_has_measured(items):
+    items.create("totals", TOTALS)
+    pretend(items, full_seconds=1, delta_rows=4000, delta_seconds=2)
+    assert change(items, 4000) == "full"
+    assert change(items, 100) == "differential"
+    pretend(items, full_seconds=1, delta_rows=30000, delta_seconds=0.5)
+    assert change(items, 40000) == "differential"
+
+
+def test_a_small_measurement_does_not_judge_a_large_change(items):
+    items.create("totals", TOTALS)
+    pretend(items, full_seconds=1, delta_rows=1200, delta_seconds=0.2)
+    assert change(items, 10000) == "differential"
+
+
+def test_a_stale_measurement_is_made_again(items):
+    items.create("totals", TOTALS)
+    pretend(items, delta_rows=4000, delta_seconds=1.2)
+    actions = []
+    for _ in range(6):
+        pretend(items, full_seconds=1)
+        actions.append(change(items, 4000))
+    assert actions[0] == "full" and actions[-1] == "differential"
+
+
+def test_auto_recomputes_when_one_row_reaches_most_others(items):
+    query = "SELECT label, sum(price) FROM items JOIN kinds USING (kind) GROUP BY 1"
+    items.create("totals", query)
+    items.create("always", query, "schedule = manual, refresh_mode = differential")
+    pretend(items, full_seconds=0.01)
+    items.run("UPDATE kinds SET label = upper(label)")
+    assert (items.refresh("totals"), items.refresh("always")) == ("full", "differential")
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT id, 100 / price AS share FROM items",
+    "SELECT kind, sum(100 / price) FROM items GROUP BY 1",
+    "SELECT id FROM items JOIN kinds USING (kind) WHERE 100 / price > 50",
+    "SELECT 100 / price AS share FROM items WHERE id < 9 UNION ALL SELECT kind FROM kinds",
+    "SELECT id, generate_series(1, 1 + (price = 0)::int * 2000000000) FROM items WHERE id < 9",
+])
+def test_a_row_that_came_and_went_fails_nothing(items, query):
+    items.create("result", query)
+    items.run("UPDATE items SET price = 0 WHERE id = 1; UPDATE items SET price = 7 WHERE id = 1")
+    assert items.refresh("result") == "differential"
+
+
+def test_a_repeated_refresh_finds_what_the_name_means_now(shop, proxy):
+    other = Streams(proxy.connect())
+    shop.create("first", "SELECT count(*) FROM orders")
+    shop.create("second", "SELECT sum(amount) FROM orders")
+
+    def refreshes(query):
+        other.run("INSERT INTO orders SELECT max(id) + 1, 1, 1 FROM orders")
+        assert shop.refresh("first", query) == "differential"
+
+    for _ in range(2):
+        refreshes("SELECT count(*) FROM orders")
+    other.run("ALTER TABLE first RENAME TO third; ALTER TABLE second RENAME TO first")
+    refreshes("SELECT sum(amount) FROM orders")
+    other.run("DROP STREAM TABLE first")
+    assert shop.error("REFRESH STREAM TABLE first").sqlstate == "42P01"
+    other.create("first", "SELECT max(id) FROM orders")
+    for _ in range(2):
+        refreshes("SELECT max(id) FROM orders")
+    other.run("CREATE SCHEMA nearer")
+    other.create("nearer.first", "SELECT count(id) FROM orders")
+    shop.run("SET search_path = nearer, public")
+    refreshes("SELECT count(id) FROM orders")
+
+
+def test_a_repeated_refresh_still_runs_as_the_owner(shop, proxy):
+    shop.create("who", "SELECT current_user::text AS name")
+    mighty = Streams(proxy.connect("postgres"))
+    for role in ("app", "app", "NONE"):
+        mighty.run(f"SET ROLE {role}")
+        mighty.run("REFRESH STREAM TABLE who")
+        assert shop.value("TABLE who") == "app"
+
+
+def test_logs_are_trimmed_with_or_without_a_scheduler(items, make_role, admin, proxy):
+    items.create("totals", TOTALS)
+    change(items, 6000)
+    wait_until(lambda: items.logged("items") == 0)
+    items.run("DROP STREAM TABLE totals")
+
+    make_role("loner", "")
+    admin.execute("GRANT CREATE ON SCHEMA public TO loner; GRANT ALL ON items TO loner")
+    loner = Streams(proxy.connect("loner"))
+    loner.create("totals", TOTALS)
+    change(loner, 6000)
+    assert loner.value("SELECT count(*) FROM freshet_loner.\"items#log\"") == 0
