@@ -282,7 +282,7 @@ parse_alter(Parser *parser, Statement *statement)
         return parse_options(parser, &statement->options);
     return accept(parser, "RESET")
                ? parse_reset(parser, &defaults, &statement->options)
-               : expected(parser, "SET, RESET, SUSPEND, RESUME, RENAME TO or OWNER TO");
+               : expected(parser, "SET, RESET, SUSPEND, RESUME, RENAME TO, SET SCHEMA or OWNER TO");
 }
 
 static bool
@@ -300,6 +300,17 @@ parse_subscribe(Parser *parser, Statement *statement)
         return false;
     return options_boolean("snapshot", value, &statement->snapshot, parser->error) ||
            point_at(parser, start);
+}
+
+/* No refresh blocks a reader, so CONCURRENTLY changes nothing. */
+static bool
+parse_refresh(Parser *parser, Statement *statement)
+{
+    accept(parser, "CONCURRENTLY");
+    if (!parse_table(parser, statement))
+        return false;
+    statement->full = accept(parser, "FULL");
+    return true;
 }
 
 /* Given what follows REFRESH MATERIALIZED VIEW. What does not match is left to the server. */
@@ -359,7 +370,10 @@ check_set(Parser parser)
                     : parameters_read_consistency(value, &(int){0}, parser.error));
 }
 
-/* Consumes the words that say which statement this is. */
+/*
+ * Consumes the words that say which statement this is, but for TABLE. If that is misspelt, the
+ * server's error would blame STREAM, as it does for a connection that goes around the proxy.
+ */
 static StatementKind
 parse_kind(Parser *parser, Statement *statement)
 {
@@ -367,12 +381,12 @@ parse_kind(Parser *parser, Statement *statement)
         const char *phrase;
         StatementKind kind;
     } kinds[] = {
-        {"CREATE STREAM TABLE", STATEMENT_CREATE},
-        {"REFRESH STREAM TABLE", STATEMENT_REFRESH},
-        {"DROP STREAM TABLE", STATEMENT_DROP},
+        {"CREATE STREAM", STATEMENT_CREATE},
+        {"REFRESH STREAM", STATEMENT_REFRESH},
+        {"DROP STREAM", STATEMENT_DROP},
         {"SHOW STREAM TABLES", STATEMENT_SHOW},
-        {"VERIFY STREAM TABLE", STATEMENT_VERIFY},
-        {"ALTER STREAM TABLE", STATEMENT_ALTER},
+        {"VERIFY STREAM", STATEMENT_VERIFY},
+        {"ALTER STREAM", STATEMENT_ALTER},
         {"SUBSCRIBE TO", STATEMENT_SUBSCRIBE},
         {"SUBSCRIBE", STATEMENT_SUBSCRIBE},
         {"SHOW freshet . consistency", STATEMENT_SHOW_CONSISTENCY},
@@ -382,17 +396,16 @@ parse_kind(Parser *parser, Statement *statement)
         advance(parser);
     if (accept(parser, "REFRESH MATERIALIZED VIEW"))
         return is_view_refresh(*parser) ? STATEMENT_REFRESH_VIEW : STATEMENT_NONE;
-    statement->replaces = accept(parser, "CREATE OR REPLACE STREAM TABLE");
+    statement->replaces = accept(parser, "CREATE OR REPLACE STREAM");
     if (statement->replaces)
         return STATEMENT_CREATE;
     if (accept(parser, "SET"))
         return check_set(*parser) ? STATEMENT_NONE : STATEMENT_BAD_SET;
     if (accept(parser, "EXPLAIN")) {
         parse_explain_options(parser, statement);
-        if (accept(parser, "CREATE STREAM TABLE") ||
-            accept(parser, "CREATE OR REPLACE STREAM TABLE"))
+        if (accept(parser, "CREATE STREAM") || accept(parser, "CREATE OR REPLACE STREAM"))
             return STATEMENT_EXPLAIN_CREATE;
-        return accept(parser, "STREAM TABLE") ? STATEMENT_EXPLAIN : STATEMENT_NONE;
+        return accept(parser, "STREAM") ? STATEMENT_EXPLAIN : STATEMENT_NONE;
     }
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         if (accept(parser, kinds[i].phrase))
@@ -414,23 +427,20 @@ parse_rest(Parser *parser, Statement *statement)
     switch (statement->kind) {
     case STATEMENT_CREATE:
     case STATEMENT_EXPLAIN_CREATE:
-        return parse_create(parser, statement);
+        return expect(parser, "TABLE") && parse_create(parser, statement);
     case STATEMENT_ALTER:
-        return parse_alter(parser, statement);
+        return expect(parser, "TABLE") && parse_alter(parser, statement);
     case STATEMENT_SUBSCRIBE:
         return parse_subscribe(parser, statement);
     case STATEMENT_REFRESH_VIEW:
         return parse_view_refresh(parser, statement);
     case STATEMENT_DROP:
-        return parse_drop(parser, statement);
+        return expect(parser, "TABLE") && parse_drop(parser, statement);
     case STATEMENT_REFRESH:
-        if (!parse_table(parser, statement))
-            return false;
-        statement->full = accept(parser, "FULL");
-        return true;
+        return expect(parser, "TABLE") && parse_refresh(parser, statement);
     case STATEMENT_EXPLAIN:
     case STATEMENT_VERIFY:
-        return parse_table(parser, statement);
+        return expect(parser, "TABLE") && parse_table(parser, statement);
     case STATEMENT_SHOW:
     case STATEMENT_SHOW_CONSISTENCY:
     case STATEMENT_SHOW_MAX_WAIT:

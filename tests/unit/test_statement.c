@@ -73,6 +73,8 @@ TEST(other_statements)
     assert_false(statement.if_clause || statement.cascade);
     assert_true(parse("REFRESH STREAM TABLE a FULL"));
     assert_true(statement.full);
+    assert_true(parse("REFRESH STREAM TABLE CONCURRENTLY a"));
+    assert_string_equal(table(0)->name, "a");
     assert_true(parse("EXPLAIN ANALYSE STREAM TABLE a"));
     assert_true(statement.analyze && !statement.verbose);
 }
@@ -84,6 +86,9 @@ TEST(error_has_its_cause_and_position)
         int position;
     } cases[] = {
         {"CREATE STREAM TABLE é IS TABLE t", "42601", "near \"IS\"", 23},
+        {"CREATE STREAM TABEL s AS TABLE t", "42601", "near \"TABEL\"", 15},
+        {"DROP STREAM s", "42601", "near \"s\"", 13},
+        {"VERIFY STREAM TABLES", "42601", "near \"TABLES\"", 15},
         {"CREATE STREAM TABLE s AS", "42601", "end of input", 25},
         {"CREATE STREAM TABLE s AS TABLE t; TABLE u", "42601", "near \"TABLE\"", 35},
         {"REFRESH STREAM TABLE \"s", "42601", "unterminated", 22},
