@@ -15,13 +15,20 @@ settings_blame(const Setting *setting, Error *error)
     return false;
 }
 
-/* A stray argument is not quoted, as it may be the password of an unquoted connection string. */
+/*
+ * A stray argument is not quoted, as it may be the password of an unquoted connection string. A
+ * plain word that comes first cannot be that.
+ */
 static bool
 refuse_argument(const char *argument, int index, Error *error)
 {
     if (*argument == '-')
         error_set(error, SQLSTATE_CONFIGURATION, "unknown flag %.*s", (int)strcspn(argument, "="),
                   argument);
+    else if (index == 1 && !argument[strspn(argument, "abcdefghijklmnopqrstuvwxyz")])
+        error_set(error, SQLSTATE_CONFIGURATION, "unknown command \"%s\"", argument);
+    else if (index == 1 && (strchr(argument, '=') || strstr(argument, "://")))
+        error_set(error, SQLSTATE_CONFIGURATION, "a connection string must follow --upstream");
     else
         error_set(error, SQLSTATE_CONFIGURATION,
                   "argument %d is not a flag or a command; a value with spaces needs quotes",

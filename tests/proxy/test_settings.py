@@ -68,6 +68,8 @@ def test_wrong_setting_is_named_with_its_file_and_line(database, tmp_path, line,
     (["--upstream", "postgres://me:private@[db"], "not a connection string"),
     (["--upstream", "host=127.0.0.1", "password=private"], "a value with spaces needs quotes"),
     (["--upstraem=password=private"], "unknown flag --upstraem"),
+    (["postgres://me:private@127.0.0.1"], "must follow --upstream"),
+    (["stauts"], 'unknown command "stauts"'),
     ([], "no upstream server is given"),
 ])
 def test_wrong_upstream_is_explained_without_its_password(arguments, cause):
