@@ -18,11 +18,14 @@ CREATE VIEW freshet.health AS
         SELECT t.stream_table, cause, how FROM stuck s JOIN tables t ON s.stream_table = ANY ((t.p).parents))
     SELECT stream_table, h.* FROM tables, LATERAL (
         SELECT 'error' AS severity, 'broken' AS kind, breakage AS problem,
-               'Undo that, or give it a query with CREATE OR REPLACE STREAM TABLE, or drop it.' AS remedy
+               coalesce((SELECT format('Run ALTER TABLE %s OWNER TO %s.', stream_table, (d).owner::regrole)
+                         FROM pg_class WHERE oid = stream_table AND relowner <> (d).owner),
+                        'Give it its query again with CREATE OR REPLACE STREAM TABLE, or drop it.') AS remedy
         WHERE breakage IS NOT NULL
         UNION ALL
         SELECT 'error', 'failing', format('Its refresh fails with SQLSTATE %s.', (g).error_code),
-               'As its owner, read last_error in freshet.stream_tables. It heals once the cause is fixed.'
+               format('As role %s, read last_error in freshet.stream_tables. It heals once the cause is fixed.',
+                      (d).owner::regrole)
         WHERE (g).error_code IS NOT NULL AND breakage IS NULL AND NOT (d).suspended
         UNION ALL
         SELECT 'error', 'unserved', unserved,

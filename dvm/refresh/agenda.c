@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/sql.h"
 #include "dvm/commands/schedule.h"
 #include "dvm/embedded.h"
@@ -15,7 +16,8 @@ enum {
     TABLE_USES_CLOCK,
     TABLE_BY_PROXY,
     TABLE_SERVED,
-    TABLE_SOURCES
+    TABLE_SOURCES,
+    TABLE_COMPLAINT
 };
 enum {
     PROGRESS_OID,
@@ -73,6 +75,9 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
     entry->polled = !db_cell_true(rows, row, TABLE_TRACKED);
     entry->awaited = entry->follows && db_cell_true(rows, row, TABLE_INCREMENTAL);
     entry->frozen = definition->suspended || !db_cell_true(rows, row, TABLE_SERVED);
+    entry->broken = db_cell(rows, row, TABLE_COMPLAINT);
+    if (entry->broken && !(known && known->broken))
+        log_write(LOG_WARNING, "%s", db_cell(rows, row, TABLE_COMPLAINT));
     entry->compiled = db_cell(rows, row, TABLE_SOURCES);
     entry->uses_clock = db_cell_true(rows, row, TABLE_USES_CLOCK);
     entry->by_proxy = db_cell_true(rows, row, TABLE_BY_PROXY);

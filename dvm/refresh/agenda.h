@@ -46,6 +46,7 @@ typedef struct Entry {
     bool frozen;  /* it, or something that it reads, is suspended or cannot be refreshed */
     bool awaited; /* reads of it wait */
     bool immediate;
+    bool broken;
     bool compiled;
     bool uses_clock;
     bool by_proxy; /* some source is captured by the proxy */

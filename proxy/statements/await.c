@@ -212,7 +212,7 @@ catch_up(Await *await, bool warily)
     }
     if (landmark_among(await, &failed))
         return fall_short(await, landmark_among(await, &failed), SQLSTATE_NOT_IN_PREREQUISITE_STATE,
-                          "It, or a stream table that it reads, is failing or suspended.",
+                          "It, or a stream table that it reads, is failing, broken or suspended.",
                           "See freshet.health.");
     return !landmark_among(await, &waiting) ||
            fall_short(await, landmark_among(await, &waiting), SQLSTATE_QUERY_CANCELED,

@@ -199,3 +199,23 @@ def test_problems_are_announced_once_and_so_is_their_end(shop, direct, start_pro
     assert [(a["stream_table"], a["kind"], a["severity"]) for a in alerts] == [
         ("public.inverse", "failing", "error"), ("public.inverse", "failing", "resolved")]
     assert "last_error" in alerts[0]["remedy"]
+
+
+def test_broken_table_is_logged_once_and_its_remedy_works(shop, proxy, admin):
+    remedy = "SELECT remedy FROM freshet.health WHERE kind = 'broken'"
+    shop.create(options="")
+    shop.run("ALTER TABLE customers DROP COLUMN region CASCADE")
+    proxy.wait_for_log("stream table public.revenue in database")
+    assert shop.value(remedy).startswith("Give it its query again with CREATE OR REPLACE")
+    shop.run("ALTER TABLE customers ADD COLUMN region text")
+    shop.create("other", "TABLE orders", "")
+    shop.run("INSERT INTO orders VALUES (99, 1, 1)")
+    shop.catches_up("other")
+    assert proxy.log().count("is broken: Something that its query uses was dropped") == 1
+    shop.run(f"CREATE OR REPLACE STREAM TABLE revenue AS {shop.queries['revenue']}")
+    shop.refresh()
+
+    admin.execute("ALTER TABLE revenue OWNER TO postgres")
+    admin.execute(shop.value(remedy).removeprefix("Run ").removesuffix("."))
+    shop.refresh()
+    assert shop.run(remedy).rowcount == 0
