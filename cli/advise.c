@@ -77,7 +77,8 @@ borrow_catalog(const Invocation *invocation, CommandSettings *commands)
     if (db_execute(db, catalog_script(db->arena)))
         return catalog_check(db, &commands->service, &present);
     if (error_is(db->error, SQLSTATE_INSUFFICIENT_PRIVILEGE))
-        error_hint(db->error, "Have an administrator run freshet install first.");
+        error_hint(db->error, "Grant this role CREATE on the database, or have an administrator"
+                              " run freshet install first.");
     return false;
 }
 

@@ -11,6 +11,18 @@ WHERE deptype = 'n' AND (
                     WHERE (r.tableoid, r.oid) = (classid, objid) AND ev_type = '1' AND relpersistence <> 't'
                       AND NOT (relnamespace::regnamespace::text ~ '^"?freshet_' AND relname ~ '\$')))
 UNION
+-- The proxy never sees a statement that a function runs. In a trigger, it would fail every write.
+SELECT format('Function %s refreshes it, and would fail on a stream table. Take that statement out first.',
+              p.oid::regprocedure)
+FROM pg_proc p,
+     regexp_matches(regexp_replace(prosrc, '--[^\n]*', '', 'g'),
+                    'refresh\s+materialized\s+view\s+(?:concurrently\s+)?'
+                    '(?:((?:"[^"]*")+|[^\s;''".]+)\.)?((?:"[^"]*")+|[^\s;''".]+)', 'gi') m,
+     pg_namespace n
+WHERE p.oid >= 16384 AND pronamespace::regnamespace::text !~ '^"?freshet(_|$)' AND n.oid = v.relnamespace
+  AND (lower(m[2]) = v.relname OR m[2] = '"' || replace(v.relname, '"', '""') || '"')
+  AND (lower(m[1]) = nspname OR m[1] = '"' || replace(nspname, '"', '""') || '"' OR m[1] IS NULL)
+UNION
 SELECT format('It belongs to extension %I.', extname)
 FROM pg_depend JOIN pg_extension e ON (e.tableoid, e.oid) = (refclassid, refobjid)
 WHERE (classid, objid) = ('pg_class'::regclass, v.oid)

@@ -5,8 +5,13 @@
 --     psql -f FILE                 converts the materialized views to stream tables
 --     psql -f FILE -v revert=1     makes them materialized views again, as they are today
 
-\set ON_ERROR_STOP on
 \set AUTOCOMMIT on
+\set ON_ERROR_STOP off
+SHOW STREAM TABLES;
+\set ON_ERROR_STOP on
+\if :ERROR
+DO 'BEGIN RAISE ''this script must be run through the Freshet proxy''; END';
+\endif
 SET client_encoding = 'UTF8';
 SET standard_conforming_strings = on;
 

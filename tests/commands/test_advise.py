@@ -165,3 +165,27 @@ def test_refusal_of_one_view_leaves_the_others(chain, freshet, shop):
     report = freshet("advise", "--refresh-mode", "differential").stdout
     assert "3, of which 2 can" in report and "random()" in report and "a_lucky_new" not in report
     assert shop.leftovers() == before
+
+
+@pytest.mark.parametrize("statement, stays", [
+    ("REFRESH MATERIALIZED VIEW second;", True),
+    ('refresh materialized view\n concurrently PUBLIC."second" WITH DATA;', True),
+    ("EXECUTE 'REFRESH MATERIALIZED VIEW second';", True),
+    ("REFRESH MATERIALIZED VIEW seconds;", False),
+    ("REFRESH MATERIALIZED VIEW other.second;", False),
+    ("-- REFRESH MATERIALIZED VIEW second;\n", False),
+])
+def test_view_that_a_function_refreshes_stays(chain, freshet, statement, stays):
+    chain.execute("CREATE FUNCTION renew() RETURNS trigger LANGUAGE plpgsql"
+                  f" AS $$ BEGIN {statement} RETURN NULL; END $$")
+    report = freshet("advise").stdout
+    assert ("Function public.renew() refreshes it" in report) == stays
+    assert f"of which {0 if stays else 2} can" in report
+
+
+def test_script_refuses_to_go_around_the_proxy(chain, freshet, proxy, database, psql):
+    script = freshet("advise").stdout
+    assert "through the Freshet proxy" in psql(database.dsn(), input=script, status=3).stderr
+    psql(proxy.dsn(), input=script)
+    refusal = psql(database.dsn(), "-v", "revert=1", input=script, status=3).stderr
+    assert "through the Freshet proxy" in refusal and materialized(chain) == []
