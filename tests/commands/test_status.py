@@ -48,6 +48,24 @@ def test_problems_come_with_their_remedies(freshet, shop):
     assert re.search(r"WARNING:  public.revenue: .*suspended.*\nHINT:  .*RESUME", output)
 
 
+def test_failure_is_quoted_only_to_the_owner(freshet, shop):
+    shop.create("shares", "SELECT 1 / id AS share FROM orders", "")
+    shop.run("INSERT INTO orders VALUES (0, 1, 1)")
+    wait_until(lambda: shop.about("status", "shares") == "failing", what="the failure")
+    assert "shares: Its refresh fails: division by zero" in freshet("status", role="app").stdout
+    theirs = freshet("status").stdout
+    assert "SQLSTATE 22012" in theirs and "As role app" in theirs and "division" not in theirs
+
+
+def test_missing_proxy_is_a_problem(freshet, shop, proxy):
+    shop.create(options="")
+    wait_until(lambda: "No proxy" not in freshet("status").stdout, what="the scheduler")
+    proxy.stop()
+    wait_until(lambda: "No proxy is connected" in freshet("status").stdout, what="the warning")
+    freshet("sql", "ALTER STREAM TABLE revenue SET (schedule = manual)")
+    assert "No proxy" not in freshet("status").stdout
+
+
 def test_first_fill_shows_its_progress(freshet, shop, direct):
     shop.run("CREATE FUNCTION held(int) RETURNS int IMMUTABLE LANGUAGE plpgsql"
              " AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN $1; END'")
