@@ -92,7 +92,8 @@ def test_a_repeated_refresh_finds_what_the_name_means_now(shop, proxy):
 
     def refreshes(query):
         other.run("INSERT INTO orders SELECT max(id) + 1, 1, 1 FROM orders")
-        assert shop.refresh("first", query) == "differential"
+        shop.run("REFRESH STREAM TABLE first")
+        assert shop.difference("first", query) is None
 
     for _ in range(2):
         refreshes("SELECT count(*) FROM orders")
