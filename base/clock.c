@@ -1,4 +1,4 @@
-/* Monotonic time. */
+/* The monotonic clock and the time of day. */
 #include "base/clock.h"
 
 #include <time.h>

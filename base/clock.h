@@ -1,4 +1,4 @@
-/* Monotonic time, for pacing and deadlines. */
+/* The monotonic clock, for pacing and deadlines, and the time of day. */
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 

@@ -37,7 +37,10 @@ character_length(const unsigned char *text)
     return code < smallest[length] || code > 0x10ffff || code >> 11 == 0x1b ? 0 : length;
 }
 
-/* Names come in any encoding, and one stray byte would make the line invalid JSON. */
+/*
+ * Names come in any encoding, and one stray byte would make the line invalid JSON. jansson refuses
+ * such a text whole, so it is escaped here.
+ */
 static void
 escape_json(const char *text, char *escaped)
 {

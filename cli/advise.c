@@ -1,5 +1,4 @@
-/* freshet advise: how the materialized views would be maintained, and a script that converts them.
- */
+/* freshet advise: how each materialized view would be maintained, and a script to convert it. */
 #include <string.h>
 
 #include "base/sql.h"

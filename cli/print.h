@@ -10,8 +10,7 @@
 void print_table(FILE *output, Arena *arena, const char *const *columns, const bool *numeric,
                  const DbRows *rows);
 
-/* To standard error. The error's position, if it has one, is shown in `text`, unless that is NULL.
- */
+/* To standard error. If the error has a position, that is shown in `text`, which may be NULL. */
 void print_error(const Error *error, const char *text);
 
 #endif

@@ -1,7 +1,7 @@
 /*
  * Follows which requests the server has yet to answer, from message types alone. Counting
- * ReadyForQuery would be wrong: an error makes the server skip to the next Sync, and COPY makes it
- * ignore Sync.
+ * ReadyForQuery would be wrong: after an error the server skips every request up to the next Sync,
+ * and during COPY it ignores Sync.
  */
 #ifndef PROTOCOL_TRACKER_H
 #define PROTOCOL_TRACKER_H

@@ -19,7 +19,7 @@ bool options_set(Options *options, const char *name, const char *value, Error *e
 /* Gives one option its default. */
 bool options_reset(Options *options, const char *name, const Options *defaults, Error *error);
 
-/* Reads true or false, in any of the server's spellings. */
+/* Reads true or false, on or off, yes or no, 1 or 0, t or f. */
 bool options_boolean(const char *name, const char *value, bool *result, Error *error);
 
 #endif

@@ -1,5 +1,4 @@
-/* The values of freshet.consistency and freshet.max_wait, which the server stores and never checks.
- */
+/* The values of freshet.consistency and freshet.max_wait, which the server stores unchecked. */
 #ifndef DVM_COMMANDS_PARAMETERS_H
 #define DVM_COMMANDS_PARAMETERS_H
 

@@ -10,8 +10,10 @@ bool schedule_duration(const char *text, double *seconds);
 /* When a refresh is due that follows one at `last`, in seconds since 1970. INFINITY for never. */
 double schedule_next(const char *schedule, double last);
 
-/* By fmin or fmax, the shortest or longest gap between refreshes: 0 if continuous, INFINITY if
- * manual. */
+/*
+ * The shortest gap between refreshes if `pick` is fmin, and the longest if it is fmax. It is 0 for
+ * continuous, and INFINITY for manual.
+ */
 double schedule_period(const char *schedule, double (*pick)(double, double));
 
 #endif

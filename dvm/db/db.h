@@ -49,8 +49,7 @@ bool db_value(Db *db, const char *sql, const char **value) DB_CHECKED;
 
 /* Where the connection stands alone these are BEGIN and COMMIT; elsewhere they do nothing. */
 bool db_begin(Db *db) DB_CHECKED;
-/* Commits if `succeeded`. Otherwise rolls back, and keeps the error. Returns whether all is well.
- */
+/* Commits if `succeeded`, or else rolls back and keeps the error. Returns whether all is well. */
 bool db_end(Db *db, bool succeeded);
 
 const char *db_cell(const DbRows *rows, int row, int column);

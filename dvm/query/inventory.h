@@ -25,8 +25,10 @@ typedef struct Inventory {
 bool inventory_take(Db *db, const char *view, const char *entry, const char *capture,
                     Inventory *inventory) DB_CHECKED;
 
-/* Sets `text`, or else `problem` if the server cannot give it back faithfully. `scratch` is a free
- * name. */
+/*
+ * Sets `text` to the canonical text of a relation, or else `problem` if the server cannot give that
+ * back faithfully. `scratch` is a name that is not in use.
+ */
 bool inventory_read_text(Db *db, const Inventory *inventory, const char *relation,
                          const char *scratch, const char **text, const char **problem) DB_CHECKED;
 

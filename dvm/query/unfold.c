@@ -1,5 +1,4 @@
-/* Prints a query with SEARCH and CYCLE spelled out, just as the server's rewriter would have them.
- */
+/* Prints a query with SEARCH and CYCLE spelled out, as the server's rewriter would have them. */
 #include "dvm/query/unfold.h"
 
 #include "base/sql.h"
@@ -94,10 +93,11 @@ add_cycle(Unfolder *unfolder, Additions *additions, Span clause)
         {"path", span_name(arena, clause, clause.count - 1)},
         {NULL, NULL}};
     additions->seeds = sql_fill_parts(arena, "${seeds}, ${no}, ARRAY[${row}]", parts);
-    additions->steps = sql_fill_parts(
-        arena,
-        "${steps}, CASE WHEN ${row} = ANY (b.${path:I}) THEN ${yes} ELSE ${no} END, b.${path:I} || ${row}",
-        parts);
+    additions->steps =
+        sql_fill_parts(arena,
+                       "${steps}, CASE WHEN ${row} = ANY (b.${path:I}) THEN ${yes} ELSE ${no} END,"
+                       " b.${path:I} || ${row}",
+                       parts);
     additions->condition = sql_fill_parts(arena, "b.${mark:I} <> ${yes}", parts);
 }
 

@@ -1,5 +1,4 @@
-/* A database's stream tables and homes, how they depend on each other, and what is known of each.
- */
+/* A database's stream tables and homes: how they depend on each other, and how each stands. */
 #ifndef DVM_REFRESH_AGENDA_H
 #define DVM_REFRESH_AGENDA_H
 

@@ -1,5 +1,4 @@
-/* Builds the atlas: seeds it with the stream tables and their sources, and follows every way there.
- */
+/* Builds the atlas: starts from the stream tables and their sources, and finds each way there. */
 #include "dvm/refresh/atlas.h"
 
 #include <search.h>

@@ -17,8 +17,9 @@ bool board_is_shared(Board *board);
 
 /* For sessions. */
 
-/* Exchanges `*atlas` for the latest, which is NULL where there is no stream table. */
+/* Whether `atlas` is no longer the latest. It takes no lock. */
 bool board_has_other_atlas(Board *board, const Atlas *atlas);
+/* Exchanges `*atlas` for the latest, which is NULL where there is no stream table. */
 void board_update_atlas(Board *board, Atlas **atlas);
 
 /* A transaction may write what these tables will miss. Each call needs its board_commit. */
@@ -30,8 +31,10 @@ double board_commit(Board *board, const Tables *writes, const Tables *doubts, bo
 /* Removes the tables that have all that was committed before `since`. */
 void board_drop_fresh(Board *board, Tables *tables, double since);
 
-/* Waits until none is left of them. It stops early, and returns the slot, if one fails in an
- * attempt that began after `asked`; else -1. */
+/*
+ * Waits until all of `tables` have reached `since`, and removes each that has. Returns -1, or at
+ * once the slot of one that fails in an attempt which began after `asked`.
+ */
 int board_await_fresh(Board *board, Tables *tables, double since, double asked, double deadline);
 
 /* Waits for an atlas that is no older than `since`. */
@@ -48,8 +51,7 @@ typedef struct News {
     bool atlas_wanted;
 } News;
 
-/* Waits for news, a ring or the deadline. Only the news of tables outside `absorbed` ends the wait.
- */
+/* Waits for news, a ring or the deadline. A write to `absorbed` tables does not end the wait. */
 void board_await_news(Board *board, const Tables *absorbed, double deadline, News *news);
 void board_ring(Board *board);
 

@@ -17,8 +17,8 @@ enum {
 
 /*
  * A refresh gives up a lock long before the server would look for a deadlock, so that a migration
- * is never the victim. One that is lost in a crash is lost with its frontier, and simply done
- * again.
+ * is never the victim. Its commit need not wait for the disk: a refresh that is lost in a crash is
+ * lost with its frontier, and is done again.
  */
 static bool
 connect_worker(Worker *worker)

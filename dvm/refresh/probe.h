@@ -1,5 +1,4 @@
-/* Asks whether stream tables that follow commits have anything to do, without writing to the
- * database. */
+/* Asks, without writing to the database, whether the tables that follow commits have work. */
 #ifndef DVM_REFRESH_PROBE_H
 #define DVM_REFRESH_PROBE_H
 

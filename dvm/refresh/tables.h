@@ -1,5 +1,4 @@
-/* A set of a database's stream tables. Each has a slot for life; past 1024 tables, some share one.
- */
+/* A set of a database's stream tables. Each keeps its slot, and past 1024 tables some share. */
 #ifndef DVM_REFRESH_TABLES_H
 #define DVM_REFRESH_TABLES_H
 

@@ -38,7 +38,9 @@ tidy(Db *db, const SchedulerSettings *settings, const Task *task)
                              db_end(db, capture_release(owner, home, RELEASE_OLD)));
 }
 
-/* An unlogged write may have committed just before the snapshot. Keys alone would then mix moments.
+/*
+ * A write that logged no key may have committed just before the snapshot. Applying the logged keys
+ * alone would then mix two moments.
  */
 static bool
 keys_sufficed(void *context)

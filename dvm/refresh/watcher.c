@@ -17,14 +17,15 @@ static const double LOOK_REST_PER_SECOND = 50; /* a large catalog is looked at l
 static const double RELOAD_SECONDS = 60;
 static const double STATISTICS_SECONDS = 12; /* the server's counts can lag a commit by ten */
 static const double HOUSE_REST_PER_SECOND = 200;
-static const double KNOWN_SECONDS =
-    2; /* then a login has a database with no stream table looked at again */
-static const double REFUSED_SECONDS = 30; /* or one that could not be entered */
+/* A login has a database looked at again after this, if it had no stream table or refused us. */
+static const double KNOWN_SECONDS = 2;
+static const double REFUSED_SECONDS = 30;
 static const double IDLE_WORKER_SECONDS = 30;
 
 /* DROP DATABASE, and CREATE DATABASE with it as the template, wait briefly for us to leave. */
 static const char WANTED_ALONE[] =
-    "SELECT pg_is_in_recovery(), EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.objid"
+    "SELECT pg_is_in_recovery(),"
+    " EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.objid"
     " WHERE l.classid = d.tableoid AND datname = current_database() AND l.granted"
     " AND l.mode IN ('ShareLock', 'AccessExclusiveLock'))";
 
@@ -170,8 +171,7 @@ follow_catalog(Watch *watch, bool at_once, double now)
     return watch->agenda.tables.count && libpq_is_connected(watch->db);
 }
 
-/* These write only if there is something to announce or to delete. If they fail, they are tried
- * later. */
+/* It writes only if there is something to announce or delete. If it fails, it is tried later. */
 static void
 keep_house(Watch *watch, double now)
 {

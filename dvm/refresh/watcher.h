@@ -34,8 +34,10 @@ typedef struct Watcher {
     bool reported;      /* its last failure is in the log */
 } Watcher;
 
-/* A thread's body, given a Watcher. It ends once the database has no work, cannot be reached, or is
- * wanted alone. */
+/*
+ * A thread's body, given a Watcher. It ends once the database has no work, cannot be reached, or is
+ * wanted alone by DROP DATABASE or CREATE DATABASE.
+ */
 void *watcher_run(void *argument);
 
 #endif

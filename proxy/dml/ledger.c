@@ -153,8 +153,10 @@ ledger_settle(Ledger *ledger, uint64_t request, bool idle, bool drained)
         ledger->transaction.in_block = true;
 }
 
-/* A transaction that keeps its first snapshot may go on to read any table, unless it starts by
- * writing. */
+/*
+ * A transaction that keeps its first snapshot may go on to read any table. So its first query
+ * stands for them all, unless that query writes.
+ */
 Tables
 ledger_reads(const Ledger *ledger, const Footprint *footprint)
 {

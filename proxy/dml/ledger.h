@@ -67,7 +67,9 @@ void ledger_note(Ledger *ledger, const Footprint *footprint, uint64_t request);
 /* Sync is being sent, or the end of a query string. */
 void ledger_note_sync(Ledger *ledger);
 
-/* The server is ready after `request`, or has ended a transaction. `drained`: nothing is in flight.
+/*
+ * The server is ready after `request`, or has ended a transaction. It is `idle` outside a
+ * transaction, and `drained` if no request is in flight.
  */
 void ledger_settle(Ledger *ledger, uint64_t request, bool idle, bool drained);
 

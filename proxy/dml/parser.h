@@ -27,8 +27,7 @@ typedef struct Parsed {
     List functions;
 } Parsed;
 
-/* Takes one statement. False if it is too long or deep, not UTF-8, or not in the parser's grammar.
- */
+/* Takes one statement. False if it is too long or deep, not UTF-8, or outside the grammar. */
 bool parser_read(Arena *arena, const char *text, size_t length, Parsed *parsed);
 
 #endif

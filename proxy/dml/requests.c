@@ -152,8 +152,7 @@ requests_query(Session *session, const char *text, size_t length, Buffer *replac
     return insertions.count ? INTERCEPT_REPLACE : INTERCEPT_PASS;
 }
 
-/* Parsing takes a snapshot, which a transaction may keep. So a read waits before that, if it can.
- */
+/* Parsing takes a snapshot, which a transaction may keep. So a read waits before it is parsed. */
 Interception
 requests_parse(Session *session, const char *name, const char *text, Fields types)
 {

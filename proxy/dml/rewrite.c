@@ -75,8 +75,8 @@ insert(Arena *arena, List *insertions, size_t offset, const char *text)
 
 /*
  * RETURNING sees only the new key. The old one is logged by one more condition, which is always
- * true. If the row was updated meanwhile the server tests it again, so the key that is replaced is
- * logged.
+ * true. If the row was updated meanwhile, the server tests the condition again on its latest
+ * version, so the key that is logged is the one that is replaced.
  */
 bool
 rewrite_plan(Arena *arena, const char *text, size_t offset, size_t length, const Write *write,

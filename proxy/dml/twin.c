@@ -173,8 +173,10 @@ twin_bind(Session *session, Prepared *prepared, const char *portal, Fields rest,
     return true;
 }
 
-/* The unnamed statement's twin is never confirmed: DEALLOCATE ALL takes it, and spares the
- * statement. */
+/*
+ * The unnamed statement's twin is never confirmed, since DEALLOCATE ALL would remove the twin and
+ * spare the statement itself.
+ */
 void
 twin_confirm(Session *session, uint64_t request)
 {

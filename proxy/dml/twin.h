@@ -1,7 +1,7 @@
 /*
  * In the extended protocol the client's statement is prepared as it was sent, so the server gives
- * it its own types, description and errors. If it must log its keys, a rewritten twin is bound in
- * its place.
+ * it its own types, description and errors. If the statement must log its keys, then a rewritten
+ * twin is bound in its place.
  */
 #ifndef PROXY_DML_TWIN_H
 #define PROXY_DML_TWIN_H
@@ -16,8 +16,7 @@ void twin_examine(Session *session, Prepared *prepared, const Footprint *skimmed
 
 bool twin_is_usable(Session *session, const Prepared *prepared);
 
-/* Adds the requests that replace a Bind, whose `rest` follows its names. False if that is
- * malformed. */
+/* Adds the requests that replace a Bind. False if `rest`, the part after its names, is bad. */
 bool twin_bind(Session *session, Prepared *prepared, const char *portal, Fields rest,
                Buffer *requests);
 

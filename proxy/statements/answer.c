@@ -35,8 +35,7 @@ put_result(Invocation invocation, const CommandResult *result, Buffer *answer)
     wire_put_message(answer, REPLY_COMMAND_COMPLETE, result->tag, strlen(result->tag) + 1);
 }
 
-/* Once a statement has returned, every session's reads and writes are to reckon with what it made.
- */
+/* Once a statement has returned, every session must reckon with what it made. */
 static void
 announce(Session *session, bool committed, bool wrote)
 {

@@ -120,7 +120,9 @@ refuse_strong(Await *await)
     return error_hint(await->error, "Use 'session'.");
 }
 
-/* No other refresh can pass the transaction's own, which already has what was committed before it.
+/*
+ * A table that this transaction has refreshed is not waited for. No other refresh can pass that
+ * one, which already has what was committed before it.
  */
 static bool
 drop_held(Await *await, Tables *waiting)
@@ -152,8 +154,7 @@ is_interrupted(Await *await)
     return !error_set(await->error, SQLSTATE_ADMIN_SHUTDOWN, "Freshet is stopping");
 }
 
-/* Leaves in `waiting` the tables that took too long, and in `failed` those that cannot be
- * refreshed. */
+/* Leaves in `waiting` the tables that took too long, and moves to `failed` those that fail. */
 static bool
 wait_for(Await *await, Tables *waiting, double since, Tables *failed)
 {
@@ -336,8 +337,7 @@ await_needs_steps(Session *session, const char *text)
         if (footprint.verb == VERB_END || !policy->known ||
             policy->consistency == CONSISTENCY_STRONG)
             seen = pending;
-        /* Asking the server anything takes a snapshot, which SET TRANSACTION and LOCK must precede.
-         */
+        /* A question takes a snapshot, which SET TRANSACTION and LOCK must precede. */
         unsure |= footprint.configures || footprint.defines ||
                   (footprint.verb >= VERB_DEALLOCATE && is_early);
     }
