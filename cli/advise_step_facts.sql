@@ -1,7 +1,8 @@
 -- The parts of advise_step.sql for one materialized view, as rows of a name and a text. Its
 -- replacement is called by the word `staged` until the swap, and what that replaces by `retired`.
 WITH names AS NOT MATERIALIZED (
-    SELECT oid, format('%s.%I', relnamespace::regnamespace, relname) AS name, relnamespace::regnamespace AS schema,
+    SELECT oid, format('%s.%I', relnamespace::regnamespace, relname) AS name,
+           relnamespace::regnamespace AS schema,
            quote_ident(relname) AS title, quote_ident(concat_ws('_', stem, ${staged:L}, oid)) AS staged,
            quote_ident(concat_ws('_', stem, ${retired:L}, oid)) AS retired
     FROM pg_class, LATERAL (SELECT left(relname, max(n)) FROM generate_series(1, 40) n
@@ -34,7 +35,8 @@ grants AS (
     SELECT attnum, format(' (%I)', attname), a.* FROM columns, aclexplode(attacl) WITH ORDINALITY a),
 
 dependents AS (
-    SELECT DISTINCT classid, objid FROM v JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, v.oid)
+    SELECT DISTINCT classid, objid
+    FROM v JOIN pg_depend ON (refclassid, refobjid) = ('pg_class'::regclass, v.oid)
     WHERE deptype = 'n'),
 repointed (lock, sql) AS (
     -- Giving a view to its own owner locks it alone. LOCK would lock all that it reads.
@@ -60,7 +62,8 @@ statements (part, rank, number, sql) AS (
     SELECT 'furnish', 2, 0, format('ALTER %s %s SET (%s)', kind, new,
                                    string_agg(format('%s%I = %L', prefix, option_name, option_value), ', '))
     FROM v, LATERAL (VALUES ('', reloptions),
-                            ('toast.', (SELECT reloptions FROM pg_class WHERE oid = v.reltoastrelid))) r (prefix, list),
+                            ('toast.', (SELECT reloptions FROM pg_class WHERE oid = v.reltoastrelid)))
+                r (prefix, list),
          pg_options_to_table(list)
     GROUP BY kind, new
     UNION ALL
@@ -74,16 +77,18 @@ statements (part, rank, number, sql) AS (
     WHERE setting IS NOT NULL
     UNION ALL
     SELECT 'furnish', 4, i.oid::bigint, concat_ws(E';\n',
-        format('CREATE %sINDEX %s ON %s %s', CASE WHEN indisunique THEN 'UNIQUE ' END, staged, new, definition),
+        format('CREATE %sINDEX %s ON %s %s', CASE WHEN indisunique THEN 'UNIQUE ' END,
+               staged, new, definition),
         (SELECT format('ALTER INDEX %s.%s SET TABLESPACE %I', i.schema, staged, spcname) FROM pg_tablespace
          WHERE oid = i.reltablespace),
         CASE WHEN indisclustered THEN format('ALTER %s %s CLUSTER ON %s', kind, new, staged) END,
-        format('COMMENT ON INDEX %s.%s IS ', i.schema, staged) || quote_literal(obj_description(i.oid, 'pg_class')))
+        format('COMMENT ON INDEX %s.%s IS ', i.schema, staged)
+            || quote_literal(obj_description(i.oid, 'pg_class')))
     FROM v, indexes i
     UNION ALL
     SELECT 'furnish', 5, objsubid,
-           format('COMMENT ON %s IS %L', coalesce('COLUMN ' || new || '.' || quote_ident(attname), kind || ' ' || new),
-                  description)
+           format('COMMENT ON %s IS %L',
+                  coalesce('COLUMN ' || new || '.' || quote_ident(attname), kind || ' ' || new), description)
     FROM v JOIN pg_description ON (classoid, objoid) = ('pg_class'::regclass, v.oid)
     LEFT JOIN columns ON attnum = objsubid
     UNION ALL
@@ -97,7 +102,8 @@ statements (part, rank, number, sql) AS (
     UNION ALL
     SELECT 'furnish', 7 + attnum, min(ordinality),
            format(CASE WHEN grantor = owner THEN '%s' ELSE E'SET ROLE %2$s;\n%1$s;\nSET ROLE %3$s' END,
-                  format('GRANT %s ON %s TO %s%s', string_agg(privilege_type || list, ', ' ORDER BY ordinality), new,
+                  format('GRANT %s ON %s TO %s%s',
+                         string_agg(privilege_type || list, ', ' ORDER BY ordinality), new,
                          coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),
                          CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END),
                   grantor::regrole, owner)
@@ -105,15 +111,16 @@ statements (part, rank, number, sql) AS (
     GROUP BY new, owner, attnum, grantor, grantee, is_grantable
     UNION ALL
     SELECT 'swap', 1, oid::bigint,
-           format(E'ALTER INDEX IF EXISTS %s RENAME TO %s;\nALTER INDEX %s.%s RENAME TO %s', name, retired, schema,
-                  staged, title)
+           format(E'ALTER INDEX IF EXISTS %s RENAME TO %s;\nALTER INDEX %s.%s RENAME TO %s',
+                  name, retired, schema, staged, title)
     FROM indexes
     UNION ALL
     SELECT 'swap', 2, oid::bigint, concat_ws(E';\n',
         'DROP STATISTICS IF EXISTS ' || name, pg_get_statisticsobjdef(oid),
         format('ALTER STATISTICS %s OWNER TO %s', name, stxowner::regrole),
         format('ALTER STATISTICS %s SET STATISTICS ', name) || nullif(stxstattarget, -1),
-        format('COMMENT ON STATISTICS %s IS ', name) || quote_literal(obj_description(oid, 'pg_statistic_ext')))
+        format('COMMENT ON STATISTICS %s IS ', name)
+            || quote_literal(obj_description(oid, 'pg_statistic_ext')))
     FROM statistics
     UNION ALL
     SELECT 'swap', 3, 0, sql FROM repointed)

@@ -1,7 +1,8 @@
 -- The materialized views, each after all that it reads, through any views and SQL functions.
 WITH RECURSIVE views AS (
     SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind = 'm' AND nspname <> 'freshet' AND NOT (nspname LIKE 'freshet\_%' AND relname ~ '(^|\$)gate$')),
+    WHERE relkind = 'm' AND nspname <> 'freshet'
+      AND NOT (nspname LIKE 'freshet\_%' AND relname ~ '(^|\$)gate$')),
 reads AS MATERIALIZED (
     SELECT DISTINCT coalesce(ev_class, objid) AS reader, refobjid AS source
     FROM pg_depend LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
@@ -21,7 +22,9 @@ SELECT v.oid, v.oid::regclass, pg_get_userbyid(relowner),
        (SELECT format('GRANT %s TO %s;', relowner::regrole, nspowner::regrole) FROM pg_namespace
         WHERE nspname = 'freshet' AND NOT pg_has_role(nspowner, relowner, 'USAGE')),
        (SELECT string_agg(source::text, ' ') FROM reach JOIN views p ON p.oid = source
-        WHERE view = v.oid AND is_near AND source <> view AND NOT has_table_privilege(v.relowner, source, 'TRIGGER'))
+        WHERE view = v.oid AND is_near AND source <> view
+          AND NOT has_table_privilege(v.relowner, source, 'TRIGGER'))
 FROM views v
-LEFT JOIN (SELECT view, count(DISTINCT source) AS depth FROM reach JOIN views ON oid = source GROUP BY 1) d ON view = v.oid
+LEFT JOIN (SELECT view, count(DISTINCT source) AS depth FROM reach JOIN views ON oid = source GROUP BY 1) d
+    ON view = v.oid
 ORDER BY depth, v.oid::regclass::text COLLATE "C"

@@ -61,13 +61,14 @@ SELECT 'obstacle', format('It reads %s, %s.', name, reason) FROM tables, LATERAL
     WHEN relnamespace = 'freshet'::regnamespace THEN 'a table of Freshet''s own'
     WHEN row_security_active(oid) OR relrowsecurity AND through_view
         THEN 'whose row-level security a change log would bypass'
-    WHEN EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = member) AND NOT pg_has_role(relowner, 'USAGE')
-         AND NOT is_shadowed
+    WHEN EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = member)
+         AND NOT pg_has_role(relowner, 'USAGE') AND NOT is_shadowed
         THEN 'which a subscription writes, and only its owner can capture that' END) r (reason)
 WHERE reason IS NOT NULL
 UNION
 SELECT 'obstacle', format('It calls %s(), which reads %s%s.', proname, refobjid::regclass, place)
-FROM calls JOIN pg_depend ON (classid, objid, refclassid) = ('pg_proc'::regclass, calls.oid, 'pg_class'::regclass)
+FROM calls
+JOIN pg_depend ON (classid, objid, refclassid) = ('pg_proc'::regclass, calls.oid, 'pg_class'::regclass)
 JOIN pg_class c ON c.oid = refobjid AND c.relkind <> 'c'
 WHERE caller <> 'text'
 UNION

@@ -11,8 +11,9 @@ routines AS MATERIALIZED (
 sources AS MATERIALIZED (
     SELECT c.oid, c.relname, p.stream_table, source,
            CASE WHEN source <> ALL (p.shadowed) OR d.capture <> 'proxy' THEN 'logged'
-                WHEN EXISTS (SELECT FROM freshet.logs l WHERE (l.owner, l.home, l.source) = (p.owner, p.home, s.source)
-                                AND keyed AND name = ANY (p.logs)) THEN 'keyed'
+                WHEN EXISTS (SELECT FROM freshet.logs l
+                             WHERE (l.owner, l.home, l.source) = (p.owner, p.home, s.source)
+                               AND keyed AND name = ANY (p.logs)) THEN 'keyed'
                 ELSE 'compared' END AS kind
     FROM freshet.programs p JOIN freshet.definitions d USING (owner, home, stem),
          unnest(p.sources) s (source), unnest(freshet.members(ARRAY[source])) member
@@ -26,12 +27,14 @@ keys AS MATERIALIZED (
 -- A statement could mean any table of the name. RETURNING must change nothing on each of them.
 namesakes AS MATERIALIZED (SELECT * FROM relations WHERE relname IN (SELECT relname FROM keys))
 SELECT * FROM (
-    SELECT 'source' AS kind, relname::text AS name, kind AS uses, stream_table::text AS other, '' AS other_uses
+    SELECT 'source' AS kind, relname::text AS name, kind AS uses,
+           stream_table::text AS other, '' AS other_uses
     FROM sources
     UNION
     SELECT 'key', relname, n::text, name, '' FROM keys k, unnest(columns) WITH ORDINALITY c (name, n)
     WHERE (SELECT count(*) FROM keys WHERE relname = k.relname) = 1 AND NOT EXISTS (
-        SELECT FROM namesakes c, unnest(freshet.members(ARRAY[c.oid])) member JOIN pg_class m ON m.oid = member
+        SELECT FROM namesakes c, unnest(freshet.members(ARRAY[c.oid])) member
+        JOIN pg_class m ON m.oid = member
         WHERE c.relname = k.relname AND (m.relkind IN ('v', 'f') OR c.relrowsecurity OR c.relhasrules))
     UNION
     SELECT 'moving key', relname, '', '', '' FROM namesakes c, freshet.members(ARRAY[c.oid]) members
@@ -40,7 +43,8 @@ SELECT * FROM (
     UNION
     SELECT 'blind', relname, '', login.rolname, '' FROM namesakes c, pg_roles r, pg_roles login
     WHERE r.oid >= 16384 AND NOT has_table_privilege(r.oid, c.oid, 'SELECT')
-      AND (has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE') OR has_table_privilege(r.oid, c.oid, 'DELETE'))
+      AND (has_any_column_privilege(r.oid, c.oid, 'INSERT, UPDATE')
+           OR has_table_privilege(r.oid, c.oid, 'DELETE'))
       AND login.rolcanlogin AND pg_has_role(login.oid, r.oid, 'MEMBER')
     UNION
     SELECT 'routes', p.relname, 'iukd', c.relname, ''
@@ -67,14 +71,16 @@ SELECT * FROM (
     JOIN routines f ON f.oid = refobjid
     UNION
     SELECT e.* FROM pg_constraint JOIN relations p ON p.oid = confrelid JOIN relations c ON c.oid = conrelid,
-    LATERAL (SELECT 'leads', p.relname::text, 'd', c.relname::text, CASE confdeltype WHEN 'c' THEN 'd' ELSE 'k' END
+    LATERAL (SELECT 'leads', p.relname::text, 'd', c.relname::text,
+                    CASE confdeltype WHEN 'c' THEN 'd' ELSE 'k' END
              WHERE confdeltype IN ('c', 'n', 'd')
              UNION ALL
              SELECT 'leads', p.relname,
                     CASE WHEN p.relhassubclass
                               OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = p.oid AND tgtype & 19 = 19)
-                              OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = p.oid AND attgenerated <> ''
-                                            AND attnum = ANY (confkey))
+                              OR EXISTS (SELECT FROM pg_attribute
+                                         WHERE attrelid = p.oid AND attgenerated <> ''
+                                           AND attnum = ANY (confkey))
                          THEN 'uk' ELSE 'k' END, c.relname, 'k'
              WHERE confupdtype IN ('c', 'n', 'd')
              UNION ALL

@@ -1,5 +1,6 @@
 -- Changes whenever a definition does that could concern a stream table. Gates change all the time.
-SELECT concat_ws(' ', (SELECT count(*) FROM freshet.programs), count(*), sum(hashtid(ctid)), sum(hashtext(xmin::text)))
+SELECT concat_ws(' ', (SELECT count(*) FROM freshet.programs),
+                 count(*), sum(hashtid(ctid)), sum(hashtext(xmin::text)))
 FROM (SELECT ctid, xmin FROM pg_class
       WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f') AND (relpersistence <> 't' OR relkind = 'v')
         AND NOT (relkind = 'm' AND relnatts = 1 AND (relname = 'gate' OR relname LIKE '%$gate'))
