@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 Lexer
 lexer_start(const char *text, size_t length)
 {
@@ -187,6 +189,18 @@ token_is(Token token, const char *text)
 {
     return (token.kind == TOKEN_WORD || token.kind == TOKEN_SYMBOL) &&
            token.length == strlen(text) && strncasecmp(token.start, text, token.length) == 0;
+}
+
+bool
+token_is_among(Token token, const char *words)
+{
+    return token.kind == TOKEN_WORD && text_find_any_case(words, token.start, token.length) >= 0;
+}
+
+bool
+token_is_name(Token token)
+{
+    return token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED;
 }
 
 char *

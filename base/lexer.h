@@ -40,6 +40,10 @@ Token lexer_next(Lexer *lexer);
 
 /* Whether the token is this word or symbol, in any letter case. */
 bool token_is(Token token, const char *text);
+/* Whether it is one of these words, which have spaces between them. */
+bool token_is_among(Token token, const char *words);
+/* Whether it is a word, or a name in double quotes. */
+bool token_is_name(Token token);
 
 /* What a name or string stands for: words in lower case, quotes removed. Escapes are kept. */
 char *token_value(Arena *arena, Token token);

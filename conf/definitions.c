@@ -4,7 +4,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "base/text.h"
 
 #define NAMED(field) .name = #field, .offset = offsetof(Settings, field)
 
@@ -121,18 +122,10 @@ definition_setting(const Definition *definition, Settings *settings)
     return (Setting *)((char *)settings + definition->offset);
 }
 
-/* The index of `text` among choices with | between them, or -1. */
 static int
 find_choice(const char *choices, const char *text)
 {
-    for (int index = 0;; index++) {
-        size_t length = strcspn(choices, "|");
-        if (strlen(text) == length && strncasecmp(choices, text, length) == 0)
-            return index;
-        if (!choices[length])
-            return -1;
-        choices += length + 1;
-    }
+    return text_find_any_case(choices, text, strlen(text));
 }
 
 static bool

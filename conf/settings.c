@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "conf/definitions.h"
 #include "conf/file.h"
 
@@ -192,12 +193,9 @@ settings_list(Arena *arena, const Setting *setting)
     List items = {0};
     char *rest = arena_strdup(arena, setting->text);
     for (const char *item; (item = strsep(&rest, ","));) {
-        item += strspn(item, " \t");
-        size_t length = strlen(item);
-        while (length && strchr(" \t", item[length - 1]))
-            length--;
-        if (length)
-            list_add(arena, &items, arena_strndup(arena, item, length));
+        item = text_trimmed(arena, item);
+        if (*item)
+            list_add(arena, &items, item);
     }
     return items;
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <stringprep.h>
 
+#include "base/text.h"
 #include "protocol/message.h"
 
 #define CHANNEL_HEADER "p=tls-server-end-point,,"
@@ -115,20 +116,12 @@ read_challenge(const Scram *scram, Fields message, Challenge *challenge)
     return true;
 }
 
-static bool
-is_ascii(const char *text)
-{
-    while (*text && (unsigned char)*text < 0x80)
-        text++;
-    return !*text;
-}
-
 /* As in PostgreSQL, a password that SASLprep rejects or empties is used as it is. */
 static void
 salt_password(const char *password, const Challenge *challenge, unsigned char *salted)
 {
     char *prepared = NULL;
-    if (!is_ascii(password) &&
+    if (!text_is_ascii(password, strlen(password)) &&
         stringprep_profile(password, &prepared, "SASLprep", STRINGPREP_NO_UNASSIGNED) ==
             STRINGPREP_OK &&
         *prepared)

@@ -1,11 +1,11 @@
 /* The options of a stream table. */
 #include "dvm/commands/options.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "dvm/commands/schedule.h"
 
 const Options options_default = {
@@ -46,20 +46,10 @@ bad_value(Error *error, const char *name, const char *value, const char *valid)
     return error_hint(error, "Use %s.", valid);
 }
 
-static const char *
-trimmed(Arena *arena, const char *text)
-{
-    text += strspn(text, " \t");
-    size_t length = strlen(text);
-    while (length && isblank((unsigned char)text[length - 1]))
-        length--;
-    return arena_strndup(arena, text, length);
-}
-
 bool
 options_set(Options *options, const char *name, const char *value, Error *error)
 {
-    value = trimmed(error->arena, value);
+    value = text_trimmed(error->arena, value);
     if (strcasecmp(name, "schedule") == 0 || strcasecmp(name, "target_lag") == 0) {
         if (isinf(schedule_next(value, 0)))
             return choose(schedules, value, &options->schedule) ||
@@ -94,11 +84,8 @@ options_reset(Options *options, const char *name, const Options *defaults, Error
 bool
 options_boolean(const char *name, const char *value, bool *result, Error *error)
 {
-    static const Choice truths[] = {{"true", "t"}, {"on", "t"},   {"yes", "t"}, {"1", "t"},
-                                    {"t", "t"},    {"false", ""}, {"off", ""},  {"no", ""},
-                                    {"0", ""},     {"f", ""},     {NULL, NULL}};
-    const char *chosen = "";
-    bool valid = choose(truths, trimmed(error->arena, value), &chosen);
-    *result = *chosen;
-    return valid || bad_value(error, name, value, "true or false");
+    value = text_trimmed(error->arena, value);
+    int index = text_find_any_case("false true off on no yes 0 1 f t", value, strlen(value));
+    *result = index % 2 == 1;
+    return index >= 0 || bad_value(error, name, value, "true or false");
 }

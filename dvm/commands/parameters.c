@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/sql.h"
+#include "base/text.h"
 #include "dvm/commands/commands.h"
 #include "dvm/commands/schedule.h"
 
@@ -22,14 +22,11 @@ invalid(Error *error, const char *name, const char *text, const char *valid)
 bool
 parameters_read_consistency(const char *text, int *index, Error *error)
 {
-    static const char *const values[] = {"session", "strong", "eventual"};
-    for (int i = 0; i < 3; i++) {
-        if (strcasecmp(text, values[i]) == 0) {
-            *index = i;
-            return true;
-        }
-    }
-    return invalid(error, "consistency", text, "'session', 'strong' or 'eventual'");
+    int found = text_find_any_case("session strong eventual", text, strlen(text));
+    if (found < 0)
+        return invalid(error, "consistency", text, "'session', 'strong' or 'eventual'");
+    *index = found;
+    return true;
 }
 
 bool

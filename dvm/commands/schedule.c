@@ -9,6 +9,8 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/text.h"
+
 enum {
     MINUTE = 60,
     DAY = 86400,
@@ -29,19 +31,6 @@ typedef struct Cron {
     bool either_day; /* both kinds of day are restricted, and then one match is enough */
 } Cron;
 
-/* Whether the first `length` bytes of `word` are one of the space-separated `spellings`. */
-static bool
-spelled(const char *spellings, const char *word, size_t length)
-{
-    for (const char *s = spellings; *s; s += strspn(s, " ")) {
-        size_t size = strcspn(s, " ");
-        if (size == length && strncasecmp(s, word, length) == 0)
-            return true;
-        s += size;
-    }
-    return false;
-}
-
 static double
 unit_seconds(const char *word, size_t length)
 {
@@ -57,7 +46,7 @@ unit_seconds(const char *word, size_t length)
         {"w week weeks", 604800},
     };
     for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (spelled(units[i].spellings, word, length))
+        if (text_find_any_case(units[i].spellings, word, length) >= 0)
             return units[i].seconds;
     return 0;
 }
@@ -144,7 +133,7 @@ read_cron(const char *text, Cron *cron)
         {"@monthly", "0 0 1 * *"}, {"@yearly @annually", "0 0 1 1 *"},
     };
     for (size_t i = 0; i < sizeof nicknames / sizeof *nicknames; i++)
-        if (spelled(nicknames[i][0], text, strlen(text)))
+        if (text_find_any_case(nicknames[i][0], text, strlen(text)) >= 0)
             text = nicknames[i][1];
     *cron = (Cron){0};
     if (!read_field(&text, (Field){0, 59, NULL}, &cron->minutes) ||

@@ -95,11 +95,17 @@ expect(Parser *parser, const char *phrase)
 }
 
 static bool
+is_name(Token token)
+{
+    return token.kind == TOKEN_QUOTED ? token.length > strlen("\"\"")
+                                      : token.kind == TOKEN_WORD && !token_is(token, "AS");
+}
+
+static bool
 parse_name(Parser *parser, const char **name)
 {
     Token token = parser->token;
-    if ((token.kind != TOKEN_WORD || token_is(token, "AS")) &&
-        (token.kind != TOKEN_QUOTED || token.length == 2))
+    if (!is_name(token))
         return expected(parser, "a name");
     *name = token_value(parser->error->arena, token);
     advance(parser);
@@ -252,8 +258,7 @@ parse_role(Parser *parser, const char **expression)
     Token token = parser->token;
     if (!parse_name(parser, expression))
         return false;
-    if (!token_is(token, "current_user") && !token_is(token, "current_role") &&
-        !token_is(token, "session_user"))
+    if (!token_is_among(token, "current_user current_role session_user"))
         *expression = sql_format(parser->error->arena, "%L", *expression);
     return true;
 }
@@ -319,8 +324,7 @@ is_view_refresh(Parser parser)
 {
     accept(&parser, "CONCURRENTLY");
     for (int part = 0; part == 0 || (part == 1 && accept(&parser, ".")); part++, advance(&parser))
-        if ((parser.token.kind != TOKEN_WORD || token_is(parser.token, "AS")) &&
-            (parser.token.kind != TOKEN_QUOTED || parser.token.length == 2))
+        if (!is_name(parser.token))
             return false;
     (void)(accept(&parser, "WITH DATA") || accept(&parser, "WITH NO DATA"));
     return at_end(&parser);

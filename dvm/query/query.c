@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 void
 span_holes(Arena *arena, Span span, List *holes)
 {
@@ -28,22 +30,10 @@ span_hole(Span span, HoleKind kind)
     return hole && hole->kind == kind && hole->text.count == span.count ? hole : NULL;
 }
 
-static bool
-text_among(const char *text, size_t length, const char *names)
-{
-    for (; *names; names += strspn(names, " ")) {
-        size_t size = strcspn(names, " ");
-        if (size == length && memcmp(names, text, length) == 0)
-            return true;
-        names += size;
-    }
-    return false;
-}
-
 bool
 name_among(const char *name, const char *names)
 {
-    return text_among(name, strlen(name), names);
+    return text_find(names, name, strlen(name)) >= 0;
 }
 
 bool
@@ -59,7 +49,7 @@ span_binary(Span span, const char *operators, Span *left, Span *right)
     *left = span_slice(span, 0, at);
     *right = span_from(span, at + 1);
     /* Rows are compared field by field, which is not the operator of any one type. */
-    return text_among(token.start, token.length, operators) && !span_is(*left, 0, "ROW");
+    return text_find(operators, token.start, token.length) >= 0 && !span_is(*left, 0, "ROW");
 }
 
 int

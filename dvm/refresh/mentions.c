@@ -1,8 +1,6 @@
 /* Finds the names by which SQL may reach tables and functions. */
 #include "dvm/refresh/mentions.h"
 
-#include <string.h>
-
 typedef struct Scan {
     Lexer lexer;
     Token token; /* the next one */
@@ -27,12 +25,6 @@ skip(Scan *scan, const char *word)
     return found;
 }
 
-static bool
-is_name(Token token)
-{
-    return token.kind == TOKEN_WORD || token.kind == TOKEN_QUOTED;
-}
-
 /* Given the first part of a name, which has been taken. */
 static Token
 finish_name(Scan *scan, Token name)
@@ -41,7 +33,7 @@ finish_name(Scan *scan, Token name)
         if (token_is(name, "u") && token_is(scan->token, "&") &&
             scan->token.start == name.start + 1)
             scan->visit(scan->context, name, USE_ANYTHING);
-        if (!skip(scan, ".") || !is_name(scan->token))
+        if (!skip(scan, ".") || !token_is_name(scan->token))
             return name;
 
         name = take(scan);
@@ -53,7 +45,7 @@ take_target(Scan *scan, Use use)
 {
     if (skip(scan, "only"))
         skip(scan, "(");
-    Token target = is_name(scan->token) ? finish_name(scan, take(scan)) : (Token){0};
+    Token target = token_is_name(scan->token) ? finish_name(scan, take(scan)) : (Token){0};
     if (target.length)
         scan->visit(scan->context, target, use);
     return target;
@@ -63,7 +55,7 @@ static void
 take_copy(Scan *scan)
 {
     skip(scan, "binary");
-    if (!is_name(scan->token))
+    if (!token_is_name(scan->token))
         return;
     Token table = finish_name(scan, take(scan));
     if (skip(scan, "("))
@@ -105,8 +97,7 @@ precedes_table(Token token)
 {
     if (token.kind == TOKEN_SYMBOL)
         return *token.start == ',' || *token.start == '(';
-    return token_is(token, "from") || token_is(token, "join") || token_is(token, "table") ||
-           token_is(token, "using") || token_is(token, "only");
+    return token_is_among(token, "from join table using only");
 }
 
 void
@@ -119,7 +110,7 @@ mentions_find(Lexer lexer, MentionVisitor *visit, void *context)
         token = take(&scan);
         if (token_is(token, "execute"))
             visit(context, scan.token, USE_EXECUTE);
-        if (!is_name(token) || take_write(&scan, before, token, &target))
+        if (!token_is_name(token) || take_write(&scan, before, token, &target))
             continue;
         Token name = finish_name(&scan, token);
         if (precedes_table(before))

@@ -2,6 +2,7 @@
 #include "proxy/dml/footprint.h"
 
 #include "base/sql.h"
+#include "base/text.h"
 #include "proxy/dml/rewrite.h"
 
 typedef struct Skim {
@@ -14,41 +15,30 @@ typedef struct Skim {
     bool is_logged;
 } Skim;
 
-static bool
-is_among(Token token, const char *words)
-{
-    for (size_t length; token.kind == TOKEN_WORD && *words;
-         words += length + (words[length] != 0)) {
-        length = strcspn(words, " ");
-        if (length == token.length && strncasecmp(words, token.start, length) == 0)
-            return true;
-    }
-    return false;
-}
-
 Verb
 footprint_verb(Piece piece)
 {
     Lexer lexer = lexer_start(piece.tokens, piece.length);
     Token word = lexer_next(&lexer);
-    if (is_among(word, "select table values"))
+    if (token_is_among(word, "select table values"))
         return VERB_QUERY;
-    if (is_among(word, "insert update delete with"))
+    if (token_is_among(word, "insert update delete with"))
         return VERB_WRITE;
-    if (is_among(word, "begin start"))
+    if (token_is_among(word, "begin start"))
         return VERB_BEGIN;
-    if (is_among(word, "set show reset lock savepoint release listen unlisten notify fetch move"))
+    if (token_is_among(word,
+                       "set show reset lock savepoint release listen unlisten notify fetch move"))
         return VERB_QUIET;
-    if (is_among(word, "create alter drop grant revoke truncate refresh do reassign import"))
+    if (token_is_among(word, "create alter drop grant revoke truncate refresh do reassign import"))
         return VERB_DEFINE;
-    if (is_among(word, "deallocate discard"))
+    if (token_is_among(word, "deallocate discard"))
         return VERB_DEALLOCATE;
     Token second = lexer_next(&lexer);
     Token third = lexer_next(&lexer);
     if (token_is(word, "prepare"))
         return token_is(second, "transaction") && third.kind == TOKEN_STRING ? VERB_END
                                                                              : VERB_PREPARE;
-    if (!is_among(word, "commit end rollback abort") || token_is(second, "prepared"))
+    if (!token_is_among(word, "commit end rollback abort") || token_is(second, "prepared"))
         return VERB_RUN;
     return token_is(second, "to") || token_is(third, "to") ? VERB_QUIET : VERB_END;
 }
@@ -75,15 +65,6 @@ footprint_assume(const Atlas *atlas, Footprint *footprint)
     *footprint = (Footprint){.verb = VERB_RUN, .looks = true, .changes = true};
     if (atlas)
         add_effect(footprint, &atlas->anything, false);
-}
-
-static bool
-is_ascii(const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if (text[i] & 0x80)
-            return false;
-    return true;
 }
 
 static Lexer
@@ -128,7 +109,7 @@ visit(void *context, Token name, Use use)
     }
     /* The atlas is in UTF8. */
     if (use == USE_ANYTHING ||
-        (!is_ascii(name.start, name.length) && !splitter_is_utf8(skim->reading->rules))) {
+        (!text_is_ascii(name.start, name.length) && !splitter_is_utf8(skim->reading->rules))) {
         add_effect(footprint, &atlas->anything, false);
         return;
     }
@@ -170,10 +151,11 @@ skim_definition(Skim *skim, Lexer whole)
     Token first = lexer_next(&lexer);
     Token kind = lexer_next(&lexer);
     bool temporary = false;
-    for (; is_among(kind, "global local temp temporary unlogged unique"); kind = lexer_next(&lexer))
-        temporary |= is_among(kind, "temp temporary");
+    for (; token_is_among(kind, "global local temp temporary unlogged unique");
+         kind = lexer_next(&lexer))
+        temporary |= token_is_among(kind, "temp temporary");
     bool creates = token_is(first, "create");
-    if (token_is(first, "truncate") || (creates && is_among(kind, "table materialized")))
+    if (token_is(first, "truncate") || (creates && token_is_among(kind, "table materialized")))
         mentions_find(whole, visit, skim);
     skim->in_block = token_is(first, "do");
     lexer = whole;
@@ -184,7 +166,7 @@ skim_definition(Skim *skim, Lexer whole)
         !creates || !(token_is(kind, "index") || (temporary && token_is(kind, "table")));
     footprint->unsettles = footprint->defines && skim->reading->atlas &&
                            !token_is(first, "truncate") &&
-                           (is_among(first, "drop grant revoke reassign") ||
+                           (token_is_among(first, "drop grant revoke reassign") ||
                             (!skim->in_block && names_any_word(skim->reading->atlas, whole, true)));
 }
 
@@ -192,11 +174,12 @@ static void
 skim_settings(Lexer lexer, Footprint *footprint)
 {
     Token first = lexer_next(&lexer);
-    footprint->configures = is_among(first, "reset discard");
-    for (Token token; is_among(first, "set begin start") && (token = lexer_next(&lexer)).length;) {
+    footprint->configures = token_is_among(first, "reset discard");
+    for (Token token;
+         token_is_among(first, "set begin start") && (token = lexer_next(&lexer)).length;) {
         char name[NAME_SIZE];
         token_spell(token, name);
-        footprint->repeatable |= is_among(token, "repeatable serializable");
+        footprint->repeatable |= token_is_among(token, "repeatable serializable");
         footprint->configures |= strcasestr(name, "freshet") ||
                                  strstr(name, "default_transaction") ||
                                  token_is(token, "characteristics");
@@ -218,16 +201,15 @@ footprint_skim(const Reading *reading, Piece piece, Footprint *footprint)
     else if (footprint->verb != VERB_PREPARE)
         mentions_find(lexer, visit, &skim);
     /* What COMMIT PREPARED commits is not known. */
-    if (footprint->verb == VERB_RUN && reading->atlas && token_is(lexer_next(&lexer), "commit")) {
+    if (footprint->verb == VERB_RUN && reading->atlas && token_is(lexer_next(&lexer), "commit"))
         add_any_write(footprint, reading->atlas);
-    }
 }
 
 static bool
 parse(Arena *arena, const Reading *reading, Piece piece, Parsed *parsed)
 {
     return !reading->rules.backslash_escapes &&
-           (splitter_is_utf8(reading->rules) || is_ascii(piece.tokens, piece.length)) &&
+           (splitter_is_utf8(reading->rules) || text_is_ascii(piece.tokens, piece.length)) &&
            parser_read(arena, piece.tokens, piece.length, parsed);
 }
 
@@ -244,7 +226,7 @@ static bool
 may_rewrite(const Reading *reading, const Word *table)
 {
     for (int i = 0; i < table->key.count && !splitter_is_utf8(reading->rules); i++)
-        if (!is_ascii(table->key.items[i], strlen(table->key.items[i])))
+        if (!text_is_ascii(table->key.items[i], strlen(table->key.items[i])))
             return false;
     return list_find(&table->blind, reading->login) < 0;
 }

@@ -37,8 +37,7 @@ is_shallow(const char *text, size_t length)
             base -= run;
         } else if (token_is(token, ",")) {
             run = 0;
-        } else if (token_is(token, "union") || token_is(token, "intersect") ||
-                   token_is(token, "except")) {
+        } else if (token_is_among(token, "union intersect except")) {
             base++;
         }
         if (base + run > DEEPEST)

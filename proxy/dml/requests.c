@@ -37,8 +37,7 @@ follow_registry(Session *session, Piece piece)
     Token name = lexer_next(&lexer);
     Lexer ahead = lexer;
     Token next = lexer_next(&ahead);
-    if (token_is(name, "prepare") && (next.kind == TOKEN_WORD || next.kind == TOKEN_QUOTED) &&
-        token_is(verb, "deallocate"))
+    if (token_is(name, "prepare") && token_is_name(next) && token_is(verb, "deallocate"))
         name = next;
     char spelled[NAME_SIZE];
     token_spell(name, spelled);

@@ -79,7 +79,7 @@ should_probe(const Session *session, const char *text, const Survey *survey)
     Token first = lexer_next(&lexer);
     return session->tracker.status == TRANSACTION_IDLE ||
            (session->tracker.status == TRANSACTION_OPEN && survey->commits_early &&
-            !token_is(first, "set") && !token_is(first, "lock") && !token_is(first, "begin"));
+            !token_is_among(first, "set lock begin"));
 }
 
 static bool

@@ -4,6 +4,7 @@
 #include "base/lexer.h"
 #include "base/list.h"
 #include "base/sql.h"
+#include "base/text.h"
 #include "tests/unit/unit.h"
 
 TEST(arena_memory_is_zeroed_aligned_and_separate)
@@ -101,6 +102,16 @@ TEST(token_values_lose_their_quotes)
     }
 }
 
+TEST(a_word_is_found_only_whole)
+{
+    assert_int_equal(text_find("one || three", "three more", 5), 2);
+    assert_int_equal(text_find("one two", BYTES("TWO")), -1);
+    assert_int_equal(text_find_any_case("one|two", BYTES("TWO")), 1);
+    assert_int_equal(text_find("one two", BYTES("on")), -1);
+    assert_int_equal(text_find("one two", BYTES("one two")), -1);
+    assert_int_equal(text_find("one two", BYTES("")), -1);
+}
+
 int
 main(void)
 {
@@ -111,6 +122,7 @@ main(void)
         RUN(sql_values_cannot_leave_their_quotes),
         RUN(lexer_cuts_where_the_server_does),
         RUN(token_values_lose_their_quotes),
+        RUN(a_word_is_found_only_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
