@@ -4,7 +4,7 @@
 
 #include "cli/print.h"
 #include "cli/subcommands.h"
-#include "proxy/session/splitter.h"
+#include "proxy/dml/splitter.h"
 
 static void
 print_rows(Arena *arena, const char *const *columns, const bool *numeric, const DbRows *rows)

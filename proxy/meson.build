@@ -21,11 +21,11 @@ proxy = declare_dependency(
   link_with: static_library('proxy', metrics_sql,
     files(
       'dml/amend.c', 'dml/footprint.c', 'dml/ledger.c', 'dml/parser.c', 'dml/prepared.c',
-      'dml/requests.c', 'dml/rewrite.c', 'dml/twin.c',
+      'dml/rewrite.c', 'dml/splitter.c',
       'net/address.c', 'net/conninfo.c', 'net/dial.c', 'net/listener.c',
       'net/route.c', 'net/stream.c', 'net/takeover.c', 'net/tls.c', 'net/wait.c',
       'session/intercept.c', 'session/keys.c', 'session/placeholder.c', 'session/relay.c',
-      'session/session.c', 'session/splitter.c',
+      'session/requests.c', 'session/session.c', 'session/twin.c',
       'login/attempt.c', 'login/auth.c', 'login/bridge.c', 'login/greeting.c', 'login/login.c',
       'statements/answer.c', 'statements/control.c', 'statements/disguise.c',
       'statements/extended.c', 'statements/held.c', 'statements/lent_db.c', 'statements/loan.c',

@@ -4,7 +4,7 @@
 
 #include "dvm/refresh/atlas.h"
 #include "proxy/dml/prepared.h"
-#include "proxy/session/splitter.h"
+#include "proxy/dml/splitter.h"
 
 /* What kind of statement it is, by its first words. */
 typedef enum {

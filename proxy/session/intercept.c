@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "proxy/dml/requests.h"
+#include "proxy/session/requests.h"
 
 enum {
     NAMES_SIZE = 10000 /* the server's limit on messages that hold only a name */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "protocol/message.h"
-#include "proxy/dml/requests.h"
+#include "proxy/session/requests.h"
 
 enum {
     LARGEST_READ_REPLY = 1024

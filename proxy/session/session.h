@@ -9,9 +9,9 @@
 #include "protocol/tracker.h"
 #include "proxy/dml/amend.h"
 #include "proxy/dml/ledger.h"
+#include "proxy/dml/splitter.h"
 #include "proxy/session/context.h"
 #include "proxy/session/placeholder.h"
-#include "proxy/session/splitter.h"
 
 typedef struct Session {
     Context *context;

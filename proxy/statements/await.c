@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/sql.h"
 #include "protocol/message.h"
-#include "proxy/dml/requests.h"
+#include "proxy/session/requests.h"
 #include "proxy/statements/disguise.h"
 #include "proxy/statements/policy.h"
 

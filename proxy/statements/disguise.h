@@ -6,7 +6,7 @@
 #define PROXY_STATEMENTS_DISGUISE_H
 
 #include "dvm/commands/command.h"
-#include "proxy/session/splitter.h"
+#include "proxy/dml/splitter.h"
 
 /* As command_run, for a session in any encoding. */
 bool disguise_run(const CommandSettings *settings, Db *db, TextRules rules, const char *text,

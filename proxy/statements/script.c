@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "protocol/message.h"
-#include "proxy/dml/requests.h"
+#include "proxy/session/requests.h"
 #include "proxy/statements/answer.h"
 #include "proxy/statements/await.h"
 #include "proxy/statements/control.h"

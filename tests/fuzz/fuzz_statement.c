@@ -2,7 +2,7 @@
 #include <libpq-fe.h>
 
 #include "dvm/commands/statement.h"
-#include "proxy/session/splitter.h"
+#include "proxy/dml/splitter.h"
 #include "proxy/statements/control.h"
 #include "tests/fuzz/fuzz.h"
 

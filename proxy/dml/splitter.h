@@ -1,6 +1,6 @@
 /* Cuts a query string into statements where the server would, in time linear in its length. */
-#ifndef PROXY_SESSION_SPLITTER_H
-#define PROXY_SESSION_SPLITTER_H
+#ifndef PROXY_DML_SPLITTER_H
+#define PROXY_DML_SPLITTER_H
 
 #include "base/lexer.h"
 #include "dvm/commands/statement.h"

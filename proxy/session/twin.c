@@ -1,5 +1,5 @@
 /* Binds a rewritten twin in place of a prepared statement. */
-#include "proxy/dml/twin.h"
+#include "proxy/session/twin.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
  * their keys, and picks out the reads that may have to wait. Each function may be called again for
  * the same request, and has no effect until it says to pass it on or to replace it.
  */
-#ifndef PROXY_DML_REQUESTS_H
-#define PROXY_DML_REQUESTS_H
+#ifndef PROXY_SESSION_REQUESTS_H
+#define PROXY_SESSION_REQUESTS_H
 
 #include "proxy/session/intercept.h"
 

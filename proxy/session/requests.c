@@ -1,11 +1,11 @@
 /* Examines the requests that are passed on. */
-#include "proxy/dml/requests.h"
+#include "proxy/session/requests.h"
 
 #include <stdlib.h>
 
 #include "protocol/message.h"
 #include "proxy/dml/rewrite.h"
-#include "proxy/dml/twin.h"
+#include "proxy/session/twin.h"
 
 static const Piece UNREAD = {.tokens = ""};
 

@@ -3,8 +3,8 @@
  * it its own types, description and errors. If the statement must log its keys, then a rewritten
  * twin is bound in its place.
  */
-#ifndef PROXY_DML_TWIN_H
-#define PROXY_DML_TWIN_H
+#ifndef PROXY_SESSION_TWIN_H
+#define PROXY_SESSION_TWIN_H
 
 #include "proxy/session/session.h"
 

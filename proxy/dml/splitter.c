@@ -1,5 +1,5 @@
 /* Cuts a query string into statements where the server would. */
-#include "proxy/session/splitter.h"
+#include "proxy/dml/splitter.h"
 
 #include <libpq-fe.h>
 #include <stdlib.h>

@@ -1,0 +1,50 @@
+"""Folders depend on each other in one direction, as docs/architecture.md and docs/proxy.md say."""
+
+import re
+from pathlib import PurePath
+
+from harness import ROOT
+
+# Each folder may include from those beside it, and from whatever they may include.
+USES = {
+    "base": [],
+    "conf": ["base"],
+    "protocol": ["base"],
+    "dvm/db": ["base"],
+    "dvm/query": ["dvm/db"],
+    "dvm/plan": ["dvm/query"],
+    "dvm/rules": ["dvm/plan"],
+    "dvm/capture": ["dvm/db"],
+    "dvm/catalog": ["dvm/db"],
+    "dvm/commands": ["dvm/rules", "dvm/capture", "dvm/catalog"],
+    "dvm/refresh": ["dvm/commands"],
+    "proxy/net": ["conf", "protocol"],
+    "proxy/dml": ["conf", "protocol", "dvm/refresh"],
+    "proxy/session": ["proxy/net", "proxy/dml"],
+    "proxy/login": ["proxy/session"],
+    "proxy/statements": ["proxy/session"],
+    "proxy/metrics": ["proxy/session"],
+    "proxy": ["proxy/login", "proxy/statements", "proxy/metrics"],
+    "cli": ["proxy"],
+}
+TOP_FOLDERS = sorted({folder.split("/")[0] for folder in USES})
+
+
+def reach(folder):
+    return {folder}.union(*map(reach, USES[folder]))
+
+
+def test_includes_go_one_way():
+    sources = [path.relative_to(ROOT)
+               for top in TOP_FOLDERS for path in (ROOT / top).rglob("*.[ch]")]
+    assert {str(source.parent) for source in sources} == set(USES)
+    assert not [
+        f"{source} includes {header}" for source in sources
+        for header in re.findall(r'^#include "(.*)"', (ROOT / source).read_text(), re.MULTILINE)
+        if PurePath(header).name != "embedded.h"  # the build makes it from the .sql files
+        and str(PurePath(header).parent) not in reach(str(source.parent))]
+
+
+def test_clang_tidy_sees_the_headers_of_every_folder():
+    pattern = re.search(r"HeaderFilterRegex: '(.*)'", (ROOT / ".clang-tidy").read_text())[1]
+    assert not [top for top in TOP_FOLDERS if not re.search(pattern, f"../{top}/name.h")]
