@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/print.h"
 #include "cli/subcommands.h"
+#include "conf/help.h"
 #include "dvm/capture/log.h"
 #include "proxy/net/conninfo.h"
 
@@ -64,7 +65,7 @@ run(const Settings *settings, Error *error)
 {
     if (settings->help.number || settings->version.number) {
         if (settings->help.number)
-            settings_print_help(stdout);
+            help_print(stdout);
         else
             (void)puts("freshet " FRESHET_VERSION);
         return EXIT_SUCCESS;

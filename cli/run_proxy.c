@@ -66,10 +66,10 @@ schedule_and_serve(Context *context, Entrances *entrances, Error *error)
 static bool
 open_entrances(const Settings *settings, Entrances *entrances, Error *error)
 {
-    Settings for_metrics = *settings;
-    for_metrics.listen = settings->metrics;
-    return listeners_open(settings, &entrances->clients, error) &&
-           (!settings->metrics.text || listeners_open(&for_metrics, &entrances->scrapers, error));
+    bool take_over = settings->takeover.number;
+    return listeners_open(&settings->listen, take_over, &entrances->clients, error) &&
+           (!settings->metrics.text ||
+            listeners_open(&settings->metrics, take_over, &entrances->scrapers, error));
 }
 
 int

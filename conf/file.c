@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <iconv.h>
 #include <ini.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 

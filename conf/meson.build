@@ -7,5 +7,5 @@ conf_dependencies = [base, inih]
 conf = declare_dependency(
   dependencies: conf_dependencies,
   link_with: static_library('conf',
-    files('definitions.c', 'file.c', 'settings.c'),
+    files('definitions.c', 'file.c', 'help.c', 'settings.c'),
     dependencies: conf_dependencies))

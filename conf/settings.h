@@ -2,8 +2,6 @@
 #ifndef CONF_SETTINGS_H
 #define CONF_SETTINGS_H
 
-#include <stdio.h>
-
 #include "base/error.h"
 #include "base/list.h"
 
@@ -80,7 +78,5 @@ const Setting *settings_consistency(const Settings *settings, const char *role);
 
 /* Begins the error's message with where the setting was given. Returns false. */
 bool settings_blame(const Setting *setting, Error *error);
-
-void settings_print_help(FILE *output);
 
 #endif

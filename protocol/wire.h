@@ -14,7 +14,6 @@ enum {
 typedef enum {
     REQUEST_BIND = 'B',
     REQUEST_CLOSE = 'C',
-    REQUEST_COPY_DATA = 'd',
     REQUEST_COPY_DONE = 'c',
     REQUEST_COPY_FAIL = 'f',
     REQUEST_DESCRIBE = 'D',

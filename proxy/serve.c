@@ -205,17 +205,6 @@ drain(Server *server)
 }
 
 static void
-announce_metrics(const List *scrapers)
-{
-    for (int i = 0; i < scrapers->count; i++) {
-        Listener *listener = scrapers->items[i];
-        takeover_complete(&listener->sockets);
-        listener->shared = false;
-        log_write(LOG_INFO, "serving metrics on %s", listener->text);
-    }
-}
-
-static void
 run_server(Server *server, Arena *arena)
 {
     Entrances *entrances = server->entrances;
@@ -223,8 +212,8 @@ run_server(Server *server, Arena *arena)
     list_extend(arena, &server->listeners, &entrances->scrapers);
     size_t count = (size_t)server->listeners.count * POLLED_PER_LISTENER + 1;
     struct pollfd *polled = arena_alloc(arena, count * sizeof *polled);
-    announce_metrics(&entrances->scrapers);
-    listeners_announce(&entrances->clients);
+    listeners_announce(&entrances->scrapers, "serving metrics");
+    listeners_announce(&entrances->clients, "listening");
     while (server->phase == PHASE_SERVING)
         serve_once(server, polled);
     listeners_close(&entrances->clients);

@@ -1,5 +1,4 @@
 /* Reads the clauses of a query. */
-#include <string.h>
 
 #include "dvm/query/reading.h"
 

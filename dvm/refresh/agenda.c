@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -141,40 +142,55 @@ find_ancestors(Arena *arena, Entry *entry, const Entry *from, List *seen)
     }
 }
 
+static void
+inherit(Arena *arena, Entry *entry)
+{
+    List seen = {0};
+    list_add(arena, &seen, entry);
+    tables_add(&entry->followers, entry->slot);
+    find_ancestors(arena, entry, entry, &seen);
+    for (int i = 0; !entry->immediate && i < entry->ancestors.count; i++) {
+        const Entry *ancestor = entry->ancestors.items[i];
+        entry->frozen |= ancestor->frozen;
+        entry->awaited &= !ancestor->polled;
+    }
+    entry->awaited &= !entry->polled;
+}
+
 /* A table that follows commits makes its ancestors do so, whatever their own schedules. */
 static void
-inherit(Agenda *agenda)
+hurry_ancestors(const Entry *entry)
 {
-    for (int i = 0; i < agenda->tables.count; i++) {
-        Entry *entry = agenda->tables.items[i];
-        List seen = {0};
-        list_add(agenda->arena, &seen, entry);
-        tables_add(&entry->followers, entry->slot);
-        find_ancestors(agenda->arena, entry, entry, &seen);
-        for (int j = 0; j < entry->ancestors.count; j++) {
-            const Entry *ancestor = entry->ancestors.items[j];
-            entry->frozen |= ancestor->frozen && !entry->immediate;
-            entry->awaited &= !ancestor->polled || entry->immediate;
-        }
-        entry->awaited &= !entry->polled;
+    if (!entry->follows || entry->frozen || entry->immediate)
+        return;
+    for (int i = 0; i < entry->ancestors.count; i++)
+        ((Entry *)entry->ancestors.items[i])->follows = true;
+}
+
+/* An immediate table hurries no ancestor, and is as fresh as those that follow commits anyway. */
+static void
+keep_awaited_ancestors(Arena *arena, Entry *entry)
+{
+    List all = entry->ancestors;
+    entry->ancestors = (List){0};
+    for (int i = 0; i < all.count; i++) {
+        const Entry *ancestor = all.items[i];
+        if (ancestor->awaited && !ancestor->frozen)
+            list_add(arena, &entry->ancestors, ancestor);
     }
-    for (int i = 0; i < agenda->tables.count; i++) {
-        const Entry *entry = agenda->tables.items[i];
-        for (int j = 0;
-             entry->follows && !entry->frozen && !entry->immediate && j < entry->ancestors.count;
-             j++)
-            ((Entry *)entry->ancestors.items[j])->follows = true;
-    }
-    /* An immediate table hurries none of its ancestors, and is as fresh as those that follow
-     * commits. */
-    for (int i = 0; i < agenda->tables.count; i++) {
-        Entry *entry = agenda->tables.items[i];
-        List all = entry->ancestors;
+}
+
+static void
+trace_ancestry(Agenda *agenda)
+{
+    const List *tables = &agenda->tables;
+    for (int i = 0; i < tables->count; i++)
+        inherit(agenda->arena, tables->items[i]);
+    for (int i = 0; i < tables->count; i++) {
+        Entry *entry = tables->items[i];
+        hurry_ancestors(entry);
         if (entry->immediate)
-            entry->ancestors = (List){0};
-        for (int j = 0; entry->immediate && j < all.count; j++)
-            if (((Entry *)all.items[j])->awaited && !((Entry *)all.items[j])->frozen)
-                list_add(agenda->arena, &entry->ancestors, all.items[j]);
+            keep_awaited_ancestors(agenda->arena, entry);
     }
 }
 
@@ -213,7 +229,7 @@ agenda_load(Db *db, Board *board, Agenda *agenda)
     assign_slots(&fresh, board);
     for (int i = 0; i < tables.count; i++)
         link_sources(&fresh, fresh.tables.items[i], db_cell(&tables, i, TABLE_SOURCES));
-    inherit(&fresh);
+    trace_ancestry(&fresh);
     for (int i = 0; i < tables.count; i++) {
         Entry *entry = fresh.tables.items[i];
         if (entry->follows && !entry->polled && entry->is.due > clock_now())

@@ -3,6 +3,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "dvm/embedded.h"
 #include "dvm/refresh/agenda.h"
@@ -134,6 +135,21 @@ seed(Builder *builder, Word *word, const Entry *entry, const char *kind)
         tables_join(&builder->atlas->by_proxy, &entry->followers);
 }
 
+/* Each use of the word leads to each use of the other, or if none is listed, to the same use. */
+static void
+add_edges(Builder *builder, Word *word, const char *const *fact)
+{
+    bool routed = strcmp(fact[FACT_KIND], "routes") == 0;
+    const Word *other = word_for(builder, fact[FACT_OTHER]);
+    for (const char *from = fact[FACT_USES]; *from; from++) {
+        const char same[] = {*from, '\0'};
+        Use use = use_of(*from);
+        for (const char *to = *fact[FACT_OTHER_USES] ? fact[FACT_OTHER_USES] : same; *to; to++)
+            add_edge(builder, (Edge){&word->effects[use], &other->effects[use_of(*to)],
+                                     .reads = use == USE_READ, .routed = routed});
+    }
+}
+
 static void
 read_fact(Builder *builder, const Agenda *agenda, const char *const *fact)
 {
@@ -142,13 +158,7 @@ read_fact(Builder *builder, const Agenda *agenda, const char *const *fact)
     const char *other = fact[FACT_OTHER];
     Word *word = word_for(builder, fact[FACT_NAME]);
     if (strcmp(kind, "leads") == 0 || strcmp(kind, "routes") == 0) {
-        for (const char *from = fact[FACT_USES]; *from; from++)
-            for (const char *to = *fact[FACT_OTHER_USES] ? fact[FACT_OTHER_USES]
-                                                         : (char[]){*from, 0};
-                 *to; to++)
-                add_edge(builder, (Edge){&word->effects[use_of(*from)],
-                                         &word_for(builder, other)->effects[use_of(*to)],
-                                         *from == 'r', *kind == 'r'});
+        add_edges(builder, word, fact);
     } else if (strcmp(kind, "body") == 0) {
         builder->caller = &word->effects[USE_CALL];
         builder->may_write = *fact[FACT_USES];

@@ -109,15 +109,19 @@ pacing_take_news(Agenda *agenda, Board *board, const News *news)
     }
 }
 
+/* A lone parent that follows commits keeps up by itself, so it is not refreshed with the table. */
+static bool
+trails_one_parent(const Entry *entry)
+{
+    return entry->derived && entry->follows && entry->parents.count == 1;
+}
+
 double
 pacing_start_time(const Entry *entry)
 {
     for (int i = 0; !entry->immediate && i < entry->ancestors.count; i++) {
         const Entry *ancestor = entry->ancestors.items[i];
-        if (ancestor->is.running &&
-            !(entry->derived && entry->follows && entry->parents.count == 1))
-            return INFINITY;
-        if (ancestor->is.failures)
+        if (ancestor->is.failures || (ancestor->is.running && !trails_one_parent(entry)))
             return INFINITY;
     }
     if (entry->is.running || entry->frozen)
@@ -175,10 +179,7 @@ pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double no
             table->is.untrimmed = false;
         }
     }
-    /* A lone parent that follows commits keeps up by itself, and a recomputed one is not hurried.
-     */
-    bool alone =
-        entry->immediate || (entry->derived && entry->follows && entry->parents.count == 1);
+    bool alone = entry->immediate || trails_one_parent(entry);
     for (int i = 0; !alone && i < entry->ancestors.count; i++)
         add_part(arena, board, entry->ancestors.items[i], now, &task);
     if (alone)

@@ -5,6 +5,7 @@
 #include "dvm/refresh/probe.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/sql.h"

@@ -2,6 +2,7 @@
 #include "dvm/refresh/task.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"

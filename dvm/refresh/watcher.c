@@ -2,10 +2,12 @@
 #include "dvm/refresh/watcher.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/sql.h"
+#include "dvm/catalog/catalog.h"
 #include "dvm/embedded.h"
 #include "dvm/refresh/pacing.h"
 #include "dvm/refresh/probe.h"

@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 
-#include "dvm/catalog/catalog.h"
 #include "dvm/refresh/scheduler.h"
 
 /* The mutex guards whatever two of its threads can see, other than a board. */

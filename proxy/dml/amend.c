@@ -2,6 +2,7 @@
 #include "proxy/dml/amend.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "protocol/message.h"
 #include "proxy/dml/rewrite.h"

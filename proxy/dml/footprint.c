@@ -1,6 +1,8 @@
 /* Works out what a client's statement may do to the stream tables. */
 #include "proxy/dml/footprint.h"
 
+#include <string.h>
+
 #include "base/sql.h"
 #include "base/text.h"
 #include "proxy/dml/rewrite.h"
@@ -183,8 +185,8 @@ skim_settings(Lexer lexer, Footprint *footprint)
         footprint->configures |= strcasestr(name, "freshet") ||
                                  strstr(name, "default_transaction") ||
                                  token_is(token, "characteristics");
-        footprint->sets[0] |= footprint->configures && strcasestr(name, "consistency");
-        footprint->sets[1] |= footprint->configures && strcasestr(name, "max_wait");
+        footprint->sets_consistency |= footprint->configures && strcasestr(name, "consistency");
+        footprint->sets_max_wait |= footprint->configures && strcasestr(name, "max_wait");
     }
 }
 

@@ -30,10 +30,11 @@ typedef struct Footprint {
     bool looks;   /* it names something to read or call */
     bool changes; /* it names something to write to */
 
-    bool defines;    /* it may change what a stream table's query means */
-    bool unsettles;  /* or what the atlas should say */
-    bool configures; /* it may change Freshet's settings */
-    bool sets[2];    /* it is a SET of freshet.consistency, or of freshet.max_wait */
+    bool defines;          /* it may change what a stream table's query means */
+    bool unsettles;        /* or what the atlas should say */
+    bool configures;       /* it may change Freshet's settings */
+    bool sets_consistency; /* by SET, so that SHOW can tell the value */
+    bool sets_max_wait;
     bool repeatable; /* it asks for a transaction with one snapshot */
 } Footprint;
 

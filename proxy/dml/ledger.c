@@ -81,8 +81,8 @@ follow_transaction(Ledger *ledger, const Footprint *footprint)
     transaction->repeatable |= footprint->repeatable;
     transaction->committed &= !footprint->repeatable;
     transaction->has_snapshot |= footprint->verb < VERB_DEALLOCATE;
-    for (int i = 0; i < 2; i++)
-        transaction->sets[i] |= footprint->sets[i];
+    transaction->sets_consistency |= footprint->sets_consistency;
+    transaction->sets_max_wait |= footprint->sets_max_wait;
 }
 
 void

@@ -16,7 +16,8 @@ typedef struct Transaction {
     bool repeatable; /* it is known to keep its first snapshot */
     bool committed;  /* it is known to be READ COMMITTED */
 
-    bool sets[2]; /* as in Footprint */
+    bool sets_consistency; /* as in Footprint */
+    bool sets_max_wait;
 } Transaction;
 
 /* freshet.consistency and freshet.max_wait. */

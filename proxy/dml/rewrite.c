@@ -100,7 +100,7 @@ rewrite_plan(Arena *arena, const char *text, size_t offset, size_t length, const
     return true;
 }
 
-char *
+const char *
 rewrite_apply(Arena *arena, const char *text, const List *insertions)
 {
     List pieces = {0};
@@ -112,5 +112,5 @@ rewrite_apply(Arena *arena, const char *text, const List *insertions)
         copied = insertion->offset;
     }
     list_add(arena, &pieces, text + copied);
-    return arena_strdup(arena, list_join(arena, &pieces, ""));
+    return list_join(arena, &pieces, "");
 }

@@ -23,6 +23,6 @@ typedef struct Insertion {
 bool rewrite_plan(Arena *arena, const char *text, size_t offset, size_t length, const Write *write,
                   const Word *table, List *insertions);
 
-char *rewrite_apply(Arena *arena, const char *text, const List *insertions);
+const char *rewrite_apply(Arena *arena, const char *text, const List *insertions);
 
 #endif

@@ -1,7 +1,6 @@
 /* The metrics that come from the catalogs of the databases. */
 #include "proxy/metrics/samples.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -80,18 +79,12 @@ sample_database(const Service *service, const char *database, Arena *arena, List
     }
 }
 
-static bool
-is_stopping(const Context *context)
-{
-    return poll(&(struct pollfd){.fd = context->stop_fd, .events = POLLIN}, 1, 0) > 0;
-}
-
 const char *
 samples_collect(const Context *context, Arena *arena)
 {
     List lines[FAMILY_COUNT] = {0};
     List databases = scheduler_databases(context->scheduler, arena);
-    for (int i = 0; i < databases.count && !is_stopping(context); i++)
+    for (int i = 0; i < databases.count && !context_is_stopping(context); i++)
         sample_database(&context->commands.service, databases.items[i], arena, lines);
     List text = {0};
     for (int i = 0; i < FAMILY_COUNT; i++) {

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "conf/settings.h"
-
 enum {
     DEFAULT_CONNECT_TIMEOUT = 5 /* libpq's own, none, would never get past a dead first host */
 };

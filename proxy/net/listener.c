@@ -84,16 +84,16 @@ open_listener(Listener *listener, bool take_over, Error *error)
 }
 
 bool
-listeners_open(const Settings *settings, List *listeners, Error *error)
+listeners_open(const Setting *setting, bool take_over, List *listeners, Error *error)
 {
-    List items = settings_list(error->arena, &settings->listen);
+    List items = settings_list(error->arena, setting);
     List addresses = {0};
     for (int i = 0; i < items.count; i++)
         if (!resolve_item(items.items[i], &addresses, error))
-            return settings_blame(&settings->listen, error);
+            return settings_blame(setting, error);
     if (!addresses.count) {
         error_set(error, SQLSTATE_CONFIGURATION, "there is no address to listen on");
-        return settings_blame(&settings->listen, error);
+        return settings_blame(setting, error);
     }
     for (int i = 0; i < addresses.count; i++) {
         Listener *listener = arena_make(error->arena, Listener);
@@ -101,19 +101,19 @@ listeners_open(const Settings *settings, List *listeners, Error *error)
                                .sockets = {-1, -1, -1},
                                .shared = true};
         list_add(error->arena, listeners, listener);
-        if (!open_listener(listener, settings->takeover.number, error))
-            return settings_blame(&settings->listen, error);
+        if (!open_listener(listener, take_over, error))
+            return settings_blame(setting, error);
     }
     return true;
 }
 
 void
-listeners_announce(const List *listeners)
+listeners_announce(const List *listeners, const char *activity)
 {
     for (int i = 0; i < listeners->count; i++) {
         Listener *listener = listeners->items[i];
         takeover_complete(&listener->sockets);
-        log_write(LOG_INFO, "listening on %s%s", listener->text,
+        log_write(LOG_INFO, "%s on %s%s", activity, listener->text,
                   listener->shared ? ", taken over from another process" : "");
         listener->shared = false;
     }

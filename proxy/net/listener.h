@@ -13,11 +13,11 @@ typedef struct Listener {
     bool shared; /* with another process, so its socket file is not ours to remove */
 } Listener;
 
-/* Adds a Listener for each address of the listen setting. They need closing even on failure. */
-bool listeners_open(const Settings *settings, List *listeners, Error *error);
+/* Adds a Listener for each address of a setting. They need closing even on failure. */
+bool listeners_open(const Setting *setting, bool take_over, List *listeners, Error *error);
 
-/* Logs the addresses, and tells any predecessor to drain. */
-void listeners_announce(const List *listeners);
+/* Logs "`activity` on" each address, and tells any predecessor to drain. */
+void listeners_announce(const List *listeners, const char *activity);
 
 bool listeners_are_local(const List *listeners);
 

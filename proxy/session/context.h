@@ -2,6 +2,7 @@
 #ifndef PROXY_SESSION_CONTEXT_H
 #define PROXY_SESSION_CONTEXT_H
 
+#include <poll.h>
 #include <stdatomic.h>
 
 #include "dvm/commands/command.h"
@@ -21,5 +22,11 @@ typedef struct Context {
     atomic_int sessions; /* from accept to close */
     atomic_int admitted; /* those that count towards max_connections */
 } Context;
+
+static inline bool
+context_is_stopping(const Context *context)
+{
+    return poll(&(struct pollfd){.fd = context->stop_fd, .events = POLLIN}, 1, 0) > 0;
+}
 
 #endif

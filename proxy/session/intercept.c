@@ -1,8 +1,6 @@
 /* Picks out the few requests that the proxy must do more with than pass them on. */
 #include "proxy/session/intercept.h"
 
-#include <string.h>
-
 #include "proxy/session/requests.h"
 
 enum {

@@ -67,7 +67,7 @@ keys_remove(Keys *keys, Key *key)
     free(key);
 }
 
-bool
+void
 keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target)
 {
     Key wanted = {.bytes = bytes, .length = length};
@@ -78,5 +78,4 @@ keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target)
         atomic_store((*found)->cancelled, true);
     }
     pthread_mutex_unlock(&keys->mutex);
-    return found;
 }

@@ -18,6 +18,6 @@ Key *keys_add(Keys *keys, const char *bytes, size_t length, const Target *target
 void keys_remove(Keys *keys, Key *key);
 
 /* If the key is known, raises its session's flag and tells which server that session uses. */
-bool keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target);
+void keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target);
 
 #endif

@@ -2,6 +2,7 @@
 #include "proxy/session/requests.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "protocol/message.h"
 #include "proxy/dml/rewrite.h"

@@ -2,7 +2,7 @@
 #include "proxy/statements/await.h"
 
 #include <math.h>
-#include <poll.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/sql.h"
@@ -148,8 +148,7 @@ drop_held(Await *await, Tables *waiting)
 static bool
 is_interrupted(Await *await)
 {
-    struct pollfd stop = {.fd = await->session->context->stop_fd, .events = POLLIN};
-    if (poll(&stop, 1, 0) <= 0)
+    if (!context_is_stopping(await->session->context))
         return loan_take_cancel(await->loan, await->error);
     return !error_set(await->error, SQLSTATE_ADMIN_SHUTDOWN, "Freshet is stopping");
 }

@@ -1,6 +1,8 @@
 /* Asks the server for a session's freshet.consistency and freshet.max_wait. */
 #include "proxy/statements/policy.h"
 
+#include <string.h>
+
 #include "dvm/commands/parameters.h"
 
 static bool
@@ -58,9 +60,9 @@ policy_consult(Session *session, Db *db, bool *unsure)
     }
     if (known || db->stands_alone || transaction->committed || transaction->has_snapshot)
         return known || policy_learn(session, db);
-    *unsure = !transaction->sets[0];
-    return (!transaction->sets[0] || (db_value(db, "SHOW freshet.consistency", &value) &&
-                                      read_consistency(session, value, db->error))) &&
-           (!transaction->sets[1] || (db_value(db, "SHOW freshet.max_wait", &value) &&
-                                      read_max_wait(session, value, db->error)));
+    *unsure = !transaction->sets_consistency;
+    return (!transaction->sets_consistency || (db_value(db, "SHOW freshet.consistency", &value) &&
+                                               read_consistency(session, value, db->error))) &&
+           (!transaction->sets_max_wait || (db_value(db, "SHOW freshet.max_wait", &value) &&
+                                            read_max_wait(session, value, db->error)));
 }
