@@ -9,9 +9,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "conf/definitions.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes with text that is copied from a web page */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     LARGEST_FILE = 1024 * 1024,
@@ -23,6 +25,7 @@ typedef struct IniFile {
     char *next;
     size_t left;
     int line;
+    const char *section;
     int failed_line; /* where `error` was set, or 0 */
     List seen;       /* the names of the settings so far */
     Settings *settings;
@@ -71,6 +74,16 @@ origin(const IniFile *file, int line)
     return arena_printf(file->error->arena, "%s:%d", file->path, line);
 }
 
+/* inih cuts a section's name at 49 bytes, which the name of a role can exceed. */
+static void
+note_section(IniFile *file, const char *line)
+{
+    Arena *arena = file->error->arena;
+    line += strspn(line, BYTE_ORDER_MARK " \t\f\v");
+    if (*line++ == '[')
+        file->section = text_trimmed(arena, arena_strndup(arena, line, strcspn(line, "]")));
+}
+
 /* Gives inih one line at a time, and so knows the number of the line that it is reading. */
 static char *
 next_line(char *line, int room, void *argument)
@@ -93,6 +106,7 @@ next_line(char *line, int room, void *argument)
         *space = ' ';
         memmove(space + 1, space + 2, strlen(space + 1));
     }
+    note_section(file, line);
     if (length < file->left)
         length += strncmp(file->next + length, "\r\n", 2) == 0 ? 2 : 1;
     file->next += length;
@@ -161,11 +175,12 @@ apply_to_role(IniFile *file, const char *role, const Definition *definition, con
 }
 
 static bool
-apply(IniFile *file, const char *section, const char *name, const char *value)
+apply(IniFile *file, const char *name, const char *value)
 {
     Error *error = file->error;
+    const char *section = file->section;
     const char *where = origin(file, file->line);
-    const char *role = section_role(error->arena, section + strspn(section, " \t"));
+    const char *role = section_role(error->arena, section);
     if (*section && !role && strcasecmp(section, "freshet") != 0)
         return error_set(error, SQLSTATE_CONFIGURATION,
                          "%s: unknown section [%s]; settings belong in [freshet] or [role NAME]",
@@ -173,7 +188,11 @@ apply(IniFile *file, const char *section, const char *name, const char *value)
     const Definition *definition = definition_find(name, strlen(name));
     if (!definition || definition->flag_only || strcmp(definition->name, "config") == 0)
         return error_set(error, SQLSTATE_CONFIGURATION, "%s: unknown setting \"%s\"", where, name);
-    value = unquote(error->arena, cut_comment(error->arena, value));
+    value = cut_comment(error->arena, value);
+    /* With no value a key is unset, as a variable is. An empty upstream means libpq's defaults. */
+    if (!*value && strcmp(definition->name, "upstream") != 0)
+        return true;
+    value = unquote(error->arena, value);
     if (role)
         return apply_to_role(file, role, definition, value);
     if (list_find(&file->seen, definition->name) >= 0)
@@ -187,7 +206,8 @@ static int
 on_setting(void *argument, const char *section, const char *name, const char *value)
 {
     IniFile *file = argument;
-    if (!apply(file, section, name, value))
+    (void)section;
+    if (!apply(file, name, value))
         file->failed_line = file->line;
     return !file->failed_line;
 }
@@ -195,7 +215,7 @@ on_setting(void *argument, const char *section, const char *name, const char *va
 bool
 file_load(Settings *settings, const char *path, Error *error)
 {
-    IniFile file = {.path = path, .settings = settings, .error = error};
+    IniFile file = {.path = path, .section = "", .settings = settings, .error = error};
     if (!read_whole(&file) || !convert_utf16(&file))
         return false;
 

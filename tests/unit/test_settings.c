@@ -85,6 +85,30 @@ TEST(password_may_hold_what_starts_a_comment)
     }
 }
 
+TEST(role_is_named_as_people_type_it)
+{
+    static const char *const cases[][2] = {
+        {"[role app]", "app"},
+        {"\xef\xbb\xbf  [ Role:  \"The App\" ] ; ours", "The App"},
+        {"[role reporting-service-account@my-company-production.iam]",
+         "reporting-service-account@my-company-production.iam"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_true(load_file(
+            arena_printf(arena, "%s\nconsistency = strong\n[ freshet ]\nupstream =", cases[i][0])));
+        assert_int_equal(settings_consistency(&settings, cases[i][1])->number, CONSISTENCY_STRONG);
+        assert_int_equal(settings_consistency(&settings, "other")->number, CONSISTENCY_SESSION);
+    }
+}
+
+TEST(key_with_no_value_keeps_its_default)
+{
+    assert_true(load_file("upstream = host=db\nservice_upstream =\nmetrics = ; off\nworkers ="));
+    assert_string_equal(settings_service(&settings)->text, "host=db");
+    assert_null(settings.metrics.text);
+    assert_int_equal(settings.workers.number, 4);
+}
+
 TEST(lists_are_trimmed)
 {
     assert_true(load_file("upstream =\ndatabases = a , b c,,d, # e"));
@@ -101,6 +125,7 @@ TEST(fault_in_a_file_has_its_line)
         {"work_mem = 64", ":1: work_mem must be a size"},
         {"threads = 1\nthreads = 2", ":2: threads was already set at"},
         {"[databases]\nshop = host=db", ":2: unknown section [databases]"},
+        {"[role ]\nconsistency = strong", ":2: unknown section [role]"},
         {"config = other.ini", ":1: unknown setting"},
         {"\nthreads 4\nauth = md5", ":2: expected \"name = value\""},
         {"upstream =\nclient_tls = require", ":2: requiring TLS needs tls_cert"},
@@ -178,6 +203,8 @@ main(void)
         RUN(flag_overrides_variable_which_overrides_file),
         RUN(file_is_read_as_people_type_it),
         RUN(password_may_hold_what_starts_a_comment),
+        RUN(role_is_named_as_people_type_it),
+        RUN(key_with_no_value_keeps_its_default),
         RUN(lists_are_trimmed),
         RUN(fault_in_a_file_has_its_line),
         RUN(limits_of_a_file),
