@@ -40,28 +40,49 @@ finish_name(Scan *scan, Token name)
     }
 }
 
+/* Since UPDATE and TRUNCATE can also name a column or a function, a table may not follow. */
+static bool
+is_at_table(const Scan *scan)
+{
+    return token_is_name(scan->token) && !token_is(scan->token, "from");
+}
+
+/* [ONLY] name [*], or ONLY (name). The result is empty if there is none. */
 static Token
 take_target(Scan *scan, Use use)
 {
-    if (skip(scan, "only"))
-        skip(scan, "(");
-    Token target = token_is_name(scan->token) ? finish_name(scan, take(scan)) : (Token){0};
-    if (target.length)
-        scan->visit(scan->context, target, use);
+    bool bracketed = skip(scan, "only") && skip(scan, "(");
+    if (!is_at_table(scan))
+        return (Token){0};
+    Token target = finish_name(scan, take(scan));
+    scan->visit(scan->context, target, use);
+    skip(scan, bracketed ? ")" : "*");
     return target;
 }
 
-static void
+/* It takes nothing unless what follows is that of a COPY to or from a table. */
+static bool
 take_copy(Scan *scan)
 {
-    skip(scan, "binary");
-    if (!token_is_name(scan->token))
-        return;
-    Token table = finish_name(scan, take(scan));
-    if (skip(scan, "("))
-        while (scan->token.kind != TOKEN_END && !token_is(take(scan), ")"))
+    Scan ahead = *scan;
+    skip(&ahead, "binary");
+    if (!is_at_table(&ahead) || token_is(ahead.token, "end"))
+        return false;
+    Token table = finish_name(&ahead, take(&ahead));
+    if (skip(&ahead, "("))
+        while (ahead.token.kind != TOKEN_END && !token_is(take(&ahead), ")"))
             continue;
-    scan->visit(scan->context, table, skip(scan, "from") ? USE_INSERT : USE_READ);
+    if (!token_is_among(ahead.token, "from to"))
+        return false;
+    scan->visit(scan->context, table, token_is(take(&ahead), "from") ? USE_INSERT : USE_READ);
+    *scan = ahead;
+    return true;
+}
+
+static bool
+precedes_statement(Token token)
+{
+    return !token.length || token_is(token, ";") || token_is_among(token, "begin then else loop");
 }
 
 /* If `word` starts a write, takes its target, and returns true. */
@@ -75,14 +96,17 @@ take_write(Scan *scan, Token before, Token word, Token *target)
         scan->visit(scan->context, *target, USE_REKEY);
         scan->visit(scan->context, *target, USE_DELETE);
     } else if (token_is(word, "delete") && skip(scan, "from")) {
-        take_target(scan, USE_DELETE);
-    } else if (token_is(word, "truncate")) {
+        Token table = take_target(scan, USE_DELETE);
+        if (!precedes_statement(before)) /* the word may be the last column of a query */
+            scan->visit(scan->context, table, USE_READ);
+    } else if (token_is(word, "truncate") && is_at_table(scan)) {
         skip(scan, "table");
         while (take_target(scan, USE_DELETE).length && skip(scan, ","))
             continue;
-    } else if (token_is(word, "copy") && (!before.length || token_is(before, ";"))) {
-        take_copy(scan);
-    } else if (!token_is(word, "update") || token_is(before, "for") || token_is(before, "key")) {
+    } else if (token_is(word, "copy") && precedes_statement(before)) {
+        return take_copy(scan);
+    } else if (!token_is(word, "update") || !is_at_table(scan) ||
+               token_is_among(before, "for key")) {
         return false;
     } else if (token_is(before, "do")) {
         scan->visit(scan->context, *target, USE_REKEY);
