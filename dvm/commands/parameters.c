@@ -1,7 +1,6 @@
 /* Freshet's own parameters: their values, and SHOW. */
 #include "dvm/commands/parameters.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/sql.h"
@@ -32,11 +31,7 @@ parameters_read_consistency(const char *text, int *index, Error *error)
 bool
 parameters_read_max_wait(const char *text, double *seconds, Error *error)
 {
-    size_t digits = strspn(text, "0123456789.");
-    *seconds = strtod(text, NULL) / 1000;
-    if (digits && (!text[digits] || (*seconds == 0 && !strpbrk(text, "123456789"))))
-        return true;
-    return schedule_duration(text, seconds) ||
+    return schedule_timeout(text, seconds) ||
            invalid(error, "max_wait", text, "a duration such as '200ms' or '5s'");
 }
 

@@ -9,7 +9,6 @@
 /* Gives the index of session, strong or eventual. In both, `error` may be NULL. */
 bool parameters_read_consistency(const char *text, int *index, Error *error);
 
-/* A bare number is in milliseconds, as in the server's own settings. */
 bool parameters_read_max_wait(const char *text, double *seconds, Error *error);
 
 #endif

@@ -51,11 +51,12 @@ unit_seconds(const char *word, size_t length)
     return 0;
 }
 
-bool
-schedule_duration(const char *text, double *seconds)
+static bool
+read_duration(const char *text, double *seconds)
 {
     *seconds = 0;
-    for (text += strspn(text, " \t"); *text; text += strspn(text, " \t,")) {
+    text += strspn(text, " \t");
+    do {
         char *end = NULL;
         double amount = strtod(text, &end);
         if (end == text || end != text + strspn(text, "0123456789."))
@@ -67,8 +68,25 @@ schedule_duration(const char *text, double *seconds)
         if (unit == 0)
             return false;
         *seconds += amount * unit;
-    }
-    return *seconds > 0 && *seconds <= LONGEST_SCHEDULE;
+        text += strspn(text, " \t,");
+    } while (*text);
+    return *seconds <= LONGEST_SCHEDULE;
+}
+
+bool
+schedule_duration(const char *text, double *seconds)
+{
+    return read_duration(text, seconds) && *seconds > 0;
+}
+
+bool
+schedule_timeout(const char *text, double *seconds)
+{
+    if (text[strspn(text, "0123456789.")])
+        return read_duration(text, seconds);
+    char *end = NULL;
+    *seconds = strtod(text, &end) / 1000;
+    return end != text && !*end && *seconds <= LONGEST_SCHEDULE;
 }
 
 static bool
