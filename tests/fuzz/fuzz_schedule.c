@@ -11,6 +11,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     double seconds = 0;
     bool is_duration = schedule_duration(text, &seconds);
     assert(!is_duration || (seconds > 0 && seconds <= 366 * 86400.0));
+    assert(schedule_next(text, 1.8e9) >= 1.8e9);
 
     /* What is stored must be taken again, as it is read back from the catalog. */
     Options options = options_default;

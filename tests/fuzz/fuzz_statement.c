@@ -14,7 +14,9 @@ check_statement(const char *text, Dialect dialect)
     if (statement_parse(text, dialect, &options_default, &statement, &error)) {
         assert(statement.kind != STATEMENT_NONE);
         assert(statement.kind == statement_classify(text, strlen(text)));
-        assert(statement.tables.count > 0 || statement.kind == STATEMENT_SHOW);
+        assert(statement.tables.count > 0 || statement.kind == STATEMENT_SHOW ||
+               statement.kind == STATEMENT_SHOW_CONSISTENCY ||
+               statement.kind == STATEMENT_SHOW_MAX_WAIT);
         assert(!statement.query || strstr(text, statement.query));
     } else {
         fuzz_check_error(&error);

@@ -1,5 +1,6 @@
 fuzzed = {
   'reader': dvm,
+  'rewrite': proxy,
   'schedule': dvm,
   'scram': protocol,
   'settings': conf,

@@ -30,6 +30,15 @@ STATEMENTS = [
     "EXPLAIN CREATE STREAM TABLE t WITH (target_lag = downstream) AS TABLE u WITH DATA",
     "BEGIN; SHOW STREAM TABLES; SAVEPOINT p; ROLLBACK WORK TO p; COMMIT AND CHAIN",
     "CREATE OR REPLACE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; END; VERIFY STREAM TABLE t",
+    "SHOW freshet.max_wait",
+    "SET LOCAL freshet.max_wait TO '1.5s'",
+]
+
+WRITES = [
+    "WITH w AS (DELETE FROM u RETURNING 1) UPDATE s.t x SET id = 1. FROM w WHERE a OR b -- c",
+    "INSERT INTO t SELECT 1 AS where ON CONFLICT (a) WHERE b DO UPDATE SET id = 2 RETURNING *;",
+    "DELETE FROM ONLY (t) WHERE CURRENT OF c RETURNING t.returning, $$)$$",
+    "BEGIN COPY t (a) FROM 'f'; TRUNCATE a *, b; MERGE INTO U&\"t\" USING f(); EXECUTE p; END",
 ]
 
 SETTINGS = ("; a comment\r\n[freshet]\nupstream = 'host=db'\nthreads = 2\n"
@@ -39,7 +48,9 @@ QUERIES = Path(__file__).with_name("canonical.sql").read_bytes().split(b";\n\n")
 
 SEEDS = {
     "reader": [text + b"\0" + QUERIES[0] for text in QUERIES],
-    "schedule": [b"continuous", b"Downstream", b"30s", b"1h30m", b" 1.5 days, 5 minutes "],
+    "rewrite": [text.encode() for text in WRITES],
+    "schedule": [b"continuous", b"Downstream", b"30s", b"1h30m", b" 1.5 days, 5 minutes ",
+                 b"*/15 9-17 ? jan,7 fri-sun", b"0 0 29 2 *", b"@weekly"],
     "scram": ["pass\u00adwörd\0r=client+server,s=c2FsdA==,i=2\0v=".encode() + b"A" * 43 + b"="],
     "settings": [SETTINGS.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")],
     "statement": [bytes([number]) + text.encode() for number, text in enumerate(STATEMENTS)],

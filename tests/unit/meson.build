@@ -2,8 +2,11 @@ cmocka = dependency('cmocka', required: false)
 
 unit_tests = {
   'base': base,
+  'mentions': dvm,
   'messages': protocol,
   'parser': proxy,
+  'rewrite': proxy,
+  'schedule': dvm,
   'scram': protocol,
   'settings': conf,
   'statement': dvm,
