@@ -53,7 +53,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = fuzz_text(data + 1, size - 1);
     bool escapes = *data & 4;
     check_statement(text, (Dialect){.utf8 = *data % 4 == 0, .backslash_escapes = escapes});
-    check_pieces(text, (TextRules){pg_char_to_encoding(encodings[*data % 4]), escapes});
+    check_pieces(
+        text, (TextRules){pg_char_to_encoding(encodings[*data % 4]), .backslash_escapes = escapes});
     free(text);
     return 0;
 }

@@ -64,7 +64,7 @@ def test_eight_connections_read_their_own_writes(streams, proxy, capture):
     "WITH gone AS (DELETE FROM orders RETURNING 1) SELECT count(*) FROM gone",
     'UPDATE public . U&"ord\\0065rs" SET amount = 1', "TABLE bumping",
     "BEGIN; DELETE FROM orders; PREPARE TRANSACTION 'p'|COMMIT PREPARED 'p'",
-    "BEGIN|DELETE FROM orders|COMMIT AND CHAIN",
+    "BEGIN|DELETE FROM orders|COMMIT AND CHAIN", "SELECT clear()",
 ])
 def test_any_way_of_writing_counts(shop, write, capture):
     shop.run(f"""
@@ -80,6 +80,7 @@ def test_any_way_of_writing_counts(shop, write, capture):
         CREATE TABLE bells (n int);
         CREATE TRIGGER ring AFTER INSERT ON bells EXECUTE FUNCTION ring();
         CREATE VIEW small_orders AS SELECT * FROM orders WHERE amount < 5;
+        CREATE FUNCTION clear() RETURNS void LANGUAGE sql AS 'TRUNCATE bells *, orders';
         CREATE VIEW bumping AS SELECT bump();
         PREPARE prepared_bump AS {ADD}""")
     shop.create(options=f"capture = {capture}")
@@ -93,7 +94,7 @@ def test_any_way_of_writing_counts(shop, write, capture):
 @pytest.mark.parametrize("read", [
     NORTH, "SELECT sum FROM northern", "SELECT north()", "EXECUTE prepared_north",
     'SELECT r.sum FROM customers c, public."revenue" r WHERE c.id = 1 AND r.region = c.region',
-    "WITH n AS (TABLE northern) SELECT sum FROM n",
+    "WITH n AS (TABLE northern) SELECT sum FROM n", "SELECT sum AS update FROM northern",
 ])
 def test_any_way_of_reading_waits(live, stall, read):
     live.run(f"""CREATE VIEW northern AS {NORTH}; PREPARE prepared_north AS {NORTH};
