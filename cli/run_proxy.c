@@ -81,10 +81,12 @@ run_proxy(const Settings *settings, const CommandSettings *commands, Error *erro
     if (!configure(&context, &conninfo, error))
         return EXIT_CANNOT_START;
     Entrances entrances = {0};
-    bool served = open_entrances(settings, &entrances, error) &&
-                  schedule_and_serve(&context, &entrances, error);
+    bool opened = open_entrances(settings, &entrances, error);
+    bool served = opened && schedule_and_serve(&context, &entrances, error);
     listeners_close(&entrances.clients);
     listeners_close(&entrances.scrapers);
     tls_free(context.upstream.tls);
+    if (!opened && !error_is(error, SQLSTATE_OBJECT_IN_USE))
+        return EXIT_CANNOT_START;
     return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }

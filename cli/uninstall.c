@@ -10,7 +10,6 @@
 #include "cli/subcommands.h"
 #include "dvm/catalog/catalog.h"
 
-#define SQLSTATE_DEPENDENT_OBJECTS "2BP01"
 #define SQLSTATE_INTERNAL_ERROR "XX000"
 
 static const double PATIENCE_SECONDS = 60; /* for each step */

@@ -16,7 +16,7 @@ END $$;
 
 -- Recomputing is taken to be cheaper past `logged` rows in the logs, or `most` in any stage's delta.
 -- A measurement is trusted up to four times the size at which it was made. Without one, the line is
--- at a fifth of the sources' rows. Outside auto mode, only the memory that deltas take bounds them.
+-- at a share of the sources' rows, at first a fifth. Outside auto mode, only memory bounds deltas.
 CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, members oid[],
                                OUT logged bigint, OUT most bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -30,27 +30,36 @@ BEGIN
         SELECT highest, highest INTO logged, most;
         RETURN;
     END IF;
-    logged := least(highest, greatest(1000, even, CASE WHEN even < 4 * g.delta_rows THEN 0 ELSE size / 5 END));
+    logged := least(highest, greatest(1000, even,
+                                      CASE WHEN even < 4 * g.delta_rows THEN 0 ELSE size * g.untried_share END));
     most := least(highest, greatest(20000, 2 * logged, size / 2, seconds * 500000));
 END $$;
 
 -- Each way looks a little cheaper whenever the other is taken, so that it is measured again in time.
-CREATE FUNCTION freshet.note_cost(d freshet.definitions, members oid[], consumed bigint, took interval)
+-- A first fill has no old rows to compare. That cost is guessed, and is one that a change is spared.
+CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, members oid[], took interval)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    measured float8 := greatest(extract(epoch FROM took), 0.0001);
+    seconds float8 := measured + CASE WHEN g.full_seconds IS NULL
+                                      THEN 0.000002 * freshet.estimate_rows(ARRAY[p.stream_table]) ELSE 0 END;
+BEGIN
+    UPDATE freshet.own_progress
+    SET full_seconds = seconds, full_rows = freshet.estimate_rows(members),
+        untried_share = least(1, coalesce(untried_share / 0.95, 0.2 * seconds / measured)),
+        delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000)
+    WHERE (owner, home, stem) = (g.owner, g.home, g.stem);
+END $$;
+
+-- A much smaller change says little about large ones, and only makes their measurement fade.
+CREATE FUNCTION freshet.note_change(g freshet.progress, logged bigint, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     seconds float8 := greatest(extract(epoch FROM took), 0.0001);
 BEGIN
-    IF consumed IS NULL THEN
-        UPDATE freshet.own_progress
-        SET full_seconds = seconds, full_rows = freshet.estimate_rows(members),
-            delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 1e7)
-        WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    ELSE
-        -- A much smaller change says little about large ones, and only makes their measurement fade.
-        UPDATE freshet.own_progress
-        SET delta_seconds = CASE WHEN consumed * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds END,
-            delta_rows = CASE WHEN consumed * 4 < delta_rows THEN delta_rows * 0.9 ELSE consumed END,
-            full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
-        WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    END IF;
+    UPDATE freshet.own_progress
+    SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds END,
+        delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE logged END,
+        full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
+    WHERE (owner, home, stem) = (g.owner, g.home, g.stem);
 END $$;

@@ -15,7 +15,7 @@ GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode
 GRANT INSERT (owner, home, stem),
       UPDATE (witness, number, snapshot, own_xid, own_lsn, storage, stamps, state_lost, untrimmed,
               refreshed_at, data_as_of, compared_at, bypassed_at, last_action, last_duration, error_code,
-              full_seconds, full_rows, delta_seconds, delta_rows)
+              full_seconds, full_rows, delta_seconds, delta_rows, untried_share)
     ON freshet.own_progress TO PUBLIC;
 GRANT INSERT (owner, home, stem, number, started_at, duration, action, changes, scheduled, error_code)
     ON freshet.own_history TO PUBLIC;

@@ -9,6 +9,10 @@ DECLARE
 BEGIN
     SELECT * INTO d FROM freshet.definitions WHERE stream_table = relation;
     IF NOT FOUND THEN
+        IF (SELECT relkind FROM pg_class WHERE oid = relation) = 'm' THEN
+            RAISE wrong_object_type USING MESSAGE = format('%s is not a stream table', relation),
+                HINT = 'It is a materialized view. Run freshet advise for a script that converts it.';
+        END IF;
         RAISE wrong_object_type USING MESSAGE = format('%s is not a stream table', relation);
     END IF;
     RETURN d;
@@ -48,7 +52,7 @@ BEGIN
     IF breakage IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('stream table %s is broken', d.stream_table),
-            DETAIL = breakage, HINT = 'Undo that, or give it a query with CREATE OR REPLACE STREAM TABLE.';
+            DETAIL = breakage, HINT = 'freshet.health has the remedy.';
     END IF;
 END $$;
 
@@ -298,9 +302,9 @@ BEGIN
             action := 'full';
             sizes := NULL;
             consumed := NULL;
-            PERFORM freshet.note_cost(d, print.members, NULL, clock_timestamp() - restarted);
+            PERFORM freshet.note_recomputation(g, p, print.members, clock_timestamp() - restarted);
         ELSIF consumed > 1000 THEN
-            PERFORM freshet.note_cost(d, print.members, consumed, clock_timestamp() - started);
+            PERFORM freshet.note_change(g, consumed, clock_timestamp() - started);
         END IF;
         IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
             PERFORM freshet.index_rows(d, p);

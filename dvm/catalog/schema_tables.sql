@@ -75,6 +75,7 @@ CREATE TABLE freshet.progress (
     full_rows float8,
     delta_seconds float8,                      -- a recent large change, and its rows in the logs
     delta_rows float8,
+    untried_share float8,                      -- see freshet.budget()
     last_action text,
     last_duration interval,
     error_code text,

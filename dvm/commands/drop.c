@@ -5,8 +5,6 @@
 #include "dvm/commands/compile.h"
 #include "dvm/commands/refresh.h"
 
-#define SQLSTATE_DEPENDENT_OBJECTS "2BP01"
-
 static bool
 demolish(Db *db, const Definition *definition, bool entirely)
 {

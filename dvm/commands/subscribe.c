@@ -4,8 +4,6 @@
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
 
-#define SQLSTATE_ACTIVE_TRANSACTION "25001"
-
 typedef struct Feed {
     Db *db;
     const char *table; /* quoted and qualified */

@@ -10,9 +10,9 @@ enum {
     FEW_HINTS = 4 /* with no more, tables are refreshed unasked */
 };
 
-static const double SHORT_WAIT = 0.01;
+static const double SHORTEST_REST = 0.01;
 static const double REST_PER_SECOND = 2; /* so that one table takes at most a third of a core */
-static const double BURST_SECONDS = 1;   /* of rest that an idle table has saved up */
+static const double BURST_SECONDS = 2;   /* of rest that an idle table has saved up */
 static const double ROWS_PER_REST =
     4; /* under many writes it rests longer, to apply more at once */
 static const double MOST_RESTS = 12;
@@ -80,7 +80,7 @@ set_goal(Agenda *agenda, Board *board, Entry *entry, double now)
             ancestor->goal = ancestor->goal > ancestor->fresh ? ancestor->goal : ancestor->wanted;
         }
     }
-    if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORT_WAIT < is->cooled)))
+    if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORTEST_REST < is->cooled)))
         give_up(agenda, board, entry, now);
 }
 
@@ -221,7 +221,7 @@ static double
 rest_until(const Entry *entry, const Worker *worker, double now)
 {
     double seconds = worker->seconds;
-    double rest = seconds * REST_PER_SECOND;
+    double rest = fmax(SHORTEST_REST, seconds * REST_PER_SECOND);
     if (entry->is_home)
         return now + fmax(rest, TIDY_SECONDS);
     double rests = fmin(MOST_RESTS, (double)worker->task.rows / ROWS_PER_REST);

@@ -58,8 +58,8 @@ selection_test(Program *program, const Stage *stage, Terms terms, SelectionForm 
     static const char *const forms[] = {
         [SELECT_ANY] =
             "(${x} ${equals} ANY (${keys}.values${n}) OR ${keys}.null${n} AND ${x} IS NULL)",
-        [SELECT_BY_HASH] = "(${x} ${equals} ANY (SELECT unnest(${keys}.values${n}))"
-                           " OR ${keys}.null${n} AND ${x} IS NULL)",
+        [SELECT_BY_HASH] = ("(${x} ${equals} ANY (SELECT unnest(${keys}.values${n}))"
+                            " OR ${keys}.null${n} AND ${x} IS NULL)"),
         [SELECT_PLAIN] = "${x} ${equals} ANY (${keys}.values${n})"};
     Arena *arena = program->arena;
     const char *keys = variable(program, stage);

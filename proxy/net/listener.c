@@ -71,7 +71,7 @@ open_listener(Listener *listener, bool take_over, Error *error)
         return true;
     if (!bind_socket(listener)) {
         int failure = errno;
-        error_set(error, SQLSTATE_CONFIGURATION, "could not listen on %s: %s", listener->text,
+        error_set(error, SQLSTATE_OBJECT_IN_USE, "could not listen on %s: %s", listener->text,
                   strerror(failure));
         if (failure == EADDRINUSE)
             error_hint(error, "To replace a Freshet that the same user runs, use --takeover.");

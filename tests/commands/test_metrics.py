@@ -182,4 +182,5 @@ def test_address_that_cannot_be_used_is_named(endpoint, proxy, database):
     for address, cause in [("9432", "HOST:PORT"), (endpoint.flags[1], "already in use")]:
         result = run_program("--upstream", database.dsn("service"), "--metrics", address,
                              "--listen", f"127.0.0.1:{reserve_port()}")
-        assert result.returncode == 1 and re.search(f"--metrics: .*{cause}", result.stderr)
+        assert result.returncode == (1 if "in use" in cause else 2)
+        assert re.search(f"--metrics: .*{cause}", result.stderr)
