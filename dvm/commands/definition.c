@@ -146,7 +146,7 @@ catch_up(Change *change)
            (db_execute(db, sql_format(db->arena,
                                       "SELECT freshet.outwait_writers(freshet.definition(%L))",
                                       definition->oid)) &&
-            refresh_table(db, definition, NULL));
+            refresh_table(db, definition, NULL, (Group){0}));
 }
 
 bool

@@ -1,11 +1,10 @@
-/* REFRESH STREAM TABLE. */
+/* Locks a group of stream tables, calls their programs, and compiles those that no longer fit. */
 #include "dvm/commands/refresh.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/commands/commands.h"
 #include "dvm/commands/compile.h"
 #include "dvm/db/owner.h"
 
@@ -22,7 +21,7 @@ refresh_add(Arena *arena, Group *group, const Definition *definition, const char
     return refresh;
 }
 
-Refresh *
+static Refresh *
 refresh_last(const Group *group)
 {
     return list_at(&group->refreshes, group->refreshes.count - 1);
@@ -236,9 +235,8 @@ trim(Db *db, const Definition *definition)
     return db->run(db, script, 4, NULL) || db_end(db, false);
 }
 
-/* `manner` is a group with no tables. */
-static const Refresh *
-refresh_in_manner(Db *db, const Definition *definition, const char *wishes, Group manner)
+const Refresh *
+refresh_table(Db *db, const Definition *definition, const char *wishes, Group manner)
 {
     Definition target = *definition;
     Group group;
@@ -263,81 +261,4 @@ refresh_in_manner(Db *db, const Definition *definition, const char *wishes, Grou
             return NULL;
     }
     return refresh_last(&group);
-}
-
-const Refresh *
-refresh_table(Db *db, const Definition *definition, const char *wishes)
-{
-    return refresh_in_manner(db, definition, wishes, (Group){0});
-}
-
-/* Such a caller cannot take the lock before its snapshot, and so may have to try again. */
-static bool
-refresh_by_grant(Db *db, const Definition *definition, bool full)
-{
-    const char *script[] = {"BEGIN ISOLATION LEVEL REPEATABLE READ",
-                            sql_format(db->arena, "SELECT freshet.refresh(%L, %s)", definition->oid,
-                                       full ? "true" : "false"),
-                            "COMMIT"};
-    for (int try = 0; db->stands_alone && try < MOST_TRIES; try++) {
-        if (db->run(db, script, 3, NULL))
-            return true;
-        db_end(db, false);
-        if (!error_is(db->error, SQLSTATE_SERIALIZATION_FAILURE))
-            return false;
-    }
-    return db_execute(db, script[1]);
-}
-
-static bool
-refresh_found(Command *command, const Definition *definition, const char *check)
-{
-    return refresh_in_manner(command->db, definition, command->statement.full ? "full" : NULL,
-                             (Group){.tended = command->settings->tended, .check = check});
-}
-
-/* Returns whether the table was as recalled, and so whether `succeeded` is the outcome. */
-static bool
-refresh_recalled(Command *command, bool *succeeded)
-{
-    Recall *recall = command->settings->recall;
-    const Recalled *recalled =
-        recall_find(recall, command_lookup(command->arena, command->statement.tables.items[0]));
-    if (!recalled || !command->db->stands_alone)
-        return false;
-    *succeeded = refresh_found(command, &recalled->definition, recalled->check);
-    if (*succeeded || !recall_is_refuted(command->db->error))
-        return true;
-    recall_clear(recall);
-    return false;
-}
-
-bool
-refresh_run(Command *command)
-{
-    Definition definition;
-    bool succeeded = false;
-    if (refresh_recalled(command, &succeeded))
-        return succeeded;
-    if (!command_find_any(command, command->statement.tables.items[0], &definition))
-        return false;
-    return definition.is_member
-               ? refresh_found(command, &definition, NULL)
-               : refresh_by_grant(command->db, &definition, command->statement.full);
-}
-
-/* Anything but a stream table is the server's to refresh, or to complain of. */
-bool
-refresh_view_run(Command *command)
-{
-    bool is_ours = false;
-    if (!command_is_stream_table(command, command->statement.tables.items[0], &is_ours))
-        return false;
-    if (is_ours && !command->statement.with_data)
-        return error_set(command->db->error, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                         "a stream table cannot be refreshed WITH NO DATA");
-    if (is_ours)
-        return refresh_run(command);
-    command->result->verbatim = command->result->wake_scheduler = true;
-    return db_execute(command->db, command->text);
 }

@@ -32,7 +32,6 @@ typedef struct Group {
 bool refresh_gather(Db *db, const Definition *definition, const char *wishes,
                     Group *group) DB_CHECKED;
 Refresh *refresh_add(Arena *arena, Group *group, const Definition *definition, const char *wishes);
-Refresh *refresh_last(const Group *group);
 
 /* The statement that locks a group. It takes no snapshot. */
 const char *refresh_lock(Arena *arena, const Group *group);
@@ -49,7 +48,11 @@ bool refresh_call(Db *db, const Group *group) DB_CHECKED;
 bool refresh_together(Db *db, const Group *group) DB_CHECKED;
 bool refresh_is_unaligned(const Group *group);
 
-/* All of the above for one table, and then trims its logs. Returns NULL on failure. */
-const Refresh *refresh_table(Db *db, const Definition *definition, const char *wishes) DB_CHECKED;
+/*
+ * All of the above for one table, and then trims its logs. `manner` is a group with no tables.
+ * Returns NULL on failure.
+ */
+const Refresh *refresh_table(Db *db, const Definition *definition, const char *wishes,
+                             Group manner) DB_CHECKED;
 
 #endif

@@ -100,7 +100,8 @@ finish(Change *change)
 {
     Db *db = change->command->db;
     const Definition *definition = &change->definition;
-    if (change->skips_compiling && change->fills && !refresh_table(db, definition, NULL))
+    if (change->skips_compiling && change->fills &&
+        !refresh_table(db, definition, NULL, (Group){0}))
         return false;
     const char *drop =
         sql_format(db->arena,

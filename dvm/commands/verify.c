@@ -21,7 +21,7 @@ verify_run(Command *command)
     Definition definition;
     Group group;
     if (!command_find(command, command->statement.tables.items[0], false, &definition) ||
-        !refresh_table(db, &definition, NULL))
+        !refresh_table(db, &definition, NULL, (Group){0}))
         return false;
     if (!db->stands_alone)
         return compare(command, &definition);

@@ -36,6 +36,7 @@ typedef struct Target {
 
 /* program.c */
 const Rule *rule_of(const Stage *stage);
+const char *rule_heading(const Program *program, const Stage *stage);
 const char *rule_step(Program *program, Stage *stage);
 
 /* delta.c */

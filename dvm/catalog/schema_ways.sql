@@ -1,0 +1,120 @@
+-- The two ways to bring a stream table up to date. The compiler writes their bodies:
+-- home."stem$apply" applies the logged changes, and home."stem$recompute" starts afresh.
+
+-- INSERT never runs its query in parallel, but a function that it reads may.
+CREATE FUNCTION freshet.in_parallel(row_type anyelement, query text) RETURNS SETOF anyelement
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY EXECUTE query;
+END $$;
+
+-- In READ COMMITTED, statements agree only if no writer committed among them. A shadowed source's
+-- writer may leave no trace, so there any commit counts.
+CREATE FUNCTION freshet.is_overtaken(p freshet.programs, snapshot pg_snapshot, lsn pg_lsn)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN current_setting('transaction_isolation') LIKE 'read %'
+           AND (p.shadowed <> '{}' AND snapshot::text <> pg_current_snapshot()::text
+                OR freshet.pending(p, snapshot, pg_current_xact_id(), lsn));
+END $$;
+
+-- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
+-- The first try takes the change to be small, and takes the logs' rows as they come.
+CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
+                                    members oid[], doubted oid[], OUT action text,
+                                    OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
+                                    OUT snapshot pg_snapshot)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    small boolean := p.shadowed = '{}';
+    budget bigint := 1000;
+    most bigint := 20000;
+    in_place boolean := true;
+    careful boolean := false;
+    races integer := 0;
+    lsn pg_lsn := pg_current_wal_insert_lsn();
+BEGIN
+    LOOP
+        IF NOT small THEN
+            SELECT * INTO budget, most FROM freshet.budget(d, g, members);
+        END IF;
+        BEGIN
+            snapshot := pg_current_snapshot();
+            -- After a slow refresh, either planning is a small part of the cost, or a cached plan was bad.
+            EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)',
+                           d.home, d.stem || '$apply')
+            INTO action, sizes, consumed, unlogged
+            USING g.snapshot, g.own_xid, g.own_lsn, budget, most, in_place, careful,
+                  g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
+            IF current_setting('transaction_isolation') LIKE 'read %' THEN
+                IF snapshot::text <> pg_current_snapshot()::text
+                   AND (freshet.is_overtaken(p, snapshot, lsn)
+                        OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
+                    RAISE SQLSTATE 'FR002';
+                END IF;
+            END IF;
+            RETURN;
+        EXCEPTION
+        WHEN SQLSTATE 'FR002' THEN
+            races := races + 1;
+            EXIT WHEN races = 3;
+        WHEN SQLSTATE 'FR003' THEN
+            EXIT WHEN NOT small;
+            small := false;
+        -- Updating in place can trip a unique index that the final rows satisfy.
+        WHEN unique_violation OR exclusion_violation THEN
+            EXIT WHEN NOT in_place;
+            in_place := false;
+        WHEN transaction_rollback OR lock_not_available OR insufficient_resources THEN
+            RAISE;
+        -- A rule may have met a row that came and went, or rows that never coexisted. Recomputing
+        -- decides whether an error is real.
+        WHEN OTHERS THEN
+            RAISE DEBUG 'the changes to % failed: %', d.stream_table, SQLERRM;
+            EXIT WHEN careful;
+            careful := true;
+        END;
+    END LOOP;
+    action := NULL;
+END $$;
+
+CREATE FUNCTION freshet.run_recompute(d freshet.definitions, direct boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sql text := format('SELECT %s($1, $2)', freshet.object_name(d, 'recompute'));
+BEGIN
+    EXECUTE sql USING true, direct;
+EXCEPTION WHEN unique_violation OR exclusion_violation THEN
+    EXECUTE sql USING false, direct;
+END $$;
+
+-- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.
+CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, OUT snapshot pg_snapshot,
+                                  OUT state_lost boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET application_name = 'freshet' AS $$
+DECLARE
+    lsn pg_lsn := pg_current_wal_insert_lsn();
+BEGIN
+    snapshot := pg_current_snapshot();
+    state_lost := false;
+    PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
+    FROM unnest(freshet.members(p.sources)) member;
+    IF p.effective_mode <> 'full' THEN
+        BEGIN
+            PERFORM freshet.run_recompute(d, false);
+            IF NOT freshet.is_overtaken(p, snapshot, lsn) THEN
+                RETURN;
+            END IF;
+            RAISE 'a writer committed between the statements';
+        EXCEPTION
+        WHEN transaction_rollback OR lock_not_available OR insufficient_resources
+             OR statement_too_complex THEN
+            RAISE;
+        -- A stage can fail on a row that the query would never have evaluated.
+        WHEN OTHERS THEN
+            RAISE DEBUG 'bypassing the stages of %: %', d.stream_table, SQLERRM;
+            state_lost := true;
+        END;
+    END IF;
+    PERFORM freshet.run_recompute(d, true);
+END $$;

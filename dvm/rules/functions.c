@@ -1,0 +1,208 @@
+/* Puts the rules' statements together into a stream table's functions. */
+#include "dvm/rules/rule.h"
+
+static const char *
+function(Program *program, const char *name, const char *signature, const char *settings,
+         const char *statements)
+{
+    Arena *arena = program->arena;
+    list_add(arena, &program->variables, "");
+    const char *body =
+        sql_format(arena, "\n#variable_conflict use_column\nDECLARE\n%sBEGIN\n%sEND\n",
+                   term_indent(program, list_join(arena, &program->variables, "\n")),
+                   term_indent(program, statements));
+    program->variables = (List){0};
+    return sql_format(
+        arena,
+        "CREATE FUNCTION %s%s LANGUAGE plpgsql\n"
+        "SET search_path = %s SET standard_conforming_strings = on SET array_nulls = on\n"
+        "SET transform_null_equals = off %s AS %B;\n",
+        program_object(program, name), signature, program->path, settings, body);
+}
+
+static Target
+table_target(const Program *program)
+{
+    Target target = {.name = program->table, .in_place = "in_place"};
+    for (int i = 0; i < program->columns.count; i++)
+        list_add(program->arena, &target.columns,
+                 sql_format(program->arena, "%I", program->columns.items[i]));
+    for (int i = 0; i < program->hashed.count; i++)
+        list_add(program->arena, &target.hashed,
+                 sql_format(program->arena, "%I", program->hashed.items[i]));
+    target.hashable = target.hashed;
+    return target;
+}
+
+static const char *
+apply_function(Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    List counts = {0};
+    List steps = {0};
+    List sizes = {0};
+    delta_choose_streams(program);
+    list_add(arena, &program->variables,
+             "reread boolean := false; astray boolean; differing bigint;");
+    for (int i = 0; i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        term_variable(program, stage, "delta",
+                      sql_format(arena, "%s[] := '{}'", program_view(program, stage)));
+        list_add(arena, &sizes, delta_size(program, stage));
+        if (stage->kind == STAGE_SOURCE && stage->varies)
+            list_add(arena, &counts, source_count(program, stage));
+        if (!stage->loop)
+            list_add(arena, &steps, rule_step(program, stage));
+    }
+    const char *changes =
+        delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, plan->root));
+    const char *statements = sql_format(
+        arena,
+        "consumed := 0;\nunlogged := 0;\n%s%s-- The stream table\n%s"
+        "sizes := ARRAY[%s];\n"
+        "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
+        list_join(arena, &counts, ""), list_join(arena, &steps, ""),
+        term_if(program, delta_any(program, plan->root),
+                store_changes(program, table_target(program), changes)),
+        list_join(arena, &sizes, ", "), delta_any(program, plan->root));
+    return function(
+        program, "apply",
+        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, most bigint,\n"
+        "    in_place boolean, careful boolean, cached boolean, doubted oid[],\n"
+        "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
+        "SET plan_cache_mode = force_generic_plan SET jit = off\n"
+        "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
+        "SET cpu_tuple_cost = 0.1 SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
+        "SET max_parallel_workers_per_gather = 0",
+        statements);
+}
+
+static const char *
+write_table(const Program *program, const char *query)
+{
+    Arena *arena = program->arena;
+    const char *from = term_in_parallel(
+        program, program->table,
+        sql_format(arena, "SELECT (ROW(x$.*)::%s).* FROM (%s) x$", program->table, query));
+    const char *rows =
+        sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s x$", program->table, from);
+    const char *difference = store_difference(program, table_target(program), rows, "true");
+    return sql_format(
+        arena,
+        "IF EXISTS (SELECT FROM ONLY %s) THEN\n%sELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
+        program->table,
+        term_indent(program, sql_format(arena, "%s\nSELECT true INTO done;\n", difference)),
+        program->table, from);
+}
+
+/* Each state table is a step, and the stream table is the last. Step 0 stands for the only one. */
+static const char *
+report(const Program *program, int step)
+{
+    int steps = 1;
+    for (int i = 0; step && i < program->plan->stages.count; i++)
+        steps += stage_keeps_state(program->plan->stages.items[i]);
+    return sql_format(program->arena, "PERFORM freshet.report(%L, %d, %d);\n", program->table,
+                      step ? step : 1, steps);
+}
+
+/* With `direct`, one statement makes the table right from the query alone, and state is let be. */
+static const char *
+recompute_function(Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    List steps = {0};
+    int step = 0;
+    const char *direct =
+        sql_format(arena, "%s%s", report(program, 0),
+                   write_table(program, sql_format(arena, "SELECT * FROM %s", program->query)));
+    list_add(arena, &steps,
+             plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
+    for (int i = 0; plan && i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        if (stage_keeps_state(stage))
+            list_add(arena, &steps,
+                     sql_format(arena, "%s%s%s", rule_heading(program, stage),
+                                report(program, ++step), state_fill(program, stage)));
+        else if (stage->kind == STAGE_FIXPOINT && stage->input->distinct)
+            list_add(arena, &steps, fixpoint_count(program, stage));
+    }
+    if (plan)
+        list_add(arena, &steps, report(program, ++step));
+    if (plan)
+        list_add(arena, &steps,
+                 write_table(program,
+                             sql_format(arena, "SELECT %s FROM %s",
+                                        terms_list(program, terms_own(program, &plan->outputs, "")),
+                                        program_view(program, plan->root))));
+    program->variables = (List){0};
+    list_add(arena, &program->variables, "done boolean;");
+    return function(
+        program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
+        "SET plan_cache_mode = force_custom_plan SET jit = off SET default_statistics_target = 25",
+        list_join(arena, &steps, ""));
+}
+
+/* Says whether the clock has moved far enough to change anything. */
+static const char *
+ticks_function(Program *program)
+{
+    Arena *arena = program->arena;
+    List steps = {0};
+    for (int i = 0; i < program->plan->stages.count; i++) {
+        Stage *stage = program->plan->stages.items[i];
+        for (int j = 0; j < stage->inputs.count; j++) {
+            Stage *clock = stage_real(stage->inputs.items[j]);
+            if (!clock->clock)
+                continue;
+            const char *fresh = by_key_rule.define(program, clock);
+            list_add(
+                arena, &steps,
+                stage->kind == STAGE_BAND && j
+                    ? band_crossed(program, stage, fresh)
+                    : sql_format(
+                          arena,
+                          "PERFORM FROM (%s) x$, %s state$ WHERE record_image_ne(x$.*, state$.*);\n"
+                          "IF FOUND THEN RETURN true; END IF;\n",
+                          fresh, state_name(program, clock)));
+        }
+    }
+    /* Where the clock is the whole result, no stage reads it. */
+    list_add(arena, &steps,
+             stage_real(program->plan->root)->clock ? "RETURN true;\n" : "RETURN false;\n");
+    return function(program, "ticks", "() RETURNS boolean",
+                    "SET plan_cache_mode = force_custom_plan SET jit = off",
+                    list_join(arena, &steps, ""));
+}
+
+/* Says whether any log has rows past a frontier. */
+static const char *
+pending_function(Program *program)
+{
+    List tests = {0};
+    for (int i = 0; i < program->logs.count; i++)
+        list_add(program->arena, &tests,
+                 sql_format(program->arena,
+                            "EXISTS (SELECT FROM %I.%I(since, own_xid, own_lsn, 1))", program->home,
+                            arena_printf(program->arena, "%s#read",
+                                         (const char *)program->logs.items[i])));
+    return function(
+        program, "pending",
+        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn) RETURNS boolean STABLE",
+        "SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off",
+        sql_format(program->arena, "RETURN %s;\n",
+                   tests.count ? list_join(program->arena, &tests, "\n    OR ") : "false"));
+}
+
+const char *
+program_functions(Program *program)
+{
+    program->variables = (List){0};
+    const char *pending = pending_function(program);
+    const char *apply = program->plan ? apply_function(program) : "";
+    const char *ticks = program->plan ? ticks_function(program) : "";
+    return sql_format(program->arena, "%s%s%s%s", pending, apply, ticks,
+                      recompute_function(program));
+}
