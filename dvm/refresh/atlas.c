@@ -195,7 +195,7 @@ add_table(Builder *builder, const Entry *entry)
                             entry->slot, entry->awaited, entry->immediate + 2 * entry->compiled));
     tables_add(&atlas->all, entry->slot);
     if (!entry->compiled)
-        tables_add(&atlas->unready, entry->slot);
+        tables_join(&atlas->unready, &entry->followers);
     if (!entry->awaited)
         return;
     Landmark *landmark = arena_make(atlas->arena, Landmark);

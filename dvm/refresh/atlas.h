@@ -47,7 +47,7 @@ typedef struct Atlas {
     List landmarks;
     Effect anything;
     Tables all;
-    Tables unready;  /* those whose sources are not known, as they are yet to be compiled */
+    Tables unready;  /* those whose sources are unknown until they, or an ancestor, are compiled */
     Tables by_proxy; /* those that follow, directly or not, a source captured by the proxy */
 } Atlas;
 

@@ -201,3 +201,20 @@ def test_everything_works_under_a_publication_of_all_tables(stocked, admin, prox
             list(feed.rows())
     wait_until(lambda: not own.value('SELECT count(*) FROM "freshet_app#mail".outbox'))
     assert "tidying" not in proxy.log() and "replica identity" not in proxy.database.postgres.log()
+
+
+def test_a_read_waits_for_an_ancestor_that_is_yet_to_be_compiled(shop, proxy, direct):
+    shop.create("live", REVENUE, "")
+    shop.create("top", "SELECT max(sum) FROM live", "")
+    proxy.stop()
+    direct.execute("SELECT freshet.demolish('freshet_app', 'live', false)")
+    with direct.transaction():
+        direct.execute('LOCK freshet_app."live$lock"')
+        proxy.start()
+        own = Streams(proxy.connect())
+        own.run("SET freshet.max_wait = '200ms'")
+        own.run("UPDATE orders SET amount = 100")
+        own.run("TABLE top")
+        assert "may lack this session's writes" in own.notices[0]
+    own.run("RESET freshet.max_wait")
+    assert own.value("TABLE top") == 200
