@@ -30,9 +30,10 @@ BEGIN
     RETURN (SELECT bool_and(g.own_xid IS NOT DISTINCT FROM pg_current_xact_id()) IS NOT FALSE
                    OR apart AND count(*) = cardinality(p.sources)
                       AND count(DISTINCT concat(g.own_xid, ' ', g.snapshot)) = 1
-            FROM freshet.programs parent LEFT JOIN freshet.progress g USING (owner, home, stem)
-            WHERE parent.stream_table = ANY (p.parents) AND parent.owner = p.owner
-              AND parent.effective_mode <> 'immediate');
+            FROM unnest(p.parents) relation,
+                 LATERAL (SELECT * FROM freshet.definitions WHERE stream_table = relation OFFSET 0) parent
+                 LEFT JOIN freshet.progress g USING (owner, home, stem)
+            WHERE parent.owner = p.owner AND (parent.refresh_mode <> 'immediate' OR parent.suspended));
 END $$;
 
 -- A table is no fresher than the stream tables that it reads.

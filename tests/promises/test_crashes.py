@@ -127,17 +127,19 @@ def test_a_standby_is_read_undisturbed_and_carries_on_when_promoted(
 
 
 def test_two_proxies_never_refresh_a_table_at_once_and_take_over(shop, proxy, start_proxy, direct):
-    shop.run("""CREATE FUNCTION alone(numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$BEGIN
-                    ASSERT pg_try_advisory_xact_lock(7); PERFORM pg_sleep(0.002);
-                    RETURN $1; END$$""")
-    shop.create("sums", "SELECT sum(alone(amount)) FROM orders", "")
+    shop.run("""CREATE FUNCTION slow(numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$BEGIN
+                    PERFORM pg_sleep(0.002); RETURN $1; END$$""")
+    shop.create("sums", "SELECT sum(slow(amount)) FROM orders", "")
     shop.create("timed", REVENUE, "schedule = '100ms'")
     other = Streams(start_proxy().connect())
     for turn in range(40):
         (shop, other)[turn % 2].run("UPDATE orders SET amount = amount + 1")
         direct.execute("UPDATE orders SET amount = amount + 1")
     shop.catches_up("sums")
-    assert not shop.value("SELECT count(error_code) FROM freshet.refresh_history")
+    assert not shop.run("""
+        SELECT * FROM (SELECT *, lead(started_at) OVER (PARTITION BY stem ORDER BY started_at)
+                       FROM freshet.history) h
+        WHERE error_code IS NOT NULL OR lead < started_at + duration""").fetchall()
     proxy.kill()
     direct.execute("UPDATE orders SET amount = 0")
     other.catches_up("timed", REVENUE)

@@ -218,3 +218,13 @@ def test_a_read_waits_for_an_ancestor_that_is_yet_to_be_compiled(shop, proxy, di
         assert "may lack this session's writes" in own.notices[0]
     own.run("RESET freshet.max_wait")
     assert own.value("TABLE top") == 200
+
+
+def test_refresh_reaches_ancestors_that_are_yet_to_be_compiled(shop, direct):
+    shop.create("base", REVENUE)
+    shop.create("middle", "SELECT sum FROM base")
+    shop.create("top", "SELECT max(sum) FROM middle")
+    direct.execute("SELECT freshet.demolish('freshet_app', stem, false) FROM freshet.definitions;"
+                   " UPDATE orders SET amount = 100")
+    shop.run("REFRESH STREAM TABLE top")
+    assert shop.value("TABLE top") == 200

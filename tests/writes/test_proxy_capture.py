@@ -22,6 +22,8 @@ def live(shop):
 
 def compares(streams, write):
     """Whether a write caused a comparison. It must show at once either way."""
+    streams.run("UPDATE orders SET note = note")  # lets one that a migration caused finish first
+    assert streams.is_current()
     before = streams.about("data_as_of")
     write() if callable(write) else streams.run(write)
     assert streams.is_current()
