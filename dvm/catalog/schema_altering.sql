@@ -55,15 +55,9 @@ END;
 CREATE FUNCTION freshet.is_cyclic(d freshet.definitions) RETURNS boolean LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH RECURSIVE above(relation) AS (
-        SELECT freshet.relation_in(d.home, d.stem || '$query')
+        SELECT unnest(freshet.inputs(d.stream_table))
         UNION
-        SELECT n.* FROM above, LATERAL (
-            SELECT refobjid FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class AND relkind = 'v'
-            JOIN pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, c.tableoid)
-            WHERE ev_class = relation
-            UNION ALL
-            SELECT freshet.relation_in(home, stem || '$query') FROM freshet.definitions
-            WHERE stream_table = relation) n)
+        SELECT unnest(freshet.inputs(relation)) FROM above)
     SELECT d.stream_table::oid IN (TABLE above);
 END;
 

@@ -67,3 +67,21 @@ BEGIN
     SELECT * INTO g FROM freshet.progress
     WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
 END $$;
+
+-- These relations, and all that the views among them read, at any depth.
+CREATE FUNCTION freshet.read_through(relations oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    RETURN ARRAY(WITH RECURSIVE reach(relation) AS (
+                     SELECT unnest(relations)
+                     UNION
+                     SELECT refobjid FROM reach JOIN pg_class c ON c.oid = relation AND relkind = 'v'
+                     JOIN pg_rewrite r ON ev_class = relation
+                     JOIN pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, c.tableoid))
+                 TABLE reach);
+END $$;
+
+-- What a stream table's query reads, whether or not it is compiled. For any other relation, nothing.
+CREATE FUNCTION freshet.inputs(relation oid) RETURNS oid[] LANGUAGE sql STABLE
+RETURN (SELECT freshet.read_through(ARRAY[freshet.relation_in(home, stem || '$query')])
+        FROM freshet.definitions WHERE stream_table = relation);

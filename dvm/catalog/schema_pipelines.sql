@@ -6,14 +6,18 @@
 CREATE FUNCTION freshet.upstream(target freshet.definitions) RETURNS SETOF freshet.definitions
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+DECLARE
+    here text := freshet.witness();
 BEGIN
     RETURN QUERY
     WITH RECURSIVE above(relation, depth) AS (
         SELECT target.stream_table::oid, 0
         UNION
         SELECT parent, depth + 1 FROM above,
-             LATERAL (SELECT unnest(parents) FROM freshet.programs
-                      WHERE stream_table = relation AND owner = target.owner OFFSET 0) p (parent)
+             unnest(coalesce((SELECT parents FROM freshet.programs
+                              WHERE (stream_table, owner, witness) = (relation, target.owner, here) LIMIT 1),
+                             (SELECT freshet.inputs(relation) FROM freshet.definitions
+                              WHERE (stream_table, owner) = (relation, target.owner)))) parent
         WHERE parent <> target.stream_table AND depth < 1000)
     SELECT d.* FROM (SELECT relation, max(depth) AS depth FROM above GROUP BY 1) a,
          LATERAL (SELECT * FROM freshet.definitions WHERE stream_table = relation OFFSET 0) d

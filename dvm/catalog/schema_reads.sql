@@ -12,17 +12,13 @@ END;
 -- The names of these stream tables, and of those that tables and views of these names read.
 CREATE FUNCTION freshet.reached(known oid[], names name[]) RETURNS SETOF text LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    reach oid[] := freshet.read_through(ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (names)));
 BEGIN
     RETURN QUERY
-    WITH RECURSIVE reach(relation) AS (
-        SELECT oid FROM pg_class WHERE relname = ANY (names)
-        UNION
-        SELECT refobjid FROM reach JOIN pg_class c ON c.oid = relation AND relkind = 'v'
-        JOIN pg_rewrite r ON ev_class = relation
-        JOIN pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, c.tableoid))
     SELECT d.stream_table::text FROM freshet.definitions d
     WHERE d.stream_table = ANY (known)
-       OR d.stream_table IN (TABLE reach) AND NOT d.suspended AND d.capture = 'trigger'
+       OR d.stream_table = ANY (reach) AND NOT d.suspended AND d.capture = 'trigger'
           AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate')
           AND ((freshet.state(d)).p).effective_mode <> 'full';
 END $$;

@@ -220,11 +220,12 @@ def test_a_read_waits_for_an_ancestor_that_is_yet_to_be_compiled(shop, proxy, di
     assert own.value("TABLE top") == 200
 
 
-def test_refresh_reaches_ancestors_that_are_yet_to_be_compiled(shop, direct):
+@pytest.mark.parametrize("refresh", ["REFRESH STREAM TABLE top", "SELECT freshet.refresh('top')"])
+def test_refresh_reaches_ancestors_that_are_yet_to_be_compiled(shop, direct, refresh):
     shop.create("base", REVENUE)
     shop.create("middle", "SELECT sum FROM base")
     shop.create("top", "SELECT max(sum) FROM middle")
     direct.execute("SELECT freshet.demolish('freshet_app', stem, false) FROM freshet.definitions;"
                    " UPDATE orders SET amount = 100")
-    shop.run("REFRESH STREAM TABLE top")
+    shop.run(refresh)
     assert shop.value("TABLE top") == 200
