@@ -35,6 +35,25 @@ BEGIN
     most := least(highest, greatest(20000, 2 * logged, size / 2, seconds * 500000));
 END $$;
 
+-- Whether the stages' state is better left stale: it is large, and this is the second change in a row
+-- that is too large to apply. The next one that is not pays for rebuilding it, so a continuous table,
+-- whose readers would wait for that, always keeps its state.
+CREATE FUNCTION freshet.is_flooded(d freshet.definitions, p freshet.programs, g freshet.progress, members oid[])
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    allowed bigint;
+BEGIN
+    IF (d.refresh_mode = 'auto' AND p.effective_mode = 'differential' AND d.schedule <> 'continuous'
+        AND (g.state_lost OR g.last_action = 'full' AND g.number > 1) AND g.snapshot IS NOT NULL) IS NOT TRUE
+       OR freshet.estimate_rows(ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_rows$'))
+          < freshet.estimate_rows(members) / 10 THEN
+        RETURN false;
+    END IF;
+    allowed := (freshet.budget(d, g, members)).logged;
+    RETURN (SELECT coalesce(sum(freshet.backlog(l, g, allowed + 1)), 0) > allowed FROM freshet.logs l
+            WHERE (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY (p.logs) AND NOT l.keyed);
+END $$;
+
 -- Each way looks a little cheaper whenever the other is taken, so that it is measured again in time.
 -- A first fill has no old rows to compare. That cost is guessed, and is one that a change is spared.
 CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, members oid[], took interval)

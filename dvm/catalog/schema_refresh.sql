@@ -114,7 +114,8 @@ BEGIN
         END IF;
         IF action IS NULL THEN
             restarted := clock_timestamp();
-            SELECT * INTO seen, lost FROM freshet.recompute(d, p);
+            SELECT * INTO seen, lost
+            FROM freshet.recompute(d, p, 'full' <> ALL (wishes) AND freshet.is_flooded(d, p, g, print.members));
             action := 'full';
             sizes := NULL;
             consumed := NULL;

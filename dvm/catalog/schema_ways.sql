@@ -89,17 +89,17 @@ EXCEPTION WHEN unique_violation OR exclusion_violation THEN
 END $$;
 
 -- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.
-CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, OUT snapshot pg_snapshot,
-                                  OUT state_lost boolean)
+CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, skip_stages boolean,
+                                  OUT snapshot pg_snapshot, OUT state_lost boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET application_name = 'freshet' AS $$
 DECLARE
     lsn pg_lsn := pg_current_wal_insert_lsn();
 BEGIN
     snapshot := pg_current_snapshot();
-    state_lost := false;
+    state_lost := skip_stages;
     PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
     FROM unnest(freshet.members(p.sources)) member;
-    IF p.effective_mode <> 'full' THEN
+    IF p.effective_mode <> 'full' AND NOT skip_stages THEN
         BEGIN
             PERFORM freshet.run_recompute(d, false);
             IF NOT freshet.is_overtaken(p, snapshot, lsn) THEN

@@ -63,6 +63,38 @@ def test_a_stale_measurement_is_made_again(items):
     assert actions[0] == "full" and actions[-1] == "differential"
 
 
+PAIRS = "SELECT DISTINCT id, price FROM items"
+
+
+def flood(streams):
+    """Returns whether the stages' state was left stale."""
+    pretend(streams, full_seconds=1, delta_rows=4000, delta_seconds=2)
+    assert change(streams, 8000) == "full"
+    return streams.value("SELECT state_lost FROM freshet.own_progress")
+
+
+def test_a_run_of_large_changes_leaves_large_state_alone(items):
+    items.create("totals", PAIRS)
+    assert [flood(items) for _ in range(3)] == [False, True, True]
+    assert items.refresh("totals") == "none" and flood(items)
+    assert [change(items, 100) for _ in range(2)] == ["full", "differential"]
+    assert [flood(items) for _ in range(2)] == [False, True]
+    items.run("UPDATE items SET price = 0; REFRESH STREAM TABLE totals FULL")
+    assert change(items, 100) == "differential"
+
+
+def test_small_state_is_rebuilt_after_every_large_change(items):
+    items.create("totals", TOTALS)
+    assert [flood(items) for _ in range(2)] == [False, False]
+    assert change(items, 100) == "differential"
+
+
+def test_a_continuous_table_keeps_its_state(items):
+    items.create("totals", PAIRS, "")
+    items.run("ALTER STREAM TABLE totals SUSPEND")
+    assert [flood(items) for _ in range(2)] == [False, False]
+
+
 def test_auto_recomputes_when_one_row_reaches_most_others(items):
     query = "SELECT label, sum(price) FROM items JOIN kinds USING (kind) GROUP BY 1"
     items.create("totals", query)
