@@ -8,6 +8,8 @@ from psycopg import sql
 
 from .workloads import Workload
 
+PATIENCE_SECONDS = 30
+
 
 class Contender(ABC):
     kind: str  # as DROP names it
@@ -65,7 +67,7 @@ class IndexedView(MaterializedView):
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload, "indexed")
-        self.key = ", ".join(workload.columns()[:workload.key or 1])
+        self.key = workload.key_columns()
 
     def create(self) -> None:
         super().create()
@@ -120,19 +122,28 @@ class Immv(Contender):
         super().__init__(workload, "immv")
         self.connection = workload.direct
 
-    def accepts_query(self) -> bool:
+    def obstacle(self) -> Optional[str]:
+        """Why it cannot be measured, if it cannot."""
         try:
             with self.connection.transaction(force_rollback=True):
+                self.connection.execute(f"SET LOCAL statement_timeout = '{PATIENCE_SECONDS}s'")
                 self.create()
         except psycopg.NotSupportedError:
-            return False
-        return True
+            return "refuses the query"
+        except psycopg.errors.QueryCanceled:
+            return f"is not filled in {PATIENCE_SECONDS} s"
+        return None
 
     def create(self) -> None:
         # Its releases differ in the function's schema.
         ((function,),) = self.connection.execute(
             "SELECT oid::regproc::text FROM pg_proc WHERE proname = 'create_immv'")
         self.connection.execute(f"SELECT {function}(%s, %s)", [self.name, self.workload.query])
+        # Where it makes no index of its own, it asks the user for one.
+        if not self.connection.execute(
+                f"SELECT FROM pg_index WHERE indrelid = '{self.name}'::regclass").rowcount:
+            self.connection.execute(f"CREATE INDEX ON {self.name} ({self.workload.key_columns()})")
+        self.connection.execute(f"ANALYZE {self.name}")
 
     def refresh(self) -> None:
         """The write's triggers have done it."""

@@ -35,9 +35,9 @@ def _one_size(ours: Site, theirs: Site, options: Options, card: Scorecard, chang
     for name in names:
         with case(card, f"{name}, {changed:,} rows", name, names):
             view = Immv(theirs.shape(name, changed))
-            if not view.accepts_query():
+            if obstacle := view.obstacle():
                 refused += 1
-                print_row(name, "-", "refuses the query", "-")
+                print_row(name, "-", obstacle, "-")
                 continue
             own, peer = measure([StreamTable(ours.shape(name, changed), options.mode), view],
                                 options.rounds, with_write=True).values()

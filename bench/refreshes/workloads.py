@@ -36,6 +36,9 @@ class Workload:
     def columns(self) -> list[str]:
         return _columns(self.direct, self.query)
 
+    def key_columns(self) -> str:
+        return ", ".join(self.columns()[:self.key or 1])
+
 
 def _columns(connection: Connection, query: str) -> list[str]:
     description = connection.execute(f"SELECT * FROM ({query}) q LIMIT 0").description or []
