@@ -11,14 +11,13 @@ typedef struct Feed {
     char position[24]; /* the last refresh that was sent */
 } Feed;
 
-/* Losing a step of this in a crash loses nothing, as the subscription ends with the connection. */
+/* Its commit waits for the disk, and so for the refreshes that it announces, which did not. */
 static bool
 ask(Feed *feed, const char *question, const char **answer)
 {
-    const char *script[] = {"BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE",
-                            "SET LOCAL synchronous_commit = off", question, "COMMIT"};
+    const char *script[] = {"BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE", question, "COMMIT"};
     DbRows rows = {0};
-    if (!feed->db->run(feed->db, script, 4, &rows))
+    if (!feed->db->run(feed->db, script, 3, &rows))
         return db_end(feed->db, false);
     *answer = db_cell(&rows, 0, 0) ? db_cell(&rows, 0, 0) : "0";
     return true;

@@ -155,3 +155,14 @@ def test_bad_subscriptions_are_refused(shop):
                                 ("SUBSCRIBE revenue WITH (other = 1)", "42601"),
                                 ("BEGIN; SUBSCRIBE revenue", "25001")]:
         assert shop.error(statement).sqlstate == sqlstate
+
+
+def test_a_refresh_is_on_disk_before_it_is_sent(shop, proxy, open_wire):
+    shop.create()
+    wire = subscribe(open_wire(proxy.port), "SUBSCRIBE revenue WITH (snapshot = false)")
+    shop.run("SET synchronous_commit = off; DELETE FROM orders WHERE id = 1")
+    with shop.connection.transaction():
+        shop.run("REFRESH STREAM TABLE revenue")
+        written = shop.value("SELECT pg_current_wal_insert_lsn()")
+    next_change(wire)
+    assert shop.value("SELECT pg_current_wal_flush_lsn() > %s", written)
