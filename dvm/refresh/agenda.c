@@ -69,8 +69,8 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
     *definition = catalog_definition(arena, rows, row);
     const Entry *known = agenda_find(old, definition->oid);
     entry->slot = known ? known->slot : -1;
-    entry->is = known ? known->is : (Standing){.due = INFINITY, .unprobed = true};
-    entry->is.unchecked = true;
+    entry->is =
+        known ? known->is : (Standing){.due = INFINITY, .unprobed = true, .unchecked = true};
     entry->immediate = strcmp(definition->refresh_mode, "immediate") == 0 && !definition->suspended;
     entry->follows = entry->immediate || strcmp(definition->schedule, "continuous") == 0;
     entry->polled = !db_cell_true(rows, row, TABLE_TRACKED);

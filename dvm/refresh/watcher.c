@@ -12,6 +12,10 @@
 #include "dvm/refresh/pacing.h"
 #include "dvm/refresh/probe.h"
 
+enum {
+    CHECKS_PER_RELOAD = 64
+};
+
 static const double SHORTEST_POLL = 0.005;
 static const double LONGEST_POLL = 0.1;
 static const double LOOK_SECONDS = 1;
@@ -51,6 +55,7 @@ typedef struct Watch {
     double next_house;
     double housed;
     double loaded;
+    int last_checked;
     bool unstamped; /* something has committed since the stamp was read */
     bool unread;    /* and since the tables' progress was */
     bool eventful;  /* or since health was looked at */
@@ -105,11 +110,23 @@ notice_commits(Watch *watch, double now)
     return true;
 }
 
+/* The stamp misses rare changes, such as to a role. So without one, tables are checked in turn. */
+static void
+ask_for_checks(Watch *watch, bool changed)
+{
+    const List *tables = &watch->agenda.tables;
+    for (int i = 0; i < tables->count && (changed || i < CHECKS_PER_RELOAD); i++) {
+        watch->last_checked = (watch->last_checked + 1) % tables->count;
+        ((Entry *)tables->items[watch->last_checked])->is.unchecked = true;
+    }
+}
+
 static bool
-load(Watch *watch, double now)
+load(Watch *watch, bool changed, double now)
 {
     if (!agenda_load(watch->db, watch->board, &watch->agenda))
         return false;
+    ask_for_checks(watch, changed);
     Atlas *atlas = watch->agenda.tables.count ? atlas_load(watch->db, &watch->agenda) : NULL;
     if (watch->agenda.tables.count && !atlas)
         return false;
@@ -145,7 +162,7 @@ read_catalog(Watch *watch, double now)
     if (!has_changed(watch, catalog_stamp_sql, &watch->stamp, &changed))
         return false;
     if (changed || now >= watch->loaded + RELOAD_SECONDS)
-        return load(watch, now);
+        return load(watch, changed, now);
     board_post_atlas(watch->board, NULL, false, now);
     return true;
 }
