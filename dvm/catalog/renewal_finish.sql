@@ -25,8 +25,8 @@ BEGIN
             EXECUTE format('DROP SCHEMA %I CASCADE', freshet.mail(gate.nspname));
         END IF;
         EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %1$I TO %2$s; DROP MATERIALIZED VIEW %3$s;'
-                       'CREATE MATERIALIZED VIEW %3$s AS SELECT freshet.run_job() WITH NO DATA;'
-                       'ALTER MATERIALIZED VIEW %3$s OWNER TO %2$s', gate.nspname, gate.relowner, gate.name);
+                       'SELECT freshet.create_gate(%3$L); ALTER MATERIALIZED VIEW %3$s OWNER TO %2$s',
+                       gate.nspname, gate.relowner, gate.name);
         PERFORM freshet.seal_table(gate.name::regclass);
     END LOOP;
 

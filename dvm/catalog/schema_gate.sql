@@ -1,7 +1,8 @@
 -- Running SQL with an owner's rights and no others.
 --
--- SET ROLE and SECURITY DEFINER can both be escaped by the code that they run. Refreshing a
--- materialized view cannot, so each owner has views of freshet.run_job(), called gates.
+-- SET ROLE and SECURITY DEFINER can both be escaped by the code that they run. The server's upkeep of
+-- a relation cannot, so each owner has materialized views, called gates, whose query and whose index
+-- call freshet.run_job().
 
 CREATE FUNCTION freshet.perform(sql text, returns_rows boolean) RETURNS json LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
@@ -31,6 +32,36 @@ BEGIN
     RETURN 0;
 END $$;
 
+-- An index may only call what is labelled immutable.
+CREATE FUNCTION freshet.knock(integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN freshet.run_job();
+END $$;
+
+CREATE FUNCTION freshet.create_gate(gate text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('CREATE MATERIALIZED VIEW %1$s AS SELECT freshet.run_job() WITH NO DATA;'
+                   'CREATE INDEX ON %1$s USING brin (freshet.knock(run_job))', gate);
+END $$;
+
+-- Summarizing the index is the quick way in: a refresh makes new files, and so must wait for the disk
+-- and search all of shared_buffers. But it needs the row that a refresh leaves, and before PostgreSQL
+-- 14.3 it ran with the caller's rights.
+CREATE FUNCTION freshet.enter(gate regclass) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    summary regclass := (SELECT indexrelid FROM pg_index WHERE indrelid = gate LIMIT 1);
+BEGIN
+    IF current_setting('server_version_num')::integer >= 140003 THEN
+        PERFORM brin_desummarize_range(summary, 0);
+        IF brin_summarize_range(summary, 0) = 1 THEN
+            RETURN;
+        END IF;
+    END IF;
+    EXECUTE format('REFRESH MATERIALIZED VIEW %s', gate);
+END $$;
+
 CREATE FUNCTION freshet.end_job(level integer) RETURNS json LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -53,7 +84,7 @@ BEGIN
     SELECT coalesce(max(depth), 0) + 1 INTO level FROM freshet.jobs WHERE xid = pg_current_xact_id();
     INSERT INTO freshet.own_jobs (depth, owner, sql, returns_rows)
     VALUES (level, role, sql, returns_rows);
-    EXECUTE format('REFRESH MATERIALIZED VIEW %s', gate::regclass);
+    PERFORM freshet.enter(gate::regclass);
     result := freshet.end_job(level);
     IF result IS NULL THEN
         RAISE object_not_in_prerequisite_state USING

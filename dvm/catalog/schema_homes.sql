@@ -131,8 +131,8 @@ DECLARE
     home name := freshet.make_home(quote_ident(current_user)::regrole);
 BEGIN
     IF to_regclass(format('%I.gate', home)) IS NULL THEN
+        PERFORM freshet.create_gate(format('%I.gate', home));
         EXECUTE format(
-            'CREATE MATERIALIZED VIEW %1$I.gate AS SELECT freshet.run_job() WITH NO DATA;'
             'CREATE VIEW %1$I.creating AS SELECT;'
             'CREATE TABLE %1$I.errors (stem name, number bigint, message text NOT NULL,'
             '    PRIMARY KEY (stem, number))', home);

@@ -1,6 +1,6 @@
 -- The objects that define a stream table, beside the table and its query. They outlive any compilation.
 CREATE VIEW ${lock} AS SELECT;
-CREATE MATERIALIZED VIEW ${gate} AS SELECT freshet.run_job() WITH NO DATA;
+PERFORM freshet.create_gate(${gate:L});
 
 CREATE FUNCTION ${guard}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 AS 'BEGIN

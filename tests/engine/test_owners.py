@@ -101,6 +101,25 @@ def test_a_member_refreshes_and_drops_through_the_gate(shop, proxy):
     assert member.leftovers() == []
 
 
+def test_the_gate_makes_no_new_file_and_outlasts_failures_and_upkeep(shop, proxy, admin):
+    shop.create("shares", "SELECT sum(100 / amount) FROM orders")
+    member = Streams(proxy.connect("service"))
+    member.queries = shop.queries
+    member.refresh("shares")
+    gate = 'freshet_app."shares$gate"'
+    file = f"SELECT pg_relation_filenode('{gate}')"
+    before = shop.value(file)
+    shop.run("UPDATE orders SET amount = 0")
+    assert member.error("REFRESH STREAM TABLE shares").sqlstate == "22012"
+    shop.run("UPDATE orders SET amount = 1")
+    assert member.refresh("shares") == "differential" and shop.value(file) == before
+    for upkeep in ["VACUUM ANALYZE {}", "VACUUM FULL {}", "REINDEX TABLE {}",
+                   "REFRESH MATERIALIZED VIEW {} WITH NO DATA"]:
+        admin.execute(upkeep.format(gate))
+        shop.run("UPDATE orders SET amount = amount + 1")
+        assert member.refresh("shares") == "differential"
+
+
 def test_a_catalog_that_a_client_made_is_not_trusted(shop):
     shop.run("CREATE SCHEMA freshet")
     assert "belongs to neither" in shop.error("CREATE STREAM TABLE s AS SELECT 1").message_primary
