@@ -1,4 +1,4 @@
--- Changes whenever a definition does that could concern a stream table. Gates change all the time.
+-- Changes whenever a definition does that could concern a stream table. Entering a gate may rewrite it.
 SELECT concat_ws(' ', (SELECT count(*) FROM freshet.programs),
                  count(*), sum(hashtid(ctid)), sum(hashtext(xmin::text)))
 FROM (SELECT ctid, xmin FROM pg_class
