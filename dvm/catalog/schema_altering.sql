@@ -1,26 +1,5 @@
 -- What ALTER STREAM TABLE, CREATE OR REPLACE and DROP ask of the server.
 
-CREATE FUNCTION freshet.settings_of(d freshet.definitions) RETURNS text[] LANGUAGE sql STABLE
-RETURN (SELECT proconfig FROM pg_proc WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
-
--- Puts a stream table's settings in force until the transaction, or the caller's SET clause, ends.
-CREATE FUNCTION freshet.adopt_settings(d freshet.definitions) RETURNS void LANGUAGE sql
-BEGIN ATOMIC
-    SELECT count(set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true))
-    FROM unnest(freshet.settings_of(d)) s;
-END;
-
--- Runs a statement under them. The SET clauses make the server restore each afterwards.
-CREATE FUNCTION freshet.run_pinned(d freshet.definitions, statement text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = UTC SET DateStyle = ISO
-SET IntervalStyle = postgres SET extra_float_digits = 1 SET bytea_output = hex SET lc_monetary = 'C'
-SET lc_numeric = 'C' SET lc_time = 'C' SET default_text_search_config = 'pg_catalog.simple'
-SET xmlbinary = base64 SET xmloption = content SET timezone_abbreviations = 'Default' AS $$
-BEGIN
-    PERFORM freshet.adopt_settings(d);
-    EXECUTE statement;
-END $$;
-
 -- Stores a table's options, as its owner. That alone is no reason to recompute it.
 CREATE FUNCTION freshet.set_options(d freshet.definitions, options text[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -97,26 +76,6 @@ BEGIN
                   AND settings[2:] = (freshet.settings_of(d))[2:];
     same_columns := ARRAY(SELECT c FROM freshet.columns_of(d.stream_table) c)::text
                     = ARRAY(SELECT c FROM freshet.columns_of(trial.stream_table) c)::text;
-END $$;
-
--- Makes a function run under these settings, as pg_proc lists them.
-CREATE FUNCTION freshet.pin_settings(routine regproc, settings text[]) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    setting text;
-    name text;
-    before text;
-    statement text;
-BEGIN
-    EXECUTE format('ALTER FUNCTION %s RESET ALL', routine);
-    FOREACH setting IN ARRAY settings LOOP
-        name := split_part(setting, '=', 1);
-        before := current_setting(name);
-        statement := format('ALTER FUNCTION %s SET %I FROM CURRENT', routine, name);
-        PERFORM set_config(name, substr(setting, strpos(setting, '=') + 1), true);
-        EXECUTE statement;
-        PERFORM pg_catalog.set_config(name, before, true);
-    END LOOP;
 END $$;
 
 CREATE FUNCTION freshet.columns_of(relation regclass)

@@ -59,15 +59,6 @@ BEGIN
     ELSIF p.effective_mode = 'immediate' THEN
         logged := freshet.kin(p.sources);
     END IF;
-    IF p.routines <> '{}' OR p.types <> '{}' THEN
-        rare := concat(rare,
-            ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
-            ARRAY(SELECT (t.oid::regtype,
-                          ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
-                          ARRAY(SELECT (attname, atttypid, atttypmod) FROM pg_attribute
-                                WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum))
-                  FROM pg_type t WHERE t.oid = ANY (p.types) ORDER BY t.oid));
-    END IF;
     IF current_setting('server_version_num')::integer >= 180000 THEN
         rare := concat(rare, ARRAY(SELECT f.oid FROM pg_attrdef f
                                    JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
@@ -81,7 +72,7 @@ BEGIN
          LATERAL (SELECT oid FROM pg_proc WHERE proname = (log || part)::name
                     AND pronamespace = quote_ident(d.home)::regnamespace OFFSET 0) f;
 
-    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.capture, anchors, rare,
+    SELECT md5(concat_ws('|', d.stream_table, d.refresh_mode, d.capture, anchors, rare, freshet.input_shape(d, p),
         d.refresh_mode = 'full' AND d.schedule = 'continuous',
         ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = d.stream_table AND attnum > 0 ORDER BY attnum),

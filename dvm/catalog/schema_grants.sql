@@ -7,11 +7,6 @@ REVOKE EXECUTE ON FUNCTION freshet.keeper FROM PUBLIC;
 GRANT SELECT ON ALL TABLES IN SCHEMA freshet TO PUBLIC;
 
 -- Only by column: a right to change a whole table is also a right to lock it.
-GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
-              uses_clock, views, sources, parents, shadowed, routines, types, objects, logs, log_columns,
-              key_columns, stages, lookups, doubts),
-      UPDATE (shape, key_index)
-    ON freshet.own_programs TO PUBLIC;
 GRANT INSERT (owner, home, stem),
       UPDATE (witness, number, snapshot, own_xid, own_lsn, storage, stamps, state_lost, untrimmed,
               refreshed_at, data_as_of, compared_at, bypassed_at, last_action, last_duration, error_code,

@@ -71,6 +71,8 @@ CREATE VIEW freshet.health AS
            'Deal with that table.'
     FROM (SELECT DISTINCT ON (stream_table) * FROM stuck WHERE cause <> stream_table ORDER BY 1, 2) s
     UNION ALL
+    TABLE freshet.verification_problems
+    UNION ALL
     -- Dead rows cannot be cleared past such a snapshot, and each refresh steps over those of all the others.
     (SELECT NULL, 'warning', 'old snapshot',
             format('%s is %s transactions old, which slows every refresh.', holder, age(horizon)), remedy

@@ -158,11 +158,10 @@ END $$;
 
 -- What CREATE STREAM TABLE must know before it starts.
 CREATE FUNCTION freshet.place(INOUT schema name, name name, OUT is_temporary boolean, OUT is_taken boolean,
-                              OUT owner oid, OUT has_own_zones boolean)
+                              OUT owner oid)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     is_temporary := schema ~ '^pg_temp(_\d+)?$';
     is_taken := to_regclass(quote_ident(schema) || '.' || quote_ident(name)) IS NOT NULL;
     owner := quote_ident(current_user)::regrole;
-    has_own_zones := current_setting('timezone_abbreviations') <> 'Default';
 END $$;

@@ -65,15 +65,11 @@ hand_over(Change *change)
         return false;
     *definition = *heir;
     definition->stem = db_cell(&place, 0, 0);
-    const char *statements[] = {definition_objects(arena, definition, false),
-                                sql_format(arena, "SELECT freshet.pin_settings(%L, %L)",
-                                           catalog_object(arena, definition, "refresh"),
-                                           db_cell(&place, 0, 1))};
     Db *owner = compile_home_db(db, definition->owner, definition->home);
     return db_execute(
                compile_home_db(db, old.owner, old.home),
                sql_format(arena, "SELECT freshet.demolish(%L, %L, true)", old.home, old.stem)) &&
-           owner->run(owner, statements, 2, NULL);
+           db_execute(owner, definition_objects(arena, definition, db_cell(&place, 0, 1)));
 }
 
 /* The server's errors name a stream table by its objects, so those follow its name. */

@@ -12,8 +12,7 @@ enum {
     PLACE_SCHEMA,
     PLACE_TEMPORARY,
     PLACE_TAKEN,
-    PLACE_OWNER,
-    PLACE_ZONES
+    PLACE_OWNER
 };
 
 static bool
@@ -31,8 +30,7 @@ find_place(Command *command, Place *place, Definition *definition)
                        name->schema, name->name),
             &row))
         return false;
-    *place = (Place){db_cell(&row, 0, PLACE_SCHEMA), db_cell_true(&row, 0, PLACE_TAKEN),
-                     db_cell_true(&row, 0, PLACE_ZONES)};
+    *place = (Place){db_cell(&row, 0, PLACE_SCHEMA), db_cell_true(&row, 0, PLACE_TAKEN)};
     if (!place->schema)
         return error_set(db->error, SQLSTATE_INVALID_SCHEMA_NAME,
                          "no schema has been selected to create in");
@@ -96,7 +94,7 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
                    catalog_object(arena, definition, "query")),
         sql_format(arena, "ALTER TABLE %s REPLICA IDENTITY FULL, SET (vacuum_truncate = off)",
                    definition->name),
-        definition_objects(arena, definition, place->own_zones),
+        definition_objects(arena, definition, NULL),
         sql_format(arena, "SELECT %L::pg_catalog.regclass::pg_catalog.oid", definition->name)};
     DbRows rows = {0};
     if (!define_query(command, definition) || !db->run(db, statements, 4, &rows))

@@ -8,7 +8,6 @@
 typedef struct Place {
     const char *schema;
     bool taken;
-    bool own_zones; /* the session has time zone abbreviations of its own */
 } Place;
 
 /*

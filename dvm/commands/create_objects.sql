@@ -13,12 +13,4 @@ END';
 CREATE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON ${table}
 FOR EACH STATEMENT EXECUTE FUNCTION ${guard}(${options});
 
--- Every refresh runs under the creator's values of the settings that can change an answer.
--- It takes a row of freshet.definitions, and does not say so, as it must outlast that type.
-CREATE FUNCTION ${refresh}(definition pg_catalog.anyelement, wishes pg_catalog.text[],
-                           OUT action pg_catalog.text, OUT sizes integer[], OUT wants_trim boolean)
-LANGUAGE plpgsql SET search_path FROM CURRENT SET TimeZone FROM CURRENT SET DateStyle FROM CURRENT
-SET IntervalStyle FROM CURRENT SET extra_float_digits FROM CURRENT SET bytea_output FROM CURRENT
-SET lc_monetary FROM CURRENT SET lc_numeric FROM CURRENT SET lc_time FROM CURRENT
-SET default_text_search_config FROM CURRENT SET xmlbinary FROM CURRENT SET xmloption FROM CURRENT
-${zones} AS ${entry:B};
+PERFORM freshet.define_entry(${home:L}, ${stem:L}, ${settings});

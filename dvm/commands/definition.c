@@ -31,18 +31,17 @@ definition_options(Arena *arena, const Definition *definition)
 }
 
 const char *
-definition_objects(Arena *arena, const Definition *definition, bool own_zones)
+definition_objects(Arena *arena, const Definition *definition, const char *settings)
 {
-    const char *entry =
-        sql_fill(arena, create_entry_sql, {"query", catalog_object(arena, definition, "query")});
     const char *script =
         sql_fill(arena, create_objects_sql, {"table", definition->name},
                  {"lock", catalog_object(arena, definition, "lock")},
                  {"gate", catalog_object(arena, definition, "gate")},
-                 {"guard", catalog_object(arena, definition, "guard")},
-                 {"refresh", catalog_object(arena, definition, "refresh")}, {"entry", entry},
-                 /* Setting this reads a file, which every refresh would pay for. */
-                 {"zones", own_zones ? "SET timezone_abbreviations FROM CURRENT" : ""},
+                 {"guard", catalog_object(arena, definition, "guard")}, {"home", definition->home},
+                 {"stem", definition->stem},
+                 {"settings", settings ? sql_format(arena, "%L", settings)
+                                       : sql_format(arena, "freshet.session_settings(%L, %L)",
+                                                    definition->home, definition->stem)},
                  {"options", option_list(arena, definition)});
     return sql_format(arena, "DO %B", sql_format(arena, "BEGIN\n%s\nEND", script));
 }

@@ -5,9 +5,11 @@
 #include "dvm/commands/commands.h"
 #include "dvm/commands/compile.h"
 
-/* Statements that make the objects beside a table and its query, under the session's own settings.
+/*
+ * Statements that make the objects beside a table and its query. `settings` is a list that
+ * freshet.settings_of() gave, or NULL for the session's own.
  */
-const char *definition_objects(Arena *arena, const Definition *definition, bool own_zones);
+const char *definition_objects(Arena *arena, const Definition *definition, const char *settings);
 
 /* The statement that stores its options. */
 const char *definition_options(Arena *arena, const Definition *definition);

@@ -1,0 +1,34 @@
+-- What the compiler made of a stream table.
+CREATE TABLE freshet.programs (
+    owner oid,
+    home name,
+    stem name,
+    witness text NOT NULL DEFAULT freshet.witness(),
+    stream_table oid NOT NULL,
+    compiled_in xid8,             -- a transaction whose snapshot may be older than the capture
+    shape text,
+    effective_mode text NOT NULL,
+    mode_reason text,
+    tracked boolean NOT NULL,     -- every input is captured
+    polled boolean NOT NULL,      -- but some only by reading it anew, as a foreign table is
+    uses_clock boolean NOT NULL,
+    views oid[] NOT NULL,         -- what the query reads and calls, at any depth
+    sources oid[] NOT NULL,
+    parents oid[] NOT NULL,       -- the sources that are stream tables of the same owner
+    shadowed oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
+    routines oid[] NOT NULL,
+    types oid[] NOT NULL,
+    objects oid[] NOT NULL,       -- its stages, state tables and logs
+    logs name[] NOT NULL,
+    log_columns text[] NOT NULL,  -- each as log.column
+    key_columns int2[] NOT NULL,  -- the stream table's rows are found by their hash
+    key_index oid,
+    stages text[] NOT NULL,       -- for EXPLAIN
+    lookups text[] NOT NULL,      -- each as {table oid, column, ...}
+    doubts text[] NOT NULL,       -- for VERIFY: why a column has several right answers
+    PRIMARY KEY (owner, home, stem)
+);
+CREATE INDEX ON freshet.programs (stream_table);
+
+CREATE VIEW freshet.own_programs AS
+    SELECT * FROM freshet.programs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;

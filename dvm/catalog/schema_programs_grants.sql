@@ -1,0 +1,7 @@
+-- What an owner may record of its programs and their verification. See schema_grants.sql.
+
+GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
+              uses_clock, views, sources, parents, shadowed, routines, types, objects, logs, log_columns,
+              key_columns, stages, lookups, doubts),
+      UPDATE (shape, key_index)
+    ON freshet.own_programs TO PUBLIC;
