@@ -49,6 +49,7 @@ schedule_and_serve(Context *context, Entrances *entrances, Error *error)
                                     .compare_interval = settings->compare_interval.number,
                                     .refresh_timeout = settings->refresh_timeout.number,
                                     .max_backlog = settings->max_backlog.number,
+                                    .verify_percent = settings->verify_percent.number,
                                     .history_days = settings->history_days.number,
                                     .history_rows = settings->history_rows.number};
     raise_file_limit(settings);

@@ -13,6 +13,7 @@ typedef struct SchedulerSettings {
     const char *work_mem;    /* the memory a refresh may use, as the server spells it: "64MB" */
     double compare_interval; /* seconds between comparisons of a source with its shadow */
     double refresh_timeout;  /* and for one job; 0 for no limit */
+    int verify_percent;      /* of a core, for comparing tables with their queries */
     int max_backlog;         /* rows */
     int history_days;
     int history_rows;
