@@ -26,6 +26,8 @@ CREATE TABLE freshet.programs (
     stages text[] NOT NULL,       -- for EXPLAIN
     lookups text[] NOT NULL,      -- each as {table oid, column, ...}
     doubts text[] NOT NULL,       -- for VERIFY: why a column has several right answers
+    digest_fields text,           -- for the verifier: what all right answers agree on; see Digest
+    risks text[] NOT NULL,        -- and the rows of freshet.risks that apply
     PRIMARY KEY (owner, home, stem)
 );
 CREATE INDEX ON freshet.programs (stream_table);

@@ -31,19 +31,3 @@ BEGIN
     result := CASE WHEN missing_rows + extra_rows = 0 THEN 'equal'
                    WHEN note IS NULL THEN 'different' ELSE 'different, but may be right' END;
 END $$;
-
--- When each stream table was last found to differ from its query, and was recomputed for that.
-CREATE TABLE freshet.verifications (
-    owner oid,
-    home name,
-    stem name,
-    repaired_at timestamptz,
-    PRIMARY KEY (owner, home, stem)
-);
-
--- Rows for freshet.health.
-CREATE VIEW freshet.verification_problems AS
-    SELECT stream_table, 'warning' AS severity, 'repaired' AS kind,
-           format('At %s it differed from its query, and was recomputed.', date_trunc('second', repaired_at)) AS problem,
-           'Look for an input that Freshet cannot follow.' AS remedy
-    FROM freshet.verifications JOIN freshet.definitions USING (owner, home, stem);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/query/doubts.h"
 #include "dvm/query/unfold.h"
 
 enum {
@@ -91,18 +90,6 @@ too_complex(Db *db, const char *problem)
                       "Split it into several stream tables, or use refresh_mode = 'full'.");
 }
 
-static void
-find_doubts(Arena *arena, const Program *program, const Query *query, List *doubts)
-{
-    for (int i = 0; i < program->columns.count; i++) {
-        const char *doubt = doubts_about(arena, query, i);
-        if (doubt)
-            list_add(arena, doubts,
-                     arena_printf(arena, "Column \"%s\" may have more than one right answer: %s.",
-                                  (const char *)program->columns.items[i], doubt));
-    }
-}
-
 /* Gives a view the definition with SEARCH and CYCLE spelled out, if the server takes that. */
 static bool
 unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation *view, List *types)
@@ -162,8 +149,7 @@ demolish(Db *db, const Program *program)
 }
 
 bool
-build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
-             const char **problem)
+build_stages(Db *db, const Inventory *inventory, Program *program, const char **problem)
 {
     Arena *arena = db->arena;
     Cautions cautions = {.inexact_text = inventory->inexact_text};
@@ -177,8 +163,6 @@ build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
         Query *query = reader_read(arena, &glossary, view->definition, problem);
         if (!query)
             return !reader_is_too_deep(*problem) || too_complex(db, *problem);
-        if (!try)
-            find_doubts(arena, program, query, doubts);
         program->plan = plan_make(arena, query, &cautions);
         if (!program->plan)
             continue;

@@ -9,11 +9,8 @@
 /* Columns as freshet.describe() gives them. */
 bool build_describe(Db *db, const char *relation, List *names, List *types) DB_CHECKED;
 
-/*
- * Sets program->plan, or else `problem`. `doubts` gets a sentence for each column that may have
- * more than one right answer.
- */
-bool build_stages(Db *db, const Inventory *inventory, Program *program, List *doubts,
+/* Sets program->plan, or else `problem`. */
+bool build_stages(Db *db, const Inventory *inventory, Program *program,
                   const char **problem) DB_CHECKED;
 
 /* Sets program->query. If it can, that is a view in which no recursion runs for ever. */

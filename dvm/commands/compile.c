@@ -6,6 +6,7 @@
 #include "base/sql.h"
 #include "dvm/capture/keys.h"
 #include "dvm/commands/build.h"
+#include "dvm/commands/digest.h"
 #include "dvm/db/owner.h"
 #include "dvm/embedded.h"
 
@@ -19,7 +20,7 @@ typedef struct Compiler {
     Program program;
     List types;    /* of the stream table's columns */
     List captures; /* in the order of the plan's sources */
-    List doubts;
+    Digest digest;
     const char *reason;
     bool tracked;
 } Compiler;
@@ -124,8 +125,7 @@ choose_mode(Compiler *compiler)
     if (!compiler->reason &&
         (!inventory_read_texts(compiler->db, inventory, catalog_object(arena, definition, "0"),
                                &problem) ||
-         (!problem &&
-          !build_stages(compiler->db, inventory, &compiler->program, &compiler->doubts, &problem))))
+         (!problem && !build_stages(compiler->db, inventory, &compiler->program, &problem))))
         return false;
     if (problem)
         compiler->reason =
@@ -272,7 +272,8 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
         {"log_columns", literals(arena, &columns)},
         {"hashed", compiler->program.plan ? literals(arena, &compiler->program.hashed) : ""},
         {"stages", literals(arena, &stages)}, {"lookups", list_join(arena, &lookups, ", ")},
-        {"doubts", literals(arena, &compiler->doubts)},
+        {"doubts", literals(arena, &compiler->digest.doubts)}, {"digest", compiler->digest.fields},
+        {"risks", literals(arena, &inventory->risks)},
         {"inside", setting == COMPILE_INSIDE ? "true" : "false"});
 }
 
@@ -329,7 +330,9 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     if (setting == COMPILE_INSIDE &&
         !capture_install(owner, definition->home, &compilation->missing))
         return false;
-    if (!build_guard(owner, &compiler.inventory, &compiler.program))
+    if ((compiler.tracked && !digest_choose(owner, &compiler.inventory, &compiler.program,
+                                            &compiler.types, &compiler.digest)) ||
+        !build_guard(owner, &compiler.inventory, &compiler.program))
         return false;
     connect_logs(&compiler);
     choose_hashed(&compiler);

@@ -60,6 +60,8 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
         {"set function", .all = &inventory->glossary.set_functions},
         {"routine", .all = &inventory->routines},
         {"type", .all = &inventory->types},
+        {"risk", .all = &inventory->risks},
+        {"float sum", .any = &inventory->adds_floats},
         {"recursion", .any = &inventory->recurses},
         {"shielding view", .any = &inventory->has_shielding_view},
         {"foreign", .any = &inventory->reads_foreign},

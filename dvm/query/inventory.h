@@ -17,7 +17,9 @@ typedef struct Inventory {
     bool recurses;
     bool has_shielding_view; /* one that shows rows which its reader could not select */
     bool inexact_text;       /* it uses a nondeterministic collation */
-    List routines;           /* OIDs of those that are not built in */
+    bool adds_floats; /* it has an aggregate whose rounding depends on the order of the rows */
+    List risks;       /* names in freshet.risks */
+    List routines;    /* OIDs of those that are not built in */
     List types;
 } Inventory;
 

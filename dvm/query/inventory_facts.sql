@@ -97,6 +97,23 @@ UNION
 SELECT 'inexact text', '' FROM named JOIN pg_collation c ON c.oid = id
 WHERE field LIKE '%collid' AND NOT collisdeterministic
 UNION
+SELECT 'float sum', '' FROM calls
+WHERE prokind = 'a' AND proname NOT IN ('min', 'max') AND proargtypes[0] IN ('float4'::regtype, 'float8'::regtype)
+UNION
+SELECT 'risk', CASE WHEN lanname IN ('c', 'internal') THEN 'library' ELSE 'function' END
+FROM calls JOIN pg_language l ON l.oid = prolang WHERE NOT builtin AND prokind <> 'a'
+UNION
+SELECT 'risk', 'replica' FROM tables t JOIN pg_class m ON m.oid = member
+WHERE NOT is_shadowed AND NOT pg_has_role(m.relowner, 'USAGE')
+UNION
+SELECT 'risk', 'time zone' FROM named
+WHERE field LIKE '%type' AND id = 'timestamptz'::regtype
+  AND EXISTS (SELECT FROM calls WHERE provolatile = 's' AND NOT is_clock OR proname = 'timezone'
+              UNION ALL SELECT FROM trees WHERE tree ~ '\{COERCEVIAIO ')
+UNION
+SELECT 'risk', 'collation' FROM named JOIN pg_collation c ON c.oid = id
+WHERE field = 'inputcollid' AND collname NOT IN ('C', 'POSIX', 'ucs_basic')
+UNION
 SELECT 'money', value FROM settings WHERE name = 'lc_monetary'
 UNION
 -- IS DISTINCT FROM, NULLIF, IN and USING name no schema for their operator. The body of a function

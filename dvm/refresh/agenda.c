@@ -18,7 +18,8 @@ enum {
     TABLE_BY_PROXY,
     TABLE_SERVED,
     TABLE_SOURCES,
-    TABLE_COMPLAINT
+    TABLE_COMPLAINT,
+    TABLE_RISK
 };
 enum {
     PROGRESS_OID,
@@ -26,7 +27,8 @@ enum {
     PROGRESS_AGE,
     PROGRESS_COMPARISON_AGE,
     PROGRESS_UNFILLED,
-    PROGRESS_SWAMPED
+    PROGRESS_SWAMPED,
+    PROGRESS_FULL_SECONDS
 };
 
 static const double POLL_SECONDS = 60;
@@ -69,8 +71,12 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
     *definition = catalog_definition(arena, rows, row);
     const Entry *known = agenda_find(old, definition->oid);
     entry->slot = known ? known->slot : -1;
-    entry->is =
-        known ? known->is : (Standing){.due = INFINITY, .unprobed = true, .unchecked = true};
+    entry->is = known ? known->is
+                      : (Standing){.due = INFINITY,
+                                   .unprobed = true,
+                                   .unchecked = true,
+                                   .verification.time = clock_now()};
+    entry->risk = db_cell_int(rows, row, TABLE_RISK);
     entry->immediate = strcmp(definition->refresh_mode, "immediate") == 0 && !definition->suspended;
     entry->follows = entry->immediate || strcmp(definition->schedule, "continuous") == 0;
     entry->polled = !db_cell_true(rows, row, TABLE_TRACKED);
@@ -261,6 +267,7 @@ read_progress(Entry *entry, const DbRows *rows, int row, double compare_interval
     is->swamped = db_cell_true(rows, row, PROGRESS_SWAMPED);
     is->untrimmed |= is->swamped;
     is->turn = db_cell_int(rows, row, PROGRESS_TURN);
+    is->full_seconds = strtod(db_cell(rows, row, PROGRESS_FULL_SECONDS), NULL);
     if (comparison_age)
         is->recompare = clock_now() + compare_interval - strtod(comparison_age, NULL);
     if (is->running || is->failures)

@@ -6,6 +6,19 @@
 #include "dvm/catalog/catalog.h"
 #include "dvm/refresh/scheduler.h"
 
+enum {
+    AGENDA_HIGHEST_RISK = 2
+};
+
+/* A table's last comparison with its query. */
+typedef struct Verification {
+    double time;         /* when it began; before the first, when the table was first seen */
+    double seconds;      /* what one costs, or 0 before the first */
+    int setbacks;        /* how many in a row failed, or found a difference */
+    bool awaits_refresh; /* the next must go with a refresh */
+    bool undecided;      /* and be made wholly inside its transaction */
+} Verification;
+
 /* What outlives a reading of the catalog. Times are clock_now()'s. */
 typedef struct Standing {
     bool running;
@@ -30,6 +43,9 @@ typedef struct Standing {
     int turn;       /* a hash that changes with each refresh, whoever made it */
     bool untrimmed; /* it has since its logs were trimmed */
     bool swamped;   /* one of them seems to be past the limit */
+
+    double full_seconds; /* what its last recomputation took */
+    Verification verification;
 } Standing;
 
 /* A stream table. For a home, only the owner and the home of its definition count. */
@@ -40,6 +56,7 @@ typedef struct Entry {
     bool sweeps; /* a home has leftovers */
 
     int slot;
+    int risk;     /* as freshet.risk() gives it, or -1 */
     bool follows; /* it is refreshed when its sources change */
     bool polled;  /* it should be, but that cannot be told */
     bool frozen;  /* it, or something that it reads, is suspended or cannot be refreshed */

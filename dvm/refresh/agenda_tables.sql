@@ -4,7 +4,8 @@ SELECT summary.*, (p.tracked AND NOT p.polled) IS NOT FALSE AS tracked,
        pg_has_role(d.owner, 'USAGE') AND freshet.breakage(d) IS NULL AS served,
        array_to_string(p.sources, ' ') AS sources,
        format('stream table %s in database %s is broken: ', summary.name, current_database())
-           || freshet.breakage(d) AS complaint
+           || freshet.breakage(d) AS complaint,
+       coalesce(freshet.risk(p), -1) AS risk
 FROM freshet.definitions d CROSS JOIN freshet.summarize(d) summary
 LEFT JOIN freshet.programs p
     ON (p.owner, p.home, p.stem, p.witness) = (d.owner, d.home, d.stem, (SELECT freshet.witness()))

@@ -13,7 +13,14 @@ FROM (SELECT ctid, xmin FROM pg_class
       UNION ALL SELECT ctid, xmin FROM pg_namespace
       UNION ALL SELECT ctid, xmin FROM pg_trigger
       UNION ALL SELECT ctid, xmin FROM pg_inherits
-      UNION ALL SELECT ctid, xmin FROM pg_constraint WHERE contype IN ('p', 'f') AND oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_constraint WHERE (contype IN ('p', 'f') OR contypid <> 0) AND oid >= 16384
       UNION ALL SELECT ctid, xmin FROM pg_enum
+      UNION ALL SELECT ctid, xmin FROM pg_policy
+      UNION ALL SELECT ctid, xmin FROM pg_operator WHERE oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_cast WHERE oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_ts_config
+      UNION ALL SELECT ctid, xmin FROM pg_ts_dict
+      UNION ALL SELECT ctid, xmin FROM pg_ts_config_map
+      UNION ALL SELECT ctid, xmin FROM pg_publication
       UNION ALL SELECT ctid, xmin FROM pg_auth_members
       UNION ALL SELECT ctid, xmin FROM freshet.logs) r

@@ -62,9 +62,10 @@ work(Worker *worker)
     Watcher *watcher = worker->watcher;
     if (!worker->db && !connect_worker(worker))
         return JOB_POSTPONED;
-    worker->db->arena = error->arena;
     if (task_run(worker->db, watcher->scheduler->settings, watcher->board, &worker->task))
         return JOB_SUCCEEDED;
+    if (worker->extra)
+        return JOB_POSTPONED;
     if (atomic_load(&worker->overran)
             ? !explain_overrun(worker)
             : !libpq_is_connected(worker->db) || error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) ||
@@ -87,7 +88,7 @@ run(void *argument)
     worker->seconds = clock_now() - worker->started;
     pthread_mutex_lock(&scheduler->mutex);
     worker->done = true;
-    scheduler->running--;
+    scheduler->running -= !worker->extra;
     pthread_mutex_unlock(&scheduler->mutex);
     board_ring(worker->watcher->board);
     return NULL;
@@ -107,6 +108,16 @@ idle_worker(Watcher *watcher, Worker **workers, const char *owner)
     return *workers;
 }
 
+static Worker *
+clear_job(Worker *worker)
+{
+    arena_free(worker->error.arena);
+    worker->error = (Error){.arena = arena_new()};
+    if (worker->db)
+        worker->db->arena = worker->error.arena;
+    return worker;
+}
+
 Worker *
 job_reserve(Watcher *watcher, Worker **workers, const char *owner)
 {
@@ -118,10 +129,13 @@ job_reserve(Watcher *watcher, Worker **workers, const char *owner)
     if (!room)
         return NULL;
 
-    Worker *worker = idle_worker(watcher, workers, owner);
-    arena_free(worker->error.arena);
-    worker->error = (Error){.arena = arena_new()};
-    return worker;
+    return clear_job(idle_worker(watcher, workers, owner));
+}
+
+void
+job_reserve_extra(Watcher *watcher, Worker **worker)
+{
+    clear_job(idle_worker(watcher, worker, ""))->extra = true;
 }
 
 void

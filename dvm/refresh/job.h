@@ -16,6 +16,7 @@ typedef struct Worker {
     struct Worker *next;
     Watcher *watcher;
     char owner[16];
+    bool extra; /* it only verifies, and does not count against the limit */
     Db *db;
     Db *ended;           /* the one that the watchdog took, which is yet to be closed */
     atomic_int backend;  /* the process id of that connection */
@@ -36,6 +37,9 @@ typedef struct Worker {
 
 /* Reserves an idle worker of an owner's, or a new one. Returns NULL if too many run. */
 Worker *job_reserve(Watcher *watcher, Worker **workers, const char *owner);
+
+/* Makes the extra worker ready for a job, and first creates it if it is NULL. */
+void job_reserve_extra(Watcher *watcher, Worker **worker);
 
 /* Starts worker->task, which was decided on at `now`. The board is rung when it is done. */
 void job_start(Worker *worker, double now);

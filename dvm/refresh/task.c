@@ -13,6 +13,9 @@
 typedef struct Jury {
     Board *board;
     List parts;
+    Db *db;
+    const Group *group;
+    Comparison *comparison; /* of the last part, or NULL */
 } Jury;
 
 static bool
@@ -44,15 +47,31 @@ tidy(Db *db, const SchedulerSettings *settings, const Task *task)
  * alone would then mix two moments.
  */
 static bool
-keys_sufficed(void *context)
+keys_sufficed(const Jury *jury)
 {
-    const Jury *jury = context;
     for (int i = 0; i < jury->parts.count; i++) {
         Part *part = jury->parts.items[i];
         if (part->trusts_keys && board_is_doubted(jury->board, part->slot, part->compared))
             return false;
     }
     return true;
+}
+
+static bool
+approve(void *context)
+{
+    const Jury *jury = context;
+    const List *refreshes = &jury->group->refreshes;
+    for (int i = 0; jury->comparison && i < refreshes->count; i++) {
+        const char *action = ((Refresh *)refreshes->items[i])->action;
+        if (!action || strcmp(action, "stale") == 0 || strcmp(action, "unaligned") == 0)
+            break;
+        if (i == refreshes->count - 1)
+            comparison_begin(jury->db, jury->comparison);
+        else
+            jury->comparison->approximate |= strcmp(action, "none") != 0;
+    }
+    return keys_sufficed(jury);
 }
 
 static void
@@ -68,16 +87,18 @@ note_sizes(Task *task, const char *sizes)
 static bool
 refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *aligned)
 {
-    Jury jury = {board, parts};
-    Group group = {.hurried = task->hurried && task->parts.count == 1, .context = &jury};
+    Group group = {.hurried = task->hurried && task->parts.count == 1};
+    bool has_last = list_index(&parts, list_at(&task->parts, task->parts.count - 1)) >= 0;
+    Jury jury = {board, parts, db, &group, has_last ? task->comparison : NULL};
+    group.context = &jury;
     for (int i = 0; i < parts.count; i++) {
         const Part *part = parts.items[i];
         refresh_add(db->arena, &group, &part->definition,
                     arena_printf(db->arena, "scheduled%s%s%s", apart ? ",apart" : "",
                                  part->trusts_keys ? ",keys_only" : "",
                                  part->periodic ? ",periodic" : ""));
-        if (part->trusts_keys)
-            group.approves = keys_sufficed;
+        if (part->trusts_keys || jury.comparison)
+            group.approves = approve;
     }
     if (!refresh_together(db, &group))
         return false;
@@ -115,6 +136,8 @@ refresh(Db *db, Board *board, Task *task)
 bool
 task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task)
 {
+    if (task->comparison && !task->parts.count)
+        return comparison_run(db, task->comparison);
     return task->tidies ? tidy(db, settings, task) : refresh(db, board, task);
 }
 

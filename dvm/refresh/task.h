@@ -1,9 +1,10 @@
-/* What a job does: refresh a stream table and what it reads, or tidy a home. */
+/* What a job does: refresh a stream table and what it reads, tidy a home, or verify a table. */
 #ifndef DVM_REFRESH_TASK_H
 #define DVM_REFRESH_TASK_H
 
 #include "dvm/catalog/catalog.h"
 #include "dvm/refresh/board.h"
+#include "dvm/refresh/comparison.h"
 #include "dvm/refresh/scheduler.h"
 
 /* One of the tables to refresh. */
@@ -31,6 +32,8 @@ typedef struct Task {
     List stems;
     List swamped; /* OIDs of those among them whose logs seem to be past the limit */
     bool sweeps;  /* and clears up after what was dropped */
+
+    Comparison *comparison; /* one that its refresh begins, or with no parts one to run; or NULL */
 } Task;
 
 bool task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task) DB_CHECKED;

@@ -11,6 +11,7 @@
 #include "dvm/embedded.h"
 #include "dvm/refresh/pacing.h"
 #include "dvm/refresh/probe.h"
+#include "dvm/refresh/verifier.h"
 
 enum {
     CHECKS_PER_RELOAD = 64
@@ -43,6 +44,7 @@ typedef struct Watch {
     Error error;
     Agenda agenda;
     Prober prober;
+    Verifier verifier;
     Worker *workers;
 
     Arena *texts;         /* holds the next two */
@@ -244,6 +246,7 @@ start_jobs(Watch *watch, double now)
         if (!worker)
             return false;
         worker->task = pacing_start(worker->error.arena, &watch->agenda, watch->board, entry, now);
+        verifier_join_refresh(&watch->verifier, entry, &worker->task, now);
         job_start(worker, clock_now());
     }
     return true;
@@ -259,6 +262,7 @@ step(Watch *watch, const News *news, bool woken, bool *crowded)
         if (worker->task.misinformed && !follow_catalog(watch, true, now))
             return false;
         pacing_finish(&watch->agenda, watch->board, worker);
+        verifier_follow_refresh(&watch->verifier, worker);
         if (worker->outcome == JOB_FAILED)
             watch->next_house = fmin(watch->next_house, watch->housed + LOOK_SECONDS);
     }
@@ -274,7 +278,8 @@ step(Watch *watch, const News *news, bool woken, bool *crowded)
         return false;
     if (watch->standby || watch->leaving)
         return true;
-    if (!probe_agenda(watch->db, &watch->prober, &watch->agenda, watch->board, now))
+    if (!probe_agenda(watch->db, &watch->prober, &watch->agenda, watch->board, now) ||
+        !verifier_step(&watch->verifier, watch->db, &watch->agenda, watch->active, now))
         return false;
     *crowded = !start_jobs(watch, now);
     return true;
@@ -289,6 +294,8 @@ next_step(const Watch *watch, bool crowded, Tables *absorbed)
     double next = fmin(watch->next_poll, watch->next_look);
     if (watch->outdated)
         next = fmin(next, watch->next_stamp);
+    if (!watch->standby)
+        next = fmin(next, watch->verifier.next);
     if (!watch->standby && !crowded)
         next = fmin(next, probe_next_time(&watch->prober, agenda));
     for (int i = 0; i < agenda->tables.count; i++) {
@@ -358,12 +365,14 @@ watcher_run(void *argument)
                    .error.arena = arena_new(),
                    .agenda.arena = arena_new(),
                    .prober.arena = arena_new(),
+                   .verifier.watcher = watcher,
                    .texts = arena_new()};
     watch.db = libpq_connect(&scheduler->settings->service, watcher->database, &watch.error);
     bool well = watch.db && watch_database(&watch);
     /* A worker that is connecting waits for whoever wants the database alone, who waits for us. */
     libpq_close(watch.db);
     job_stop_all(&watch.workers);
+    verifier_stop(&watch.verifier);
     /* Nobody is to wait for a look that failed. */
     if (!well)
         board_post_atlas(watcher->board, NULL, false, clock_now());
