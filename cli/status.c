@@ -114,12 +114,20 @@ print_report(FILE *output, Arena *arena, const Report *report)
 }
 
 static bool
+take_report(Invocation *invocation, Report *report)
+{
+    Db *db = invocation->db;
+    return db_end(db,
+                  subcommand_begin(db) && read_report(db, &invocation->commands->service, report));
+}
+
+static bool
 show(Invocation *invocation, FILE *output)
 {
     Db *db = invocation->db;
     Report report = {0};
-    if (!db_end(db,
-                subcommand_begin(db) && read_report(db, &invocation->commands->service, &report)))
+    if (!take_report(invocation, &report) &&
+        !(libpq_stop_converting(db) && take_report(invocation, &report)))
         return false;
     print_report(output, db->arena, &report);
     return true;

@@ -10,6 +10,8 @@
 #include "base/list.h"
 #include "dvm/db/pooler.h"
 
+#define SQLSTATE_CHARACTER_NOT_IN_REPERTOIRE "22021"
+#define SQLSTATE_UNTRANSLATABLE_CHARACTER "22P05"
 #define SQLSTATE_IO_ERROR "58030"
 
 typedef struct Connection {
@@ -144,6 +146,10 @@ ignore_notice(void *context, const char *message)
     (void)message;
 }
 
+/*
+ * SQL_ASCII asks for the server's own bytes. Not every name has a form in UTF8, and those of roles
+ * and databases need not be in this database's encoding at all.
+ */
 static Connection *
 open_connection(const char *conninfo, const char *database, Error *error)
 {
@@ -151,7 +157,7 @@ open_connection(const char *conninfo, const char *database, Error *error)
     const char *first = *conninfo ? conninfo : "fallback_application_name=freshet";
     const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
                                 "dbname",          "client_encoding",           NULL};
-    const char *const values[] = {"10", "freshet", first, database, "UTF8", NULL};
+    const char *const values[] = {"10", "freshet", first, database, "SQL_ASCII", NULL};
     PGconn *server = memory_checked(PQconnectdbParams(keys, values, 1));
     if (PQstatus(server) != CONNECTION_OK) {
         connection_failed(server, error);
@@ -167,6 +173,15 @@ open_connection(const char *conninfo, const char *database, Error *error)
     return connection;
 }
 
+void
+libpq_convert(Db *db)
+{
+    PGconn *server = ((Connection *)db)->server;
+    const char *encoding = PQparameterStatus(server, "server_encoding");
+    if (encoding && strcmp(encoding, "SQL_ASCII") != 0)
+        PQsetClientEncoding(server, "UTF8");
+}
+
 Db *
 libpq_open(const char *conninfo, FILE *copied, Error *error)
 {
@@ -174,6 +189,7 @@ libpq_open(const char *conninfo, FILE *copied, Error *error)
     if (!connection)
         return NULL;
     connection->copied = copied;
+    libpq_convert(&connection->db);
     return &connection->db;
 }
 
@@ -202,6 +218,14 @@ libpq_connect(const Service *service, const char *database, Error *error)
         return &connection->db;
     libpq_close(&connection->db);
     return NULL;
+}
+
+bool
+libpq_stop_converting(Db *db)
+{
+    return (error_is(db->error, SQLSTATE_UNTRANSLATABLE_CHARACTER) ||
+            error_is(db->error, SQLSTATE_CHARACTER_NOT_IN_REPERTOIRE)) &&
+           PQsetClientEncoding(((Connection *)db)->server, "SQL_ASCII") == 0;
 }
 
 void

@@ -13,14 +13,21 @@ typedef struct Service {
 /*
  * Connects to `database`, or with NULL to the one that the conninfo names. The connection starts
  * with error->arena and `error`; one that outlives them is given others before it is used again.
+ * Its text is in the server's own encoding.
  */
 Db *libpq_connect(const Service *service, const char *database, Error *error);
 
 /*
- * Connects as psql would, leaving the role's own settings in force. Notices go to standard error,
- * and the data of COPY TO STDOUT to `copied`.
+ * Connects as psql would in UTF8, leaving the role's own settings in force. Notices go to standard
+ * error, and the data of COPY TO STDOUT to `copied`.
  */
 Db *libpq_open(const char *conninfo, FILE *copied, Error *error);
+
+/* Has the server convert text to and from UTF8, if it knows how. */
+void libpq_convert(Db *db);
+
+/* If the last call failed on a name with no form in UTF8, goes back to the server's encoding. */
+bool libpq_stop_converting(Db *db);
 
 void libpq_close(Db *db);
 

@@ -1,6 +1,9 @@
 /* Prometheus's text format. */
 #include "proxy/metrics/exposition.h"
 
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 const char *
@@ -12,11 +15,30 @@ exposition_heading(Arena *arena, const Family *family)
                         suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
 }
 
+static bool
+is_utf8(const char *text)
+{
+    json_t *checked = json_string(text);
+    bool valid = checked;
+    json_decref(checked);
+    return valid;
+}
+
+/* Prometheus refuses a whole page for one label that is not UTF-8, so such bytes are spelled out.
+ */
 static const char *
 escape(Arena *arena, const char *value)
 {
-    char *escaped = arena_alloc(arena, 2 * strlen(value) + 1);
+    enum {
+        WIDEST = sizeof "%FF" - 1
+    };
+    bool valid = is_utf8(value);
+    char *escaped = arena_alloc(arena, WIDEST * strlen(value) + 1);
     for (char *end = escaped; *value; value++) {
+        if (!valid && *value & 0x80) {
+            end += snprintf(end, WIDEST + 1, "%%%02X", (unsigned char)*value);
+            continue;
+        }
         if (strchr("\\\"\n", *value))
             *end++ = '\\';
         *end++ = (char)(*value == '\n' ? 'n' : *value);

@@ -40,6 +40,14 @@ enum {
     FAMILY_COUNT = sizeof families / sizeof *families,
 };
 
+static bool
+read_samples(Db *db, DbRows *rows)
+{
+    libpq_convert(db);
+    return db_query(db, samples_sql, rows) ||
+           (libpq_stop_converting(db) && db_query(db, samples_sql, rows));
+}
+
 /* The connection is not kept, since it would stand in the way of DROP DATABASE. */
 static bool
 read_catalog(const Service *service, const char *database, DbRows *rows, Error *error)
@@ -49,8 +57,7 @@ read_catalog(const Service *service, const char *database, DbRows *rows, Error *
     bool read = db &&
                 db_execute(db, "SET statement_timeout = '5s'; SET lock_timeout = '1s';"
                                " SET jit = off; SET quote_all_identifiers = off") &&
-                catalog_check(db, service, &present) &&
-                (!present || db_query(db, samples_sql, rows));
+                catalog_check(db, service, &present) && (!present || read_samples(db, rows));
     libpq_close(db);
     return read;
 }
