@@ -162,6 +162,18 @@ read_dialect(Db *db, const char *text, Dialect *dialect)
     return true;
 }
 
+/* Looking a name up makes the server refuse another database's, in its own words. */
+static bool
+check_databases(Command *command)
+{
+    const List *names = &command->statement.full_names;
+    for (int i = 0; i < names->count; i++)
+        if (!db_execute(command->db, sql_format(command->arena, "SELECT pg_catalog.to_regclass(%L)",
+                                                names->items[i])))
+            return false;
+    return true;
+}
+
 bool
 command_run(const CommandSettings *settings, Db *db, const char *text, CommandResult *result)
 {
@@ -190,7 +202,7 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
     Runner *run = runners[command.statement.kind].run;
     assert(run);
     result->tag = runners[command.statement.kind].tag;
-    bool succeeded = run(&command);
+    bool succeeded = check_databases(&command) && run(&command);
     if (run != refresh_run && run != refresh_view_run)
         recall_clear(settings->recall);
     if (!succeeded)

@@ -122,7 +122,18 @@ parse_table(Parser *parser, Statement *statement)
     if (!accept(parser, "."))
         return true;
     table->schema = table->name;
-    return parse_name(parser, &table->name);
+    if (!parse_name(parser, &table->name))
+        return false;
+    if (!accept(parser, "."))
+        return true;
+    const char *database = table->schema;
+    table->schema = table->name;
+    if (!parse_name(parser, &table->name))
+        return false;
+    Arena *arena = parser->error->arena;
+    list_add(arena, &statement->full_names,
+             sql_format(arena, "%I.%I.%I", database, table->schema, table->name));
+    return true;
 }
 
 static bool
@@ -323,7 +334,7 @@ static bool
 is_view_refresh(Parser parser)
 {
     accept(&parser, "CONCURRENTLY");
-    for (int part = 0; part == 0 || (part == 1 && accept(&parser, ".")); part++, advance(&parser))
+    for (int part = 0; part == 0 || (part < 3 && accept(&parser, ".")); part++, advance(&parser))
         if (!is_name(parser.token))
             return false;
     (void)(accept(&parser, "WITH DATA") || accept(&parser, "WITH NO DATA"));

@@ -39,12 +39,13 @@ typedef struct TableName {
 
 typedef struct Statement {
     StatementKind kind;
-    List tables;    /* of TableName; only DROP has several */
-    bool if_clause; /* IF NOT EXISTS, or IF EXISTS */
-    bool full;      /* REFRESH ... FULL */
-    bool cascade;   /* DROP ... CASCADE */
-    bool analyze;   /* EXPLAIN ANALYZE */
-    bool verbose;   /* EXPLAIN VERBOSE */
+    List tables;     /* of TableName; only DROP has several */
+    List full_names; /* those of them that have a database too, quoted and whole */
+    bool if_clause;  /* IF NOT EXISTS, or IF EXISTS */
+    bool full;       /* REFRESH ... FULL */
+    bool cascade;    /* DROP ... CASCADE */
+    bool analyze;    /* EXPLAIN ANALYZE */
+    bool verbose;    /* EXPLAIN VERBOSE */
 
     bool replaces; /* CREATE OR REPLACE */
     bool snapshot; /* SUBSCRIBE */

@@ -29,6 +29,8 @@ TEST(only_our_statements_are_ours)
         {"EXPLAIN CREATE STREAM TABLE", STATEMENT_EXPLAIN_CREATE},
         {"SHOW STREAM TABLES", STATEMENT_SHOW},
         {"VERIFY STREAM TABLE", STATEMENT_VERIFY},
+        {"REFRESH MATERIALIZED VIEW d.s.t", STATEMENT_REFRESH_VIEW},
+        {"REFRESH MATERIALIZED VIEW a.d.s.t", STATEMENT_NONE},
         {"", STATEMENT_NONE},
         {"SHOW stream", STATEMENT_NONE},
         {"CREATE TABLE stream ()", STATEMENT_NONE},
@@ -61,6 +63,15 @@ TEST(query_is_the_users_own_text)
     assert_int_equal(statement.query_position, 25);
     assert_true(statement.with_data);
     assert_string_equal(statement.options.schedule, "continuous");
+}
+
+TEST(a_name_may_have_three_parts)
+{
+    assert_true(parse("DROP STREAM TABLE a, \"D\".s.b"));
+    assert_string_equal(table(1)->schema, "s");
+    assert_string_equal(table(1)->name, "b");
+    assert_string_equal(list_join(arena, &statement.full_names, "|"), "\"D\".\"s\".\"b\"");
+    assert_false(parse("DROP STREAM TABLE a.b.c.d"));
 }
 
 TEST(other_statements)
@@ -142,7 +153,8 @@ main(void)
         RUN(only_our_statements_are_ours),       RUN(create_with_every_clause),
         RUN(query_is_the_users_own_text),        RUN(other_statements),
         RUN(error_has_its_cause_and_position),   RUN(durations),
-        RUN(options_are_stored_in_one_spelling),
+        RUN(options_are_stored_in_one_spelling), RUN(a_name_may_have_three_parts),
+
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
