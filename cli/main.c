@@ -9,6 +9,7 @@
 #include "cli/subcommands.h"
 #include "conf/help.h"
 #include "dvm/capture/log.h"
+#include "dvm/commands/parameters.h"
 #include "proxy/net/conninfo.h"
 
 static bool
@@ -19,14 +20,26 @@ read_option(Options *options, const Setting *setting, Error *error)
 }
 
 static bool
+check_max_wait(const Setting *setting, Error *error)
+{
+    return !setting->text || parameters_read_max_wait(setting->text, &(double){0}, error) ||
+           settings_blame(setting, error);
+}
+
+static bool
 read_command_settings(const Settings *settings, CommandSettings *commands, Error *error)
 {
     const Setting *service = settings_service(settings);
     log_skip_wal(settings->log_durability.number);
     *commands = (CommandSettings){.service = {service->text},
                                   .defaults = options_default,
-                                  .consistency = settings->consistency.text};
-    return (conninfo_check(service->text, error) || settings_blame(service, error)) &&
+                                  .consistency = settings->consistency.text,
+                                  .max_wait = settings->max_wait.text};
+    for (int i = 0; i < settings->roles.count; i++)
+        if (!check_max_wait(&((RoleSettings *)settings->roles.items[i])->max_wait, error))
+            return false;
+    return check_max_wait(&settings->max_wait, error) &&
+           (conninfo_check(service->text, error) || settings_blame(service, error)) &&
            read_option(&commands->defaults, &settings->schedule, error) &&
            read_option(&commands->defaults, &settings->refresh_mode, error) &&
            read_option(&commands->defaults, &settings->capture, error);

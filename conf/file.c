@@ -153,24 +153,38 @@ section_role(Arena *arena, const char *section)
     return gap ? unquote(arena, cut_comment(arena, section + start + gap)) : NULL;
 }
 
+static RoleSettings *
+find_role(IniFile *file, const char *role)
+{
+    List *roles = &file->settings->roles;
+    for (int i = 0; i < roles->count; i++)
+        if (strcmp(((RoleSettings *)roles->items[i])->role, role) == 0)
+            return roles->items[i];
+    RoleSettings *own = arena_make(file->error->arena, RoleSettings);
+    own->role = role;
+    list_add(file->error->arena, roles, own);
+    return own;
+}
+
 static bool
 apply_to_role(IniFile *file, const char *role, const Definition *definition, const char *value)
 {
     Error *error = file->error;
     const char *where = origin(file, file->line);
-    const Setting *earlier = settings_consistency(file->settings, role);
-    if (strcmp(definition->name, "consistency") != 0)
+    RoleSettings *own = find_role(file, role);
+    Setting *setting = strcmp(definition->name, "consistency") == 0 ? &own->consistency
+                       : strcmp(definition->name, "max_wait") == 0  ? &own->max_wait
+                                                                    : NULL;
+    if (!setting)
         return error_set(error, SQLSTATE_CONFIGURATION,
-                         "%s: only consistency can be set for a role", where);
-    if (earlier != &file->settings->consistency)
-        return error_set(error, SQLSTATE_CONFIGURATION, "%s: consistency was already set at %s",
-                         where, earlier->origin);
+                         "%s: only consistency and max_wait can be set for a role", where);
+    if (setting->text)
+        return error_set(error, SQLSTATE_CONFIGURATION, "%s: %s was already set at %s", where,
+                         definition->name, setting->origin);
     Settings scratch;
     if (!definition_apply(definition, &scratch, value, where, error))
         return false;
-    RoleSettings *own = arena_make(error->arena, RoleSettings);
-    *own = (RoleSettings){role, scratch.consistency};
-    list_add(error->arena, &file->settings->roles, own);
+    *setting = *definition_setting(definition, &scratch);
     return true;
 }
 

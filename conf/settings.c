@@ -200,13 +200,16 @@ settings_list(Arena *arena, const Setting *setting)
     return items;
 }
 
-const Setting *
-settings_consistency(const Settings *settings, const char *role)
+RoleSettings
+settings_for_role(const Settings *settings, const char *role)
 {
+    RoleSettings found = {role, settings->consistency, settings->max_wait};
     for (int i = 0; i < settings->roles.count; i++) {
-        const RoleSettings *known = settings->roles.items[i];
-        if (strcmp(known->role, role) == 0)
-            return &known->consistency;
+        const RoleSettings *own = settings->roles.items[i];
+        if (strcmp(own->role, role) != 0)
+            continue;
+        found.consistency = own->consistency.text ? own->consistency : found.consistency;
+        found.max_wait = own->max_wait.text ? own->max_wait : found.max_wait;
     }
-    return &settings->consistency;
+    return found;
 }

@@ -25,6 +25,7 @@ typedef enum {
 } AuthMode;
 
 typedef enum {
+    CONSISTENCY_APPLICATION,
     CONSISTENCY_SESSION,
     CONSISTENCY_STRONG,
     CONSISTENCY_EVENTUAL,
@@ -43,7 +44,7 @@ typedef enum {
 /* What the INI file says under [role NAME]. */
 typedef struct RoleSettings {
     const char *role;
-    Setting consistency;
+    Setting consistency, max_wait;
 } RoleSettings;
 
 typedef struct Settings {
@@ -55,7 +56,8 @@ typedef struct Settings {
     Setting upstream, service_upstream, listen, metrics, takeover;
     Setting tls_cert, tls_key, client_tls, auth, allow_trust;
     Setting threads, max_connections, login_timeout, drain_timeout, log_format;
-    Setting databases, workers, work_mem, refresh_timeout, compare_interval, consistency;
+    Setting databases, workers, work_mem, refresh_timeout, compare_interval;
+    Setting consistency, max_wait; /* the caller checks the second, also for each role */
     Setting verify_percent, max_backlog, history_days, history_rows, log_durability;
     Setting schedule, refresh_mode, capture; /* defaults of options; the caller checks them */
 
@@ -73,8 +75,8 @@ const Setting *settings_service(const Settings *settings);
 /* The items of a value with commas. */
 List settings_list(Arena *arena, const Setting *setting);
 
-/* The default of freshet.consistency for a login. */
-const Setting *settings_consistency(const Settings *settings, const char *role);
+/* The defaults of Freshet's parameters for a login: its own, or else everyone's. */
+RoleSettings settings_for_role(const Settings *settings, const char *role);
 
 /* Begins the error's message with where the setting was given. Returns false. */
 bool settings_blame(const Setting *setting, Error *error);

@@ -29,7 +29,8 @@ proxy = declare_dependency(
       'login/attempt.c', 'login/auth.c', 'login/bridge.c', 'login/greeting.c', 'login/login.c',
       'statements/answer.c', 'statements/control.c', 'statements/disguise.c',
       'statements/extended.c', 'statements/held.c', 'statements/lent_db.c', 'statements/loan.c',
-      'statements/await.c', 'statements/policy.c', 'statements/script.c', 'statements/syntax.c',
+      'statements/await.c', 'statements/broken.c', 'statements/policy.c', 'statements/script.c',
+      'statements/steps.c', 'statements/syntax.c',
       'metrics/cache.c', 'metrics/exposition.c', 'metrics/metrics.c', 'metrics/samples.c',
       'loop.c', 'pool.c', 'serve.c'),
     dependencies: proxy_dependencies))

@@ -9,16 +9,67 @@ BEGIN ATOMIC
     WHERE l.pid = pg_backend_pid() AND l.mode = 'ExclusiveLock';
 END;
 
--- The names of these stream tables, and of those that tables and views of these names read.
-CREATE FUNCTION freshet.reached(known oid[], names name[]) RETURNS SETOF text LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+-- The names of the `known` stream tables, of the `guessed` ones that the caller owns, and of those that
+-- tables and views of these names read.
+CREATE FUNCTION freshet.reached(known oid[], guessed oid[], names name[]) RETURNS SETOF text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     reach oid[] := freshet.read_through(ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (names)));
 BEGIN
     RETURN QUERY
     SELECT d.stream_table::text FROM freshet.definitions d
     WHERE d.stream_table = ANY (known)
-       OR d.stream_table = ANY (reach) AND NOT d.suspended AND d.capture = 'trigger'
+       OR (d.stream_table = ANY (reach) OR d.stream_table = ANY (guessed) AND pg_has_role(d.owner, 'USAGE'))
+          AND NOT d.suspended AND d.capture = 'trigger'
           AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate')
           AND ((freshet.state(d)).p).effective_mode <> 'full';
+END $$;
+
+-- Those of these immediate tables that writes no longer maintain, and whether the caller can refresh each.
+CREATE FUNCTION freshet.left_behind(tables oid[]) RETURNS TABLE (relation oid, can_refresh boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY
+    SELECT d.stream_table::oid, pg_has_role(d.owner, 'USAGE') AND freshet.breakage(d) IS NULL
+                                AND NOT current_setting('transaction_read_only')::boolean
+    FROM freshet.definitions d, freshet.state(d) s
+    WHERE d.stream_table = ANY (tables) AND freshet.is_left_behind(d, s.p, s.g);
+END $$;
+
+-- The proxy knows names without their schemas, and so only suspects that a statement reads a broken table.
+-- This follows the relations that it `named` through views, policies and inheritance. A function's body is
+-- taken to mean a suspect unless that is off the `path` and another relation has its name.
+CREATE FUNCTION freshet.broken_reads(suspects oid[], named oid[], calls boolean, path name[])
+RETURNS TABLE (name text, problem text, remedy text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    reach oid[];
+    culprit oid;
+BEGIN
+    WITH RECURSIVE used(class, object) AS (
+        SELECT 'pg_class'::regclass::oid, unnest(named)
+        UNION
+        SELECT further.* FROM used JOIN pg_class c ON (c.tableoid, c.oid) = (class, object), LATERAL (
+            SELECT refclassid, refobjid
+            FROM (SELECT tableoid, oid FROM pg_rewrite WHERE ev_class = c.oid AND relkind = 'v'
+                  UNION ALL
+                  SELECT tableoid, oid FROM pg_policy WHERE polrelid = c.oid AND row_security_active(c.oid)) h
+            JOIN pg_depend ON (classid, objid) = (h.tableoid, h.oid)
+            UNION ALL
+            SELECT class, inhrelid FROM pg_inherits WHERE inhparent = c.oid) further)
+    SELECT array_agg(object) FILTER (WHERE class = 'pg_class'::regclass),
+           calls OR bool_or(class IN ('pg_proc'::regclass, 'pg_operator'::regclass))
+    INTO reach, calls FROM used;
+
+    SELECT c.oid INTO culprit FROM freshet.definitions d
+    JOIN pg_class c ON c.oid = d.stream_table JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = ANY (suspects) AND freshet.breakage(d) IS NOT NULL
+      AND (c.oid = ANY (reach)
+           OR calls AND (nspname = ANY (path)
+                         OR NOT EXISTS (SELECT FROM pg_class WHERE relname = c.relname AND oid <> c.oid)));
+    IF FOUND THEN
+        RETURN QUERY SELECT h.stream_table::text, h.problem, h.remedy FROM freshet.health h
+                     WHERE h.stream_table = culprit AND h.kind = 'broken';
+    END IF;
 END $$;

@@ -12,6 +12,7 @@ typedef struct CommandSettings {
     Service service; /* installs the catalog on first use */
     Options defaults;
     const char *consistency; /* the default of freshet.consistency; it depends on the login */
+    const char *max_wait;    /* likewise */
     Recall *recall;          /* or NULL */
     bool tended;             /* a scheduler serves the database */
 } CommandSettings;

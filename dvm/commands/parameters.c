@@ -21,9 +21,10 @@ invalid(Error *error, const char *name, const char *text, const char *valid)
 bool
 parameters_read_consistency(const char *text, int *index, Error *error)
 {
-    int found = text_find_any_case("session strong eventual", text, strlen(text));
+    int found = text_find_any_case("application session strong eventual", text, strlen(text));
     if (found < 0)
-        return invalid(error, "consistency", text, "'session', 'strong' or 'eventual'");
+        return invalid(error, "consistency", text,
+                       "'application', 'session', 'strong' or 'eventual'");
     *index = found;
     return true;
 }
@@ -45,7 +46,7 @@ parameters_show(Command *command)
         sql_format(command->arena,
                    "SELECT CASE WHEN pg_catalog.length(v) OPERATOR(pg_catalog.>) 0 THEN v"
                    " ELSE %L END FROM pg_catalog.current_setting(%L, true) v",
-                   is_wait ? PARAMETERS_MAX_WAIT : command->settings->consistency,
+                   is_wait ? command->settings->max_wait : command->settings->consistency,
                    *command_columns(command->statement.kind)),
         &command->result->rows);
 }

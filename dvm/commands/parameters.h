@@ -4,9 +4,7 @@
 
 #include "base/error.h"
 
-#define PARAMETERS_MAX_WAIT "5s"
-
-/* Gives the index of session, strong or eventual. In both, `error` may be NULL. */
+/* Gives the index of application, session, strong or eventual. In both, `error` may be NULL. */
 bool parameters_read_consistency(const char *text, int *index, Error *error);
 
 bool parameters_read_max_wait(const char *text, double *seconds, Error *error);

@@ -1,7 +1,7 @@
 /*
- * What each name in a database has to do with its stream tables, through views, functions, triggers
- * and foreign keys. Schemas are ignored, so that it holds under any search_path. Once built it
- * never changes, and any thread may read it.
+ * What each name in a database has to do with its stream tables, through views, functions,
+ * triggers, policies and the like. Schemas are ignored, so that it holds under any search_path.
+ * Names are in the server's encoding. Once built it never changes, and any thread may read it.
  */
 #ifndef DVM_REFRESH_ATLAS_H
 #define DVM_REFRESH_ATLAS_H
@@ -19,12 +19,20 @@ typedef struct Effect {
     Tables *writes; /* the stream tables that it may leave behind */
     Tables *keyed;  /* those that miss the write unless the statement logs its keys */
     Tables *doubts; /* and those that miss it anyway */
+
+    /* A write has none of these from its triggers, so that it neither fails nor waits on a guess.
+     */
+    Tables *broken; /* the broken tables that it reads */
+    bool dynamic;   /* it runs SQL that is made at run time, which may read any table */
+    Ddl ddl;
 } Effect;
 
 typedef struct Word {
     const char *name;
     Effect effects[USE_COUNT];
     List referenced; /* the columns whose update cascades */
+    bool is_stream_table;
+    bool is_bare; /* USE_NAME may have an effect */
 
     /* A statement that writes to a table of this name can be made to log keys if there are any. */
     List key;       /* the names of the primary key's columns */
@@ -32,7 +40,7 @@ typedef struct Word {
     List blind;     /* logins that can become a role that may write there, and may not read */
 } Word;
 
-/* A stream table whose reads may wait. */
+/* A stream table whose reads may wait or fail. */
 typedef struct Landmark {
     const char *oid;
     const char *name;
@@ -46,9 +54,14 @@ typedef struct Atlas {
     List words;         /* in order of name */
     List landmarks;
     Effect anything;
+    bool has_bare_words;
+    bool rewrites; /* some word has a key */
     Tables all;
-    Tables unready;  /* those whose sources are unknown until they, or an ancestor, are compiled */
-    Tables by_proxy; /* those that follow, directly or not, a source captured by the proxy */
+    Tables tended;    /* those that reads wait for, unless they cannot be refreshed */
+    Tables immediate; /* those of them that writers maintain */
+    Tables unaided;   /* and that have no ancestor for the scheduler to refresh */
+    Tables unready;   /* those whose sources are unknown until they, or an ancestor, are compiled */
+    Tables by_proxy;  /* those that follow, directly or not, a source captured by the proxy */
 } Atlas;
 
 typedef struct Agenda Agenda;
@@ -60,8 +73,15 @@ Atlas *atlas_load(Db *db, const Agenda *agenda);
 Atlas *atlas_hold(Atlas *atlas);
 void atlas_release(Atlas *atlas);
 
+/* The OIDs of the landmarks among `tables`. It takes a NULL atlas. */
+List atlas_oids(Arena *arena, const Atlas *atlas, const Tables *tables);
+
+/* NULL if there is none. */
+const Landmark *atlas_find_landmark(const Atlas *atlas, const char *oid);
+
 /* Each returns NULL for a name that leads to no stream table. */
 const Word *atlas_find(const Atlas *atlas, const char *name);
-const Word *atlas_find_token(const Atlas *atlas, Token token);
+/* Unless `exact`, the token's bytes beyond ASCII are in another encoding, and match any such. */
+const Word *atlas_find_token(const Atlas *atlas, Token token, bool exact);
 
 #endif

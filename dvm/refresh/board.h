@@ -7,6 +7,7 @@
 #define DVM_REFRESH_BOARD_H
 
 #include "dvm/refresh/atlas.h"
+#include "dvm/refresh/logins.h"
 
 typedef struct Board Board;
 
@@ -17,6 +18,9 @@ bool board_is_shared(Board *board);
 
 /* For sessions. */
 
+/* The record of a login's writes. Each call needs its login_leave, before the board's release. */
+Login *board_join(Board *board, const char *login);
+
 /* Whether `atlas` is no longer the latest. It takes no lock. */
 bool board_has_other_atlas(Board *board, const Atlas *atlas);
 /* Exchanges `*atlas` for the latest, which is NULL where there is no stream table. */
@@ -25,8 +29,44 @@ void board_update_atlas(Board *board, Atlas **atlas);
 /* A transaction may write what these tables will miss. Each call needs its board_commit. */
 void board_doubt(Board *board, const Tables *doubts);
 
-/* A transaction has ended. With `defines`, it may have changed the catalog. Returns the time. */
-double board_commit(Board *board, const Tables *writes, const Tables *doubts, bool defines);
+typedef struct Commit {
+    Login *login;
+    const Tables *writes;
+    const Tables *doubts;
+    bool defines;   /* it may have changed the catalog */
+    bool unsettles; /* and in a way that the atlas must show */
+} Commit;
+
+/* A transaction has ended. Returns the time. */
+double board_commit(Board *board, const Commit *commit);
+
+/* A session was cut off while the server may have been on its way to committing these writes. */
+void board_lose_commit(Board *board, Login *login, const Tables *writes);
+
+/* The time of the last commit that unsettled the atlas, or 0 if the atlas has caught up. */
+double board_unsettled_at(Board *board);
+
+/*
+ * A rewritten write relies on the atlas until the server has run it, and DDL may make it fail. So
+ * each side counts itself in, and then looks at the other's count.
+ */
+typedef enum {
+    ACTIVITY_UNSETTLING, /* sessions with such DDL uncommitted */
+    ACTIVITY_REWRITING,  /* sessions with a rewritten write in flight */
+    ACTIVITY_COUNT
+} Activity;
+
+/* Returns the new count. */
+int board_count(Board *board, Activity activity, int change);
+
+/*
+ * Keeps the tables that a migration may have left behind, and unless `login` is NULL, those that
+ * may lack its writes. Returns a moment by which they will not. It takes no lock.
+ */
+double board_keep_behind(Board *board, Login *login, Tables *tables);
+
+/* Removes the tables that have been waited for in vain since before `since`. */
+void board_drop_stuck(Board *board, Tables *tables, double since);
 
 /* Removes the tables that have all that was committed before `since`. */
 void board_drop_fresh(Board *board, Tables *tables, double since);
@@ -39,6 +79,9 @@ int board_await_fresh(Board *board, Tables *tables, double since, double asked, 
 
 /* Waits for an atlas that is no older than `since`. */
 bool board_await_atlas(Board *board, double since, double deadline);
+
+/* Whether there is one already. If not, it asks for one. */
+bool board_has_atlas_since(Board *board, double since);
 
 /* For the watcher. */
 

@@ -1,6 +1,8 @@
 /* Finds the names by which SQL may reach tables and functions. */
 #include "dvm/refresh/mentions.h"
 
+#include <string.h>
+
 typedef struct Scan {
     Lexer lexer;
     Token token; /* the next one */
@@ -85,7 +87,7 @@ precedes_statement(Token token)
     return !token.length || token_is(token, ";") || token_is_among(token, "begin then else loop");
 }
 
-/* If `word` starts a write, takes its target, and returns true. */
+/* If `word` starts a write or DDL, takes its target, and returns true. */
 static bool
 take_write(Scan *scan, Token before, Token word, Token *target)
 {
@@ -103,6 +105,13 @@ take_write(Scan *scan, Token before, Token word, Token *target)
         skip(scan, "table");
         while (take_target(scan, USE_DELETE).length && skip(scan, ","))
             continue;
+    } else if (token_is(word, "refresh") && skip(scan, "materialized") && skip(scan, "view")) {
+        skip(scan, "concurrently");
+        take_target(scan, USE_INSERT);
+    } else if (token_is(word, "table") &&
+               token_is_among(before, "alter create drop lock on stream temp temporary unlogged") &&
+               is_at_table(scan)) {
+        take(scan); /* here TABLE starts no query */
     } else if (token_is(word, "copy") && precedes_statement(before)) {
         return take_copy(scan);
     } else if (!token_is(word, "update") || !is_at_table(scan) ||
@@ -116,8 +125,8 @@ take_write(Scan *scan, Token before, Token word, Token *target)
     return true;
 }
 
-static bool
-precedes_table(Token token)
+bool
+mentions_precedes_table(Token token)
 {
     if (token.kind == TOKEN_SYMBOL)
         return *token.start == ',' || *token.start == '(';
@@ -137,9 +146,70 @@ mentions_find(Lexer lexer, MentionVisitor *visit, void *context)
         if (!token_is_name(token) || take_write(&scan, before, token, &target))
             continue;
         Token name = finish_name(&scan, token);
-        if (precedes_table(before))
+        if (mentions_precedes_table(before))
             visit(context, name, USE_READ);
         if (token_is(scan.token, "("))
             visit(context, name, token_is(name, "set_config") ? USE_SETTING : USE_CALL);
     }
+}
+
+void
+mentions_find_all(Lexer lexer, MentionVisitor *visit, void *context)
+{
+    for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END;)
+        if (token_is_name(token) || (token.kind == TOKEN_SYMBOL && !strchr("(),.;", *token.start)))
+            visit(context, token, USE_NAME);
+}
+
+Lexer
+mentions_open_string(Token string)
+{
+    size_t quote = *string.start == '$' ? strcspn(string.start + 1, "$") + 2 : 1;
+    size_t prefix = *string.start == 'e' || *string.start == 'E';
+    return lexer_start(string.start + prefix + quote, string.length - prefix - 2 * quote);
+}
+
+void
+mentions_find_quoted(Lexer lexer, MentionVisitor *visit, void *context)
+{
+    for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
+        if (token.kind != TOKEN_STRING)
+            continue;
+        Scan scan = {.lexer = mentions_open_string(token), .visit = visit, .context = context};
+        mentions_find(scan.lexer, visit, context);
+        take(&scan);
+        if (!token_is_name(scan.token))
+            continue;
+        Token name = finish_name(&scan, take(&scan));
+        if (scan.token.kind == TOKEN_END || *scan.token.start == '%')
+            visit(context, name, USE_QUOTED);
+    }
+}
+
+/* Temporary tables are left out, as functions make and drop them at every call. */
+static void
+scan_ddl(Lexer lexer, bool opens_strings, bool *defines, bool *unsettles)
+{
+    for (Token before = {0}, token; (token = lexer_next(&lexer)).kind != TOKEN_END;
+         before = token) {
+        Lexer ahead = lexer;
+        if (token.kind == TOKEN_STRING && opens_strings)
+            scan_ddl(mentions_open_string(token), false, defines, unsettles);
+        *defines |= token_is(token, "cascade") ||
+                    (precedes_statement(before) &&
+                     token_is_among(token, "create alter grant revoke reassign") &&
+                     !token_is_among(lexer_next(&ahead), "temp temporary index unique"));
+        *unsettles |= token_is_among(
+            token, "cascade grant revoke reassign rename owner view function procedure trigger"
+                   " policy rule security role");
+    }
+}
+
+Ddl
+mentions_find_ddl(Lexer lexer)
+{
+    bool defines = false;
+    bool unsettles = false;
+    scan_ddl(lexer, true, &defines, &unsettles);
+    return !defines ? DDL_NONE : unsettles ? DDL_UNSETTLING : DDL_PLAIN;
 }

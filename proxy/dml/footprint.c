@@ -15,6 +15,7 @@ typedef struct Skim {
     const char *target; /* where the name starts whose write the parser has read, or NULL */
     bool keeps_keys;    /* that write sets no column that a foreign key refers to */
     bool is_logged;
+    const List *tables; /* the only names that it reads, or NULL if it was not parsed */
 } Skim;
 
 Verb
@@ -45,10 +46,27 @@ footprint_verb(Piece piece)
     return token_is(second, "to") || token_is(third, "to") ? VERB_QUIET : VERB_END;
 }
 
+bool
+footprint_alters_roles(Piece piece)
+{
+    Lexer lexer = lexer_start(piece.tokens, piece.length);
+    Token word = lexer_next(&lexer);
+    if (token_is_among(word, "create alter"))
+        return token_is_among(lexer_next(&lexer), "role user group");
+    bool grants = token_is_among(word, "grant revoke");
+    while (grants && (word = lexer_next(&lexer)).kind != TOKEN_END)
+        grants = !token_is(word, "on");
+    return grants;
+}
+
 static void
 add_effect(Footprint *footprint, const Effect *effect, bool is_logged)
 {
     tables_join(&footprint->reads, effect->reads);
+    tables_join(&footprint->broken, effect->broken);
+    footprint->dynamic |= effect->dynamic;
+    footprint->defines |= effect->ddl != DDL_NONE;
+    footprint->unsettles |= effect->ddl == DDL_UNSETTLING;
     tables_join(&footprint->writes, effect->writes);
     tables_join(&footprint->doubts, effect->doubts);
     tables_join(&footprint->doubts, is_logged ? NULL : effect->keyed);
@@ -61,12 +79,19 @@ add_any_write(Footprint *footprint, const Atlas *atlas)
     tables_join(&footprint->doubts, atlas->anything.doubts);
 }
 
+static void
+add_anything(Footprint *footprint, const Atlas *atlas)
+{
+    footprint->dynamic = true;
+    add_any_write(footprint, atlas);
+}
+
 void
 footprint_assume(const Atlas *atlas, Footprint *footprint)
 {
     *footprint = (Footprint){.verb = VERB_RUN, .looks = true, .changes = true};
     if (atlas)
-        add_effect(footprint, &atlas->anything, false);
+        add_anything(footprint, atlas);
 }
 
 static Lexer
@@ -77,7 +102,27 @@ start_lexer(const Reading *reading, const char *text, size_t length)
     return lexer;
 }
 
+const Word *
+footprint_find(const Reading *reading, Token name)
+{
+    return atlas_find_token(reading->atlas, name, splitter_spells_exactly(reading->rules, name));
+}
+
 static MentionVisitor visit;
+
+/* Strings are read only where something may run them. */
+static void
+skim_text(Skim *skim, Lexer lexer)
+{
+    const Atlas *atlas = skim->reading->atlas;
+    mentions_find(lexer, visit, skim);
+    if (atlas && atlas->has_bare_words)
+        mentions_find_all(lexer, visit, skim);
+    if (skim->footprint->dynamic)
+        mentions_find_quoted(
+            lexer, visit,
+            &(Skim){skim->reading, skim->footprint, .in_block = true, .is_prepared = true});
+}
 
 static void
 visit_execute(Skim *skim, Token name)
@@ -86,12 +131,29 @@ visit_execute(Skim *skim, Token name)
     char spelled[NAME_SIZE];
     token_spell(name, spelled);
     const Prepared *prepared = registry_find(reading->registry, OBJECT_STATEMENT, spelled);
-    if (skim->in_block || (!prepared && skim->footprint->verb == VERB_RUN)) {
-        add_any_write(skim->footprint, reading->atlas);
-    } else if (prepared && !skim->is_prepared) {
-        Skim inner = {reading, skim->footprint, .is_prepared = true};
-        mentions_find(start_lexer(reading, prepared->text, strlen(prepared->text)), visit, &inner);
-    }
+    if (skim->in_block || (!prepared && skim->footprint->verb >= VERB_RUN))
+        add_anything(skim->footprint, reading->atlas);
+    else if (prepared && !skim->is_prepared)
+        skim_text(&(Skim){reading, skim->footprint, .is_prepared = true},
+                  start_lexer(reading, prepared->text, strlen(prepared->text)));
+}
+
+static void
+visit_word(Skim *skim, const Word *word, Token name, Use use)
+{
+    Footprint *footprint = skim->footprint;
+    if (use == USE_READ && skim->tables && list_find(skim->tables, word->name) < 0)
+        return;
+    bool is_target = name.start == skim->target;
+    if (use == USE_REKEY && is_target && skim->keeps_keys)
+        use = USE_UPDATE;
+    Effect effect = word->effects[use == USE_QUOTED ? USE_READ : use];
+    /* What writes may have other uses for a name than to read the table. */
+    if (use == USE_QUOTED && tables_any(&footprint->writes))
+        effect.broken = NULL;
+    footprint->indirectly |=
+        effect.broken && (use != USE_READ || skim->in_block || skim->is_prepared);
+    add_effect(footprint, &effect, is_target && skim->is_logged);
 }
 
 static void
@@ -102,74 +164,86 @@ visit(void *context, Token name, Use use)
     const Atlas *atlas = skim->reading->atlas;
     footprint->configures |= use == USE_SETTING;
     footprint->looks |= use <= USE_CALL;
-    footprint->changes |= use > USE_CALL && use < USE_COUNT;
+    footprint->changes |= use >= USE_INSERT && use < USE_COUNT;
     if (!atlas || use == USE_SETTING)
         return;
-    if (use == USE_EXECUTE) {
+    const Word *word = NULL;
+    if (use == USE_EXECUTE)
         visit_execute(skim, name);
-        return;
-    }
-    /* The atlas is in UTF8. */
-    if (use == USE_ANYTHING ||
-        (!text_is_ascii(name.start, name.length) && !splitter_is_utf8(skim->reading->rules))) {
-        add_effect(footprint, &atlas->anything, false);
-        return;
-    }
-    const Word *word = atlas_find_token(atlas, name);
-    bool is_target = name.start == skim->target;
+    else if (use == USE_ANYTHING)
+        add_anything(footprint, atlas);
+    else
+        word = footprint_find(skim->reading, name);
     if (word)
-        add_effect(
-            footprint,
-            &word->effects[is_target && skim->keeps_keys && use == USE_REKEY ? USE_UPDATE : use],
-            is_target && skim->is_logged);
-}
-
-/* The text between a string's quotes. */
-static Lexer
-open_string(Token string)
-{
-    size_t quote = *string.start == '$' ? strcspn(string.start + 1, "$") + 2 : 1;
-    size_t prefix = *string.start == 'e' || *string.start == 'E';
-    return lexer_start(string.start + prefix + quote, string.length - prefix - 2 * quote);
+        visit_word(skim, word, name, use);
 }
 
 /* Also inside strings, as a function's body is one. */
 static bool
-names_any_word(const Atlas *atlas, Lexer lexer, bool opens_strings)
+names_any_word(const Reading *reading, Lexer lexer, bool opens_strings)
 {
     for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END;)
         if (token.kind == TOKEN_STRING
-                ? opens_strings && names_any_word(atlas, open_string(token), false)
-                : token.kind != TOKEN_SYMBOL && atlas_find_token(atlas, token))
+                ? opens_strings && names_any_word(reading, mentions_open_string(token), false)
+                : token_is_among(token, "cascade owned function procedure routine") ||
+                      (token.kind != TOKEN_SYMBOL && footprint_find(reading, token)))
             return true;
     return false;
 }
 
+/* Given what follows DO. The SQL of another language is in strings that the lexer cannot read. */
+static void
+skim_block(Skim *skim, Lexer lexer)
+{
+    Footprint *footprint = skim->footprint;
+    skim->in_block = true;
+    skim->tables = NULL;
+    for (Token before = {0}, token; (token = lexer_next(&lexer)).kind != TOKEN_END;
+         before = token) {
+        char language[NAME_SIZE];
+        token_spell(token, language);
+        if (token_is(before, "language") && strcmp(language, "plpgsql") != 0) {
+            visit(skim, token, USE_ANYTHING);
+        } else if (token.kind == TOKEN_STRING) {
+            Lexer body = mentions_open_string(token);
+            skim_text(skim, body);
+            footprint->unsettles |=
+                skim->reading->atlas && mentions_find_ddl(body) == DDL_UNSETTLING;
+        }
+    }
+}
+
+/* Whether a write can be rewritten depends on much more than what its table is called. */
 static void
 skim_definition(Skim *skim, Lexer whole)
 {
     Footprint *footprint = skim->footprint;
+    const Atlas *atlas = skim->reading->atlas;
     Lexer lexer = whole;
     Token first = lexer_next(&lexer);
+    footprint->defines = token_is(first, "do");
+    if (footprint->defines) {
+        skim_block(skim, lexer);
+        return;
+    }
     Token kind = lexer_next(&lexer);
     bool temporary = false;
     for (; token_is_among(kind, "global local temp temporary unlogged unique");
          kind = lexer_next(&lexer))
         temporary |= token_is_among(kind, "temp temporary");
     bool creates = token_is(first, "create");
-    if (token_is(first, "truncate") || (creates && token_is_among(kind, "table materialized")))
-        mentions_find(whole, visit, skim);
-    skim->in_block = token_is(first, "do");
-    lexer = whole;
-    for (Token token; skim->in_block && (token = lexer_next(&lexer)).kind != TOKEN_END;)
-        if (token.kind == TOKEN_STRING)
-            mentions_find(open_string(token), visit, skim);
-    footprint->defines =
-        !creates || !(token_is(kind, "index") || (temporary && token_is(kind, "table")));
-    footprint->unsettles = footprint->defines && skim->reading->atlas &&
-                           !token_is(first, "truncate") &&
-                           (token_is_among(first, "drop grant revoke reassign") ||
-                            (!skim->in_block && names_any_word(skim->reading->atlas, whole, true)));
+    bool fills = token_is_among(first, "truncate refresh");
+    if (fills || (creates && token_is_among(kind, "table materialized")))
+        skim_text(skim, whole);
+    if (creates && (token_is(kind, "index") || (temporary && token_is(kind, "table"))))
+        return;
+    footprint->defines = true;
+    footprint->unsettles |=
+        atlas && !fills &&
+        ((atlas->rewrites && !(token_is(first, "drop") && token_is(kind, "table"))) ||
+         token_is(first, "reassign") ||
+         memmem(whole.next, (size_t)(whole.end - whole.next), "freshet", strlen("freshet")) ||
+         names_any_word(skim->reading, whole, true));
 }
 
 static void
@@ -177,41 +251,68 @@ skim_settings(Lexer lexer, Footprint *footprint)
 {
     Token first = lexer_next(&lexer);
     footprint->configures = token_is_among(first, "reset discard");
-    for (Token token;
-         token_is_among(first, "set begin start") && (token = lexer_next(&lexer)).length;) {
+    bool isolates = !token_is(first, "set");
+    for (Token before = first, token;
+         (footprint->verb == VERB_END || token_is_among(first, "set begin start")) &&
+         (token = lexer_next(&lexer)).length;
+         before = token) {
         char name[NAME_SIZE];
         token_spell(token, name);
-        footprint->repeatable |= token_is_among(token, "repeatable serializable");
-        footprint->configures |= strcasestr(name, "freshet") ||
-                                 strstr(name, "default_transaction") ||
-                                 token_is(token, "characteristics");
+        footprint->chains |= token_is(before, "and") && token_is(token, "chain");
+        footprint->sets_default_isolation |=
+            strstr(name, "default_transaction") || token_is(token, "characteristics");
+        isolates |= !footprint->sets_default_isolation && strstr(name, "isolation");
+        footprint->repeatable |=
+            isolates && (strcasestr(name, "repeatable") || strcasestr(name, "serializable"));
+        footprint->committed |= isolates && strcasestr(name, "committed");
+        footprint->configures |= strcasestr(name, "freshet") || footprint->sets_default_isolation;
         footprint->sets_consistency |= footprint->configures && strcasestr(name, "consistency");
         footprint->sets_max_wait |= footprint->configures && strcasestr(name, "max_wait");
+    }
+}
+
+static void
+skim_statement(Skim *skim, Piece piece)
+{
+    static const char SETTING[] = "default_transaction_isolation";
+    const Reading *reading = skim->reading;
+    Footprint *footprint = skim->footprint;
+    *footprint = (Footprint){.verb = footprint_verb(piece)};
+    Lexer lexer = start_lexer(reading, piece.tokens, piece.length);
+    if (footprint->verb >= VERB_DEALLOCATE)
+        skim_settings(lexer, footprint);
+    else if (footprint->verb == VERB_DEFINE)
+        skim_definition(skim, lexer);
+    else if (footprint->verb != VERB_PREPARE)
+        skim_text(skim, lexer);
+    footprint->sets_default_isolation |=
+        footprint->configures && memmem(piece.tokens, piece.length, SETTING, strlen(SETTING));
+    /* What COMMIT PREPARED commits is not known. */
+    if (footprint->verb == VERB_RUN && reading->atlas && token_is(lexer_next(&lexer), "commit")) {
+        add_any_write(footprint, reading->atlas);
+        footprint->defines = true;
     }
 }
 
 void
 footprint_skim(const Reading *reading, Piece piece, Footprint *footprint)
 {
-    *footprint = (Footprint){.verb = footprint_verb(piece)};
-    Skim skim = {reading, .footprint = footprint};
-    Lexer lexer = start_lexer(reading, piece.tokens, piece.length);
-    if (footprint->verb >= VERB_DEALLOCATE)
-        skim_settings(lexer, footprint);
-    else if (footprint->verb == VERB_DEFINE)
-        skim_definition(&skim, lexer);
-    else if (footprint->verb != VERB_PREPARE)
-        mentions_find(lexer, visit, &skim);
-    /* What COMMIT PREPARED commits is not known. */
-    if (footprint->verb == VERB_RUN && reading->atlas && token_is(lexer_next(&lexer), "commit"))
-        add_any_write(footprint, reading->atlas);
+    skim_statement(&(Skim){reading, .footprint = footprint}, piece);
+}
+
+/* The parser takes only UTF8, and its names are compared with those of the server. */
+static bool
+is_all_utf8(const Reading *reading)
+{
+    return splitter_is_utf8(reading->rules) &&
+           reading->rules.encoding == reading->rules.server_encoding;
 }
 
 static bool
 parse(Arena *arena, const Reading *reading, Piece piece, Parsed *parsed)
 {
     return !reading->rules.backslash_escapes &&
-           (splitter_is_utf8(reading->rules) || text_is_ascii(piece.tokens, piece.length)) &&
+           (is_all_utf8(reading) || text_is_ascii(piece.tokens, piece.length)) &&
            parser_read(arena, piece.tokens, piece.length, parsed);
 }
 
@@ -227,7 +328,7 @@ last_name(Lexer lexer)
 static bool
 may_rewrite(const Reading *reading, const Word *table)
 {
-    for (int i = 0; i < table->key.count && !splitter_is_utf8(reading->rules); i++)
+    for (int i = 0; i < table->key.count && !is_all_utf8(reading); i++)
         if (!text_is_ascii(table->key.items[i], strlen(table->key.items[i])))
             return false;
     return list_find(&table->blind, reading->login) < 0;
@@ -253,29 +354,18 @@ footprint_refine(Arena *arena, const Reading *reading, const char *text, Piece p
         insertions && may_rewrite(reading, table) &&
         rewrite_plan(arena, text, piece.offset, piece.length, write, table, insertions);
     footprint->writes = footprint->doubts = (Tables){0};
-    mentions_find(start_lexer(reading, piece.tokens, piece.length), visit, &skim);
+    skim_text(&skim, start_lexer(reading, piece.tokens, piece.length));
     return write->returns;
 }
 
-static void
-add_reads(const Atlas *atlas, const List *names, Use use, Tables *reads)
-{
-    for (int i = 0; atlas && i < names->count; i++) {
-        const Word *word = atlas_find(atlas, names->items[i]);
-        tables_join(reads, word ? word->effects[use].reads : NULL);
-    }
-}
-
 void
-footprint_narrow(Arena *arena, const Reading *reading, Piece piece, Tables *reads, List *names)
+footprint_narrow(Arena *arena, const Reading *reading, Piece piece, Footprint *footprint,
+                 List *names)
 {
     Parsed parsed;
-    Tables named = {0};
-    if (footprint_verb(piece) > VERB_WRITE || !parse(arena, reading, piece, &parsed))
-        return;
-    for (int i = 0; i < parsed.tables.count; i++)
+    bool understood = footprint_verb(piece) <= VERB_DEFINE && parse(arena, reading, piece, &parsed);
+    skim_statement(&(Skim){reading, footprint, .tables = understood ? &parsed.tables : NULL},
+                   piece);
+    for (int i = 0; understood && footprint->verb != VERB_DEFINE && i < parsed.tables.count; i++)
         list_add(arena, names, sql_format(arena, "%L", parsed.tables.items[i]));
-    add_reads(reading->atlas, &parsed.tables, USE_READ, &named);
-    add_reads(reading->atlas, &parsed.functions, USE_CALL, &named);
-    tables_keep(reads, &named);
 }

@@ -23,6 +23,9 @@ typedef enum {
 typedef struct Footprint {
     Verb verb;
     Tables reads;
+    Tables broken;   /* the broken tables that it may read */
+    bool indirectly; /* some of them other than through the tables and views that it names */
+    bool dynamic;    /* it may also read any other table */
     Tables writes;
     Tables doubts; /* the tables whose key logs will lack what it writes */
 
@@ -35,7 +38,10 @@ typedef struct Footprint {
     bool configures;       /* it may change Freshet's settings */
     bool sets_consistency; /* by SET, so that SHOW can tell the value */
     bool sets_max_wait;
+    bool sets_default_isolation;
     bool repeatable; /* it asks for a transaction with one snapshot */
+    bool committed;  /* or for READ COMMITTED */
+    bool chains;     /* it ends a transaction and starts another like it */
 } Footprint;
 
 /* How a session's statements are to be read. */
@@ -47,6 +53,9 @@ typedef struct Reading {
 } Reading;
 
 Verb footprint_verb(Piece piece);
+
+/* Whether it is a GRANT or REVOKE of a role, CREATE ROLE or ALTER ROLE. */
+bool footprint_alters_roles(Piece piece);
 
 /* From its words alone. It errs towards too much. */
 void footprint_skim(const Reading *reading, Piece piece, Footprint *footprint);
@@ -62,10 +71,13 @@ bool footprint_refine(Arena *arena, const Reading *reading, const char *text, Pi
                       Footprint *footprint, List *insertions);
 
 /*
- * Parses a statement, and drops from `reads` the tables that only share a name with a column.
- * Adds to `names` those of its tables and views, as literals.
+ * As footprint_skim, but parses the statement, to leave out the tables that only share a name with
+ * a column. Adds to `names` those of its tables and views, as literals.
  */
-void footprint_narrow(Arena *arena, const Reading *reading, Piece piece, Tables *reads,
+void footprint_narrow(Arena *arena, const Reading *reading, Piece piece, Footprint *footprint,
                       List *names);
+
+/* What the atlas knows of a name in a client's text, or NULL. */
+const Word *footprint_find(const Reading *reading, Token name);
 
 #endif

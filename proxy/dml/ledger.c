@@ -1,22 +1,30 @@
 /* What a session has written, and so what its reads must wait for. */
 #include "proxy/dml/ledger.h"
 
+#include <math.h>
+
 #include "base/clock.h"
-#include "dvm/commands/parameters.h"
+
+/* Roles belong to no one database, and so a change to them concerns every atlas. */
+static atomic_int sessions_altering_roles;
+static _Atomic double roles_altered_at;
 
 void
-ledger_start(Ledger *ledger, Board *board, Consistency consistency)
+ledger_start(Ledger *ledger, Board *board, const char *login, Policy policy)
 {
-    *ledger = (Ledger){.board = board, .policy.consistency = consistency};
-    parameters_read_max_wait(PARAMETERS_MAX_WAIT, &ledger->policy.max_wait, NULL);
+    *ledger = (Ledger){board, board ? board_join(board, login) : NULL, .policy = policy};
     ledger_update(ledger);
 }
 
-/* A session that is cut off may have committed. */
+/* A session that is cut off may have committed, or be about to. */
 void
 ledger_free(Ledger *ledger)
 {
+    if (tables_any(&ledger->committing))
+        board_lose_commit(ledger->board, ledger->login, &ledger->committing);
     ledger_settle(ledger, UINT64_MAX, true, true);
+    if (ledger->login)
+        login_leave(ledger->login);
     atlas_release(ledger->atlas);
     board_release(ledger->board);
 }
@@ -36,9 +44,12 @@ add_writes(Ledger *ledger, const Tables *writes, const Tables *doubts)
 void
 ledger_update(Ledger *ledger)
 {
-    if (ledger->unsettled_at && board_await_atlas(ledger->board, ledger->unsettled_at, 0))
+    if (!ledger->board)
+        return;
+    ledger->unsettled_at = board_unsettled_at(ledger->board);
+    if (ledger->unsettled_at && board_has_atlas_since(ledger->board, ledger->unsettled_at))
         ledger->unsettled_at = 0;
-    if (!ledger->board || !board_has_other_atlas(ledger->board, ledger->atlas))
+    if (!board_has_other_atlas(ledger->board, ledger->atlas))
         return;
     Tables known = ledger->atlas ? ledger->atlas->all : (Tables){0};
     board_update_atlas(ledger->board, &ledger->atlas);
@@ -70,42 +81,110 @@ ledger_trusts_atlas(const Ledger *ledger)
     return !ledger->unsettled_at && !ledger->unsettling;
 }
 
-static void
-follow_transaction(Ledger *ledger, const Footprint *footprint)
+/* DDL is posted before it is uncounted, so looking in this order misses none. */
+bool
+ledger_start_rewrite(Ledger *ledger)
 {
-    Transaction *transaction = &ledger->transaction;
-    if (footprint->verb == VERB_END)
+    Board *board = ledger->board;
+    if (!ledger_trusts_atlas(ledger) || atomic_load(&sessions_altering_roles) ||
+        !board_has_atlas_since(board, atomic_load(&roles_altered_at)))
+        return false;
+    board_count(board, ACTIVITY_REWRITING, !ledger->rewriting);
+    bool safe = !board_count(board, ACTIVITY_UNSETTLING, 0) && !board_unsettled_at(board) &&
+                !board_has_other_atlas(board, ledger->atlas);
+    ledger->rewriting |= safe;
+    board_count(board, ACTIVITY_REWRITING, -!ledger->rewriting);
+    return safe;
+}
+
+void
+ledger_unsettle(Ledger *ledger, uint64_t request)
+{
+    board_count(ledger->board, ACTIVITY_UNSETTLING, !ledger->unsettling);
+    ledger->active = ledger->unsettling = true;
+    ledger->last_request = request;
+}
+
+void
+ledger_alter_roles(Ledger *ledger)
+{
+    atomic_fetch_add(&sessions_altering_roles, !ledger->altering_roles);
+    ledger->altering_roles = true;
+}
+
+bool
+ledger_sees_rewrites(const Ledger *ledger)
+{
+    return board_count(ledger->board, ACTIVITY_REWRITING, 0) > ledger->rewriting;
+}
+
+void
+ledger_follow(Transaction *transaction, const Footprint *footprint)
+{
+    if (footprint->verb == VERB_END && footprint->chains)
+        *transaction = (Transaction){.in_block = true,
+                                     .repeatable = transaction->repeatable,
+                                     .committed = transaction->committed};
+    else if (footprint->verb == VERB_END)
         *transaction = (Transaction){0};
     if (footprint->verb == VERB_BEGIN)
         transaction->in_block = true;
-    transaction->repeatable |= footprint->repeatable;
-    transaction->committed &= !footprint->repeatable;
+    if (footprint->repeatable || footprint->committed) {
+        transaction->repeatable = footprint->repeatable;
+        transaction->committed = !footprint->repeatable;
+    }
     transaction->has_snapshot |= footprint->verb < VERB_DEALLOCATE;
     transaction->sets_consistency |= footprint->sets_consistency;
     transaction->sets_max_wait |= footprint->sets_max_wait;
 }
 
-void
-ledger_note(Ledger *ledger, const Footprint *footprint, uint64_t request)
+static void
+forget_policy(Policy *policy)
 {
-    follow_transaction(ledger, footprint);
-    /* ROLLBACK TO can undo a SET. */
-    if (footprint->configures || (ledger->configuring && footprint->verb >= VERB_END))
-        ledger->policy.known = false;
-    if (footprint->verb >= VERB_DEALLOCATE && !footprint->configures)
-        return;
+    policy->known = false;
+    policy->knows_isolation &= !policy->isolation_was_set;
+}
+
+static void
+note_work(Ledger *ledger, const Footprint *footprint, uint64_t request)
+{
     const Atlas *atlas = ledger->atlas;
-    if (atlas && footprint->changes && !ledger_trusts_atlas(ledger))
+    bool trusted = ledger_trusts_atlas(ledger);
+    if (atlas && footprint->changes && !trusted)
         add_writes(ledger, atlas->anything.writes, atlas->anything.doubts);
     if (atlas)
         add_writes(ledger, &footprint->writes, &footprint->doubts);
     if (atlas && footprint->changes)
         add_writes(ledger, &atlas->unready, NULL);
+    /* It may build on a name that the atlas has yet to learn of. */
+    if (footprint->unsettles || (footprint->defines && !trusted))
+        ledger_unsettle(ledger, request);
+    if (footprint->defines)
+        ledger->vetted = (Tables){0};
     ledger->active = ledger->has_run = true;
     ledger->defining |= footprint->defines;
-    ledger->unsettling |= footprint->unsettles;
     ledger->configuring |= footprint->configures;
     ledger->last_request = request;
+}
+
+void
+ledger_note(Ledger *ledger, const Footprint *footprint, uint64_t request)
+{
+    ledger_follow(&ledger->transaction, footprint);
+    ledger->policy.isolation_was_set |= footprint->sets_default_isolation;
+    /* ROLLBACK TO can undo a SET. */
+    if (footprint->configures || (ledger->configuring && footprint->verb >= VERB_END))
+        forget_policy(&ledger->policy);
+    if (!ledger->board)
+        return;
+    if (footprint->verb < VERB_DEALLOCATE || footprint->configures)
+        note_work(ledger, footprint, request);
+    if (ledger->atlas && (!ledger->transaction.in_block || footprint->verb == VERB_END)) {
+        Tables added = ledger->writing;
+        tables_subtract(&added, &ledger->committing);
+        if (tables_join(&ledger->committing, &added))
+            login_count_committing(ledger->login, &added, 1);
+    }
 }
 
 void
@@ -113,6 +192,7 @@ ledger_note_sync(Ledger *ledger)
 {
     if (!ledger->transaction.in_block)
         ledger->transaction = (Transaction){0};
+    ledger->is_batch = false;
 }
 
 static void
@@ -124,21 +204,45 @@ post(Ledger *ledger, bool entirely)
         if (!entirely)
             board_doubt(ledger->board, &ledger->doubting);
         ledger->committed_at =
-            board_commit(ledger->board, &ledger->writing, &ledger->doubting, defines);
+            board_commit(ledger->board, &(Commit){ledger->login, &ledger->writing,
+                                                  &ledger->doubting, defines, ledger->unsettling});
         tables_join(&ledger->dirty, defines ? &ledger->atlas->all : &ledger->writing);
         if (ledger->unsettling)
             ledger->unsettled_at = ledger->committed_at;
         if (entirely)
             ledger->writing = ledger->doubting = (Tables){0};
+        ledger->vetted = (Tables){0};
     }
-    ledger->policy.known &= !ledger->configuring;
-    if (entirely)
-        ledger->active = ledger->defining = ledger->unsettling = ledger->configuring = false;
+    if (ledger->configuring)
+        forget_policy(&ledger->policy);
+    if (!entirely)
+        return;
+    if (ledger->unsettling)
+        board_count(ledger->board, ACTIVITY_UNSETTLING, -1);
+    ledger->active = ledger->defining = ledger->unsettling = ledger->configuring = false;
+}
+
+/* No request that was counted on the board is in flight any more. */
+static void
+uncount(Ledger *ledger)
+{
+    if (tables_any(&ledger->committing)) {
+        login_count_committing(ledger->login, &ledger->committing, -1);
+        ledger->committing = (Tables){0};
+    }
+    if (ledger->rewriting)
+        board_count(ledger->board, ACTIVITY_REWRITING, -1);
+    ledger->rewriting = false;
 }
 
 void
 ledger_settle(Ledger *ledger, uint64_t request, bool idle, bool drained)
 {
+    if (ledger->altering_roles && idle && drained) {
+        atomic_store(&roles_altered_at, clock_now());
+        atomic_fetch_sub(&sessions_altering_roles, 1);
+        ledger->altering_roles = false;
+    }
     if (!ledger->board)
         return;
     if (ledger->active && (idle || ledger->ended_by)) {
@@ -147,26 +251,109 @@ ledger_settle(Ledger *ledger, uint64_t request, bool idle, bool drained)
              ledger->last_request < ledger->ended_by || (idle && ledger->last_request <= request));
     }
     ledger->ended_by = 0;
+    if (drained || !ledger->active)
+        uncount(ledger);
     if (drained && idle)
         ledger->transaction = (Transaction){0};
     else if (drained)
         ledger->transaction.in_block = true;
 }
 
-/*
- * A transaction that keeps its first snapshot may go on to read any table. So its first query
- * stands for them all, unless that query writes.
- */
+static bool
+is_repeatable(const Ledger *ledger)
+{
+    const Transaction *transaction = &ledger->transaction;
+    return transaction->repeatable || (!transaction->committed && ledger->policy.repeatable);
+}
+
+static bool
+may_be_repeatable(const Ledger *ledger)
+{
+    return is_repeatable(ledger) ||
+           (!ledger->transaction.committed && !ledger->policy.knows_isolation);
+}
+
+/* A transaction that keeps its first snapshot may go on to read any table. */
+static bool
+stands_for_all(const Ledger *ledger, const Footprint *footprint)
+{
+    const Transaction *transaction = &ledger->transaction;
+    return footprint->verb < VERB_DEALLOCATE && !transaction->has_snapshot &&
+           (transaction->in_block || transaction->repeatable || ledger->is_batch) &&
+           may_be_repeatable(ledger);
+}
+
 Tables
 ledger_reads(const Ledger *ledger, const Footprint *footprint)
 {
-    const Transaction *transaction = &ledger->transaction;
     Tables reads = footprint->reads;
-    if (ledger->atlas && footprint->verb == VERB_QUERY && !tables_any(&footprint->writes) &&
-        transaction->in_block && !transaction->has_snapshot &&
-        (transaction->repeatable || ledger->policy.repeatable))
-        tables_join(&reads, ledger->atlas->anything.reads);
+    /* A migration may hold locks that the refreshes need, so it is not kept waiting on a guess. */
+    if (ledger->atlas &&
+        ((footprint->dynamic && !ledger->unsettling) || stands_for_all(ledger, footprint)))
+        tables_join(&reads, &ledger->atlas->tended);
     return reads;
+}
+
+static Login *
+shared_login(const Ledger *ledger)
+{
+    return ledger->policy.known && ledger->policy.consistency == CONSISTENCY_SESSION
+               ? NULL
+               : ledger->login;
+}
+
+double
+ledger_keep_behind(const Ledger *ledger, Tables *tables)
+{
+    if (ledger->standby)
+        *tables = (Tables){0};
+    Tables own = *tables;
+    tables_keep(&own, &ledger->dirty);
+    double moment = board_keep_behind(ledger->board, shared_login(ledger), tables);
+    tables_join(tables, &own);
+    return tables_any(&own) ? fmax(moment, ledger->committed_at) : moment;
+}
+
+Tables
+ledger_unvetted(const Ledger *ledger, const Tables *reads)
+{
+    Tables tables = ledger->atlas ? ledger->atlas->immediate : (Tables){0};
+    tables_keep(&tables, reads);
+    if (!ledger->defining)
+        tables_keep(&tables, &ledger->writing);
+    tables_subtract(&tables, &ledger->vetted);
+    return tables;
+}
+
+/* The transaction is about to take its snapshot. */
+static void
+take_stock(Ledger *ledger, bool may_be_strong)
+{
+    if (may_be_strong)
+        ledger->prepaid = (Tables){0};
+    ledger->lacking = (Tables){0};
+    if (!ledger->standby && may_be_repeatable(ledger) &&
+        tables_join(&ledger->lacking, ledger->atlas->anything.reads))
+        board_keep_behind(ledger->board, shared_login(ledger), &ledger->lacking);
+}
+
+static bool
+misses_writes(const Ledger *ledger, Tables reads, bool in_flight)
+{
+    if (tables_meet(&reads, &ledger->lacking) ||
+        (in_flight && (ledger->defining || tables_meet(&reads, &ledger->writing))))
+        return true;
+    /* What others commit after its snapshot is not for it to see. */
+    if (ledger->transaction.repeatable && ledger->transaction.has_snapshot)
+        return tables_meet(&reads, &ledger->dirty);
+    return ledger_keep_behind(ledger, &reads) > 0;
+}
+
+bool
+ledger_needs_policy(const Ledger *ledger, const Footprint *footprint)
+{
+    return footprint->verb == VERB_BEGIN && !ledger->policy.known && ledger->atlas &&
+           !ledger->transaction.in_block && (footprint->repeatable || is_repeatable(ledger));
 }
 
 bool
@@ -178,16 +365,20 @@ ledger_may_wait(Ledger *ledger, const Footprint *footprint, bool in_flight)
     if (!may_be_strong && policy->consistency == CONSISTENCY_EVENTUAL)
         return false;
     if (footprint->looks && !footprint->changes && footprint->verb != VERB_DEFINE &&
-        (ledger->unsettled_at || (ledger->unsettling && (may_be_strong || in_flight))))
+        ((ledger->unsettled_at && clock_now() < ledger->unsettled_at + policy->max_wait) ||
+         (ledger->unsettling && (may_be_strong || in_flight))))
         return true;
-    if (!ledger->atlas)
-        return false;
-    if (!transaction->has_snapshot && may_be_strong)
-        ledger->prepaid = (Tables){0};
+    if (!ledger->atlas || footprint->verb >= VERB_DEALLOCATE)
+        return !in_flight && ledger_needs_policy(ledger, footprint);
+    if (!transaction->has_snapshot)
+        take_stock(ledger, may_be_strong);
     if ((!transaction->has_snapshot || transaction->committed) && tables_any(&ledger->dirty))
         board_drop_fresh(ledger->board, &ledger->dirty, ledger->committed_at);
     Tables reads = ledger_reads(ledger, footprint);
-    return tables_any(&reads) &&
-           (may_be_strong || tables_meet(&reads, &ledger->dirty) ||
-            (in_flight && (ledger->defining || tables_meet(&reads, &ledger->writing))));
+    if (!tables_any(&reads) || tables_any(&footprint->broken))
+        return tables_any(&footprint->broken);
+    Tables unvetted = ledger_unvetted(ledger, &footprint->reads);
+    return (may_be_strong &&
+            (tables_any(&footprint->reads) || footprint->dynamic || is_repeatable(ledger))) ||
+           tables_any(&unvetted) || misses_writes(ledger, reads, in_flight);
 }

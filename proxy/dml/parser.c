@@ -52,22 +52,11 @@ text_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-/* A String node has one field, whose name differs between releases. */
-static const char *
-last_part(const json_t *name)
-{
-    json_t *part = json_object_get(json_array_get(name, json_array_size(name) - 1), "String");
-    return json_string_value(json_object_iter_value(json_object_iter(part)));
-}
-
 static void
 find_names(Arena *arena, json_t *node, Parsed *parsed)
 {
-    const char *function = last_part(json_object_get(node, "funcname"));
     if (text_at(node, "relname"))
         list_add(arena, &parsed->tables, arena_strdup(arena, text_at(node, "relname")));
-    if (function)
-        list_add(arena, &parsed->functions, arena_strdup(arena, function));
     for (size_t i = 0; i < json_array_size(node); i++)
         find_names(arena, json_array_get(node, i), parsed);
     for (void *field = json_object_iter(node); field; field = json_object_iter_next(node, field))

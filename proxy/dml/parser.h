@@ -23,8 +23,7 @@ typedef struct Write {
 
 typedef struct Parsed {
     Write write;
-    List tables; /* every name of a table or of a function in it, without schemas */
-    List functions;
+    List tables; /* every name of a table in it, without schemas */
 } Parsed;
 
 /* Takes one statement. False if it is too long or deep, not UTF-8, or outside the grammar. */

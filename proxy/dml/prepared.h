@@ -33,7 +33,7 @@ typedef struct Prepared {
     char *twin_text;             /* a rewritten statement, which is bound in its place */
     uint64_t twin_number;        /* for the twin's name */
     Parsing twin;
-    uint64_t awaited_by; /* the Parse before which it waited for its reads */
+    uint64_t awaited_by; /* the Parse before which its reads were seen to */
 } Prepared;
 
 typedef TAILQ_HEAD(Prepareds, Prepared) Prepareds;

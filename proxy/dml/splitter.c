@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 static size_t
 character_length(const char *text, TextRules rules)
 {
@@ -23,6 +25,23 @@ bool
 splitter_is_utf8(TextRules rules)
 {
     return strcmp(pg_encoding_to_char(rules.encoding), "UTF8") == 0;
+}
+
+/* SQL_ASCII is number 0. */
+bool
+splitter_is_unconverted(TextRules rules)
+{
+    return rules.encoding == rules.server_encoding || !rules.encoding ||
+           (!rules.server_encoding && !splitter_needs_masking(rules));
+}
+
+/* In an encoding of single bytes, the server also folds letters beyond ASCII to lower case. */
+bool
+splitter_spells_exactly(TextRules rules, Token name)
+{
+    return text_is_ascii(name.start, name.length) ||
+           (splitter_is_unconverted(rules) &&
+            (name.kind == TOKEN_QUOTED || PQmblen("\xc4", rules.server_encoding) > 1));
 }
 
 bool

@@ -8,6 +8,7 @@
 /* The session's settings that decide how its text is read. The zero value suits ASCII. */
 typedef struct TextRules {
     int encoding; /* libpq's number for client_encoding */
+    int server_encoding;
     bool backslash_escapes;
     bool no_stream_tables; /* so REFRESH MATERIALIZED VIEW is no concern of ours */
 } TextRules;
@@ -29,6 +30,12 @@ typedef struct Splitter {
 bool splitter_needs_masking(TextRules rules);
 
 bool splitter_is_utf8(TextRules rules);
+
+/* Whether the server takes the client's bytes as they are. */
+bool splitter_is_unconverted(TextRules rules);
+
+/* Whether a name, as the lexer spells it, has the bytes that the server's catalog has. */
+bool splitter_spells_exactly(TextRules rules, Token name);
 
 /* True for most strings of one statement, and then the lexer can read it as it is. */
 bool splitter_is_single(const char *text, TextRules rules);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "dvm/commands/parameters.h"
 #include "protocol/message.h"
 #include "proxy/login/auth.h"
 #include "proxy/login/greeting.h"
@@ -102,10 +103,13 @@ log_in(Attempt *attempt)
     session->opaque = attempt->startup.replication;
     session->database = memory_checked(strdup(attempt->startup.database));
     session->login = memory_checked(strdup(attempt->startup.user));
-    ledger_start(
-        &session->ledger,
-        session->opaque ? NULL : scheduler_join(session->context->scheduler, session->database),
-        (Consistency)settings_consistency(session->context->settings, session->login)->number);
+    RoleSettings defaults = settings_for_role(session->context->settings, session->login);
+    Policy policy = {.consistency = (Consistency)defaults.consistency.number};
+    parameters_read_max_wait(defaults.max_wait.text, &policy.max_wait, NULL);
+    ledger_start(&session->ledger,
+                 session->opaque ? NULL
+                                 : scheduler_join(session->context->scheduler, session->database),
+                 session->login, policy);
     session->token = placeholder_token();
     return true;
 }

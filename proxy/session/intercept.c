@@ -95,7 +95,7 @@ intercept_close(Session *session, const Message *request, Buffer *replacement)
 static size_t
 largest_read(char type)
 {
-    if (type == REQUEST_QUERY || type == REQUEST_PARSE)
+    if (type == REQUEST_QUERY || type == REQUEST_PARSE || type == REQUEST_FUNCTION_CALL)
         return INTERCEPT_LARGEST;
     return type == REQUEST_EXECUTE || type == REQUEST_CLOSE || type == REQUEST_DESCRIBE ? NAMES_SIZE
                                                                                         : 0;
@@ -118,6 +118,8 @@ intercept_unread(Session *session, const Message *request)
 static Interception
 intercept(Session *session, const Message *request, Buffer *replacement)
 {
+    if (request->type == REQUEST_BIND || request->type == REQUEST_PARSE)
+        requests_look_ahead(session, request);
     if (request->type == REQUEST_BIND && request->size != SIZE_MAX)
         return intercept_bind(session, request, replacement);
     if (request->size > largest_read(request->type))
@@ -135,6 +137,8 @@ intercept(Session *session, const Message *request, Buffer *replacement)
         return intercept_parse(session, wire_fields(request), replacement);
     case REQUEST_EXECUTE:
         return intercept_execute(session, request, replacement);
+    case REQUEST_FUNCTION_CALL:
+        return requests_call(session, request);
     case REQUEST_CLOSE:
         return intercept_close(session, request, replacement);
     default:

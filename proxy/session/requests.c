@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sql.h"
 #include "protocol/message.h"
 #include "proxy/dml/rewrite.h"
 #include "proxy/session/twin.h"
@@ -18,14 +19,39 @@ requests_reading(Session *session)
                      &session->registry};
 }
 
-static bool
-may_wait(Session *session, const Footprint *footprint)
+bool
+requests_may_wait(Session *session, const Footprint *footprint)
 {
     const Tracker *tracker = &session->tracker;
-    return !session->cleared && !ledger_is_idle(&session->ledger) &&
-           ledger_may_wait(&session->ledger, footprint,
-                           !tracker_is_drained(tracker) || tracker->executed ||
-                               session->ledger.ended_by);
+    Ledger *ledger = &session->ledger;
+    if (session->cleared || ledger_is_idle(ledger))
+        return false;
+    if (footprint->unsettles && ledger->atlas && ledger->atlas->rewrites && !ledger->unsettling) {
+        ledger_unsettle(ledger, tracker_next(tracker));
+        if (ledger_sees_rewrites(ledger))
+            return true;
+    }
+    return ledger_may_wait(ledger, footprint,
+                           !tracker_is_drained(tracker) || tracker->executed || ledger->ended_by);
+}
+
+/* Statements with no Sync between them are one transaction, which may keep its first snapshot. */
+void
+requests_look_ahead(Session *session, const Message *request)
+{
+    Ledger *ledger = &session->ledger;
+    const Buffer *input = &session->client.in;
+    if (!ledger->atlas || ledger->transaction.in_block || ledger->transaction.has_snapshot ||
+        (ledger->policy.knows_isolation && !ledger->policy.repeatable))
+        return;
+    int executes = 0;
+    Message next;
+    for (size_t offset = (size_t)(request->bytes - buffer_data(input));
+         executes < 2 && wire_peek(input, offset, &next) && wire_is_whole(&next) &&
+         next.type != REQUEST_SYNC;
+         offset += next.size)
+        executes += next.type == REQUEST_EXECUTE;
+    ledger->is_batch = executes == 2;
 }
 
 /* PREPARE, DEALLOCATE and DISCARD. */
@@ -61,8 +87,12 @@ requests_note(Session *session, Piece piece, const Footprint *footprint)
     ledger_note(&session->ledger, footprint, tracker_next(&session->tracker));
     /* A schema that is being loaded may bring the first stream tables. */
     if (verb == VERB_DEFINE && !session->ledger.atlas && session->ledger.board &&
-        memmem(piece.tokens, piece.length, "freshet", strlen("freshet")))
-        session->wake_pending = session->ledger.unsettling = true;
+        memmem(piece.tokens, piece.length, "freshet", strlen("freshet"))) {
+        session->wake_pending = true;
+        ledger_unsettle(&session->ledger, tracker_next(&session->tracker));
+    }
+    if (verb == VERB_DEFINE && footprint_alters_roles(piece))
+        ledger_alter_roles(&session->ledger);
     if (verb == VERB_PREPARE || verb == VERB_DEALLOCATE)
         follow_registry(session, piece);
 }
@@ -102,17 +132,25 @@ static bool
 string_may_wait(Session *session, const Reading *reading, const char *text, size_t length)
 {
     Splitter splitter = splitter_start(text, length, session->text_rules);
-    Tables written = session->ledger.writing;
+    Ledger *ledger = &session->ledger;
+    Transaction current = ledger->transaction;
+    Tables written = ledger->writing;
+    Tables committed = {0};
     bool unsure = false;
     bool waits = false;
     for (Piece piece; !waits && splitter_next(&splitter, &piece);) {
         Footprint footprint;
         footprint_skim(reading, piece, &footprint);
-        waits = may_wait(session, &footprint) || tables_meet(&footprint.reads, &written) ||
-                (unsure && tables_any(&footprint.reads));
+        Tables reads = ledger_reads(ledger, &footprint);
+        waits = requests_may_wait(session, &footprint) || tables_meet(&footprint.reads, &written) ||
+                tables_meet(&reads, &committed) ||
+                (unsure && (tables_any(&footprint.reads) || footprint.dynamic));
+        ledger_follow(&ledger->transaction, &footprint);
         tables_join(&written, &footprint.writes);
+        tables_join(&committed, footprint.verb == VERB_END ? &written : NULL);
         unsure |= footprint.configures || footprint.defines;
     }
+    ledger->transaction = current;
     splitter_end(&splitter);
     return waits;
 }
@@ -133,12 +171,13 @@ requests_query(Session *session, const char *text, size_t length, Buffer *replac
          more = !single && splitter_next(&splitter, &piece)) {
         Footprint footprint;
         skim(session, &reading, piece, &footprint);
-        if (single && may_wait(session, &footprint))
+        if (single && requests_may_wait(session, &footprint))
             return INTERCEPT_HOLD;
         if (reading.atlas && tables_any(&footprint.doubts)) {
             arena = arena ? arena : arena_new();
+            bool rewrites = footprint.verb == VERB_WRITE && ledger_start_rewrite(&session->ledger);
             footprint_refine(arena, &reading, text, piece, &footprint,
-                             ledger_trusts_atlas(&session->ledger) ? &insertions : NULL);
+                             rewrites ? &insertions : NULL);
         }
         requests_note(session, piece, &footprint);
     }
@@ -169,16 +208,25 @@ requests_parse(Session *session, const char *name, const char *text, Fields type
     bool examined = !ledger_is_idle(&session->ledger) && !transaction->has_snapshot;
     if (examined) {
         twin_skim(&reading, text, &footprint);
-        if (may_wait(session, &footprint))
+        if (requests_may_wait(session, &footprint))
             return INTERCEPT_HOLD;
         transaction->has_snapshot = footprint.verb <= VERB_WRITE;
     }
     Prepared *prepared =
         registry_add(&session->registry, OBJECT_STATEMENT, name, text, types, request);
-    prepared->awaited_by = session->cleared ? request : 0;
+    prepared->awaited_by = session->cleared || examined ? request : 0;
     if (examined)
         twin_examine(session, prepared, &footprint);
     return INTERCEPT_PASS;
+}
+
+/* With only a Describe between them, and no reply yet, a Bind is as recent as its Parse. */
+static bool
+was_just_awaited(const Session *session, const Prepared *prepared)
+{
+    const Tracker *tracker = &session->tracker;
+    return prepared->awaited_by > tracker->last_sync && prepared->awaited_by >= tracker->current &&
+           tracker_next(tracker) <= prepared->awaited_by + 2;
 }
 
 Interception
@@ -193,8 +241,7 @@ requests_bind(Session *session, const Message *request, const char *portal, cons
     else
         footprint_assume(reading.atlas, &unknown);
     const Footprint *footprint = prepared ? prepared->footprint : &unknown;
-    if (!(prepared && prepared->awaited_by > session->tracker.last_sync) &&
-        may_wait(session, footprint))
+    if (!(prepared && was_just_awaited(session, prepared)) && requests_may_wait(session, footprint))
         return INTERCEPT_HOLD;
     bool rewrites =
         prepared && request->size <= INTERCEPT_LARGEST && twin_is_usable(session, prepared);
@@ -233,6 +280,31 @@ requests_refer(Session *session, const Message *request, Buffer *replacement)
         return INTERCEPT_PASS;
     message_put_execute(replacement, name);
     return INTERCEPT_REPLACE;
+}
+
+const char *
+requests_call_text(Arena *arena, const Message *request)
+{
+    Fields fields = wire_fields(request);
+    return sql_format(arena, "SELECT %I()", arena_printf(arena, "%u", wire_read_int32(&fields)));
+}
+
+Interception
+requests_call(Session *session, const Message *request)
+{
+    Reading reading = requests_reading(session);
+    Arena *arena = arena_new();
+    const char *text = requests_call_text(arena, request);
+    Piece piece = {0, strlen(text), text};
+    Footprint footprint;
+    skim(session, &reading, piece, &footprint);
+    bool waits = requests_may_wait(session, &footprint);
+    if (!waits) {
+        requests_note(session, piece, &footprint);
+        ledger_note_sync(&session->ledger);
+    }
+    arena_free(arena);
+    return waits ? INTERCEPT_HOLD : INTERCEPT_PASS;
 }
 
 void

@@ -18,6 +18,16 @@ Interception requests_bind(Session *session, const Message *request, const char 
 /* For Describe, Execute and Close. */
 Interception requests_refer(Session *session, const Message *request, Buffer *replacement);
 
+/* A fast-path call. Its function stands in the atlas by its OID, and the text is a call of that. */
+Interception requests_call(Session *session, const Message *request);
+const char *requests_call_text(Arena *arena, const Message *request);
+
+/* Given a Parse or a Bind in the client's input, notes whether it starts a batch. */
+void requests_look_ahead(Session *session, const Message *request);
+
+/* Whether a statement that is about to be sent must go to a worker first. */
+bool requests_may_wait(Session *session, const Footprint *footprint);
+
 /* A Query or a Parse that is passed on unread. */
 void requests_unread(Session *session, const Message *request);
 

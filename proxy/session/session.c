@@ -60,10 +60,14 @@ note_parameter(Session *session, Fields fields)
     const char *value = wire_read_string(&fields);
     if (strcmp(name, "client_encoding") == 0)
         session->text_rules.encoding = pg_char_to_encoding(value);
+    else if (strcmp(name, "server_encoding") == 0)
+        session->text_rules.server_encoding = pg_char_to_encoding(value);
+    else if (strcmp(name, "application_name") == 0)
+        session->dumps = strcmp(value, "pg_dump") == 0;
     else if (strcmp(name, "standard_conforming_strings") == 0)
         session->text_rules.backslash_escapes = strcmp(value, "off") == 0;
     else if (strcmp(name, "in_hot_standby") == 0)
-        session->standby = strcmp(value, "on") == 0;
+        session->ledger.standby = strcmp(value, "on") == 0;
 }
 
 static void

@@ -27,7 +27,7 @@ typedef struct Session {
     Ledger ledger;
     Recall recall;
     TextRules text_rules;
-    bool standby;
+    bool dumps;        /* the client is pg_dump, which must get even a broken table's rows */
     bool cleared;      /* a worker has found that the next request need not be held again */
     bool opaque;       /* a replication connection, of which no message is looked at */
     bool wake_pending; /* the scheduler will have work once the transaction ends */

@@ -77,7 +77,7 @@ bool
 twin_is_usable(Session *session, const Prepared *prepared)
 {
     return prepared->logged && can_rely_on(session, prepared->parsing) &&
-           ledger_trusts_atlas(&session->ledger);
+           ledger_start_rewrite(&session->ledger);
 }
 
 static void

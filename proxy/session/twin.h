@@ -14,6 +14,7 @@ void twin_skim(const Reading *reading, const char *text, Footprint *footprint);
 /* Brings a statement's footprints and twin up to date with the atlas. `skimmed` may be NULL. */
 void twin_examine(Session *session, Prepared *prepared, const Footprint *skimmed);
 
+/* If it is, the caller is expected to bind it. */
 bool twin_is_usable(Session *session, const Prepared *prepared);
 
 /* Adds the requests that replace a Bind. False if `rest`, the part after its names, is bad. */

@@ -5,6 +5,9 @@
 
 #include "base/clock.h"
 #include "protocol/message.h"
+#include "proxy/session/requests.h"
+#include "proxy/session/twin.h"
+#include "proxy/statements/await.h"
 #include "proxy/statements/disguise.h"
 #include "proxy/statements/lent_db.h"
 
@@ -37,19 +40,31 @@ put_result(Invocation invocation, const CommandResult *result, Buffer *answer)
 
 /* Once a statement has returned, every session must reckon with what it made. */
 static void
-announce(Session *session, bool committed, bool wrote)
+announce(Session *session, bool committed, bool wrote, StatementKind kind)
 {
     double now = clock_now();
     session->wake_pending = !committed;
     if (wrote || !committed)
         ledger_note(&session->ledger,
-                    &(Footprint){.verb = VERB_DEFINE, .defines = true, .unsettles = !wrote},
+                    &(Footprint){.verb = VERB_DEFINE,
+                                 .defines = true,
+                                 .unsettles = !wrote || kind != STATEMENT_REFRESH_VIEW},
                     session->tracker.current);
     if (committed) {
         scheduler_wake(session->context->scheduler, session->database);
         board_await_atlas(session->ledger.board, now, now + ANNOUNCE_SECONDS);
         ledger_settle(&session->ledger, session->tracker.current, true, true);
     }
+}
+
+/* The server is left to refresh a materialized view, which may read stream tables. */
+static bool
+may_read(Session *session, const char *text)
+{
+    Reading reading = requests_reading(session);
+    Footprint footprint;
+    twin_skim(&reading, text, &footprint);
+    return requests_may_wait(session, &footprint);
 }
 
 bool
@@ -61,11 +76,16 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     lent.keeps_error = true;
     CommandResult result = {0};
     Message raw;
+    StatementKind kind = statement_classify(invocation.text, strlen(invocation.text));
     CommandSettings settings = session->context->commands;
-    settings.consistency = settings_consistency(session->context->settings, session->login)->text;
+    RoleSettings defaults = settings_for_role(session->context->settings, session->login);
+    settings.consistency = defaults.consistency.text;
+    settings.max_wait = defaults.max_wait.text;
     settings.recall = &session->recall;
     settings.tended = session->ledger.board;
     bool succeeded =
+        (kind != STATEMENT_REFRESH_VIEW || !may_read(session, invocation.text) ||
+         await_reads(loan, invocation.text, &error)) &&
         disguise_run(&settings, &lent.db, session->text_rules, invocation.text, &result);
 
     if (succeeded) {
@@ -86,7 +106,7 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
 
     session->ledger.transaction.has_snapshot |= !invocation.stands_alone;
     if (result.wake_scheduler && session->ledger.board)
-        announce(session, invocation.stands_alone, result.verbatim);
+        announce(session, invocation.stands_alone, result.verbatim, kind);
     arena_free(error.arena);
     return succeeded;
 }

@@ -3,17 +3,24 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sql.h"
 #include "protocol/message.h"
 #include "proxy/session/requests.h"
+#include "proxy/statements/broken.h"
 #include "proxy/statements/disguise.h"
 #include "proxy/statements/policy.h"
 
 #define SQLSTATE_WARNING "01000"
 
 static const double SLICE_SECONDS = 0.02;
+/* It is bounded, as a rewritten write may be waiting for a lock that the session itself holds. */
+static const double REWRITE_SECONDS = 1;
+enum {
+    REWRITE_POLL_MICROSECONDS = 1000
+};
 
 typedef struct Await {
     Loan *loan;
@@ -25,41 +32,63 @@ typedef struct Await {
     double start;
 
     Tables reads;   /* what the statements name */
+    Tables likely;  /* those, and what their dynamic SQL may read */
     Tables further; /* those, and what their snapshot may be used for later */
-    Tables own;     /* those to refresh in the session's own transaction */
-    List names;     /* of all the tables and views in them, as literals */
+    Suspicion broken;
+    bool unsettles;
+    bool needs_policy;
+    List names; /* of all the tables and views in them, as literals */
+
+    Tables owed;   /* those that lacked a write which the session must see */
+    Tables late;   /* those that took too long */
+    Tables failed; /* those that cannot be refreshed */
+    Tables own;    /* those to refresh in the session's own transaction */
 } Await;
+
+static void
+add_statement(Await *await, Ledger *ahead, const Footprint *footprint)
+{
+    Tables further = ledger_reads(ahead, footprint);
+    tables_join(&await->reads, &footprint->reads);
+    tables_join(&await->likely, footprint->dynamic ? &further : &footprint->reads);
+    tables_join(&await->further, &further);
+    await->unsettles |= footprint->unsettles;
+    await->needs_policy |= ledger_needs_policy(ahead, footprint);
+    ledger_follow(&ahead->transaction, footprint);
+}
 
 static void
 examine(Await *await)
 {
     Arena *arena = await->error->arena;
     Reading reading = requests_reading(await->session);
+    Ledger ahead = *await->ledger; /* only its transaction is moved on */
     Footprint footprint;
-    footprint_assume(reading.atlas, &footprint);
-    await->reads = (Tables){0};
-    await->further = await->text ? (Tables){0} : footprint.reads;
-    if (!await->text)
+    await->reads = await->likely = await->further = (Tables){0};
+    await->broken = (Suspicion){0};
+    await->names = (List){0};
+    if (!await->text) {
+        footprint_assume(reading.atlas, &footprint);
+        add_statement(await, &ahead, &footprint);
         return;
+    }
     Splitter splitter = splitter_start(await->text, strlen(await->text), reading.rules);
     for (Piece piece; splitter_next(&splitter, &piece);) {
-        footprint_skim(&reading, piece, &footprint);
-        footprint_narrow(arena, &reading, piece, &footprint.reads, &await->names);
-        tables_join(&await->reads, &footprint.reads);
-        Tables further = ledger_reads(await->ledger, &footprint);
-        tables_join(&await->further, &further);
+        footprint_narrow(arena, &reading, piece, &footprint, &await->names);
+        add_statement(await, &ahead, &footprint);
+        broken_suspect(arena, &reading, await->text, piece, &footprint, &await->broken);
     }
     splitter_end(&splitter);
 }
 
-/* The first of them, or NULL. */
+/* The first that is in both sets, or NULL. */
 static const Landmark *
-landmark_among(const Await *await, const Tables *tables)
+landmark_among(const Await *await, const Tables *tables, const Tables *others)
 {
     const Atlas *atlas = await->ledger->atlas;
     for (int i = 0; atlas && i < atlas->landmarks.count; i++) {
         const Landmark *landmark = atlas->landmarks.items[i];
-        if (tables_has(&await->reads, landmark->slot) && tables_has(tables, landmark->slot))
+        if (tables_has(others, landmark->slot) && tables_has(tables, landmark->slot))
             return landmark;
     }
     return NULL;
@@ -71,12 +100,13 @@ is_strong(const Await *await)
     return await->ledger->policy.consistency == CONSISTENCY_STRONG;
 }
 
-/* The atlas is in UTF8, and the client may not be. */
+/* The atlas is in the server's encoding, and the client may not be. */
 static const char *
 shown_name(const Await *await, const Landmark *table)
 {
     char *name = arena_strdup(await->error->arena, table->name);
-    for (char *c = name; *c && !splitter_is_utf8(await->session->text_rules); c++)
+    TextRules rules = await->session->text_rules;
+    for (char *c = name; *c && rules.encoding != rules.server_encoding; c++)
         if (*c & 0x80)
             *c = '?';
     return name;
@@ -86,11 +116,13 @@ static bool
 fall_short(Await *await, const Landmark *table, const char *sqlstate, const char *cause,
            const char *hint)
 {
+    const char *complaint = is_strong(await) ? "could not be brought up to date"
+                            : tables_has(&await->ledger->dirty, table->slot)
+                                ? "may lack this session's writes"
+                                : "may lack this application's writes";
     Error *error = await->error;
-    error_set(error, is_strong(await) ? sqlstate : SQLSTATE_WARNING,
-              is_strong(await) ? "stream table \"%s\" could not be brought up to date"
-                               : "stream table \"%s\" may lack this session's writes",
-              shown_name(await, table));
+    error_set(error, is_strong(await) ? sqlstate : SQLSTATE_WARNING, "stream table \"%s\" %s",
+              shown_name(await, table), complaint);
     error_detail(error, "%s", cause);
     error_hint(error, "%s", hint);
     if (is_strong(await))
@@ -106,7 +138,8 @@ refuse_strong(Await *await)
 {
     const Atlas *atlas = await->ledger->atlas;
     const Landmark *table =
-        atlas ? landmark_among(await, await->session->standby ? &atlas->all : &atlas->by_proxy)
+        atlas ? landmark_among(await, &await->reads,
+                               await->ledger->standby ? &atlas->all : &atlas->by_proxy)
               : NULL;
     if (!table || !is_strong(await))
         return true;
@@ -114,10 +147,10 @@ refuse_strong(Await *await)
               "stream table \"%s\" cannot be read with freshet.consistency = 'strong'",
               shown_name(await, table));
     error_detail(await->error,
-                 await->session->standby
+                 await->ledger->standby
                      ? "This server is a standby."
                      : "With capture = 'proxy', other writers are seen only now and then.");
-    return error_hint(await->error, "Use 'session'.");
+    return error_hint(await->error, "Use 'application'.");
 }
 
 /*
@@ -130,16 +163,14 @@ drop_held(Await *await, Tables *waiting)
     DbRows held = {0};
     if (!await->ledger->atlas || !await->ledger->transaction.has_snapshot)
         return true;
-    const List *landmarks = &await->ledger->atlas->landmarks;
     if (!db_query(&await->lent.db, "SELECT freshet.held()", &held))
         return false;
-    for (int i = 0; i < landmarks->count * held.count; i++) {
-        const Landmark *landmark = landmarks->items[i / held.count];
-        if (strcmp(landmark->oid, db_cell(&held, i % held.count, 0)) != 0 ||
-            !tables_has(waiting, landmark->slot))
+    for (int i = 0; i < held.count; i++) {
+        const Landmark *landmark = atlas_find_landmark(await->ledger->atlas, db_cell(&held, i, 0));
+        if (!landmark || !tables_has(waiting, landmark->slot))
             continue;
         tables_remove(waiting, landmark->slot);
-        if (tables_has(&await->reads, landmark->slot))
+        if (tables_has(&await->likely, landmark->slot))
             tables_add(&await->own, landmark->slot);
     }
     return true;
@@ -181,43 +212,67 @@ wait_for(Await *await, Tables *waiting, double since, Tables *failed)
     return true;
 }
 
-/* With `warily`, it waits as if for 'strong', and only then finds out whether that was needed. */
+/*
+ * With `warily`, it waits as if for 'strong', before it is known whether that is needed. A table
+ * that has kept others waiting in vain is not waited for on the chance that it will be read.
+ */
 static bool
 catch_up(Await *await, bool warily)
 {
     Ledger *ledger = await->ledger;
-    Tables waiting = await->further;
-    Tables failed = {0};
-    if (!is_strong(await))
-        tables_keep(&waiting, &ledger->dirty);
-    if (warily)
-        tables_join(&waiting, &await->reads);
+    await->owed = await->further;
+    double since = ledger_keep_behind(ledger, &await->owed);
+    Tables waiting = is_strong(await) ? await->further : await->owed;
+    tables_join(&waiting, warily ? &await->likely : NULL);
     tables_subtract(&waiting, &await->own);
-    if (!wait_for(await, &waiting, warily || is_strong(await) ? await->start : ledger->committed_at,
-                  &failed))
+    await->late = waiting;
+    board_drop_stuck(ledger->board, &waiting, await->start - ledger->policy.max_wait);
+    Tables named = await->late;
+    tables_keep(&named, &await->reads);
+    tables_join(&waiting, &named);
+    tables_subtract(&await->late, &waiting);
+    if (!wait_for(await, &waiting, warily || is_strong(await) ? await->start : since,
+                  &await->failed))
         return false;
+    tables_join(&await->late, &waiting);
+
     board_drop_fresh(ledger->board, &ledger->dirty, ledger->committed_at);
-    if (is_strong(await) && !ledger->transaction.has_snapshot) {
-        ledger->prepaid = await->further;
-        tables_subtract(&ledger->prepaid, &waiting);
-        tables_subtract(&ledger->prepaid, &failed);
-    }
-    if (warily && !(policy_learn(await->session, &await->lent.db) && refuse_strong(await)))
-        return false;
-    if (ledger->policy.consistency == CONSISTENCY_EVENTUAL)
+    if (ledger->transaction.has_snapshot)
         return true;
+    Tables reached = await->further;
+    tables_subtract(&reached, &await->late);
+    tables_subtract(&reached, &await->failed);
+    tables_subtract(&ledger->lacking, &reached);
+    if (is_strong(await))
+        ledger->prepaid = reached;
+    return true;
+}
+
+static bool
+report_shortfall(Await *await)
+{
     if (!is_strong(await)) {
-        tables_keep(&failed, &ledger->dirty);
-        tables_keep(&waiting, &ledger->dirty);
+        tables_keep(&await->failed, &await->owed);
+        tables_keep(&await->late, &await->owed);
     }
-    if (landmark_among(await, &failed))
-        return fall_short(await, landmark_among(await, &failed), SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+    const Landmark *table = landmark_among(await, &await->failed, &await->reads);
+    if (table)
+        return fall_short(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
                           "It, or a stream table that it reads, is failing, broken or suspended.",
                           "See freshet.health.");
-    return !landmark_among(await, &waiting) ||
-           fall_short(await, landmark_among(await, &waiting), SQLSTATE_QUERY_CANCELED,
-                      "Its refresh takes longer than freshet.max_wait.",
-                      "Raise that, or set freshet.consistency to 'eventual'.");
+    table = landmark_among(await, &await->late, &await->likely);
+    return !table || fall_short(await, table, SQLSTATE_QUERY_CANCELED,
+                                "Its refresh takes longer than freshet.max_wait.",
+                                "Raise that, or set freshet.consistency to 'eventual'.");
+}
+
+static const char *
+oid_array(const Await *await, Tables tables, const Tables *kept)
+{
+    Arena *arena = await->error->arena;
+    tables_keep(&tables, kept);
+    List oids = atlas_oids(arena, await->ledger->atlas, &tables);
+    return sql_format(arena, "'{%s}'", list_join(arena, &oids, ","));
 }
 
 /* The atlas cannot know what an open transaction has defined, so then the server is asked too. */
@@ -225,20 +280,15 @@ static bool
 refresh_own(Await *await)
 {
     Arena *arena = await->error->arena;
-    const Atlas *atlas = await->ledger->atlas;
-    List oids = {0};
-    for (int i = 0; atlas && i < atlas->landmarks.count; i++) {
-        const Landmark *landmark = atlas->landmarks.items[i];
-        if (tables_has(&await->own, landmark->slot))
-            list_add(arena, &oids, landmark->oid);
-    }
-    if (!await->ledger->unsettling)
+    if (!await->ledger->unsettling || !is_strong(await))
         await->names.count = 0;
     DbRows tables = {0};
-    if ((oids.count || await->names.count) &&
+    if ((tables_any(&await->own) || await->names.count) &&
         !db_query(&await->lent.db,
-                  sql_format(arena, "SELECT freshet.reached('{%s}', ARRAY[%s]::pg_catalog.name[])",
-                             list_join(arena, &oids, ","), list_join(arena, &await->names, ", ")),
+                  sql_format(arena, "SELECT freshet.reached(%s, %s, ARRAY[%s]::pg_catalog.name[])",
+                             oid_array(await, await->own, &await->reads),
+                             oid_array(await, await->own, &await->likely),
+                             list_join(arena, &await->names, ", ")),
                   &tables))
         return false;
     for (int i = 0; i < tables.count; i++)
@@ -250,23 +300,68 @@ refresh_own(Await *await)
     return true;
 }
 
+/* The scheduler cannot mend an immediate table while this transaction has altered or locked it. */
+static bool
+vet_immediate(Await *await)
+{
+    Arena *arena = await->error->arena;
+    Ledger *ledger = await->ledger;
+    Tables unvetted = ledger_unvetted(ledger, &await->reads);
+    DbRows behind = {0};
+    if (tables_any(&unvetted) &&
+        !db_query(&await->lent.db,
+                  sql_format(arena, "SELECT * FROM freshet.left_behind(%s)",
+                             oid_array(await, unvetted, &unvetted)),
+                  &behind))
+        return false;
+    tables_join(&ledger->vetted, behind.count ? NULL : &unvetted);
+    for (int i = 0; i < behind.count; i++) {
+        const Landmark *table = atlas_find_landmark(ledger->atlas, db_cell(&behind, i, 0));
+        if (db_cell_true(&behind, i, 1))
+            tables_add(&await->own, table->slot);
+        else if (!fall_short(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                             "What it reads was altered, so writes no longer maintain it.",
+                             "Read it after this transaction has ended."))
+            return false;
+    }
+    return true;
+}
+
 /* Waiting cannot help a transaction that keeps an older snapshot. */
 static bool
 make_do(Await *await)
 {
     const Ledger *ledger = await->ledger;
     if (is_strong(await)) {
-        Tables late = await->reads;
+        Tables late = await->likely;
         tables_subtract(&late, &ledger->prepaid);
         tables_join(&await->own, &late);
         return true;
     }
-    const Landmark *table = landmark_among(await, &ledger->dirty);
+    Tables lacking = ledger->dirty;
+    tables_join(&lacking, &ledger->lacking);
+    const Landmark *table = landmark_among(await, &lacking, &await->reads);
     return !table || fall_short(await, table, SQLSTATE_WARNING,
                                 "This transaction took its snapshot before that was refreshed.",
-                                "Read it in the transaction's first statement.");
+                                "Raise freshet.max_wait, or see freshet.health.");
 }
 
+/* 'strong' reads the transaction's own writes, which an immediate table has already. */
+static void
+choose_own(Await *await)
+{
+    const Ledger *ledger = await->ledger;
+    if (!is_strong(await) || !ledger->atlas)
+        return;
+    await->own = await->likely;
+    if (ledger->defining)
+        return;
+    tables_keep(&await->own, &ledger->writing);
+    tables_subtract(&await->own, &ledger->atlas->unaided);
+}
+
+/* Every question to the server takes a snapshot, and so comes after the wait if that would be kept.
+ */
 static bool
 satisfy(Await *await)
 {
@@ -274,23 +369,42 @@ satisfy(Await *await)
     Ledger *ledger = await->ledger;
     const Transaction *transaction = &ledger->transaction;
     bool warily = false;
+    bool knew_isolation = ledger->policy.knows_isolation;
     if (!policy_consult(session, &await->lent.db, &warily))
         return false;
     if (!warily && ledger->policy.consistency == CONSISTENCY_EVENTUAL)
         return true;
-
+    if (!knew_isolation)
+        examine(await);
     if (!warily && !refuse_strong(await))
         return false;
-    if (session->standby)
-        return !warily || (policy_learn(session, &await->lent.db) && refuse_strong(await));
-    if (is_strong(await)) {
-        await->own = await->reads;
-        if (!ledger->defining)
-            tables_keep(&await->own, &ledger->writing);
-    }
-    return (transaction->repeatable && transaction->has_snapshot ? make_do(await)
-                                                                 : catch_up(await, warily)) &&
-           (!is_strong(await) || refresh_own(await));
+
+    bool too_late = transaction->repeatable && transaction->has_snapshot;
+    choose_own(await);
+    if ((!ledger->standby && !too_late && !catch_up(await, warily)) ||
+        (warily && !(policy_learn(session, &await->lent.db) && refuse_strong(await))))
+        return false;
+    if (ledger->policy.consistency == CONSISTENCY_EVENTUAL)
+        return true;
+    if (!is_strong(await))
+        await->own = (Tables){0};
+    return (session->dumps || broken_refuse(&await->lent.db, ledger->atlas, &await->broken)) &&
+           (ledger->standby || ((too_late ? make_do(await) : report_shortfall(await)) &&
+                                vet_immediate(await) && refresh_own(await)));
+}
+
+/* DDL lets the rewritten writes that are on their way go first. No more start until it has ended.
+ */
+static void
+outwait_rewrites(Await *await)
+{
+    Ledger *ledger = await->ledger;
+    if (!await->unsettles || !ledger->atlas || !ledger->atlas->rewrites)
+        return;
+    ledger_unsettle(ledger, tracker_next(&await->session->tracker));
+    for (double deadline = clock_now() + REWRITE_SECONDS;
+         ledger_sees_rewrites(ledger) && clock_now() < deadline;)
+        usleep(REWRITE_POLL_MICROSECONDS);
 }
 
 bool
@@ -302,44 +416,25 @@ await_reads(Loan *loan, const char *text, Error *error)
     if (tracker->status == TRANSACTION_FAILED && !tracker->executed)
         return true;
     ledger_settle(ledger, tracker->current, false, false);
+    ledger_update(ledger);
     Await await = {loan, session, ledger, error, .text = text, .start = clock_now()};
     await.lent =
         lent_db_open(loan, error, tracker->status == TRANSACTION_IDLE && !tracker->unsynced);
+    if (ledger->unsettled_at && !ledger->atlas)
+        scheduler_wake(session->context->scheduler, session->database);
     if (ledger->unsettled_at)
         board_await_atlas(ledger->board, ledger->unsettled_at,
-                          await.start + ledger->policy.max_wait);
+                          ledger->unsettled_at + ledger->policy.max_wait);
     examine(&await);
-    if ((!tables_any(&await.further) && !ledger->unsettling) || satisfy(&await))
-        return true;
-    error->position = 0;
-    return false;
-}
-
-bool
-await_needs_steps(Session *session, const char *text)
-{
-    Reading reading = requests_reading(session);
-    Splitter splitter = splitter_start(text, strlen(text), reading.rules);
-    const Policy *policy = &session->ledger.policy;
-    Tables pending = session->ledger.writing;
-    Tables seen = {0}; /* what a read would have to wait for */
-    bool is_early = (session->tracker.status != TRANSACTION_IDLE || session->tracker.unsynced) &&
-                    !session->ledger.transaction.has_snapshot;
-    bool unsure = false;
-    bool needed = false;
-    for (Piece piece; !needed && splitter_next(&splitter, &piece);) {
-        Footprint footprint;
-        footprint_skim(&reading, piece, &footprint);
-        needed = tables_meet(&footprint.reads, &seen) ||
-                 (unsure && (footprint.looks || footprint.verb == VERB_QUERY));
-        tables_join(&pending, &footprint.writes);
-        if (footprint.verb == VERB_END || !policy->known ||
-            policy->consistency == CONSISTENCY_STRONG)
-            seen = pending;
-        /* A question takes a snapshot, which SET TRANSACTION and LOCK must precede. */
-        unsure |= footprint.configures || footprint.defines ||
-                  (footprint.verb >= VERB_DEALLOCATE && is_early);
+    /* A bad value is reported by the read that it concerns. */
+    if (await.needs_policy && await.lent.db.stands_alone)
+        (void)!policy_learn(session, &await.lent.db);
+    if ((tables_any(&await.further) || tables_any(&await.broken.tables) ||
+         (ledger->unsettling && await.names.count)) &&
+        !satisfy(&await)) {
+        error->position = 0;
+        return false;
     }
-    splitter_end(&splitter);
-    return needed;
+    outwait_rewrites(&await);
+    return true;
 }

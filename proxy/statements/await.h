@@ -10,7 +10,4 @@
  */
 bool await_reads(Loan *loan, const char *text, Error *error);
 
-/* Whether a string must be run a statement at a time, as a read depends on what comes before it. */
-bool await_needs_steps(Session *session, const char *text);
-
 #endif

@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "protocol/message.h"
+#include "proxy/session/requests.h"
 #include "proxy/statements/answer.h"
 #include "proxy/statements/await.h"
 #include "proxy/statements/extended.h"
 #include "proxy/statements/lent_db.h"
 #include "proxy/statements/script.h"
+#include "proxy/statements/steps.h"
 
 /* Waits for every earlier reply. The server may then turn out to be skipping or copying. */
 static bool
@@ -96,7 +98,7 @@ run_query(Loan *loan, const Message *query, Arena *arena)
     char *text = arena_strdup(arena, query->bytes + WIRE_HEADER_SIZE);
     Buffer answer = {0};
     bool claimed = claim(loan);
-    bool stepwise = claimed && await_needs_steps(session, text);
+    bool stepwise = claimed && steps_are_needed(session, text);
     bool ours = claimed && (splitter_finds_ours(text, strlen(text), session->text_rules) ||
                             (stepwise && !session->tracker.executed));
     session->cleared = !ours && (!claimed || stepwise || wait_to_read(loan, text, &answer));
@@ -130,6 +132,21 @@ run_read(Loan *loan, const Message *request, Arena *arena)
     session->cleared = true;
 }
 
+/* The server would not answer a call that it skips, so after a failure it is not sent. */
+static void
+run_call(Loan *loan, const Message *call, Arena *arena)
+{
+    Session *session = loan->session;
+    const char *text = requests_call_text(arena, call);
+    Buffer answer = {0};
+    session->cleared = !claim(loan) || wait_to_read(loan, text, &answer);
+    if (session->cleared)
+        return;
+    buffer_consume(&session->client.in, call->size);
+    answer_sync(loan, &answer);
+    answer_ready(loan, &answer);
+}
+
 void
 held_run(Session *session)
 {
@@ -142,6 +159,8 @@ held_run(Session *session)
         run_query(&loan, &request, arena);
     else if (request.type == REQUEST_EXECUTE)
         extended_execute(&loan, &request);
+    else if (request.type == REQUEST_FUNCTION_CALL)
+        run_call(&loan, &request, arena);
     else
         run_read(&loan, &request, arena);
     arena_free(arena);

@@ -8,8 +8,7 @@
 static bool
 read_consistency(Session *session, const char *text, Error *error)
 {
-    const Setting *initial = settings_consistency(session->context->settings, session->login);
-    int chosen = initial->number;
+    int chosen = settings_for_role(session->context->settings, session->login).consistency.number;
     bool valid = !text || !*text || parameters_read_consistency(text, &chosen, error);
     session->ledger.policy.consistency = (Consistency)chosen;
     return valid;
@@ -18,8 +17,9 @@ read_consistency(Session *session, const char *text, Error *error)
 static bool
 read_max_wait(Session *session, const char *text, Error *error)
 {
-    return parameters_read_max_wait(text && *text ? text : PARAMETERS_MAX_WAIT,
-                                    &session->ledger.policy.max_wait, error);
+    if (!text || !*text)
+        text = settings_for_role(session->context->settings, session->login).max_wait.text;
+    return parameters_read_max_wait(text, &session->ledger.policy.max_wait, error);
 }
 
 static bool
@@ -41,6 +41,7 @@ policy_learn(Session *session, Db *db)
                     read_consistency(session, db_cell(&rows, 0, 0), db->error) &&
                     read_max_wait(session, db_cell(&rows, 0, 1), db->error);
     policy->repeatable = policy->known && keeps_snapshot(db_cell(&rows, 0, 2));
+    policy->knows_isolation = policy->known;
     return policy->known;
 }
 

@@ -147,8 +147,7 @@ announce_ordinary(Script *script, Piece piece, const char *sql)
     Reading reading = requests_reading(session);
     Footprint footprint;
     footprint_skim(&reading, piece, &footprint);
-    if (ledger_may_wait(&session->ledger, &footprint, false) &&
-        !await_reads(script->loan, sql, &script->error))
+    if (requests_may_wait(session, &footprint) && !await_reads(script->loan, sql, &script->error))
         return false;
     reading = requests_reading(session);
     footprint_skim(&reading, piece, &footprint);

@@ -33,6 +33,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = fuzz_text(data, size);
     size_t length = strlen(text);
     mentions_find(lexer_start(text, length), check_name, text);
+    mentions_find_all(lexer_start(text, length), check_name, text);
+    mentions_find_quoted(lexer_start(text, length), check_name, text);
+    mentions_find_ddl(lexer_start(text, length));
 
     /* The splitter takes away empty statements before anything is rewritten. */
     Lexer lexer = lexer_start(text, length);

@@ -30,6 +30,8 @@ STATEMENTS = [
     "EXPLAIN CREATE STREAM TABLE t WITH (target_lag = downstream) AS TABLE u WITH DATA",
     "BEGIN; SHOW STREAM TABLES; SAVEPOINT p; ROLLBACK WORK TO p; COMMIT AND CHAIN",
     "CREATE OR REPLACE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; END; VERIFY STREAM TABLE t",
+    'REFRESH MATERIALIZED VIEW CONCURRENTLY d."s".t WITH DATA',
+    "DROP STREAM TABLE d.s.a, b",
     "SHOW freshet.max_wait",
     "SET LOCAL freshet.max_wait TO '1.5s'",
 ]
@@ -39,6 +41,7 @@ WRITES = [
     "INSERT INTO t SELECT 1 AS where ON CONFLICT (a) WHERE b DO UPDATE SET id = 2 RETURNING *;",
     "DELETE FROM ONLY (t) WHERE CURRENT OF c RETURNING t.returning, $$)$$",
     "BEGIN COPY t (a) FROM 'f'; TRUNCATE a *, b; MERGE INTO U&\"t\" USING f(); EXECUTE p; END",
+    "BEGIN EXECUTE 'ALTER TABLE a RENAME TO b' || E'TABLE s.c_%s' || $q$d$q$; PERFORM 1 ## 2; END",
 ]
 
 SETTINGS = ("; a comment\r\n[freshet]\nupstream = 'host=db'\nthreads = 2\n"

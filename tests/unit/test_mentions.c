@@ -3,11 +3,11 @@
 #include "dvm/refresh/mentions.h"
 #include "tests/unit/unit.h"
 
-/* A use is its letter, or * for anything, x for EXECUTE and s for a setting. */
+/* A use is its letter, or * for anything, x for EXECUTE, s for a setting, q for quoted. */
 static void
 note(void *found, Token name, Use use)
 {
-    static const char letters[] = USE_LETTERS "*xs";
+    static const char letters[] = USE_LETTERS "*xsq";
     char spelled[NAME_SIZE];
     token_spell(name, spelled);
     list_add(arena, found, arena_printf(arena, "%c:%s", letters[use], spelled));
@@ -78,6 +78,36 @@ TEST(locks_strings_and_comments_are_no_writes)
     assert_string_equal(list_join(arena, &found, " "), "d:a");
 }
 
+TEST(a_table_that_ddl_names_is_not_read)
+{
+    assert_int_equal(mentions("ALTER TABLE s.a OWNER TO b; DROP TABLE c; LOCK TABLE d").count, 0);
+    assert_finds("CREATE TABLE a AS TABLE b; REFRESH MATERIALIZED VIEW CONCURRENTLY c", "r:b i:c");
+}
+
+TEST(strings_may_be_sql_or_names)
+{
+    const char *sql = "EXECUTE 'SELECT f() FROM a' || $q$s.b$q$ || E'c_%s' || 'two words'";
+    List found = {0};
+    mentions_find_quoted(lexer_start(sql, strlen(sql)), note, &found);
+    assert_string_equal(list_join(arena, &found, " "), "c:f r:a q:b q:c_");
+}
+
+TEST(ddl_is_found_in_code_and_in_strings)
+{
+    static const struct {
+        const char *body;
+        Ddl ddl;
+    } cases[] = {
+        {"BEGIN CREATE TEMP TABLE t (owner int); DROP TABLE t; END", DDL_NONE},
+        {"BEGIN EXECUTE 'CREATE TABLE ' || name; END", DDL_PLAIN},
+        {"BEGIN IF x THEN REVOKE ALL ON t FROM r; END IF; END", DDL_UNSETTLING},
+        {"BEGIN EXECUTE format('DROP TABLE %I CASCADE', name); END", DDL_UNSETTLING},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_int_equal(mentions_find_ddl(lexer_start(cases[i].body, strlen(cases[i].body))),
+                         cases[i].ddl);
+}
+
 int
 main(void)
 {
@@ -88,6 +118,9 @@ main(void)
         RUN(copy_is_found_wherever_a_body_starts_a_statement),
         RUN(column_or_function_named_like_a_write_hides_nothing),
         RUN(locks_strings_and_comments_are_no_writes),
+        RUN(a_table_that_ddl_names_is_not_read),
+        RUN(strings_may_be_sql_or_names),
+        RUN(ddl_is_found_in_code_and_in_strings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,12 +16,11 @@ joined(List names)
     return list_join(arena, &names, " ");
 }
 
-TEST(tables_and_functions_are_named_without_schemas)
+TEST(tables_are_named_without_schemas)
 {
     Parsed parsed = parse("SELECT s.f(a), g(1) FROM s.\"T\" JOIN u ON a IN (TABLE v), h()");
     assert_null(parsed.write.table);
     assert_string_equal(joined(parsed.tables), "T u v");
-    assert_string_equal(joined(parsed.functions), "f g h");
 }
 
 TEST(an_update_has_its_target_and_columns)
@@ -72,12 +71,9 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        RUN(tables_and_functions_are_named_without_schemas),
-        RUN(an_update_has_its_target_and_columns),
-        RUN(an_insert_updates_only_on_conflict),
-        RUN(returning_and_cursors_are_seen),
-        RUN(an_ambiguous_name_is_no_alias),
-        RUN(only_one_valid_statement_is_read),
+        RUN(tables_are_named_without_schemas),   RUN(an_update_has_its_target_and_columns),
+        RUN(an_insert_updates_only_on_conflict), RUN(returning_and_cursors_are_seen),
+        RUN(an_ambiguous_name_is_no_alias),      RUN(only_one_valid_statement_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

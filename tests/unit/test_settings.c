@@ -96,8 +96,10 @@ TEST(role_is_named_as_people_type_it)
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_true(load_file(
             arena_printf(arena, "%s\nconsistency = strong\n[ freshet ]\nupstream =", cases[i][0])));
-        assert_int_equal(settings_consistency(&settings, cases[i][1])->number, CONSISTENCY_STRONG);
-        assert_int_equal(settings_consistency(&settings, "other")->number, CONSISTENCY_SESSION);
+        assert_int_equal(settings_for_role(&settings, cases[i][1]).consistency.number,
+                         CONSISTENCY_STRONG);
+        assert_int_equal(settings_for_role(&settings, "other").consistency.number,
+                         CONSISTENCY_APPLICATION);
     }
 }
 

@@ -1,7 +1,6 @@
 """freshet.consistency: what a read waits for, and that nothing else waits."""
 
 import concurrent.futures
-import contextlib
 
 import psycopg
 import pytest
@@ -9,31 +8,7 @@ import pytest
 from engine.streams import REVENUE, Streams
 from harness import wait_until
 from harness.wire import SYNC, answers, bind, execute, parse, query, run
-
-NORTH = "SELECT sum FROM revenue WHERE region = 'north'"
-ADD = "UPDATE orders SET amount = amount + 1 WHERE id = 1"
-
-
-@pytest.fixture
-def live(shop):
-    """A continuous table, in which the north has 12.5."""
-    shop.create(options="")
-    return shop
-
-
-@pytest.fixture
-def stall(database):
-    """stall(name): a block during which the table cannot be refreshed."""
-    @contextlib.contextmanager
-    def hold(name="revenue"):
-        with database.connect(autocommit=False) as holder:
-            holder.execute(f'LOCK freshet_app."{name}$lock" IN EXCLUSIVE MODE')
-            yield
-    return hold
-
-
-def warnings(streams):
-    return [notice for notice in streams.notices if "may lack" in notice]
+from writes.reading import ADD, NORTH, warnings
 
 
 @pytest.mark.parametrize("capture", ["trigger", "proxy"])
@@ -151,6 +126,7 @@ def test_nothing_else_waits(live, stall, proxy):
         live.run("INSERT INTO other (revenue) SELECT 1 FROM (SELECT 0, revenue FROM other) o")
         live.run("SELECT 1, revenue FROM other FOR UPDATE")
         live.run("CREATE VIEW northern AS TABLE revenue")
+        reader.run("SET freshet.consistency = session")
         assert reader.value(NORTH) == 12.5
         live.run("SET freshet.consistency = eventual")
         assert live.value(NORTH) == 12.5
@@ -183,6 +159,7 @@ def test_a_wait_can_be_cancelled(live, stall):
 
 
 def test_a_snapshot_that_is_too_old_gets_a_warning(live, stall):
+    live.run("SET freshet.max_wait = '50ms'")
     with stall():
         live.run(ADD)
         live.run("BEGIN ISOLATION LEVEL REPEATABLE READ")
@@ -300,7 +277,7 @@ def test_only_continuous_differential_tables_are_waited_for(shop, stall):
 
 def test_bad_values_are_refused(live):
     assert (live.value("SHOW freshet.consistency"), live.value("SHOW freshet.max_wait")) == (
-        "session", "5s")
+        "application", "5s")
     for statement in ["SET freshet.consistency = 'weak'", "SET LOCAL freshet.max_wait TO soon"]:
         assert live.error(statement).sqlstate == "22023"
     live.run("SELECT set_config('freshet.consistency', 'weak', false)")
