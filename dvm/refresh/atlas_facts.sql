@@ -1,13 +1,14 @@
 -- What the atlas is made from. Uses are letters: read, call, name, insert, update, update of a key, delete.
 WITH own_schemas AS MATERIALIZED (
     SELECT oid FROM pg_namespace WHERE nspname = 'freshet' OR nspname IN (SELECT home FROM freshet.definitions)),
-relations AS MATERIALIZED (
+-- With stale statistics the server picks nested loops, which must be able to use the catalog's indexes.
+relations AS NOT MATERIALIZED (
     SELECT * FROM pg_class
     WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relnamespace NOT IN (TABLE own_schemas)),
-functions AS MATERIALIZED (
+functions AS NOT MATERIALIZED (
     SELECT p.*, lanname FROM pg_proc p JOIN pg_language l ON l.oid = prolang
     WHERE p.oid >= 16384 AND pronamespace NOT IN (TABLE own_schemas)),
-routines AS MATERIALIZED (SELECT * FROM functions WHERE lanname NOT IN ('c', 'internal') OR prosqlbody IS NOT NULL),
+routines AS NOT MATERIALIZED (SELECT * FROM functions WHERE lanname NOT IN ('c', 'internal') OR prosqlbody IS NOT NULL),
 -- The functions of the server and of its own extensions that run a query, or read a table, given to them.
 runners AS MATERIALIZED (
     SELECT oid, proname FROM pg_proc WHERE proname IN (
