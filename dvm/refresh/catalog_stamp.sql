@@ -1,5 +1,6 @@
 -- Changes whenever a definition does that could concern a stream table. Entering a gate may rewrite it.
 SELECT concat_ws(' ', (SELECT count(*) FROM freshet.programs),
+                 (SELECT sum(hashtext(concat(oid, rolsuper, rolinherit, rolcanlogin))) FROM pg_roles),
                  count(*), sum(hashtid(ctid)), sum(hashtext(xmin::text)))
 FROM (SELECT ctid, xmin FROM pg_class
       WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f') AND (relpersistence <> 't' OR relkind = 'v')
@@ -9,6 +10,7 @@ FROM (SELECT ctid, xmin FROM pg_class
                     SELECT unnest(sources || stream_table) FROM freshet.programs
                     UNION SELECT typrelid FROM freshet.programs, pg_type t WHERE t.oid = ANY (types)))
       UNION ALL SELECT ctid, xmin FROM pg_proc WHERE oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_depend WHERE refclassid = 'pg_proc'::regclass AND refobjid >= 16384
       UNION ALL SELECT ctid, xmin FROM pg_rewrite WHERE oid >= 16384
       UNION ALL SELECT ctid, xmin FROM pg_namespace
       UNION ALL SELECT ctid, xmin FROM pg_trigger
