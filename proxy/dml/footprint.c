@@ -46,6 +46,15 @@ footprint_verb(Piece piece)
     return token_is(second, "to") || token_is(third, "to") ? VERB_QUIET : VERB_END;
 }
 
+static bool
+has_word(Lexer lexer, const char *word)
+{
+    for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END;)
+        if (token_is(token, word))
+            return true;
+    return false;
+}
+
 bool
 footprint_alters_roles(Piece piece)
 {
@@ -53,10 +62,7 @@ footprint_alters_roles(Piece piece)
     Token word = lexer_next(&lexer);
     if (token_is_among(word, "create alter"))
         return token_is_among(lexer_next(&lexer), "role user group");
-    bool grants = token_is_among(word, "grant revoke");
-    while (grants && (word = lexer_next(&lexer)).kind != TOKEN_END)
-        grants = !token_is(word, "on");
-    return grants;
+    return token_is_among(word, "grant revoke") && !has_word(lexer, "on");
 }
 
 static void
@@ -233,7 +239,7 @@ skim_definition(Skim *skim, Lexer whole)
         temporary |= token_is_among(kind, "temp temporary");
     bool creates = token_is(first, "create");
     bool fills = token_is_among(first, "truncate refresh");
-    if (fills || (creates && token_is_among(kind, "table materialized")))
+    if (fills || (creates && token_is_among(kind, "table materialized") && has_word(lexer, "as")))
         skim_text(skim, whole);
     if (creates && (token_is(kind, "index") || (temporary && token_is(kind, "table"))))
         return;

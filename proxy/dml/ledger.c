@@ -49,6 +49,7 @@ ledger_update(Ledger *ledger)
     ledger->unsettled_at = board_unsettled_at(ledger->board);
     if (ledger->unsettled_at && board_has_atlas_since(ledger->board, ledger->unsettled_at))
         ledger->unsettled_at = 0;
+    ledger->unsettled_it &= ledger->unsettled_at > 0;
     if (!board_has_other_atlas(ledger->board, ledger->atlas))
         return;
     Tables known = ledger->atlas ? ledger->atlas->all : (Tables){0};
@@ -209,6 +210,7 @@ post(Ledger *ledger, bool entirely)
         tables_join(&ledger->dirty, defines ? &ledger->atlas->all : &ledger->writing);
         if (ledger->unsettling)
             ledger->unsettled_at = ledger->committed_at;
+        ledger->unsettled_it |= ledger->unsettling;
         if (entirely)
             ledger->writing = ledger->doubting = (Tables){0};
         ledger->vetted = (Tables){0};
@@ -356,6 +358,18 @@ ledger_needs_policy(const Ledger *ledger, const Footprint *footprint)
            !ledger->transaction.in_block && (footprint->repeatable || is_repeatable(ledger));
 }
 
+/* Whether it may use a name that the atlas has yet to learn of. Others' writes are not held for
+ * that. */
+static bool
+outruns_atlas(const Ledger *ledger, const Footprint *footprint, bool sees_own_ddl)
+{
+    bool only_reads = footprint->looks && !footprint->changes && footprint->verb != VERB_DEFINE;
+    if (only_reads && ledger->unsettling && sees_own_ddl)
+        return true;
+    return ledger->unsettled_at && clock_now() < ledger->unsettled_at + ledger->policy.max_wait &&
+           (only_reads || (ledger->unsettled_it && (footprint->looks || footprint->changes)));
+}
+
 bool
 ledger_may_wait(Ledger *ledger, const Footprint *footprint, bool in_flight)
 {
@@ -364,9 +378,7 @@ ledger_may_wait(Ledger *ledger, const Footprint *footprint, bool in_flight)
     bool may_be_strong = !policy->known || policy->consistency == CONSISTENCY_STRONG;
     if (!may_be_strong && policy->consistency == CONSISTENCY_EVENTUAL)
         return false;
-    if (footprint->looks && !footprint->changes && footprint->verb != VERB_DEFINE &&
-        ((ledger->unsettled_at && clock_now() < ledger->unsettled_at + policy->max_wait) ||
-         (ledger->unsettling && (may_be_strong || in_flight))))
+    if (outruns_atlas(ledger, footprint, may_be_strong || in_flight))
         return true;
     if (!ledger->atlas || footprint->verb >= VERB_DEALLOCATE)
         return !in_flight && ledger_needs_policy(ledger, footprint);

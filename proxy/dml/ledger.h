@@ -53,6 +53,7 @@ typedef struct Ledger {
     Tables vetted;  /* the immediate ones that its writes are known to maintain */
     double committed_at;
     double unsettled_at; /* someone committed a change that the atlas may lack, or 0 */
+    bool unsettled_it;   /* this session did */
     bool has_run;
     bool standby;  /* the server is one, and so no table can be brought forward */
     bool is_batch; /* the client has sent a further statement, with no Sync before it */

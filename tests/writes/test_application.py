@@ -234,6 +234,19 @@ def test_reads_that_do_not_name_the_table_wait(live, stall, proxy, open_wire):
             assert "N:01000" in [reply.brief() for reply in wire.ask(request)]
 
 
+def test_a_write_reads_through_what_its_session_has_just_defined(slow):
+    slow.run(f"CREATE FUNCTION north() RETURNS numeric LANGUAGE sql AS $${NORTH}$$;"
+             " CREATE TABLE marks (n numeric)")
+    slow.run("TABLE marks")
+    slow.run("ALTER TABLE marks ALTER n SET DEFAULT north()")
+    slow.run(ADD)
+    assert slow.value("INSERT INTO marks DEFAULT VALUES RETURNING n") == 13.5
+    slow.run(ADD)
+    slow.run("CREATE VIEW fresh AS SELECT north()")
+    slow.run("CREATE TABLE copied AS TABLE fresh")
+    assert slow.value("TABLE copied") == 14.5
+
+
 def test_strong_reads_its_own_transaction_through_dynamic_sql(live):
     live.run("""CREATE FUNCTION ask(text, OUT n numeric) LANGUAGE plpgsql STABLE
                 AS 'BEGIN EXECUTE $1 INTO n; END'; SET freshet.consistency = strong""")
