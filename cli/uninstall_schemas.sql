@@ -11,4 +11,4 @@ triggers AS (
     SELECT tgname, tgrelid::regclass AS relation, relowner, relkind, proname, s.nspname
     FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN schemas s ON s.oid = pronamespace
     JOIN pg_class c ON c.oid = tgrelid
-    WHERE tgname LIKE 'freshet\_%' AND tgparentid = 0)
+    WHERE tgname LIKE 'freshet\_%' AND tgname <> 'freshet_ignore' AND tgparentid = 0)

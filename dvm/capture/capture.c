@@ -11,7 +11,9 @@
 enum {
     FOUND_NAME,
     FOUND_KNOWN,
+    FOUND_THIS_FORMAT,
     FOUND_TABLE,
+    FOUND_HOME,
     FOUND_RECORDED,
     FOUND_WIDTH,
     FOUND_IMMEDIATE,
@@ -30,7 +32,8 @@ enum {
     UNREAD_TABLE,
     UNREAD_WANTED,
     UNREAD_KEYED,
-    UNREAD_TURNS
+    UNREAD_TURNS,
+    UNREAD_HOME
 };
 
 static List
@@ -126,9 +129,14 @@ capture_inspect(Db *db, const char *home, Capture *capture)
         return false;
     capture->name = db_cell(&found, 0, FOUND_NAME);
     bool known = db_cell_true(&found, 0, FOUND_KNOWN);
-    Log log = {arena, home, capture->name, capture->source,
-               .table = db_cell(&found, 0, FOUND_TABLE)};
-    if ((known && !log_read_columns(db, &log)) ||
+    Log log = {arena,
+               home,
+               capture->name,
+               capture->source,
+               .table = db_cell(&found, 0, FOUND_TABLE),
+               .home_oid = db_cell(&found, 0, FOUND_HOME)};
+    bool usable = db_cell_true(&found, 0, FOUND_THIS_FORMAT);
+    if ((usable && !log_read_columns(db, &log)) ||
         !db_query(db,
                   sql_fill(arena, capture_triggers_sql, {"source", capture->source},
                            {"only", capture->only ? "true" : "false"},
@@ -139,21 +147,18 @@ capture_inspect(Db *db, const char *home, Capture *capture)
     List alterations = widen(&log, &found, capture);
     bool anew = !known || db_cell_true(&triggers, 0, TRIGGER_HAS_STRAYS);
     List script = {0};
-    if (anew)
+    if (known && anew)
         list_add(arena, &script,
-                 known
-                     ? sql_format(arena, "DROP FUNCTION %s CASCADE;\n", log_object(&log, "capture"))
-                     : log_create(&log));
-    /* Replacing a trigger waits out the writers that could still log without a new column. */
-    for (int i = 0; !anew && alterations.count && i < triggers.count; i++)
+                 sql_format(arena, "DROP FUNCTION %s CASCADE;\n", log_object(&log, "capture")));
+    /* Replacing a trigger waits out the writers that could still log in the old way. */
+    for (int i = 0; !anew && (alterations.count || !usable) && i < triggers.count; i++)
         if (db_cell_true(&triggers, i, TRIGGER_TRUNCATES))
             list_add(arena, &script, db_cell(&triggers, i, TRIGGER_DEFINITION));
+    if (known && !usable)
+        list_add(arena, &script, log_drop_tables(&log));
+    if (!usable)
+        list_add(arena, &script, log_create(&log));
     list_extend(arena, &script, &alterations);
-    /* Transaction ids that came with a restore mean nothing here. */
-    if (known && !db_cell(&found, 0, FOUND_RECORDED))
-        list_add(arena, &script,
-                 sql_format(arena, "DELETE FROM %s;\nDELETE FROM %s;\n", log_object(&log, "log"),
-                            log_object(&log, "chunks")));
     if (script.count || !log.current || !is_recorded(arena, &found, capture))
         list_add(arena, &script, log_define_functions(&log));
     for (int i = 0; i < triggers.count; i++)
@@ -237,9 +242,12 @@ if_unlocked(Db *db, const char *script)
 static bool
 release_log(Db *db, const char *home, const DbRows *unread, int row, Release how)
 {
-    Log *log =
-        &(Log){db->arena, home, db_cell(unread, row, UNREAD_NAME),
-               db_cell(unread, row, UNREAD_SOURCE), .table = db_cell(unread, row, UNREAD_TABLE)};
+    Log *log = &(Log){db->arena,
+                      home,
+                      db_cell(unread, row, UNREAD_NAME),
+                      db_cell(unread, row, UNREAD_SOURCE),
+                      .table = db_cell(unread, row, UNREAD_TABLE),
+                      .home_oid = db_cell(unread, row, UNREAD_HOME)};
     const char *wanted = db_cell(unread, row, UNREAD_WANTED);
     if (db_cell_true(unread, row, UNREAD_KEYED))
         return db_execute(db, keys_drop(db->arena, home, log->name));
@@ -253,7 +261,8 @@ release_log(Db *db, const char *home, const DbRows *unread, int row, Release how
         return narrow(db, log, wanted) &&
                (how == RELEASE_QUIETLY || !db_cell_true(unread, row, UNREAD_TURNS) ||
                 if_unlocked(db, turns_drop(log)));
-    return db_execute(db, log_retire(log)) &&
+    return db_execute(
+               db, sql_format(db->arena, "SELECT freshet.retire_log(%L, %L)", home, log->name)) &&
            (how == RELEASE_QUIETLY ||
             if_unlocked(db, sql_format(db->arena, "%s%s", turns_drop(log), log_drop(log))));
 }

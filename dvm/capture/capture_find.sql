@@ -9,7 +9,11 @@ WITH known AS (
     ORDER BY 1 LIMIT 1)
 SELECT coalesce(known.name,
                 freshet.free_stem(${home:L}, nspname, relname, ${suffix:L} || '#list') || ${suffix:L}),
-       known.name IS NOT NULL AS known, c.oid::regclass AS source,
+       known.name IS NOT NULL AS known,
+       EXISTS (SELECT FROM pg_attribute
+               WHERE (attrelid, attname) = (freshet.relation_in(${home:L}, known.name || '#log'), 'step'))
+           AS has_this_format,
+       c.oid::regclass AS source, quote_ident(${home:L})::regnamespace::oid AS home_oid,
        (SELECT ' ' || array_to_string(columns, ' ') || ' ' FROM freshet.logs
         WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
           AND pg_get_userbyid(owner) = current_user) AS recorded,

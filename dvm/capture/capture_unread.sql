@@ -3,6 +3,7 @@
 SELECT l.home, l.name, l.source, (SELECT oid::regclass FROM pg_class WHERE oid = l.source) AS "table",
        CASE WHEN r.is_read THEN array_to_string(wanted, ' ') END AS wanted, l.keyed,
        l.immediate AND NOT coalesce(r.immediate, false) AS has_idle_turns,
+       quote_ident(l.home)::regnamespace::oid AS home_oid,
        l.changed_at < clock_timestamp() - interval '1 minute' OR NOT has_source AS is_old, l.owner
 FROM freshet.logs l
 LEFT JOIN (SELECT owner, home, log AS name, true AS is_read,

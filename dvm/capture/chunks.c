@@ -51,7 +51,7 @@ chunks_define_unpack(const Log *log)
 {
     Arena *arena = log->arena;
     List items = {0};
-    list_add(arena, &items, "xid, lsn, pg_catalog.unnest(w)");
+    list_add(arena, &items, "xid, step, pg_catalog.unnest(w)");
     for (int i = 0; i < log->stored.count; i++) {
         const LogColumn *column = log->stored.items[i];
         list_add(arena, &items,
@@ -59,12 +59,13 @@ chunks_define_unpack(const Log *log)
                      ? sql_format(arena, ", pg_catalog.unnest(%I)", column->name)
                      : sql_format(arena, ", (NULL::%s).%I", log_object(log, "log"), column->name));
     }
-    return sql_format(arena,
-                      "CREATE OR REPLACE FUNCTION %s(since pg_snapshot, own xid8, own_lsn pg_lsn)\n"
-                      "RETURNS SETOF %s LANGUAGE sql STABLE AS %B;\n",
-                      log_object(log, "unpack"), log_object(log, "log"),
-                      sql_fill(arena, chunks_reading_sql, {"chunks", log_object(log, "chunks")},
-                               {"columns", list_join(arena, &items, "")}));
+    return sql_format(
+        arena,
+        "CREATE OR REPLACE FUNCTION %s(since pg_snapshot, own xid8, own_step bigint)\n"
+        "RETURNS SETOF %s LANGUAGE sql STABLE AS %B;\n",
+        log_object(log, "unpack"), log_object(log, "log"),
+        sql_fill(arena, chunks_reading_sql, {"chunks", log_object(log, "chunks")},
+                 {"columns", list_join(arena, &items, "")}));
 }
 
 const char *
@@ -130,11 +131,10 @@ static const char *
 log_rows(const Log *log, Sides sides)
 {
     bool defaults = sides == SIDES_BOTH;
-    const char *stamps =
-        "pg_catalog.pg_current_xact_id(), pg_catalog.pg_current_wal_insert_lsn(), ";
+    const char *xid = "pg_catalog.pg_current_xact_id(), ";
     return sql_format(log->arena, "INSERT INTO %s (%sw%s) %s", log_object(log, "log"),
-                      defaults ? "" : "xid, lsn, ", log_each_column(log, ", ${logged:I}"),
-                      changed_rows(log, sides, defaults ? "" : stamps, ", x.${column:I}"));
+                      defaults ? "" : "xid, ", log_each_column(log, ", ${logged:I}"),
+                      changed_rows(log, sides, defaults ? "" : xid, ", x.${column:I}"));
 }
 
 const char *
@@ -142,7 +142,7 @@ chunks_log_statement(const Log *log, Sides sides)
 {
     Arena *arena = log->arena;
     if (!can_pack(log))
-        return sql_format(arena, "%s;", log_rows(log, sides));
+        return sql_format(arena, "%s; GET DIAGNOSTICS written = ROW_COUNT;", log_rows(log, sides));
     return sql_fill(
         arena, chunks_packing_sql, {"log_rows", log_rows(log, sides)},
         {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},

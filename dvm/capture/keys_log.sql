@@ -1,6 +1,6 @@
 SELECT freshet.make_inbox(${home:L});
-CREATE OR REPLACE VIEW ${log} AS SELECT xid, lsn, key FROM ${mail:I}.inbox WHERE log = ${name:L};
-CREATE OR REPLACE FUNCTION ${read}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
+CREATE OR REPLACE VIEW ${log} AS SELECT xid, step, key FROM ${mail:I}.inbox WHERE log = ${name:L};
+CREATE OR REPLACE FUNCTION ${read}(since pg_snapshot, own xid8, own_step bigint, most bigint)
 RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};
 
 SELECT freshet.forget(), freshet.trim_keys(${home:L}, ${name:L});

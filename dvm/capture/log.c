@@ -16,11 +16,16 @@ log_skip_wal(bool skip)
     unlogged = skip;
 }
 
+static const char *
+object_name(const Log *log, const char *part)
+{
+    return arena_printf(log->arena, "%s#%s", log->name, part);
+}
+
 const char *
 log_object(const Log *log, const char *part)
 {
-    return sql_format(log->arena, "%I.%I", log->home,
-                      arena_printf(log->arena, "%s#%s", log->name, part));
+    return sql_format(log->arena, "%I.%I", log->home, object_name(log, part));
 }
 
 LogColumn *
@@ -53,8 +58,11 @@ log_read_columns(Db *db, Log *log)
         list_add(log->arena, &log->stored,
                  log_column(log->arena, db_cell(&rows, i, 0), &rows, i, 1));
     if (!db_query(db,
-                  sql_format(db->arena, "SELECT %s(), %s() IS NOT NULL", log_object(log, "list"),
-                             log_object(log, "same")),
+                  sql_format(db->arena,
+                             "SELECT %s(), %s() IS NOT NULL AND freshet.ignores_copied_rows(%L)"
+                             " AND freshet.ignores_copied_rows(%L)",
+                             log_object(log, "list"), log_object(log, "same"),
+                             log_object(log, "log"), log_object(log, "chunks")),
                   &rows))
         return false;
     log->current = db_cell_true(&rows, 0, 1);
@@ -89,8 +97,7 @@ log_create(const Log *log)
     return sql_fill(arena, log_table_sql, {"count", log_object(log, "count")},
                     {"counting", counting}, {"durability", durability},
                     {"log", log_object(log, "log")}, {"read", log_object(log, "read")},
-                    {"index", arena_printf(arena, "%s#xid", log->name)}, {"chunks", chunks},
-                    {"reading", reading});
+                    {"index", object_name(log, "xid")}, {"chunks", chunks}, {"reading", reading});
 }
 
 const char *
@@ -140,15 +147,18 @@ log_define_functions(const Log *log)
 {
     Arena *arena = log->arena;
     const char *anchor = arena_printf(arena, "%s()", log_object(log, "columns"));
-    const char *body = sql_fill(arena, log_trigger_sql, {"columns", log_object(log, "columns")},
-                                {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
-                                {"list", log_object(log, "list")},
-                                {"logged", log_each_column(log, ", ${logged:I}")},
-                                {"insert", chunks_log_statement(log, SIDES_NEW)},
-                                {"update", chunks_log_statement(log, SIDES_BOTH)},
-                                {"delete", chunks_log_statement(log, SIDES_OLD)},
-                                {"old", log_each_column(log, ", OLD.${column:I}")},
-                                {"new", log_each_column(log, ", NEW.${column:I}")});
+    const char *body = sql_fill(
+        arena, log_trigger_sql, {"columns", log_object(log, "columns")},
+        {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
+        {"list", log_object(log, "list")}, {"home", log->home},
+        {"quoted_home", sql_format(arena, "%I", log->home)}, {"home_oid", log->home_oid},
+        {"log_name", object_name(log, "log")}, {"same_name", object_name(log, "same")},
+        {"cap_name", object_name(log, "cap")}, {"logged", log_each_column(log, ", ${logged:I}")},
+        {"insert", chunks_log_statement(log, SIDES_NEW)},
+        {"update", chunks_log_statement(log, SIDES_BOTH)},
+        {"delete", chunks_log_statement(log, SIDES_OLD)},
+        {"old", log_each_column(log, ", OLD.${column:I}")},
+        {"new", log_each_column(log, ", NEW.${column:I}")});
     const char *same = sql_fill(
         arena,
         "BEGIN EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS regclass"
@@ -159,7 +169,8 @@ log_define_functions(const Log *log)
         {"table", log->table});
     return sql_fill(arena, log_functions_sql, {"columns", log_object(log, "columns")},
                     {"anchor", anchor}, {"types", droppable_types(log)},
-                    {"unpack", chunks_define_unpack(log)},
+                    {"unpack", chunks_define_unpack(log)}, {"cap", log_object(log, "cap")},
+                    {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},
                     {"items", log_each_column(log, ", x.${column:I} AS ${logged:I}")},
                     {"table", log->table}, {"list", log_object(log, "list")}, {"define_same", same},
                     {"capture", log_object(log, "capture")}, {"body", body}, {"home", log->home},
@@ -167,15 +178,12 @@ log_define_functions(const Log *log)
                     {"logged", log_each_column(log, ", ${logged:L}")});
 }
 
-/* Afterwards the triggers log nothing, and nothing depends on the source. */
 const char *
-log_retire(const Log *log)
+log_drop_tables(const Log *log)
 {
     return sql_format(log->arena,
-                      "DROP FUNCTION IF EXISTS %s;\n"
-                      "CREATE OR REPLACE FUNCTION %s() RETURNS regclass LANGUAGE sql IMMUTABLE"
-                      " RETURN NULL::regclass;\n",
-                      log_object(log, "columns"), log_object(log, "same"));
+                      "DROP TABLE IF EXISTS %s, %s CASCADE;\nDROP FUNCTION IF EXISTS %s;\n",
+                      log_object(log, "log"), log_object(log, "chunks"), log_object(log, "count"));
 }
 
 /* Only a table's owner may drop its triggers, but anyone may drop a function of their own. */
@@ -183,9 +191,8 @@ const char *
 log_drop(const Log *log)
 {
     return sql_format(log->arena,
-                      "DROP FUNCTION IF EXISTS %s CASCADE;\nDROP TABLE IF EXISTS %s, %s CASCADE;\n"
-                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s, %s;\nSELECT freshet.forget();\n",
-                      log_object(log, "capture"), log_object(log, "log"), log_object(log, "chunks"),
-                      log_object(log, "fetch"), log_object(log, "count"), log_object(log, "same"),
-                      log_object(log, "list"), log_object(log, "columns"));
+                      "DROP FUNCTION IF EXISTS %s CASCADE;\n%s"
+                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s;\nSELECT freshet.forget();\n",
+                      log_object(log, "capture"), log_drop_tables(log), log_object(log, "fetch"),
+                      log_object(log, "same"), log_object(log, "list"), log_object(log, "columns"));
 }

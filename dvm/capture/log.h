@@ -19,10 +19,11 @@ typedef struct Log {
     const char *name;
     const char *source; /* its OID */
     const char *table;  /* and its qualified name */
-    List columns;       /* the source's columns that are captured, as they are named now */
-    List logged;        /* and their names in the log */
-    List stored;        /* every LogColumn, in order, also those that are no longer captured */
-    bool current;       /* the capture function knows them by those names */
+    const char *home_oid;
+    List columns; /* the source's columns that are captured, as they are named now */
+    List logged;  /* and their names in the log */
+    List stored;  /* every LogColumn, in order, also those that are no longer captured */
+    bool current; /* the capture function knows them by those names, and no part is amiss */
 } Log;
 
 /* Whether logs are made unlogged. Call it before any thread is started. */
@@ -47,7 +48,7 @@ const char *log_create(const Log *log);
 const char *log_add_column(const Log *log, const LogColumn *column);
 const char *log_drop_column(const Log *log, const LogColumn *column);
 const char *log_define_functions(const Log *log);
-const char *log_retire(const Log *log);
+const char *log_drop_tables(const Log *log);
 const char *log_drop(const Log *log);
 
 #endif

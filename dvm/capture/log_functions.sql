@@ -14,6 +14,12 @@ RETURN substring(pg_get_function_sqlbody(to_regprocedure(${anchor:L}))
 -- makes the server plan again.
 DO ${define_same:B};
 
+-- The trigger function reaches the catalog only through this, which is bound to it by OID.
+CREATE OR REPLACE FUNCTION ${cap}() RETURNS void LANGUAGE sql RETURN freshet.cap_log(${log:L});
+
+SELECT freshet.ignore_copied_rows(name, 'pg_trigger_depth() = 0')
+FROM unnest(ARRAY[${log:L}, ${chunks:L}]::regclass[]) name;
+
 ${unpack}
 CREATE OR REPLACE FUNCTION ${capture}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 AS ${body:B};

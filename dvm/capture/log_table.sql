@@ -1,15 +1,13 @@
 -- Columns c1, c2, ... follow. They have no constraints and no domains, which could fail a write.
-CREATE ${durability}TABLE ${log} (
-    xid xid8 DEFAULT pg_current_xact_id(),
-    lsn pg_lsn DEFAULT pg_current_wal_insert_lsn(),
-    w smallint
-) WITH (vacuum_truncate = off);
+-- `step` stays NULL unless a refresh follows in the writer's own transaction: see freshet.maintain().
+CREATE ${durability}TABLE ${log} (xid xid8 DEFAULT pg_current_xact_id(), step bigint, w smallint)
+WITH (vacuum_truncate = off);
 ALTER TABLE ${log} REPLICA IDENTITY FULL;
 CREATE INDEX ${index:I} ON ${log} (xid);
 ${chunks}
 -- This names no column, so that a reader that waited for a new one is not left with an old text.
-CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
+CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_step bigint, most bigint)
 RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};
 -- How many rows that would give, if it is less than `most`. A TRUNCATE, of weight 0, counts as more.
-CREATE FUNCTION ${count}(since pg_snapshot, own xid8, own_lsn pg_lsn, most bigint)
+CREATE FUNCTION ${count}(since pg_snapshot, own xid8, own_step bigint, most bigint)
 RETURNS SETOF bigint LANGUAGE sql STABLE AS ${counting:B};

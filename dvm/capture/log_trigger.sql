@@ -1,17 +1,35 @@
 
--- Setting search_path would slow every write, so every name here has its schema.
+-- This runs in the writer's session, with the owner's rights. Setting search_path would slow every
+-- write, so every function, operator and type here has its schema, "record" included.
 DECLARE
     written pg_catalog.int8;
+    large pg_catalog.int8;
     portal pg_catalog.refcursor;
-    chunk record;
+    chunk pg_catalog.record;
+    home pg_catalog.text;
     source pg_catalog.oid;
     list pg_catalog.text;
-    inserting pg_catalog.bool;
-    deleting pg_catalog.bool;
 BEGIN
     -- Each expression costs a little in every transaction, so there are few on the common paths.
+    -- The names below hold only while this function's schema keeps its name. Its OID is the quick
+    -- proof of that, until a restore changes it.
+    IF pg_catalog.oideq(pg_catalog.to_regnamespace(${quoted_home:L}), ${home_oid:L}) IS NOT TRUE THEN
+        home := (SELECT (pg_catalog.pg_identify_object('pg_catalog.pg_proc'::pg_catalog.regclass, tgfoid, 0)).schema
+                 FROM pg_catalog.pg_trigger
+                 WHERE tgrelid OPERATOR(pg_catalog.=) TG_RELID AND tgname OPERATOR(pg_catalog.=) TG_NAME);
+        IF home OPERATOR(pg_catalog.=) pg_catalog.quote_ident(${home:L}) THEN
+            home := NULL;
+        ELSIF home IS NULL THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    IF home IS NOT NULL THEN
+        -- A row of weight 0 makes the log's readers recompute, once the schema has its name back.
+        EXECUTE pg_catalog.format('INSERT INTO %1$s.%2$I (w) SELECT 0 WHERE %1$s.%3$I() IS NOT NULL',
+                                  home, ${log_name:L}, ${same_name:L});
     -- The CASE keeps the constant in the plan.
-    IF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'STATEMENT' THEN ${same}() END) IS NOT NULL THEN
+    ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'STATEMENT' THEN ${same}() END) IS NOT NULL THEN
         IF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
             ${update}
         ELSIF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
@@ -21,7 +39,6 @@ BEGIN
         ELSE
             INSERT INTO ${log} (w) VALUES (0);
         END IF;
-        RETURN NULL;
     ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN ${same}() END) IS NOT NULL THEN
         IF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
             INSERT INTO ${log} (w${logged}) VALUES (1${new});
@@ -30,37 +47,47 @@ BEGIN
         ELSE
             INSERT INTO ${log} (w${logged}) VALUES (-1${old});
         END IF;
-        RETURN NULL;
+    ELSE
+        -- A column was renamed. Until this function is made again, the statement is built each time.
+        list := ${list}();
+        IF list IS NULL THEN
+            RETURN NULL;
+        END IF;
+        source := (SELECT refobjid FROM pg_catalog.pg_depend
+                   WHERE objid OPERATOR(pg_catalog.=) pg_catalog.to_regproc(${columns:L})
+                     AND classid OPERATOR(pg_catalog.=) 'pg_catalog.pg_proc'::pg_catalog.regclass
+                     AND refclassid OPERATOR(pg_catalog.=) 'pg_catalog.pg_class'::pg_catalog.regclass LIMIT 1);
+        -- Rows that the owner may no longer read are not logged. It recomputes if it gets the right back.
+        IF TG_OP OPERATOR(pg_catalog.=) 'TRUNCATE' OR NOT pg_catalog.has_table_privilege(source, 'SELECT')
+           OR pg_catalog.row_security_active(source) THEN
+            INSERT INTO ${log} (w) VALUES (0);
+        ELSE
+            EXECUTE pg_catalog.format(
+                'INSERT INTO %s (w%2$s) SELECT w%2$s FROM (%s) x', ${log:L},
+                pg_catalog.regexp_replace(
+                    pg_catalog.regexp_replace(list, '^[^,]*', ''),
+                    E',\\s+(?:"?x"?\\.)?(?:"(?:[^"]|"")*"|[^\\s,"]+) AS ("?c\\d+"?)', E', \\1', 'g'),
+                (SELECT pg_catalog.string_agg(
+                            pg_catalog.format('SELECT %s AS w, %s FROM %s x', w, list,
+                                CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN one ELSE many END),
+                            ' UNION ALL ')
+                 FROM (VALUES ('-1', '(SELECT ($1).*)', 'old_rows', 'INSERT'),
+                              ('1', '(SELECT ($2).*)', 'new_rows', 'DELETE')) v (w, one, many, absent_from)
+                 WHERE absent_from OPERATOR(pg_catalog.<>) TG_OP))
+            USING OLD, NEW;
+            GET DIAGNOSTICS written = ROW_COUNT;
+        END IF;
     END IF;
 
-    -- A column was renamed. Until this function is made again, the statement is built each time.
-    list := ${list}();
-    source := (SELECT refobjid FROM pg_catalog.pg_depend
-               WHERE objid OPERATOR(pg_catalog.=) pg_catalog.to_regproc(${columns:L})
-                 AND classid OPERATOR(pg_catalog.=) 'pg_catalog.pg_proc'::pg_catalog.regclass
-                 AND refclassid OPERATOR(pg_catalog.=) 'pg_catalog.pg_class'::pg_catalog.regclass LIMIT 1);
-    IF list IS NULL THEN
-        RETURN NULL;
-    -- Rows that the owner may no longer read are not logged. It recomputes if it gets the right back.
-    ELSIF TG_OP OPERATOR(pg_catalog.=) 'TRUNCATE' OR NOT pg_catalog.has_table_privilege(source, 'SELECT')
-          OR pg_catalog.row_security_active(source) THEN
-        INSERT INTO ${log} (w) VALUES (0);
-        RETURN NULL;
+    -- About once in 10,000 rows, the log's size is looked at. The clock picks when, since random()
+    -- would disturb a seed that the application has set.
+    IF pg_catalog.int4mod(pg_catalog.date_part('microseconds', pg_catalog.clock_timestamp())::pg_catalog.int4, 9973)
+       OPERATOR(pg_catalog.<) COALESCE(written, 1) THEN
+        BEGIN
+            EXECUTE pg_catalog.format('SELECT %s.%I()', COALESCE(home, ${quoted_home:L}), ${cap_name:L});
+        EXCEPTION WHEN OTHERS THEN
+            RETURN NULL;
+        END;
     END IF;
-    inserting := TG_OP OPERATOR(pg_catalog.=) 'INSERT';
-    deleting := TG_OP OPERATOR(pg_catalog.=) 'DELETE';
-    EXECUTE pg_catalog.format(
-        'INSERT INTO %s (w%2$s) SELECT w%2$s FROM (%s) x', ${log:L},
-        pg_catalog.regexp_replace(
-            pg_catalog.regexp_replace(list, '^[^,]*', ''),
-            E',\\s+(?:"?x"?\\.)?(?:"(?:[^"]|"")*"|[^\\s,"]+) AS ("?c\\d+"?)', E', \\1', 'g'),
-        (SELECT pg_catalog.string_agg(
-                    pg_catalog.format('SELECT %s AS w, %s FROM %s x', w, list,
-                        CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN one ELSE many END),
-                    ' UNION ALL ')
-         FROM (VALUES ('-1', '(SELECT ($1).*)', 'old_rows', inserting),
-                      ('1', '(SELECT ($2).*)', 'new_rows', deleting)) v (w, one, many, absent)
-         WHERE NOT absent))
-    USING OLD, NEW;
     RETURN NULL;
 END

@@ -28,7 +28,7 @@ turns_inspect(Db *db, const Log *log, bool recorded, List *script)
     DbRows triggers = {0};
     if (!db_query(db,
                   sql_fill(arena, turns_triggers_sql, {"home", log->home}, {"source", log->source},
-                           {"turn", function}),
+                           {"turn", function}, {"log", log->name}),
                   &triggers))
         return false;
     bool in_place = true;

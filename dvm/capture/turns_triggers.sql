@@ -3,7 +3,8 @@
 -- A statement fires only those of the table that it names, so they go on every table through which
 -- the source can be written. Their names make them fire after the capture's. Without a transition
 -- table, a cascade can fire AFTER more often than BEFORE. A subscription fires no statement trigger,
--- and its changes are applied when it commits. The WHEN clauses make them go if the catalog does.
+-- and its changes are applied when it commits, by the one event that its first row queues.
+-- The WHEN clauses keep them from firing if the catalog is renamed, and make them go if it does.
 WITH wanted AS (
     SELECT m.oid::regclass AS member, 'freshet_z' || left(md5(${turn:L}), 8) || '_' || t.name AS name,
            t.kind, t.event, t.options, t.condition,
@@ -16,14 +17,15 @@ WITH wanted AS (
         ('truncate', '', 'AFTER TRUNCATE', 'FOR EACH STATEMENT', '', 'A', true),
         ('replica', 'CONSTRAINT', 'AFTER INSERT OR UPDATE OR DELETE',
          'DEFERRABLE INITIALLY DEFERRED FOR EACH ROW',
-         format(' AND coalesce(current_setting(%L, true), '''') IN ('''', ''0'')',
-                freshet.depth_setting(${home:L})),
+         format(' AND CASE current_setting(%1$L, true) WHEN ''on'' THEN false'
+                ' ELSE set_config(%1$L, ''on'', true) = ''on'' END', freshet.queued_setting(${home:L}, ${log:L})),
          'R', m.relkind = 'r' AND pg_has_role(m.relowner, 'USAGE'))
     ) t (name, kind, event, options, condition, firing, applies)
     WHERE m.oid = ANY (freshet.kin(ARRAY[${source:L}::oid])) AND applies),
 present AS (
     SELECT tgrelid, tgname, tgenabled::text FROM pg_trigger WHERE tgfoid = to_regproc(${turn:L}))
-SELECT format('CREATE %s TRIGGER %I %s ON %s %s WHEN (%L::regproc IS NOT NULL%s) EXECUTE FUNCTION %s();',
+SELECT format('CREATE %s TRIGGER %I %s ON %s %s WHEN (%L::regproc = to_regproc(%6$L)%s)'
+              ' EXECUTE FUNCTION %s();',
               kind, name, event, member, options, 'freshet.around_write', condition, ${turn:L})
        || CASE WHEN firing = 'O' THEN ''
                ELSE format(' ALTER TABLE %s ENABLE %s TRIGGER %I;', member,

@@ -5,7 +5,7 @@
 #include "dvm/db/libpq.h"
 
 enum {
-    CATALOG_FORMAT = 1
+    CATALOG_FORMAT = 2
 };
 
 /*
@@ -44,11 +44,12 @@ typedef struct Definition {
     bool suspended;
     bool has_parents; /* as far as is known */
     bool is_member;   /* the connection's role has its owner's rights */
+    bool has_heir;    /* ALTER TABLE gave it another owner, to whom that role can hand the rest */
 } Definition;
 
 /* Reads a row that starts with the columns of freshet.summarize(). */
 enum {
-    CATALOG_DEFINITION_WIDTH = 13
+    CATALOG_DEFINITION_WIDTH = 14
 };
 Definition catalog_definition(Arena *arena, const DbRows *rows, int row);
 Definition catalog_copy(Arena *arena, const Definition *definition);

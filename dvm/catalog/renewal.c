@@ -78,14 +78,19 @@ renew(Db *db)
     bool trusted = survey.count && db_cell_true(&survey, 0, SURVEY_TRUSTED);
     if (!survey.count || (trusted && usable))
         return true;
-    const char *script[] = {"SET LOCAL lock_timeout = '500ms'",
-                            "ALTER SCHEMA freshet RENAME TO \"freshet former\"",
-                            catalog_script(db->arena),
-                            sql_format(db->arena, "DO %B",
-                                       sql_fill(db->arena, renewal_finish_sql,
-                                                {"is_trusted", trusted ? "true" : "false"}))};
+    const char *finish = sql_format(
+        db->arena, "DO %B",
+        sql_fill(db->arena, renewal_finish_sql, {"is_trusted", trusted ? "true" : "false"}));
+    const char *script[] = {
+        "SET LOCAL lock_timeout = '500ms'; SET LOCAL statement_timeout = 0",
+        "ALTER SCHEMA freshet RENAME TO \"freshet former\"", catalog_script(db->arena),
+        sql_format(db->arena, "SELECT freshet.when_unlocked('{}', ARRAY[%L], '10s')", finish)};
+    DbRows finished = {0};
     return may_renew(&survey, db->error) && await_quiet(db, &survey) &&
-           db->run(db, script, 4, NULL);
+           db->run(db, script, 4, &finished) &&
+           (db_cell_true(&finished, 0, 0) ||
+            error_set(db->error, SQLSTATE_LOCK_NOT_AVAILABLE,
+                      "the catalog must be installed again, and open transactions are in the way"));
 }
 
 bool

@@ -1,47 +1,69 @@
 -- Moves what hangs on the former catalog over to the new one, and drops the former.
 DECLARE
     former oid := '"freshet former"'::regnamespace;
-    gate record;
+    h record;
+    capture regprocedure;
     blockers text;
 BEGIN
     IF ${is_trusted} THEN
-        INSERT INTO freshet.progress (owner, home, stem, witness, number, refreshed_at, data_as_of)
-        SELECT owner, home, stem, freshet.witness(), number, refreshed_at, data_as_of FROM "freshet former".progress
-        WHERE witness LIKE (pg_control_system()).system_identifier || '/' || former;
+        INSERT INTO freshet.progress (owner, home, stem, witness, number, refreshed_at, data_as_of, last_action,
+                                      last_duration)
+        SELECT owner, home, stem, freshet.witness(), number, refreshed_at, data_as_of, last_action, last_duration
+        FROM "freshet former".progress WHERE witness LIKE (pg_control_system()).system_identifier || '/' || former;
         INSERT INTO freshet.history
-        SELECT (jsonb_populate_record(NULL::freshet.history, to_jsonb(h))).* FROM "freshet former".history h
+        SELECT (jsonb_populate_record(NULL::freshet.history, to_jsonb(o))).* FROM "freshet former".history o
         WHERE (owner, home, stem) IN (SELECT owner, home, stem FROM freshet.progress);
     END IF;
 
-    FOR gate IN
-        SELECT DISTINCT c.oid::regclass::text AS name, relowner::regrole, nspname
-        FROM pg_proc p JOIN pg_depend ON (refclassid, refobjid) = (p.tableoid, p.oid)
-        JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
-        JOIN pg_class c ON c.oid = ev_class AND relkind = 'm' JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE (pronamespace, proname) = (former, 'run_job') AND nspname LIKE 'freshet\_%'
+    FOR h IN SELECT nspname AS home, owner, pg_has_role(owner, 'USAGE') AS is_served
+             FROM pg_namespace, freshet.home_owner(nspname) owner WHERE owner IS NOT NULL
     LOOP
+        -- Logged keys and subscribers' changes are of no use after a recomputation.
         IF EXISTS (SELECT FROM pg_namespace
-                   WHERE nspname = freshet.mail(gate.nspname) AND pg_get_userbyid(nspowner) <> current_user) THEN
-            EXECUTE format('DROP SCHEMA %I CASCADE', freshet.mail(gate.nspname));
+                   WHERE nspname = freshet.mail(h.home) AND pg_get_userbyid(nspowner) <> current_user) THEN
+            EXECUTE format('DROP SCHEMA %I CASCADE', freshet.mail(h.home));
         END IF;
-        EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %1$I TO %2$s; DROP MATERIALIZED VIEW %3$s;'
-                       'SELECT freshet.create_gate(%3$L); ALTER MATERIALIZED VIEW %3$s OWNER TO %2$s',
-                       gate.nspname, gate.relowner, gate.name);
-        PERFORM freshet.seal_table(gate.name::regclass);
+        EXECUTE format('DROP TABLE IF EXISTS %1$I.inbox, %1$I.outbox CASCADE', freshet.mail(h.home));
+        PERFORM freshet.make_counts(h.home);
+        IF h.is_served THEN
+            EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %I TO %s', h.home, h.owner::regrole);
+        END IF;
+
+        -- Format 1 kept the counts of changes in the history itself.
+        IF ${is_trusted} AND to_regproc('"freshet former".format_1') IS NOT NULL THEN
+            EXECUTE format('INSERT INTO %I.counts SELECT stem, started_at, changes FROM "freshet former".history'
+                           ' WHERE (owner, home) = ($1, $2) AND changes IS NOT NULL'
+                           ' AND (owner, home, stem) IN (SELECT owner, home, stem FROM freshet.progress)',
+                           freshet.mail(h.home)) USING h.owner, h.home;
+        END IF;
+        -- Its capture functions let a writer run code as their owner. They log nothing from here on, and
+        -- compiling makes them anew. Those that cannot be replaced from here are dropped.
+        FOR capture IN SELECT p.oid FROM pg_proc p
+                       WHERE pronamespace = quote_ident(h.home)::regnamespace AND proname LIKE '%#capture'
+                         AND freshet.function_in(h.home, left(proname, -length('ture'))) IS NULL
+        LOOP
+            EXECUTE format(CASE WHEN h.is_served THEN 'CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql'
+                                                      ' AS ''BEGIN RETURN NULL; END'''
+                                ELSE 'DROP FUNCTION %s CASCADE' END, capture);
+        END LOOP;
     END LOOP;
 
-    -- What the compiler made is made again. Nothing of the user's may go.
+    -- What Freshet made is made again. Nothing of the user's may go.
     SELECT string_agg(DISTINCT o.type || ' ' || o.identity, ', ') INTO blockers
     FROM pg_depend, pg_identify_object(classid, objid, 0) o
     WHERE deptype = 'n' AND (refclassid, refobjid) IN (
               SELECT tableoid, oid FROM pg_class WHERE relnamespace = former
               UNION ALL SELECT tableoid, oid FROM pg_proc WHERE pronamespace = former
               UNION ALL SELECT tableoid, oid FROM pg_type WHERE typnamespace = former)
-      AND o.identity !~ '"freshet former"\.|\$\d+(_\w+)?"$|^freshet_\w+ on ';
+      AND o.identity !~ '"freshet former"\.|\$\d+(_\w+)?"$|^freshet_\w+ on |^("_RETURN" on )?"?freshet_.*([.$]gate|#cap"\(\))';
     IF blockers IS NOT NULL THEN
         RAISE dependent_objects_still_exist USING
             MESSAGE = 'the catalog must be installed again, and other objects depend on it',
             DETAIL = format('They are: %s.', blockers), HINT = 'Drop them, and make them again afterwards.';
     END IF;
     DROP SCHEMA "freshet former" CASCADE;
+
+    PERFORM freshet.as_owner(owner, format('%I.gate', home),
+                             format('SELECT freshet.renew_objects(freshet.definition(%s::oid))', stream_table::oid), false)
+    FROM freshet.definitions d WHERE pg_has_role(owner, 'USAGE') AND freshet.breakage(d) IS NULL;
 END

@@ -7,10 +7,7 @@ DECLARE
     p freshet.programs := (freshet.state(d)).p;
     before text := (freshet.fingerprint(d, p)).storage;
 BEGIN
-    EXECUTE format('CREATE OR REPLACE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE'
-                   ' ON %s FOR EACH STATEMENT EXECUTE FUNCTION %s(%s)', d.stream_table,
-                   freshet.object_name(d, 'guard'),
-                   (SELECT string_agg(quote_literal(o), ', ') FROM unnest(options) o));
+    PERFORM freshet.store_options(d.stream_table, d.home, d.stem, options);
     UPDATE freshet.own_progress SET storage = (freshet.fingerprint(d, p)).storage
     WHERE (owner, home, stem, storage) = (d.owner, d.home, d.stem, before);
 END $$;
@@ -46,23 +43,6 @@ BEGIN
     EXECUTE format('ALTER VIEW %s RENAME TO %I', view, 'passing ' || view::oid);
     EXECUTE format('ALTER VIEW %s SET SCHEMA %I', view, home);
     EXECUTE format('ALTER VIEW %1$s OWNER TO %2$s; ALTER VIEW %1$s RENAME TO %3$I', view, heir::regrole, name);
-END $$;
-
-CREATE FUNCTION freshet.give_table(relation regclass, heir oid) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    EXECUTE format('ALTER TABLE %s OWNER TO %s', relation, heir::regrole);
-END $$;
-
--- Gives a table and its query to another role. Returns what its other objects are to be made with.
-CREATE FUNCTION freshet.hand_over(d freshet.definitions, heir oid, home name, OUT stem name, OUT settings text[])
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM freshet.give_table(d.stream_table, heir);
-    stem := (SELECT freshet.free_stem(home, nspname, relname, '$guard')
-             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = d.stream_table);
-    settings := freshet.settings_of(d);
-    PERFORM freshet.move_view(freshet.object_name(d, 'query')::regclass, heir, home, stem || '$query');
 END $$;
 
 -- How a stream table compares with a trial of its new definition. The path only served to read the text.
@@ -118,46 +98,68 @@ END;
 
 -- Gives a stream table the columns and the rows of its query. Readers wait only from the first
 -- change of a column. A column cannot move, so those after a new one are dropped and made again.
+-- A table that a foreign key references keeps its rows meanwhile, and then gets the differences.
 CREATE FUNCTION freshet.reshape(d freshet.definitions, with_data boolean) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     model regclass := freshet.object_name(d, 'query');
     rows text := freshet.object_name(d, 'rows');
     names name[] := ARRAY(SELECT name FROM freshet.columns_of(model));
+    referenced boolean;
     leaving name[] := '{}';
     kept integer := 0;
     changes text[];
-    restorations text[];
+    restorations text[] := '{}';
     statement text;
     c record;
 BEGIN
-    FOR c IN SELECT o.name, o.type, n.type AS wanted
-             FROM freshet.columns_of(d.stream_table) o LEFT JOIN freshet.columns_of(model) n USING (name)
+    EXECUTE format('LOCK ONLY %s IN ROW EXCLUSIVE MODE', d.stream_table);
+    referenced := freshet.is_referenced(d.stream_table);
+    FOR c IN SELECT o.name, o.type, n.type AS wanted, attnotnull, format_type(m.atttypid, NULL) AS base,
+                    a.attnum IN (SELECT unnest(conkey) FROM pg_constraint
+                                 WHERE conrelid = d.stream_table AND contype IN ('p', 'u')
+                                 UNION SELECT unnest(confkey) FROM pg_constraint WHERE confrelid = d.stream_table)
+                        AS is_key
+             FROM freshet.columns_of(d.stream_table) o
+             JOIN (SELECT attrelid, attname, attnum, attnotnull FROM pg_attribute) a
+                 ON (a.attrelid, a.attname) = (d.stream_table, o.name)
+             LEFT JOIN freshet.columns_of(model) n USING (name)
+             LEFT JOIN (SELECT attrelid, attname, atttypid FROM pg_attribute) m ON (m.attrelid, m.attname) = (model, o.name)
              ORDER BY o.place
     LOOP
         IF c.name IS DISTINCT FROM names[kept + 1] THEN
             leaving := leaving || c.name;
             changes := changes || format('DROP COLUMN %I', c.name);
+            CONTINUE;
+        END IF;
+        kept := kept + 1;
+        CONTINUE WHEN c.type = c.wanted;
+        IF referenced AND c.is_key THEN
+            changes := changes || format('ALTER COLUMN %1$I TYPE %2$s USING %1$I::text::%3$s', c.name, c.wanted, c.base);
         ELSE
-            kept := kept + 1;
-            changes := changes || CASE WHEN c.type <> c.wanted
-                                       THEN format('ALTER COLUMN %I TYPE %s USING NULL', c.name, c.wanted) END;
+            changes := changes || format('ALTER COLUMN %I TYPE %s USING NULL', c.name, c.wanted);
+            IF referenced AND c.attnotnull THEN
+                changes := changes || format('ALTER COLUMN %I DROP NOT NULL', c.name);
+                restorations := restorations || format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', d.stream_table, c.name);
+            END IF;
         END IF;
     END LOOP;
     changes := changes || ARRAY(SELECT format('ADD COLUMN %I %s', name, type) FROM freshet.columns_of(model)
                                 WHERE place > kept);
-    PERFORM freshet.run_pinned(d, format('CREATE TABLE %s AS TABLE %s WITH %s DATA', rows, model,
-                                         CASE WHEN with_data THEN '' ELSE 'NO' END));
-    PERFORM set_config('freshet.writing', d.stream_table::oid::text, true);
-    EXECUTE format('DELETE FROM ONLY %s', d.stream_table);
+    PERFORM freshet.run_pinned(d, format('CREATE UNLOGGED TABLE %s AS TABLE %s WITH %s DATA', rows, model,
+                                         CASE WHEN with_data OR referenced THEN '' ELSE 'NO' END));
+    IF NOT referenced THEN
+        PERFORM freshet.empty_table(d);
+    END IF;
     PERFORM freshet.drop_key_indexes(d, NULL);
-    restorations := ARRAY(SELECT freshet.belongings(d.stream_table, leaving, names));
+    restorations := restorations || ARRAY(SELECT freshet.belongings(d.stream_table, leaving, names));
     EXECUTE format('ALTER TABLE %s %s', d.stream_table, array_to_string(changes, ', '));
-    EXECUTE format('INSERT INTO %1$s TABLE %2$s; DROP TABLE %2$s', d.stream_table, rows);
+    PERFORM freshet.start_progress(d), freshet.begin_writing(d);
+    PERFORM freshet.run_pinned(d, format(CASE WHEN referenced THEN 'SELECT freshet.copy_rows(%L, %L)'
+                                              ELSE 'INSERT INTO %s TABLE %s' END, d.stream_table, rows));
     PERFORM freshet.start_progress(d);
-    PERFORM set_config('freshet.writing', '', true);
-    FOREACH statement IN ARRAY restorations LOOP
-        EXECUTE statement;
+    FOREACH statement IN ARRAY format('DROP TABLE %s', rows) || restorations LOOP
+        PERFORM freshet.run_pinned(d, statement);
     END LOOP;
 END $$;
 

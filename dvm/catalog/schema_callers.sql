@@ -1,9 +1,9 @@
--- What the guard trigger, users and the scheduler call.
+-- What users and the scheduler call.
 
 -- A definition as the program reads it: see Definition there.
 CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, home name, stem name,
                                 schedule text, refresh_mode text, capture text, is_own boolean,
-                                suspended boolean, has_parents boolean, is_member boolean);
+                                suspended boolean, has_parents boolean, is_member boolean, has_heir boolean);
 
 CREATE FUNCTION freshet.summarize(d freshet.definitions) RETURNS freshet.summary LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
@@ -13,33 +13,7 @@ BEGIN
             d.owner, d.home, d.stem, d.schedule, d.refresh_mode, d.capture,
             pg_get_userbyid(d.owner) = current_user, d.suspended,
             EXISTS (SELECT FROM freshet.programs WHERE stream_table = d.stream_table AND parents <> '{}'),
-            pg_has_role(d.owner, 'USAGE'));
-END $$;
-
--- Subscribers are told of each row that goes.
-CREATE FUNCTION freshet.note_truncation(d freshet.definitions) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM freshet.start_progress(d);
-    IF freshet.is_subscribed(d.stream_table) THEN
-        PERFORM set_config('freshet.writing', d.stream_table::oid::text, true);
-        EXECUTE format('DELETE FROM ONLY %s', d.stream_table);
-        PERFORM set_config('freshet.writing', '', true);
-        UPDATE freshet.own_progress SET number = number + 1 WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    END IF;
-END $$;
-
--- Called by a stream table's guard trigger, as the table's owner, for all but a refresh's writes.
-CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF operation = 'TRUNCATE' THEN
-        PERFORM freshet.note_truncation(freshet.definition(relation));
-    ELSE
-        RAISE wrong_object_type USING
-            MESSAGE = format('cannot change stream table %s', relation),
-            HINT = 'Change the tables that its query reads.';
-    END IF;
+            pg_has_role(d.owner, 'USAGE'), freshet.can_hand_over(d, quote_ident(current_user)::regrole));
 END $$;
 
 -- Whether the calling statement has written rows that its triggers are yet to log. The server's
@@ -105,12 +79,22 @@ CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT fa
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.find(stream_table);
+    gated oid[];
+    action text;
 BEGIN
-    IF pg_has_role(d.owner, 'USAGE') THEN
+    IF pg_get_userbyid(d.owner) = current_user THEN
         RETURN freshet.refresh_as_member(d, "full");
     END IF;
-    PERFORM freshet.vouch();
-    RETURN freshet.refresh_as_service(stream_table, "full");
+    gated := ARRAY(SELECT u.stream_table FROM freshet.upstream(d) u);
+    PERFORM freshet.time_constraints(gated, 'IMMEDIATE');
+    IF pg_has_role(d.owner, 'USAGE') THEN
+        action := freshet.refresh_as_member(d, "full");
+    ELSE
+        PERFORM freshet.vouch();
+        action := freshet.refresh_as_service(stream_table, "full");
+    END IF;
+    PERFORM freshet.time_constraints(gated, 'DEFERRED');
+    RETURN action;
 END $$;
 COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
 
@@ -150,7 +134,7 @@ BEGIN
             RETURN true;
         END IF;
     END IF;
-    RETURN freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn);
+    RETURN freshet.pending(p, g.snapshot, g.own_xid, g.own_step);
 EXCEPTION WHEN OTHERS THEN
     RETURN true;
 END $$;

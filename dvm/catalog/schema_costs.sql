@@ -71,14 +71,16 @@ BEGIN
 END $$;
 
 -- A much smaller change says little about large ones, and only makes their measurement fade.
+-- Every role may read the measurement, so it is scaled to the nearest power of two rows.
 CREATE FUNCTION freshet.note_change(g freshet.progress, logged bigint, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     seconds float8 := greatest(extract(epoch FROM took), 0.0001);
+    size float8 := 2 ^ round(log(2, logged));
 BEGIN
     UPDATE freshet.own_progress
-    SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds END,
-        delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE logged END,
+    SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds * size / logged END,
+        delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE size END,
         full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
     WHERE (owner, home, stem) = (g.owner, g.home, g.stem);
 END $$;

@@ -30,28 +30,67 @@ BEGIN
     RETURN d;
 END $$;
 
--- Why a stream table cannot be refreshed at all, or NULL.
-CREATE FUNCTION freshet.breakage(d freshet.definitions) RETURNS text LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+-- The home that a stream table was made in. Only a table's owner can make a trigger fire for a
+-- replica, so an answer also proves that the table's guard is its owner's, or a former owner's.
+CREATE FUNCTION freshet.original_home(relation oid) RETURNS name LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                   WHERE c.relname = (d.stem || '$query')::name AND n.nspname = d.home) THEN
-        RETURN 'Something that its query uses was dropped with CASCADE.';
-    ELSIF (SELECT relowner FROM pg_class WHERE oid = d.stream_table) <> d.owner THEN
-        RETURN format('It was made by role %s, and now has another owner.', d.owner::regrole);
-    END IF;
-    RETURN NULL;
+    RETURN (SELECT convert_from(rtrim(r.tgargs, '\x00'), getdatabaseencoding())
+            FROM pg_trigger r JOIN pg_trigger g USING (tgrelid, tgfoid)
+            WHERE tgrelid = relation
+              AND (r.tgname, r.tgenabled, g.tgname) = ('freshet_replica', 'R', 'freshet_guard'));
 END $$;
+
+-- Whether ALTER TABLE has given a stream table a new owner, to whom a role can hand over the rest.
+CREATE FUNCTION freshet.can_hand_over(d freshet.definitions, role oid) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    heir oid := (SELECT relowner FROM pg_class WHERE oid = d.stream_table);
+BEGIN
+    IF heir = d.owner THEN
+        RETURN false;
+    END IF;
+    RETURN (pg_has_role(role, d.owner, 'USAGE') AND pg_has_role(role, heir, 'USAGE')
+            AND freshet.original_home(d.stream_table) = d.home) IS TRUE;
+END $$;
+
+-- Why a stream table cannot be refreshed at all, and what to do about it; or NULLs.
+CREATE FUNCTION freshet.damage(d freshet.definitions, OUT problem text, OUT remedy text) LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    t record;
+BEGIN
+    SELECT relowner, freshet.original_home(oid) AS home,
+           EXISTS (SELECT FROM pg_class q JOIN pg_namespace n ON n.oid = q.relnamespace
+                   WHERE q.relname = (d.stem || '$query')::name AND n.nspname = d.home) AS has_query
+    INTO t FROM pg_class WHERE oid = d.stream_table;
+    IF t.home <> d.home THEN
+        problem := 'The schema of its private objects was renamed.';
+        remedy := format('Run ALTER SCHEMA %I RENAME TO %I.', d.home, t.home);
+    ELSIF NOT t.has_query THEN
+        problem := 'Something that its query uses was dropped with CASCADE.';
+        remedy := 'Give it its query again with CREATE OR REPLACE STREAM TABLE, or drop it.';
+    ELSIF t.relowner <> d.owner THEN
+        IF NOT freshet.can_hand_over(d, freshet.service()) THEN
+            problem := format('It was made by role %s, and the service role cannot hand it over to role %s.',
+                              d.owner::regrole, t.relowner::regrole);
+            remedy := format('Run ALTER TABLE %s OWNER TO %s.', d.stream_table, d.owner::regrole);
+        END IF;
+    END IF;
+END $$;
+
+CREATE FUNCTION freshet.breakage(d freshet.definitions) RETURNS text LANGUAGE sql STABLE
+RETURN (freshet.damage(d)).problem;
 
 CREATE FUNCTION freshet.require_whole(d freshet.definitions) RETURNS void LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    breakage text := freshet.breakage(d);
+    damage record := freshet.damage(d);
 BEGIN
-    IF breakage IS NOT NULL THEN
+    IF damage.problem IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('stream table %s is broken', d.stream_table),
-            DETAIL = breakage, HINT = 'freshet.health has the remedy.';
+            DETAIL = damage.problem, HINT = damage.remedy;
     END IF;
 END $$;
 

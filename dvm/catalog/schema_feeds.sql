@@ -25,18 +25,23 @@ CREATE FUNCTION freshet.is_subscribed(relation oid) RETURNS boolean LANGUAGE sql
 RETURN EXISTS (SELECT FROM freshet.subscribers WHERE stream_table = relation AND expires_at > now());
 
 CREATE FUNCTION freshet.publish() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET IntervalStyle = postgres
-SET extra_float_digits = 3 SET lc_monetary = 'C' AS $$
+SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET IntervalStyle = postgres SET TimeZone = UTC
+SET extra_float_digits = 3 SET lc_monetary = 'C' SET bytea_output = hex AS $$
 DECLARE
     target record;
+    fields text;
 BEGIN
     SELECT home, number + 1 AS number INTO target
     FROM freshet.definitions JOIN freshet.progress USING (owner, home, stem)
     WHERE stream_table = TG_RELID AND freshet.is_subscribed(TG_RELID) AND freshet.keeps_box(home, 'outbox');
     IF FOUND THEN
+        fields := (SELECT format('ARRAY[%s]::text[]', string_agg(
+                              format('CASE num_nulls(r.%1$I) WHEN 0 THEN format(''%%s'', r.%1$I) END', attname),
+                              ', ' ORDER BY attnum))
+                   FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped);
         EXECUTE format('INSERT INTO %I.outbox %s', freshet.mail(target.home), concat_ws(' UNION ALL ',
-            CASE WHEN TG_OP <> 'INSERT' THEN 'SELECT $1, $2, -1, format(''%s'', r.*) FROM old_rows r' END,
-            CASE WHEN TG_OP <> 'DELETE' THEN 'SELECT $1, $2, 1, format(''%s'', r.*) FROM new_rows r' END))
+            CASE WHEN TG_OP <> 'INSERT' THEN format('SELECT $1, $2, -1, %s FROM old_rows r', fields) END,
+            CASE WHEN TG_OP <> 'DELETE' THEN format('SELECT $1, $2, 1, %s FROM new_rows r', fields) END))
         USING TG_RELID, target.number;
     END IF;
     RETURN NULL;
@@ -59,8 +64,9 @@ BEGIN
             HINT = format('Run GRANT %s TO %I.', d.owner::regrole, current_user);
     END IF;
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
-    PERFORM freshet.make_box(d.home, 'outbox', 'stream_table oid, number bigint, w smallint, row_text text',
-                             'stream_table, number');
+    PERFORM freshet.make_box(d.home, 'outbox', 'stream_table oid, number bigint, w smallint, fields text[]',
+                             'stream_table, number', 'SELECT');
+    PERFORM freshet.ignore_copied_rows(freshet.relation_in(freshet.mail(d.home), 'outbox'), 'pg_trigger_depth() = 0');
     FOR t IN SELECT * FROM (VALUES ('insert', 'NEW TABLE new_rows'), ('delete', 'OLD TABLE old_rows'),
                                    ('update', 'OLD TABLE old_rows NEW TABLE new_rows')) v (event, tables)
              WHERE NOT EXISTS (SELECT FROM pg_trigger
@@ -82,7 +88,7 @@ END $$;
 CREATE FUNCTION freshet.feed_shape(relation oid) RETURNS text LANGUAGE sql STABLE
 RETURN md5(concat(ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
-                  (SELECT home FROM freshet.definitions WHERE stream_table = relation),
+                  (SELECT (home, freshet.keeps_box(home, 'outbox')) FROM freshet.definitions WHERE stream_table = relation),
                   pg_describe_object('pg_class'::regclass, relation, 0),
                   ARRAY(SELECT (xmin, tgenabled) FROM pg_trigger
                         WHERE tgrelid = relation AND tgname LIKE 'freshet\_feed\_%' ORDER BY tgname)));
@@ -128,26 +134,48 @@ BEGIN
 END $$;
 
 -- The changes that await_changes() last announced.
-CREATE FUNCTION freshet.changes(own uuid) RETURNS TABLE (refresh bigint, weight bigint, row_text text)
+CREATE FUNCTION freshet.changes(own uuid) RETURNS TABLE (refresh bigint, weight bigint, fields text[])
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     state record := freshet.subscription(own);
 BEGIN
     IF freshet.keeps_box(state.home, 'outbox') THEN
         RETURN QUERY EXECUTE format(
-            'SELECT number, sum(w), row_text FROM %I.outbox'
+            'SELECT number, sum(w), fields FROM %I.outbox'
             ' WHERE stream_table = $1 AND number > $2 AND number <= $3'
             ' GROUP BY 1, 3 HAVING sum(w) <> 0 ORDER BY 1, 2', freshet.mail(state.home))
         USING (state.s).stream_table, (state.s).taken, (state.s).taking;
     END IF;
 END $$;
 
--- Reads a row's text under the settings that wrote it.
-CREATE FUNCTION freshet.read_row(template anyelement, row_text text, OUT "row" anyelement)
+-- Reads a value's text under the settings that wrote it.
+CREATE FUNCTION freshet.read_value(template anyelement, spelled text, OUT value anyelement)
 LANGUAGE plpgsql STABLE SET lc_monetary = 'C' SET array_nulls = on SET xmloption = content AS $$
 BEGIN
-    "row" := row_text;
+    value := spelled;
 END $$;
+
+-- Spells a value as freshet.publish() does.
+CREATE FUNCTION freshet.spell(value anyelement) RETURNS text LANGUAGE sql STABLE STRICT
+SET DateStyle = ISO SET IntervalStyle = postgres SET TimeZone = UTC
+SET extra_float_digits = 3 SET lc_monetary = 'C' SET bytea_output = hex AS $$SELECT pg_catalog.format('%s', value)$$;
+
+-- A subscriber's select lists, over the table `t` and over the changes `c`. A value is read back so that
+-- the subscriber's own settings spell it, but only as a built-in type: reading any other could run its
+-- owner's code, as a domain's CHECK does. Those keep the publisher's spelling in both lists.
+CREATE FUNCTION freshet.feed_columns(relation oid, OUT of_rows text, OUT of_changes text) LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    SELECT coalesce(string_agg(format(CASE WHEN is_built_in THEN ', t.%I' ELSE ', freshet.spell(t.%I)' END, attname),
+                               '' ORDER BY n), ''),
+           coalesce(string_agg(format(CASE WHEN is_built_in AND NOT has_one_spelling
+                                           THEN ', freshet.read_value(NULL::pg_catalog.%2$I, c.fields[%1$s])'
+                                           ELSE ', c.fields[%s]' END, n, typname), '' ORDER BY n), '')
+    FROM (SELECT attname, row_number() OVER (ORDER BY attnum) AS n, typname, t.oid < 10000 AS is_built_in,
+                 typcategory IN ('B', 'S') OR typname IN ('int2', 'int4', 'int8', 'numeric') AS has_one_spelling
+          FROM pg_attribute, freshet.base_type(atttypid, atttypmod) b JOIN pg_type t ON t.oid = b.base
+          WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped) c;
+END;
 
 -- Ends the subscriptions that have stalled before too many changes, and deletes what nobody needs.
 CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql
@@ -156,10 +184,7 @@ DECLARE
     mail name;
 BEGIN
     DELETE FROM freshet.subscribers WHERE expires_at < now();
-    FOR mail IN SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE relname = 'outbox' AND freshet.keeps_box(left(nspname, -5), relname)
-                  AND nspname = freshet.mail(left(nspname, -5))
-    LOOP
+    FOR mail IN SELECT freshet.mail(home) FROM freshet.homes_with('outbox') home LOOP
         EXECUTE format($trim$
             DELETE FROM freshet.subscribers s WHERE seen_at < now() - interval '5 seconds' AND EXISTS (
                 SELECT FROM %1$I.outbox o WHERE o.stream_table = s.stream_table AND number > taking OFFSET $1);

@@ -29,8 +29,10 @@ END $$;
 
 -- The same whoever asks. A shadowed source has a stamp in place of storage, and must be compared
 -- when that changes. Any refresh of a materialized view writes its row in pg_class.
+-- A partition that is `detaching` is out of its parent's rows, but its writes are still logged.
 CREATE FUNCTION freshet.fingerprint(d freshet.definitions, p freshet.programs, OUT shape text,
-                                    OUT storage text, OUT stamps text[], OUT members oid[])
+                                    OUT storage text, OUT stamps text[], OUT members oid[],
+                                    OUT detaching boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan SET quote_all_identifiers = off AS $$
@@ -42,11 +44,15 @@ DECLARE
 BEGIN
     members := CASE WHEN p.tracked THEN freshet.members(p.sources) ELSE '{}' END;
     logged := members;
+    detaching := false;
+    IF members <> p.sources THEN
+        detaching := EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (members) AND inhdetachpending);
+    END IF;
     stamps := '{}';
     IF p.shadowed <> '{}' THEN
         logged := freshet.members(ARRAY(SELECT unnest(p.sources) EXCEPT SELECT unnest(p.shadowed)));
         SELECT array_agg((SELECT md5(string_agg(concat(
-                              oid, '/', pg_relation_filenode(oid), CASE relkind WHEN 'm' THEN xmin END,
+                              oid, '/', detaching, pg_relation_filenode(oid), CASE relkind WHEN 'm' THEN xmin END,
                               CASE relkind WHEN 'm' THEN ctid END,
                               CASE relpersistence WHEN 'u' THEN (SELECT min(token::text) FROM freshet.canary) END),
                               ' ' ORDER BY oid))
@@ -82,7 +88,10 @@ BEGIN
                             FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid
                             ORDER BY refclassid, refobjid, refobjsubid))
               FROM pg_rewrite r WHERE r.ev_class = ANY (p.views) ORDER BY r.ev_class),
-        ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) ORDER BY oid),
+        ARRAY(SELECT (oid, relowner) FROM pg_class WHERE oid = ANY (p.objects || d.stream_table::oid) ORDER BY oid),
+        ARRAY(SELECT (tgrelid, tgenabled) FROM pg_trigger
+              WHERE tgrelid = ANY (p.objects || d.stream_table::oid)
+                AND tgname IN ('freshet_ignore', 'freshet_replica') ORDER BY tgrelid),
         ARRAY(SELECT (oid, relowner, relforcerowsecurity, pg_has_role(d.owner, relowner, 'USAGE'),
                       CASE WHEN relrowsecurity THEN
                           (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = d.owner) END,
@@ -104,9 +113,9 @@ BEGIN
         -- A trigger's row changes when it is disabled for a while. The TRUNCATE trigger's also
         -- changes when a log gains a column, and the file number tells of what it could miss.
         ARRAY(SELECT (xmin, ctid) FROM pg_trigger
-              WHERE tgrelid = ANY (logged || d.stream_table::oid)
-                AND (tgfoid = ANY (captures) AND tgtype & 32 = 0
-                     OR tgrelid = d.stream_table AND tgname = 'freshet_guard')
+              WHERE tgrelid = ANY (logged || p.objects || d.stream_table::oid)
+                AND (tgfoid = ANY (captures) AND tgtype & 32 = 0 OR tgname = 'freshet_ignore'
+                     OR tgrelid = d.stream_table AND tgname IN ('freshet_guard', 'freshet_replica'))
               ORDER BY oid)))
     INTO shape, storage;
 END $$;
@@ -119,8 +128,9 @@ BEGIN
     IF EXISTS (SELECT FROM pg_class c
                WHERE c.oid = ANY (members)
                  AND (nullif(c.relfilenode, 0) IS DISTINCT FROM pg_relation_filenode(c.oid)
-                      OR c.relkind = 'p' AND cardinality(freshet.members(ARRAY[c.oid]))
-                                             <> (SELECT count(*) FROM pg_partition_tree(c.oid))))
+                      OR c.relkind = 'p'
+                         AND (SELECT count(*) FROM pg_inherits WHERE inhparent = c.oid AND NOT inhdetachpending)
+                             <> (SELECT count(*) FROM pg_partition_tree(c.oid) WHERE level = 1)))
     THEN
         RAISE serialization_failure USING
             MESSAGE = 'could not serialize access due to a concurrent change of a source table',

@@ -25,7 +25,10 @@ DECLARE
     result json;
 BEGIN
     SELECT * INTO job FROM freshet.jobs WHERE xid = pg_current_xact_id() ORDER BY depth DESC LIMIT 1;
-    IF job.answer IS NULL AND pg_get_userbyid(job.owner) = current_user THEN
+    -- A job may itself fill a gate, and must not start again then. The server undoes the setting.
+    IF job.answer IS NULL AND pg_get_userbyid(job.owner) = current_user
+       AND current_setting('freshet.running_job', true) IS DISTINCT FROM job.depth::text THEN
+        PERFORM set_config('freshet.running_job', job.depth::text, true);
         result := freshet.perform(job.sql, job.returns_rows);
         UPDATE freshet.own_jobs SET answer = result WHERE (xid, depth) = (job.xid, job.depth);
     END IF;
@@ -38,11 +41,27 @@ BEGIN
     RETURN freshet.run_job();
 END $$;
 
-CREATE FUNCTION freshet.create_gate(gate text) RETURNS void LANGUAGE plpgsql
+-- Makes a gate for a role whose rights the caller has. It has a row and a unique index, so that a job
+-- which refreshes every materialized view can do so concurrently.
+CREATE FUNCTION freshet.create_gate(gate text, role oid) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('CREATE MATERIALIZED VIEW %1$s AS SELECT freshet.run_job() WITH NO DATA;'
-                   'CREATE INDEX ON %1$s USING brin (freshet.knock(run_job))', gate);
+    EXECUTE format('CREATE MATERIALIZED VIEW %1$s AS SELECT freshet.run_job();'
+                   'CREATE INDEX ON %1$s USING brin (freshet.knock(run_job));'
+                   'CREATE UNIQUE INDEX ON %1$s (run_job)', gate);
+    PERFORM freshet.seal_table(gate::regclass);
+    IF pg_get_userbyid(role) <> current_user THEN
+        EXECUTE format('ALTER MATERIALIZED VIEW %s OWNER TO %s', gate, role::regrole);
+    END IF;
+END $$;
+
+-- Fills a gate of the caller's that a restore has left empty, which shows that restore to be over.
+CREATE FUNCTION freshet.fill_gate(gate text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF (SELECT NOT relispopulated FROM pg_class WHERE oid = to_regclass(gate)) THEN
+        EXECUTE format('REFRESH MATERIALIZED VIEW %s', gate);
+    END IF;
 END $$;
 
 -- Summarizing the index is the quick way in: a refresh makes new files, and so must wait for the disk
@@ -51,7 +70,7 @@ END $$;
 CREATE FUNCTION freshet.enter(gate regclass) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    summary regclass := (SELECT indexrelid FROM pg_index WHERE indrelid = gate LIMIT 1);
+    summary regclass := (SELECT indexrelid FROM pg_index WHERE indrelid = gate AND NOT indisunique LIMIT 1);
 BEGIN
     IF current_setting('server_version_num')::integer >= 140003 THEN
         PERFORM brin_desummarize_range(summary, 0);
@@ -80,6 +99,8 @@ DECLARE
 BEGIN
     IF pg_get_userbyid(role) = current_user THEN
         RETURN freshet.perform(sql, returns_rows);
+    ELSIF to_regclass(gate) IS NULL THEN -- it went with an earlier catalog
+        PERFORM freshet.create_gate(gate, role);
     END IF;
     SELECT coalesce(max(depth), 0) + 1 INTO level FROM freshet.jobs WHERE xid = pg_current_xact_id();
     INSERT INTO freshet.own_jobs (depth, owner, sql, returns_rows)
@@ -92,6 +113,25 @@ BEGIN
             HINT = 'It was altered or given to another owner. Undo that change.';
     END IF;
     RETURN result;
+END $$;
+
+-- The server defers no constraint inside a gate, since it would later be checked with the caller's
+-- rights. So the caller makes those of some tables IMMEDIATE before it enters, and DEFERRED after.
+-- Inside, that would run the caller's waiting triggers with the owner's rights.
+CREATE FUNCTION freshet.time_constraints(relations oid[], mode text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    names text := (
+        SELECT string_agg(DISTINCT format('%s.%I', connamespace::regnamespace, conname), ', ')
+        FROM pg_trigger JOIN pg_constraint c ON c.oid = tgconstraint
+        WHERE tgrelid = ANY (relations) AND tginitdeferred AND tgname NOT LIKE 'freshet\_%'
+          AND has_schema_privilege(connamespace, 'USAGE')
+          AND NOT EXISTS (SELECT FROM pg_constraint
+                          WHERE (connamespace, conname) = (c.connamespace, c.conname) AND NOT condeferrable));
+BEGIN
+    IF names IS NOT NULL THEN
+        EXECUTE format('SET CONSTRAINTS %s %s', names, CASE mode WHEN 'DEFERRED' THEN mode ELSE 'IMMEDIATE' END);
+    END IF;
 END $$;
 
 -- A SECURITY DEFINER function cannot tell who called it, and inside a gate the session's role is not

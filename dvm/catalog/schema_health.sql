@@ -18,9 +18,7 @@ CREATE VIEW freshet.health AS
         SELECT t.stream_table, cause, how FROM stuck s JOIN tables t ON s.stream_table = ANY ((t.p).parents))
     SELECT stream_table, h.* FROM tables, LATERAL (
         SELECT 'error' AS severity, 'broken' AS kind, breakage AS problem,
-               coalesce((SELECT format('Run ALTER TABLE %s OWNER TO %s.', stream_table, (d).owner::regrole)
-                         FROM pg_class WHERE oid = stream_table AND relowner <> (d).owner),
-                        'Give it its query again with CREATE OR REPLACE STREAM TABLE, or drop it.') AS remedy
+               (freshet.damage(d)).remedy
         WHERE breakage IS NOT NULL
         UNION ALL
         SELECT 'error', 'failing', format('Its refresh fails with SQLSTATE %s.', (g).error_code),
@@ -53,7 +51,19 @@ CREATE VIEW freshet.health AS
         UNION ALL
         SELECT 'warning', 'backlog', 'Its changes were dropped, being more than max_backlog.',
                'Refresh or resume it, which will recompute it.'
-        WHERE (g).storage = 'shed'
+        WHERE (g).storage = 'shed' OR breakage IS NULL AND EXISTS (
+            SELECT FROM unnest((p).logs) log
+            WHERE log NOT LIKE '%#keys' AND freshet.function_in((d).home, log || '#columns') IS NULL)
+        UNION ALL
+        SELECT 'warning', 'detaching', format('Partition %s is half detached, so changes are recomputed.', inhrelid::regclass),
+               format('Let DETACH finish, or run ALTER TABLE %s DETACH PARTITION %s FINALIZE.',
+                      inhparent::regclass, inhrelid::regclass)
+        FROM (SELECT * FROM pg_inherits WHERE inhdetachpending OFFSET 0) i
+        WHERE inhparent = ANY (freshet.members((p).sources))
+        UNION ALL
+        SELECT 'warning', 'new owner', 'ALTER TABLE has given it a new owner, who is yet to get its query.',
+               format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
+        WHERE freshet.can_hand_over(d, (SELECT freshet.service()))
         UNION ALL
         SELECT 'warning', 'bypassed',
                format('At %s it was found to lack writes that bypassed the proxy.', date_trunc('second', (g).bypassed_at)),
@@ -70,6 +80,13 @@ CREATE VIEW freshet.health AS
     SELECT stream_table, 'warning', 'frozen', format('It reads stream table %s, which is %s.', cause, how),
            'Deal with that table.'
     FROM (SELECT DISTINCT ON (stream_table) * FROM stuck WHERE cause <> stream_table ORDER BY 1, 2) s
+    UNION ALL
+    SELECT NULL, 'warning', 'unlogged',
+           'A publication of all tables exists, so Freshet''s own tables are unlogged. A standby can read the stream'
+           ' tables but not the views in schema freshet. A crash or a failover loses the history of refreshes, and'
+           ' every stream table is then recomputed.',
+           'To avoid that, publish a list of tables or schemas instead.'
+    WHERE freshet.is_published()
     UNION ALL
     TABLE freshet.verification_problems
     UNION ALL
@@ -112,7 +129,7 @@ BEGIN
     LOOP
         DELETE FROM freshet.alerts WHERE (subject, kind) = (h.subject, h.kind);
         IF h.problem IS NOT NULL THEN
-            h.announced := h.announced IS NOT NULL OR h.kind NOT IN ('behind', 'stale', 'uncompiled');
+            h.announced := h.announced IS NOT NULL OR h.kind NOT IN ('behind', 'stale', 'uncompiled', 'new owner');
             waiting := waiting OR NOT h.announced;
             INSERT INTO freshet.alerts VALUES (h.subject, h.kind, h.announced);
         END IF;
@@ -128,6 +145,9 @@ END $$;
 CREATE FUNCTION freshet.keeper(history_days integer, history_rows integer, backlog bigint) RETURNS boolean
 LANGUAGE sql SECURITY DEFINER
 BEGIN ATOMIC
+    DELETE FROM freshet.stored_limits WHERE max_backlog <> backlog;
+    INSERT INTO freshet.stored_limits SELECT backlog WHERE NOT EXISTS (TABLE freshet.stored_limits) ON CONFLICT DO NOTHING;
+    SELECT freshet.drop_unused_schemas(home) FROM freshet.homes_with('counts') home WHERE freshet.home_owner(home) IS NULL;
     SELECT freshet.prune_history(history_days, history_rows), freshet.trim_feeds(backlog);
     SELECT freshet.raise_alerts();
 END;

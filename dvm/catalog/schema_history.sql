@@ -1,16 +1,51 @@
 -- What is remembered of past refreshes.
 
+-- Every role may read the catalog's tables, as pg_dump needs. So the number of rows that each refresh
+-- applied is kept beside its owner's home.
+CREATE FUNCTION freshet.make_counts(home name) RETURNS void LANGUAGE sql SECURITY DEFINER
+RETURN freshet.make_box(home, 'counts', 'stem name, started_at timestamptz, changes bigint', 'stem, started_at',
+                        'SELECT, INSERT (stem, started_at, changes)');
+
+-- Those that the caller may read.
+CREATE FUNCTION freshet.change_counts() RETURNS TABLE (home name, stem name, started_at timestamptz, changes bigint)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    FOR home IN SELECT h FROM freshet.homes_with('counts') h
+                WHERE has_table_privilege(freshet.relation_in(freshet.mail(h), 'counts'), 'SELECT')
+                  AND has_schema_privilege(freshet.mail(h), 'USAGE')
+    LOOP
+        RETURN QUERY EXECUTE format('SELECT $1, * FROM %I.counts', freshet.mail(home)) USING home;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION freshet.delete_counts() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    in_home name;
+BEGIN
+    FOR in_home IN SELECT home FROM (SELECT DISTINCT home FROM deleted) d WHERE freshet.keeps_box(home, 'counts') LOOP
+        EXECUTE format('DELETE FROM %I.counts c USING deleted d'
+                       ' WHERE (d.home, d.stem, d.started_at) = ($1, c.stem, c.started_at)', freshet.mail(in_home))
+        USING in_home;
+    END LOOP;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER delete_counts AFTER DELETE ON freshet.history REFERENCING OLD TABLE deleted
+EXECUTE FUNCTION freshet.delete_counts();
+
 CREATE FUNCTION freshet.record_refresh(d freshet.definitions, number bigint, started timestamptz,
                                        action text, changes bigint, scheduled boolean, code text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    INSERT INTO freshet.own_history (owner, home, stem, number, started_at, duration, action, changes,
-                                     scheduled, error_code)
-    VALUES (d.owner, d.home, d.stem, number, started, clock_timestamp() - started, action, changes,
-            scheduled, code)
+    INSERT INTO freshet.own_history (owner, home, stem, number, started_at, duration, action, scheduled, error_code)
+    VALUES (d.owner, d.home, d.stem, number, started, clock_timestamp() - started, action, scheduled, code)
     ON CONFLICT DO NOTHING;
     IF number % 10000 = 0 THEN
         PERFORM freshet.cap_history();
+    END IF;
+    IF changes IS NOT NULL AND freshet.keeps_box(d.home, 'counts') THEN
+        -- The table is named through the path, so that the INSERT is planned only once.
+        PERFORM set_config('search_path', format('pg_catalog, %I, pg_temp', freshet.mail(d.home)), true);
+        INSERT INTO counts VALUES (d.stem, started, changes);
     END IF;
 END $$;
 

@@ -27,13 +27,14 @@ BEGIN
     END LOOP;
 END $$;
 
--- The same for all of the caller's in a schema.
+-- The same for all of the caller's in a schema, whose new tables are also kept out of publications.
 CREATE FUNCTION freshet.seal(schema name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM freshet.seal_table(oid) FROM pg_class
     WHERE relnamespace = quote_ident(schema)::regnamespace AND relacl IS NOT NULL
       AND pg_get_userbyid(relowner) = current_user;
+    PERFORM freshet.unpublish_new(schema);
 END $$;
 
 -- Makes a schema that only its owner may use, whatever default privileges say.
@@ -52,44 +53,10 @@ EXCEPTION WHEN unique_violation OR duplicate_schema THEN
     RETURN;
 END $$;
 
--- Beside a home is a schema for what passes between its owner and other roles. The catalog's owner
--- keeps that, so that using a table there runs nobody else's code, and nobody else can lock one.
-CREATE FUNCTION freshet.mail(home name) RETURNS name LANGUAGE sql IMMUTABLE RETURN home || '#mail';
-
--- Whether the caller keeps such a table.
-CREATE FUNCTION freshet.keeps_box(home name, box name) RETURNS boolean LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-    RETURN EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                   WHERE (nspname, relname) = (freshet.mail(home), box) AND relowner = nspowner
-                     AND pg_get_userbyid(relowner) = current_user AND pg_relation_filenode(c.oid) IS NOT NULL);
-END $$;
-
--- Makes one if it is missing, which the home's owner may read.
-CREATE FUNCTION freshet.make_box(home name, box name, columns text, indexed text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    mail name := freshet.mail(home);
-    reader regrole := (SELECT relowner FROM pg_class WHERE oid = freshet.relation_in(home, 'gate'));
-BEGIN
-    PERFORM pg_advisory_xact_lock(hashtextextended(mail, 0)) WHERE NOT freshet.keeps_box(home, box);
-    IF to_regnamespace(quote_ident(mail)) IS NULL AND home LIKE 'freshet\_%' THEN
-        PERFORM freshet.make_schema(mail, quote_ident(current_user)::regrole);
-    END IF;
-    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = mail AND pg_get_userbyid(nspowner) = current_user) THEN
-        RAISE insufficient_privilege USING
-            MESSAGE = format('schema "%s" does not belong to role %I', mail, current_user), HINT = 'Drop it.';
-    END IF;
-    IF freshet.relation_in(mail, box) IS NULL THEN
-        EXECUTE format('CREATE TABLE %1$I.%2$I (%3$s) WITH (vacuum_truncate = off);'
-                       'ALTER TABLE %1$I.%2$I REPLICA IDENTITY FULL; CREATE INDEX ON %1$I.%2$I (%4$s)',
-                       mail, box, columns, indexed);
-        PERFORM freshet.seal_table(freshet.relation_in(mail, box));
-    END IF;
-    IF NOT has_table_privilege(reader, freshet.relation_in(mail, box), 'SELECT') THEN
-        EXECUTE format('GRANT USAGE ON SCHEMA %1$I TO %3$s; GRANT SELECT ON %1$I.%2$I TO %3$s', mail, box, reader);
-    END IF;
-END $$;
+-- Whose home a schema is, or NULL.
+CREATE FUNCTION freshet.home_owner(home name) RETURNS oid LANGUAGE sql STABLE
+RETURN (SELECT relowner FROM pg_class
+        WHERE oid = freshet.relation_in(home, 'creating') AND relkind = 'v' AND home LIKE 'freshet\_%');
 
 -- An owner need not have the right to create schemas, so the catalog's owner makes this one. It is
 -- the role's own where that can be, or only a superuser could restore the role's objects into it.
@@ -103,7 +70,7 @@ DECLARE
     keeper oid;
 BEGIN
     -- After a restore with --no-owner, or a renaming of roles, the name may be another's.
-    IF EXISTS (SELECT FROM pg_class WHERE oid = freshet.relation_in(home, 'gate') AND relowner <> role) THEN
+    IF freshet.home_owner(home) <> role THEN
         home := left(home, 44) || '_' || left(md5(role_name || '/'), 8);
     END IF;
     keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
@@ -124,44 +91,67 @@ BEGIN
     RETURN home;
 END $$;
 
--- The caller's home, made on first use.
+-- Keeps a home from being removed until the transaction ends. Returns false if it is not there.
+CREATE FUNCTION freshet.lock_home(home name) RETURNS boolean LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('LOCK %I.creating IN ACCESS SHARE MODE', home);
+    RETURN true;
+EXCEPTION WHEN undefined_table OR invalid_schema_name THEN
+    RETURN false;
+END $$;
+
+-- The caller's home, made on first use, and locked.
 CREATE FUNCTION freshet.home() RETURNS name LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    home name := freshet.make_home(quote_ident(current_user)::regrole);
+    me oid := quote_ident(current_user)::regrole;
+    home name;
 BEGIN
-    IF to_regclass(format('%I.gate', home)) IS NULL THEN
-        PERFORM freshet.create_gate(format('%I.gate', home));
-        EXECUTE format(
-            'CREATE VIEW %1$I.creating AS SELECT;'
-            'CREATE TABLE %1$I.errors (stem name, number bigint, message text NOT NULL,'
-            '    PRIMARY KEY (stem, number))', home);
-        PERFORM freshet.seal(home);
-    END IF;
-    RETURN home;
-EXCEPTION WHEN unique_violation OR duplicate_table THEN
+    -- Another session may be making it, or removing it.
+    FOR attempt IN 1 .. 3 LOOP
+        BEGIN
+            home := freshet.make_home(me);
+            EXIT WHEN freshet.lock_home(home);
+            EXECUTE format(
+                'CREATE VIEW %1$I.creating AS SELECT;'
+                'CREATE TABLE %1$I.errors (stem name, number bigint, message text NOT NULL,'
+                '    PRIMARY KEY (stem, number))', home);
+            PERFORM freshet.create_gate(format('%I.gate', home), me), freshet.seal(home), freshet.make_counts(home);
+            EXIT;
+        EXCEPTION WHEN unique_violation OR duplicate_table OR invalid_schema_name THEN
+            CONTINUE;
+        END;
+    END LOOP;
     RETURN home;
 END $$;
 
 -- The home of a role that the caller may become.
-CREATE FUNCTION freshet.home_of(role name, OUT owner oid, OUT home name, OUT is_caller boolean)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION freshet.home_of(role name) RETURNS name LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     before text := current_setting('role');
+    home name;
 BEGIN
-    owner := quote_ident(role)::regrole;
-    is_caller := role = current_user;
     PERFORM set_config('role', role, true);
     home := freshet.home();
     PERFORM set_config('role', before, true);
+    RETURN home;
 END $$;
+
+-- Locks a role's home, or makes it again if it went with the role's last table.
+CREATE FUNCTION freshet.keep_home(role oid, home name) RETURNS name LANGUAGE sql
+RETURN CASE WHEN freshet.lock_home(home) THEN home ELSE freshet.home_of(pg_get_userbyid(role)) END;
 
 -- What CREATE STREAM TABLE must know before it starts.
 CREATE FUNCTION freshet.place(INOUT schema name, name name, OUT is_temporary boolean, OUT is_taken boolean,
-                              OUT owner oid)
+                              OUT owner oid, OUT lacks_query boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     is_temporary := schema ~ '^pg_temp(_\d+)?$';
     is_taken := to_regclass(quote_ident(schema) || '.' || quote_ident(name)) IS NOT NULL;
     owner := quote_ident(current_user)::regrole;
+    lacks_query := EXISTS (SELECT FROM freshet.definitions d
+                           WHERE stream_table = to_regclass(quote_ident(schema) || '.' || quote_ident(name))
+                             AND pg_has_role(d.owner, 'USAGE') AND freshet.relation_in(home, stem || '$query') IS NULL);
 END $$;

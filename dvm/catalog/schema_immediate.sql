@@ -17,24 +17,38 @@ SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('LOCK %I.%I IN EXCLUSIVE MODE', home, stem || '$lock');
     RETURN true;
-EXCEPTION WHEN undefined_table THEN
+EXCEPTION WHEN undefined_table OR invalid_schema_name THEN
     RETURN false;
 END $$;
 
--- A table whose program no longer fits is left behind for the scheduler, and the write goes through.
-CREATE FUNCTION freshet.refresh_for_writer(in_home name, of_stem name) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan AS $$
+-- Refreshes a table inside a write. One whose program no longer fits is left behind for the scheduler.
+CREATE FUNCTION freshet.call_for_writer(in_home name, of_stem name, relation oid, wishes text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    relation oid := (SELECT stream_table FROM freshet.own_programs
-                     WHERE (owner, home, stem) = (quote_ident(current_user)::regrole, in_home, of_stem));
     wants_trim boolean;
 BEGIN
-    EXECUTE format('SELECT wants_trim FROM %I.%I($1, ''{compile,writer}'')', in_home, of_stem || '$refresh')
-    INTO wants_trim USING freshet.definition(relation);
+    EXECUTE format('SELECT wants_trim FROM %I.%I($1, $2)', in_home, of_stem || '$refresh')
+    INTO wants_trim USING freshet.definition(relation), '{compile,writer}' || wishes;
     IF wants_trim THEN
         PERFORM freshet.trim(in_home, ARRAY[of_stem]);
     END IF;
+END $$;
+
+-- Whether one try at that would succeed. It is undone either way.
+CREATE FUNCTION freshet.would_refresh(home name, stem name, relation oid) RETURNS boolean LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM freshet.call_for_writer(home, stem, relation, '{only_once}');
+    RAISE SQLSTATE 'FR004';
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLSTATE = 'FR004';
+END $$;
+
+-- The same, but only the query's own errors fail the write.
+CREATE FUNCTION freshet.try_for_writer(home name, stem name, relation oid) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM freshet.call_for_writer(home, stem, relation, '{}');
 EXCEPTION
 WHEN syntax_error_or_access_rule_violation OR object_not_in_prerequisite_state THEN
     RETURN;
@@ -51,43 +65,87 @@ WHEN OTHERS THEN
         DETAIL = format('The cause is shown to role %I.', current_user);
 END $$;
 
--- Called by a source's triggers, as the owner of the home.
-CREATE FUNCTION freshet.around_write(home name, log name, timing text, level text) RETURNS void
+-- Catching errors takes subtransactions. The server caches 64 of a transaction's, and past that every
+-- session's reads slow down. One that is undone does not count, so after a few refreshes each is first
+-- tried and undone, and then made with none. A writer that changes the count changes only the cost.
+CREATE FUNCTION freshet.refresh_for_writer(in_home name, of_stem name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    relation oid := (SELECT stream_table FROM freshet.own_programs
+                     WHERE (owner, home, stem) = (quote_ident(current_user)::regrole, in_home, of_stem));
+    tally text := coalesce(current_setting('freshet.refreshes', true), '');
+BEGIN
+    IF length(tally) < 8 THEN
+        tally := set_config('freshet.refreshes', tally || 'x', true);
+    ELSIF freshet.would_refresh(in_home, of_stem, relation) THEN
+        PERFORM freshet.call_for_writer(in_home, of_stem, relation, '{only_once}');
+        RETURN;
+    END IF;
+    PERFORM freshet.try_for_writer(in_home, of_stem, relation);
+END $$;
+
+-- Adds to the depth of a home's open statements, and to their logs or with NULL clears those.
+-- It reads no index, so that serializable writers of different tables do not conflict here.
+CREATE FUNCTION freshet.count_write(in_home name, change integer, more name[]) RETURNS freshet.own_open_writes
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    depth_setting text := freshet.depth_setting(home);
-    owed_setting text := depth_setting || '_owed';
-    depth integer := coalesce(nullif(current_setting(depth_setting, true), ''), '0');
-    owed name[] := coalesce(nullif(current_setting(owed_setting, true), ''), '{}');
+    counted freshet.own_open_writes;
+BEGIN
+    INSERT INTO freshet.own_open_writes AS w (owner, home, depth, logs)
+    VALUES (quote_ident(current_user)::regrole, in_home, greatest(change, 0), coalesce(more, '{}'))
+    ON CONFLICT (xid, owner, home) DO UPDATE
+    SET depth = greatest(w.depth + change, 0),
+        logs = CASE WHEN more IS NULL THEN '{}' WHEN w.logs @> more THEN w.logs ELSE w.logs || more END
+    RETURNING * INTO counted;
+    RETURN counted;
+END $$;
+
+CREATE FUNCTION freshet.close_write(place tid) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    DELETE FROM freshet.open_writes WHERE ctid = place AND depth = 0 AND logs = '{}';
+END $$;
+
+-- The setting that says that a replica's rows in a log have queued their event.
+CREATE FUNCTION freshet.queued_setting(home name, log name) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN 'freshet.queued_' || left(md5(home || '.' || log), 12);
+
+-- Called by a source's triggers, as the owner of the home. The writer may not be shown debugging
+-- messages, which can quote rows.
+CREATE FUNCTION freshet.around_write(home name, log name, timing text, level text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = notice AS $$
+DECLARE
+    writes freshet.own_open_writes;
     stem name;
+    stems name[];
     ignored text;
 BEGIN
     IF timing = 'BEFORE' THEN
         FOREACH stem IN ARRAY freshet.immediate_readers(home, ARRAY[log]) LOOP
             ignored := freshet.take_turn(home, stem);
         END LOOP;
-        ignored := set_config(depth_setting, (depth + 1)::text, true);
+        writes := freshet.count_write(home, 1, '{}');
         RETURN;
+    ELSIF level = 'ROW' THEN
+        ignored := set_config(freshet.queued_setting(home, log), '', true);
     END IF;
 
-    owed := array_remove(owed, log) || log;
-    depth := greatest(depth - (level = 'STATEMENT')::integer, 0);
-    -- A refresh writes to its table, which may be a source too. That is then owed, and not nested.
-    WHILE depth = 0 AND owed <> '{}' LOOP
-        ignored := set_config(depth_setting, '1', true) || set_config(owed_setting, '', true);
-        FOREACH stem IN ARRAY freshet.immediate_readers(home, owed) LOOP
+    writes := freshet.count_write(home, -(level = 'STATEMENT')::integer, ARRAY[log]);
+    -- A refresh writes to its table, which may be a source too. That waits for the next round.
+    WHILE writes.depth = 0 AND writes.logs <> '{}' LOOP
+        stems := freshet.immediate_readers(home, writes.logs);
+        writes := freshet.count_write(home, 1, NULL);
+        FOREACH stem IN ARRAY stems LOOP
             IF freshet.take_turn(home, stem) THEN
                 PERFORM freshet.refresh_for_writer(home, stem);
             END IF;
         END LOOP;
-        owed := coalesce(nullif(current_setting(owed_setting), ''), '{}');
+        writes := freshet.count_write(home, -1, '{}');
     END LOOP;
-    ignored := set_config(depth_setting, depth::text, true) || set_config(owed_setting, owed::text, true);
+    IF writes.depth = 0 THEN
+        PERFORM freshet.close_write(writes.place);
+    END IF;
 END $$;
-
--- The setting that counts the statements in progress on a home's sources.
-CREATE FUNCTION freshet.depth_setting(home name) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN 'freshet.depth_' || left(md5(home), 12);
 
 -- Waits for the transactions that are now writing to a table's sources, and so may not know of it.
 CREATE FUNCTION freshet.outwait_writers(d freshet.definitions) RETURNS void LANGUAGE plpgsql

@@ -6,11 +6,11 @@
 CREATE FUNCTION freshet.make_inbox(in_home name) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM freshet.make_box(in_home, 'inbox', 'xid xid8 DEFAULT pg_current_xact_id(),'
-                             ' lsn pg_lsn DEFAULT pg_current_wal_insert_lsn(), log name, key text', 'log, xid');
+    PERFORM freshet.make_box(in_home, 'inbox', 'xid xid8 DEFAULT pg_current_xact_id(), step bigint, log name, key text',
+                             'log, xid', 'SELECT, UPDATE (step)');
     UPDATE freshet.logs SET inbox = freshet.relation_in(freshet.mail(home), 'inbox')
     WHERE home = in_home AND keyed AND inbox IS DISTINCT FROM freshet.relation_in(freshet.mail(home), 'inbox')
-      AND owner = (SELECT relowner FROM pg_class WHERE oid = freshet.relation_in(in_home, 'gate'));
+      AND owner = freshet.home_owner(in_home);
 END $$;
 
 -- Always returns NULL. Anyone may call it, since a key that was not touched yields no change.

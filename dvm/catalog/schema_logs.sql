@@ -63,14 +63,14 @@ BEGIN
 END $$;
 
 -- Whether any of a program's logs has rows past a frontier.
-CREATE FUNCTION freshet.pending(p freshet.programs, since pg_snapshot, own xid8, own_lsn pg_lsn)
+CREATE FUNCTION freshet.pending(p freshet.programs, since pg_snapshot, own xid8, own_step bigint)
 RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     found_rows boolean := false;
 BEGIN
     IF p.logs <> '{}' THEN
         EXECUTE format('SELECT %I.%I($1, $2, $3)', p.home, p.stem || '$pending')
-        INTO found_rows USING since, own, own_lsn;
+        INTO found_rows USING since, own, own_step;
     END IF;
     RETURN found_rows;
 END $$;
@@ -122,7 +122,7 @@ BEGIN
         WHERE %s AND l.xid IS DISTINCT FROM $4 AND l.xid <= $3
           AND (l.xid < $2 OR NOT EXISTS (
               SELECT FROM unnest($1) r
-              WHERE CASE WHEN l.xid = r.own_xid THEN l.lsn > r.own_lsn
+              WHERE CASE WHEN l.xid = r.own_xid THEN l.step IS NULL OR l.step > r.own_step
                          ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END))
         $trim$, log, test) USING readers, earliest, latest, pg_current_xact_id_if_assigned();
 END $$;
@@ -183,4 +183,51 @@ BEGIN
             EXECUTE pg_get_functiondef(anchor);
         END LOOP;
     END LOOP;
+END $$;
+
+-- Afterwards the triggers log nothing, and nothing depends on the source.
+CREATE FUNCTION freshet.retire_log(home name, log name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+BEGIN
+    EXECUTE format('DROP FUNCTION IF EXISTS %1$I.%2$I; CREATE OR REPLACE FUNCTION %1$I.%3$I() RETURNS regclass'
+                   ' LANGUAGE sql IMMUTABLE RETURN NULL::regclass', home, log || '#columns', log || '#same');
+END $$;
+
+-- Called now and then by a source's writers, as the log's owner, so that the log is bounded when no
+-- scheduler trims it. At twice max_backlog it is retired, and its readers must be compiled again.
+-- An immediate table cannot wait for that, so its log is emptied, which makes the readers recompute.
+CREATE FUNCTION freshet.cap_log(log regclass) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    most bigint := 2 * freshet.max_backlog();
+    place text[] := (pg_identify_object_as_address('pg_class'::regclass, log, 0)).object_names;
+    home name := place[1];
+    name name := left(place[2], -length('#log'));
+    chunks regclass := format('%I.%I', home, name || '#chunks');
+    source oid;
+    deleted boolean;
+BEGIN
+    -- A row takes at least two bytes, and PostgreSQL 14 is slow to give its statistics.
+    IF pg_table_size(log) + pg_table_size(chunks) < 2 * most THEN
+        RETURN;
+    ELSIF (SELECT sum(rows * (pg_stat_get_live_tuples(part) + pg_stat_get_xact_tuples_inserted(part)))
+           FROM (VALUES (log, 1), (chunks, freshet.chunk_rows())) p (part, rows)) <= most THEN
+        RETURN;
+    END IF;
+    SELECT refobjid INTO source FROM pg_depend
+    WHERE (classid, objid, refclassid)
+          = ('pg_proc'::regclass, freshet.function_in(home, name || '#columns'), 'pg_class'::regclass);
+    IF pg_try_advisory_xact_lock(hashtextextended(home || '/' || source, 0)) IS NOT TRUE THEN
+        RETURN;
+    ELSIF freshet.function_in(home, name || '#turn') IS NULL THEN
+        PERFORM freshet.retire_log(home, name);
+        RETURN;
+    END IF;
+    EXECUTE format('WITH singles AS (DELETE FROM %s WHERE xid <> $1 RETURNING 1),'
+                   ' chunks AS (DELETE FROM %s WHERE xid <> $1 RETURNING 1)'
+                   ' SELECT EXISTS (TABLE singles UNION ALL TABLE chunks)', log, chunks)
+    INTO deleted USING pg_current_xact_id();
+    IF deleted THEN
+        EXECUTE format('INSERT INTO %s (w) VALUES (0)', log);
+    END IF;
 END $$;

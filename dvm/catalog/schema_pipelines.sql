@@ -55,7 +55,7 @@ CREATE FUNCTION freshet.is_torn(relations oid[]) RETURNS boolean LANGUAGE plpgsq
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT bool_or((s.p).parents <> '{}' AND cardinality((s.p).sources) > 1)
-                   AND bool_or(freshet.pending(s.p, (s.g).snapshot, (s.g).own_xid, (s.g).own_lsn)
+                   AND bool_or(freshet.pending(s.p, (s.g).snapshot, (s.g).own_xid, (s.g).own_step)
                                OR (s.p).shadowed <> '{}'
                                   AND (s.g).snapshot::text <> pg_current_snapshot()::text)
             FROM unnest(relations) r, freshet.definition(r) d, freshet.state(d) s WHERE (s.p).owner IS NOT NULL);

@@ -32,11 +32,10 @@ END $$;
 CREATE FUNCTION freshet.rewrite(d freshet.definitions, path text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    sql text := format('DELETE FROM ONLY %1$s; INSERT INTO %1$s SELECT * FROM %2$s',
-                       d.stream_table, freshet.object_name(d, 'query'));
+    query regclass := freshet.object_name(d, 'query');
 BEGIN
     PERFORM set_config('search_path', path, true);
-    EXECUTE sql;
+    PERFORM freshet.copy_rows(d.stream_table, query);
 END $$;
 
 -- Called by home."stem$refresh", with the table's settings in force and its sources locked.
@@ -49,7 +48,12 @@ END $$;
 --   scheduled   the scheduler asks
 --   tended      a scheduler runs, and trims the logs of the owners that it serves
 --   writer      a statement that wrote to an immediate table's source asks
+--   only_once   make one try at applying the changes, outside any subtransaction
 --   periodic    the proxy knows of no write that the key logs lack
+--
+-- The frontier is a snapshot, which says nothing of the refreshing transaction's own log rows. So those
+-- that are there are stamped with the `step` that the transaction has reached. Later ones get a higher
+-- step, or none.
 CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[], OUT action text,
                                  OUT sizes integer[], OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
@@ -57,7 +61,7 @@ DECLARE
     started timestamptz := clock_timestamp();
     restarted timestamptz;
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
-    writing text := current_setting('freshet.writing', true);
+    was_writing text := current_setting('freshet.writing', true);
     mid_write boolean := 'mid_write' = ANY (wishes);
     p freshet.programs;
     g freshet.progress;
@@ -70,7 +74,8 @@ DECLARE
     seen pg_snapshot;
     lost boolean;
     consumed bigint;
-    lsn pg_lsn;
+    has_written boolean := pg_current_xact_id_if_assigned() IS NOT NULL;
+    step bigint;
 BEGIN
     -- Fails at once in a transaction that is older than the last refresh.
     SELECT * INTO g FROM freshet.own_progress
@@ -83,7 +88,6 @@ BEGIN
         PERFORM freshet.revive_canary();
         print := freshet.fingerprint(d, p);
     END IF;
-    lsn := pg_current_wal_insert_lsn();
     IF 'compile' = ANY (wishes) AND p.shape IS DISTINCT FROM print.shape THEN
         action := 'stale';
         RETURN;
@@ -93,29 +97,34 @@ BEGIN
         RETURN;
     END IF;
 
-    PERFORM set_config('freshet.writing', d.stream_table::oid::text, true);
+    -- The setting tells the hidden tables' triggers that these rows are no copies: see schema_copies.sql.
+    PERFORM set_config('freshet.writing', 'on', true), CASE WHEN g.owner IS NULL THEN freshet.start_progress(d) END;
+    step := freshet.begin_writing(d);
     IF p.shape IS DISTINCT FROM print.shape THEN
         PERFORM freshet.rewrite(d, path);
         action := 'full';
     ELSE
+        IF has_written AND p.logs <> '{}' THEN
+            EXECUTE format('SELECT %I.%I($1)', d.home, d.stem || '$stamp') USING step;
+        END IF;
         IF 'full' <> ALL (wishes) AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
            AND NOT mid_write THEN
-            IF p.effective_mode <> 'full' AND NOT lost THEN
+            IF p.effective_mode <> 'full' AND NOT lost AND NOT print.detaching THEN
                 IF p.shadowed <> '{}' THEN
                     doubted := freshet.doubted(p, g.stamps, print.stamps, 'keys_only' = ANY (wishes));
                 END IF;
                 SELECT * INTO action, sizes, consumed, unlogged, seen
-                FROM freshet.try_changes(d, p, g, print.members, doubted);
-            ELSIF NOT p.uses_clock AND d.refresh_mode = 'auto' AND p.shadowed = '{}' THEN
+                FROM freshet.try_changes(d, p, g, step, print.members, doubted, 'only_once' = ANY (wishes));
+            ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR print.detaching) AND p.shadowed = '{}' THEN
                 seen := pg_current_snapshot();
-                action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn)
+                action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_step)
                                THEN 'none' END;
             END IF;
         END IF;
         IF action IS NULL THEN
             restarted := clock_timestamp();
             SELECT * INTO seen, lost
-            FROM freshet.recompute(d, p, 'full' <> ALL (wishes) AND freshet.is_flooded(d, p, g, print.members));
+            FROM freshet.recompute(d, p, step, 'full' <> ALL (wishes) AND freshet.is_flooded(d, p, g, print.members));
             action := 'full';
             sizes := NULL;
             consumed := NULL;
@@ -131,7 +140,6 @@ BEGIN
             seen := NULL;
         END IF;
     END IF;
-    PERFORM set_config('freshet.writing', coalesce(writing, ''), true);
     IF one_snapshot THEN
         PERFORM freshet.require_settled(print.members);
     END IF;
@@ -144,17 +152,12 @@ BEGIN
                                        'scheduled' = ANY (wishes), NULL);
     END IF;
 
-    -- The scheduler trims logs, where there is one. Callers do it only now and then.
-    consumed := coalesce(g.untrimmed + consumed, 0);
-    wants_trim := action = 'full' OR consumed >= 5000;
+    -- The scheduler trims logs, where there is one. Callers do it about once in 5,000 rows.
+    wants_trim := action = 'full' OR coalesce(g.number % (5000 / nullif(consumed, 0) + 1) = 0, false);
     compared := action = 'full' OR 'keys_only' <> ALL (wishes) OR d.capture <> 'proxy';
-    IF g.owner IS NULL THEN
-        PERFORM freshet.start_progress(d);
-    END IF;
     UPDATE freshet.own_progress
-    SET snapshot = seen, own_xid = pg_current_xact_id(), own_lsn = lsn, storage = print.storage,
-        state_lost = lost, untrimmed = CASE WHEN wants_trim THEN 0 ELSE consumed END,
-        stamps = print.stamps, refreshed_at = now(),
+    SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, storage = print.storage,
+        state_lost = lost, writing = false, stamps = print.stamps, refreshed_at = now(),
         data_as_of = CASE WHEN p.uses_clock THEN now()
                           WHEN NOT compared THEN data_as_of
                           WHEN p.parents = '{}' THEN now()
@@ -166,6 +169,7 @@ BEGIN
         last_duration = CASE WHEN idle THEN last_duration ELSE clock_timestamp() - started END,
         error_code = NULL
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    PERFORM set_config('freshet.writing', coalesce(was_writing, ''), true);
     IF wants_trim AND 'tended' = ANY (wishes) THEN
         wants_trim := NOT pg_has_role(freshet.service(), d.owner, 'USAGE');
     END IF;
@@ -175,5 +179,5 @@ END $$;
 CREATE FUNCTION freshet.start_progress(d freshet.definitions) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO freshet.own_progress (owner, home, stem) VALUES (d.owner, d.home, d.stem)
-    ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL;
+    ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL, writing = false;
 END;

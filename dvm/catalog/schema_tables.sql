@@ -8,11 +8,17 @@ DO $$BEGIN
 END$$;
 
 -- Its name is the version of the catalog's format.
-CREATE FUNCTION freshet.format_1() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 1;
+CREATE FUNCTION freshet.format_2() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 2;
 
--- A restore makes these two late, so they show how far it has come. See catalog_restoring.sql.
-CREATE TABLE freshet.landmark (id integer PRIMARY KEY CONSTRAINT after_triggers REFERENCES freshet.landmark);
-CREATE MATERIALIZED VIEW freshet.restored AS SELECT true AS entirely;
+-- A restore makes this constraint late, so it shows how far that has come. See catalog_restoring.sql.
+CREATE UNLOGGED TABLE freshet.landmark (
+    id integer PRIMARY KEY CONSTRAINT after_triggers REFERENCES freshet.landmark
+);
+
+-- The scheduler's settings that also hold while no scheduler runs. It has at most one row.
+CREATE TABLE freshet.stored_limits (max_backlog bigint PRIMARY KEY);
+CREATE FUNCTION freshet.max_backlog() RETURNS bigint LANGUAGE sql STABLE
+RETURN coalesce((SELECT max(max_backlog) FROM freshet.stored_limits), 5000000);
 
 -- Transaction ids and OIDs mean nothing after a restore. Rows count only if this is unchanged.
 CREATE FUNCTION freshet.witness() RETURNS text LANGUAGE plpgsql STABLE
@@ -30,18 +36,18 @@ CREATE TABLE freshet.progress (
     number bigint NOT NULL DEFAULT 0,          -- counts its refreshes
     snapshot pg_snapshot,
     own_xid xid8,
-    own_lsn pg_lsn,
+    own_step bigint,                           -- which of that transaction's log rows it has consumed
+    writing boolean NOT NULL DEFAULT false,    -- lets writes pass the guard; never committed as true
     storage text,
     stamps text[],                             -- of the shadowed sources; see freshet.fingerprint()
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
-    untrimmed bigint NOT NULL DEFAULT 0,       -- log rows consumed since a caller was told to trim
     refreshed_at timestamptz,
     data_as_of timestamptz,
     compared_at timestamptz,                   -- when every shadowed source last was
     bypassed_at timestamptz,                   -- and when that last found what the proxy knew nothing of
     full_seconds float8,                       -- the last recomputation, and the sources' size then
     full_rows float8,
-    delta_seconds float8,                      -- a recent large change, and its rows in the logs
+    delta_seconds float8,                      -- what a recent large change would take, at that size
     delta_rows float8,
     untried_share float8,                      -- see freshet.budget()
     last_action text,
@@ -65,6 +71,7 @@ CREATE TABLE freshet.logs (
 );
 CREATE INDEX ON freshet.logs (source) WHERE keyed;
 
+-- How many rows each refresh applied is not for everyone: see freshet.change_counts().
 CREATE TABLE freshet.history (
     owner oid,
     home name,
@@ -73,7 +80,6 @@ CREATE TABLE freshet.history (
     started_at timestamptz NOT NULL,
     duration interval NOT NULL,
     action text NOT NULL,
-    changes bigint,
     scheduled boolean NOT NULL,
     error_code text,
     PRIMARY KEY (owner, home, stem, number)
@@ -105,15 +111,28 @@ CREATE UNLOGGED TABLE freshet.jobs (
     PRIMARY KEY (xid, depth)
 );
 
+-- The statements that a transaction is in the middle of, on the sources of a home's immediate tables,
+-- and the logs that they have written. A row never outlives the outermost one.
+CREATE UNLOGGED TABLE freshet.open_writes (
+    xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    owner oid NOT NULL,
+    home name NOT NULL,
+    depth integer NOT NULL,
+    logs name[] NOT NULL,
+    PRIMARY KEY (xid, owner, home)
+);
+
 -- A crash empties unlogged tables and leaves no other trace. It empties this one too.
 CREATE UNLOGGED TABLE freshet.canary (token uuid PRIMARY KEY);
 
 CREATE VIEW freshet.own_progress AS
-    SELECT * FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+    SELECT *, cmin AS command FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_logs AS
     SELECT * FROM freshet.logs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_history AS
     SELECT * FROM freshet.history WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_open_writes AS
+    SELECT *, ctid AS place FROM freshet.open_writes WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_jobs AS
     SELECT * FROM freshet.jobs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 
@@ -149,9 +168,13 @@ CREATE FUNCTION freshet.function_in(home name, name text) RETURNS oid LANGUAGE s
 RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
         WHERE p.proname = function_in.name::name AND n.nspname = home);
 
--- Deletes the rows of objects that are gone. No right is needed for that, and none to delete is
--- granted, since it would let a role lock the table. It leaves the rows that someone else is deleting,
--- except the program that is named: that one's place is needed, and the other may roll back.
+CREATE FUNCTION freshet.owns_function(role oid, home name, name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM pg_proc WHERE (oid, proowner) = (freshet.function_in(home, name), role));
+
+-- Deletes the rows of objects that are gone, or that REASSIGN OWNED has given away. No right is needed
+-- for that, and none to delete is granted, since it would let a role lock the table. It leaves the rows
+-- that someone else is deleting, except the program that is named: that one's place is needed, and the
+-- other may roll back.
 CREATE FUNCTION freshet.forget(in_home name DEFAULT NULL, of_stem name DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
@@ -160,23 +183,21 @@ DECLARE
 BEGIN
     DELETE FROM freshet.programs
     WHERE (home, stem) = (in_home, of_stem) AND freshet.function_in(home, stem || '$recompute') IS NULL;
-    IF NOT (SELECT relispopulated FROM pg_class WHERE oid = 'freshet.restored'::regclass) THEN
-        REFRESH MATERIALIZED VIEW freshet.restored;
-    END IF;
     DELETE FROM freshet.programs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.programs
-        WHERE witness <> here OR freshet.function_in(home, stem || '$recompute') IS NULL
+        WHERE witness <> here OR NOT freshet.owns_function(owner, home, stem || '$recompute')
         FOR UPDATE SKIP LOCKED));
     WITH gone AS (
         DELETE FROM freshet.progress WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM freshet.progress
-            WHERE witness <> here OR freshet.function_in(home, stem || '$guard') IS NULL
+            WHERE witness <> here OR NOT freshet.owns_function(owner, home, stem || '$guard')
             FOR UPDATE SKIP LOCKED))
         RETURNING owner, home, stem)
     DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
         SELECT h.ctid FROM freshet.history h JOIN gone USING (owner, home, stem) FOR UPDATE OF h SKIP LOCKED));
     DELETE FROM freshet.logs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.logs
-        WHERE witness <> here OR freshet.relation_in(home, name || '#log') IS NULL
+        WHERE witness <> here OR NOT EXISTS (
+            SELECT FROM pg_class WHERE (oid, relowner) = (freshet.relation_in(home, name || '#log'), owner))
         FOR UPDATE SKIP LOCKED));
 END $$;

@@ -48,7 +48,7 @@ BEGIN
            OR freshet.is_due(d.stream_table, false, true) THEN
             RETURN NULL;
         END IF;
-    ELSIF freshet.pending(p, g.snapshot, g.own_xid, g.own_lsn) THEN
+    ELSIF freshet.pending(p, g.snapshot, g.own_xid, g.own_step) THEN
         RETURN NULL;
     END IF;
     RETURN basis;

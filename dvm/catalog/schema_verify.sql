@@ -21,7 +21,7 @@ DECLARE
     overtaken boolean;
 BEGIN
     PERFORM freshet.adopt_settings(d);
-    EXECUTE comparison INTO missing_rows, extra_rows, overtaken USING p, g.snapshot, g.own_xid, g.own_lsn;
+    EXECUTE comparison INTO missing_rows, extra_rows, overtaken USING p, g.snapshot, g.own_xid, g.own_step;
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     extra_rows := -extra_rows;
     note := nullif(concat_ws(E'\n', VARIADIC p.doubts

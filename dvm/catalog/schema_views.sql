@@ -24,7 +24,7 @@ BEGIN
         RETURN freshet.estimated_rows(l);
     END IF;
     EXECUTE format('SELECT count(*) FROM %I.%I($1, $2, $3, $4)', l.home, l.name || '#read')
-    INTO rows USING g.snapshot, g.own_xid, g.own_lsn, most;
+    INTO rows USING g.snapshot, g.own_xid, g.own_step, most;
     RETURN rows;
 END $$;
 
@@ -85,10 +85,13 @@ COMMENT ON VIEW freshet.stream_tables IS 'One row per stream table';
 
 CREATE VIEW freshet.refresh_history AS
     SELECT d.stream_table, h.number AS refresh_number, h.started_at, h.duration, h.action,
-           CASE WHEN pg_has_role(d.owner, 'USAGE') THEN h.changes END AS changes,
+           CASE WHEN pg_has_role(d.owner, 'USAGE') THEN c.changes END AS changes,
            CASE WHEN h.scheduled THEN 'scheduler' ELSE 'client' END AS initiated_by, h.error_code,
            freshet.error_text(d, h.error_code, h.number) AS error
-    FROM freshet.history h JOIN freshet.definitions d USING (owner, home, stem);
+    FROM freshet.history h JOIN freshet.definitions d USING (owner, home, stem)
+    -- Grouping lets the server leave out the join when the count is not asked for.
+    LEFT JOIN (SELECT home, stem, started_at, max(changes) AS changes FROM freshet.change_counts() GROUP BY 1, 2, 3) c
+        USING (home, stem, started_at);
 COMMENT ON VIEW freshet.refresh_history IS 'Recent refreshes, and failed ones';
 
 CREATE VIEW freshet.dependencies AS

@@ -10,48 +10,65 @@ END $$;
 
 -- In READ COMMITTED, statements agree only if no writer committed among them. A shadowed source's
 -- writer may leave no trace, so there any commit counts.
-CREATE FUNCTION freshet.is_overtaken(p freshet.programs, snapshot pg_snapshot, lsn pg_lsn)
+CREATE FUNCTION freshet.is_overtaken(p freshet.programs, snapshot pg_snapshot, step bigint)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN current_setting('transaction_isolation') LIKE 'read %'
            AND (p.shadowed <> '{}' AND snapshot::text <> pg_current_snapshot()::text
-                OR freshet.pending(p, snapshot, pg_current_xact_id(), lsn));
+                OR freshet.pending(p, snapshot, pg_current_xact_id(), step));
+END $$;
+
+-- One try at applying the logged changes. The result is to be thrown away if it was `overtaken`.
+CREATE FUNCTION freshet.apply_changes(d freshet.definitions, p freshet.programs, g freshet.progress, step bigint,
+                                      budget bigint, most bigint, in_place boolean, careful boolean, doubted oid[],
+                                      OUT action text, OUT sizes integer[], OUT consumed bigint,
+                                      OUT unlogged bigint, OUT snapshot pg_snapshot, OUT overtaken boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    snapshot := pg_current_snapshot();
+    -- After a slow refresh, either planning is a small part of the cost, or a cached plan was bad.
+    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.home, d.stem || '$apply')
+    INTO action, sizes, consumed, unlogged
+    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, careful,
+          g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
+    overtaken := current_setting('transaction_isolation') LIKE 'read %' AND snapshot::text <> pg_current_snapshot()::text;
+    IF overtaken THEN
+        overtaken := freshet.is_overtaken(p, snapshot, step) OR (freshet.fingerprint(d, p)).storage <> g.storage;
+    END IF;
 END $$;
 
 -- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
 -- The first try takes the change to be small, and takes the logs' rows as they come.
+-- With `only_once` there is no other, so that no subtransaction is needed, and an error is the caller's.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                    members oid[], doubted oid[], OUT action text,
+                                    step bigint, members oid[], doubted oid[], only_once boolean, OUT action text,
                                     OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
                                     OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    small boolean := p.shadowed = '{}';
+    small boolean := p.shadowed = '{}' AND NOT only_once;
     budget bigint := 1000;
     most bigint := 20000;
     in_place boolean := true;
     careful boolean := false;
     races integer := 0;
-    lsn pg_lsn := pg_current_wal_insert_lsn();
+    overtaken boolean;
 BEGIN
     LOOP
         IF NOT small THEN
             SELECT * INTO budget, most FROM freshet.budget(d, g, members);
         END IF;
+        IF only_once THEN
+            SELECT * INTO action, sizes, consumed, unlogged, snapshot, overtaken
+            FROM freshet.apply_changes(d, p, g, step, budget, most, in_place, careful, doubted);
+            EXIT WHEN overtaken;
+            RETURN;
+        END IF;
         BEGIN
-            snapshot := pg_current_snapshot();
-            -- After a slow refresh, either planning is a small part of the cost, or a cached plan was bad.
-            EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)',
-                           d.home, d.stem || '$apply')
-            INTO action, sizes, consumed, unlogged
-            USING g.snapshot, g.own_xid, g.own_lsn, budget, most, in_place, careful,
-                  g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
-            IF current_setting('transaction_isolation') LIKE 'read %' THEN
-                IF snapshot::text <> pg_current_snapshot()::text
-                   AND (freshet.is_overtaken(p, snapshot, lsn)
-                        OR (freshet.fingerprint(d, p)).storage <> g.storage) THEN
-                    RAISE SQLSTATE 'FR002';
-                END IF;
+            SELECT * INTO action, sizes, consumed, unlogged, snapshot, overtaken
+            FROM freshet.apply_changes(d, p, g, step, budget, most, in_place, careful, doubted);
+            IF overtaken THEN
+                RAISE SQLSTATE 'FR002';
             END IF;
             RETURN;
         EXCEPTION
@@ -84,17 +101,25 @@ DECLARE
     sql text := format('SELECT %s($1, $2)', freshet.object_name(d, 'recompute'));
 BEGIN
     EXECUTE sql USING true, direct;
-EXCEPTION WHEN unique_violation OR exclusion_violation THEN
+EXCEPTION
+WHEN unique_violation OR exclusion_violation THEN
     EXECUTE sql USING false, direct;
+WHEN insufficient_privilege THEN
+    IF SQLERRM !~ 'security-(restricted|definer)' OR current_setting('freshet.running_job', true) <> '' IS NOT TRUE THEN
+        RAISE;
+    END IF;
+    RAISE insufficient_privilege USING MESSAGE = SQLERRM, DETAIL = format(
+        'The server forbids that to the triggers and functions of stream table %1$s while another role refreshes it,'
+        ' lest they gain that role''s rights. Do without it, or have role %2$s refresh the table itself: make that'
+        ' the service role, or set schedule = ''manual'' and run REFRESH as %2$s.', d.stream_table, d.owner::regrole);
 END $$;
 
 -- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.
-CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, skip_stages boolean,
+CREATE FUNCTION freshet.recompute(d freshet.definitions, p freshet.programs, step bigint, skip_stages boolean,
                                   OUT snapshot pg_snapshot, OUT state_lost boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET application_name = 'freshet' AS $$
-DECLARE
-    lsn pg_lsn := pg_current_wal_insert_lsn();
 BEGIN
+    PERFORM freshet.delete_copied_rows(p);
     snapshot := pg_current_snapshot();
     state_lost := skip_stages;
     PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
@@ -102,7 +127,7 @@ BEGIN
     IF p.effective_mode <> 'full' AND NOT skip_stages THEN
         BEGIN
             PERFORM freshet.run_recompute(d, false);
-            IF NOT freshet.is_overtaken(p, snapshot, lsn) THEN
+            IF NOT freshet.is_overtaken(p, snapshot, step) THEN
                 RETURN;
             END IF;
             RAISE 'a writer committed between the statements';

@@ -47,29 +47,15 @@ alter_options(Command *command, const Definition *old, const Definition *wanted)
                      : !rescheduled || definition_report_parents(command, wanted));
 }
 
-/* Its objects are made anew: under its present name, and with none of an old owner's code. */
+/* `change->context` is the heir's OID. */
 static bool
 hand_over(Change *change)
 {
     Db *db = change->command->db;
-    Arena *arena = db->arena;
-    const Definition old = change->definition;
-    Definition *definition = &change->definition;
-    const Definition *heir = change->context;
-    DbRows place = {0};
-    if (!db_query(db,
-                  sql_format(arena,
-                             "SELECT * FROM freshet.hand_over(freshet.definition(%L), %L, %L)",
-                             old.oid, heir->owner, heir->home),
-                  &place))
-        return false;
-    *definition = *heir;
-    definition->stem = db_cell(&place, 0, 0);
-    Db *owner = compile_home_db(db, definition->owner, definition->home);
-    return db_execute(
-               compile_home_db(db, old.owner, old.home),
-               sql_format(arena, "SELECT freshet.demolish(%L, %L, true)", old.home, old.stem)) &&
-           db_execute(owner, definition_objects(arena, definition, db_cell(&place, 0, 1)));
+    return db_execute(db,
+                      sql_format(db->arena, "SELECT freshet.hand_over(freshet.definition(%L), %L)",
+                                 change->definition.oid, change->context)) &&
+           catalog_reread(db, &change->definition);
 }
 
 /* The server's errors name a stream table by its objects, so those follow its name. */
@@ -77,37 +63,32 @@ static bool
 move(Change *change)
 {
     Db *db = change->command->db;
-    Change moved = *change;
-    Definition renamed = change->definition;
-    if (!db_execute(db,
-                    sql_format(db->arena, "ALTER TABLE %s %s", renamed.name, change->context)) ||
-        !catalog_reread(db, &renamed))
-        return false;
-    moved.context = &renamed;
-    bool made = hand_over(&moved);
-    change->definition = moved.definition;
-    return made;
+    const Definition *definition = &change->definition;
+    const char *script[] = {
+        sql_format(db->arena, "ALTER TABLE %s %s", definition->name, change->context),
+        sql_format(db->arena, "SELECT freshet.rename_objects(freshet.definition(%L))",
+                   definition->oid)};
+    return db->run(db, script, 2, NULL) && catalog_reread(db, &change->definition);
 }
 
 static bool
 change_owner(Change *change, const char *role)
 {
     Db *db = change->command->db;
-    Definition *heir = arena_make(db->arena, Definition);
-    DbRows found = {0};
-    if (!db_query(db, sql_format(db->arena, "SELECT * FROM freshet.home_of(%s)", role), &found))
+    Definition heir = change->definition;
+    if (!db_value(
+            db,
+            sql_format(db->arena,
+                       "SELECT pg_catalog.quote_ident(%s)::pg_catalog.regrole::pg_catalog.oid",
+                       role),
+            &heir.owner))
         return false;
-    *heir = change->definition;
-    heir->owner = db_cell(&found, 0, 0);
-    heir->home = db_cell(&found, 0, 1);
-    heir->is_own = db_cell_true(&found, 0, 2);
-    if (!differs(heir->owner, change->definition.owner))
+    if (!differs(heir.owner, change->definition.owner))
         return db_execute(
-            db, sql_format(db->arena, "SELECT freshet.give_table(%L, %L)", heir->oid, heir->owner));
+            db, sql_format(db->arena, "SELECT freshet.give_table(%L, %L)", heir.oid, heir.owner));
     change->make = hand_over;
-    change->context = heir;
-
-    return definition_require_service(db, heir) && definition_change(change) &&
+    change->context = (void *)heir.owner;
+    return definition_require_service(db, &heir) && definition_change(change) &&
            definition_report(change);
 }
 

@@ -7,6 +7,7 @@
 #include "dvm/capture/keys.h"
 #include "dvm/commands/build.h"
 #include "dvm/commands/digest.h"
+#include "dvm/commands/home.h"
 #include "dvm/db/owner.h"
 #include "dvm/embedded.h"
 
@@ -295,6 +296,15 @@ compile_refuse_cycle(Db *db, const Definition *definition)
 }
 
 bool
+compile_follow_owner(Db *db, Definition *definition)
+{
+    return db_execute(db,
+                      sql_format(db->arena, "SELECT freshet.follow_owner(freshet.definition(%L))",
+                                 definition->oid)) &&
+           catalog_reread(db, definition);
+}
+
+bool
 compile_table(Db *db, const Definition *definition, CompileSetting setting,
               Compilation *compilation)
 {
@@ -303,8 +313,9 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     Compiler compiler = {.db = owner, .arena = arena, .definition = definition};
     const char *view = catalog_object(arena, definition, "query");
     const char *entry = catalog_object(arena, definition, "refresh");
-    const char *start = sql_fill(arena, compile_start_sql, {"home", definition->home},
-                                 {"stem", definition->stem}, {"entry", entry}, {"view", view});
+    const char *start =
+        sql_fill(arena, compile_start_sql, {"home", definition->home}, {"stem", definition->stem},
+                 {"entry", entry}, {"view", view}, {"table", definition->oid});
     if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start) ||
         !inventory_take(owner, view, entry, definition->capture, &compiler.inventory))
         return false;
@@ -346,18 +357,9 @@ compile_install_missing(Db *db, const Definition *definition, const List *missin
     Db *owner = compile_home_db(db, definition->owner, definition->home);
     for (int i = 0; i < missing->count; i++) {
         List one = {.items = missing->items + i, .count = 1};
-        if (!db_begin(db) || !db_end(db, capture_install(owner, definition->home, &one)))
+        if (!db_begin(db) || !db_end(db, home_keep(db, definition) &&
+                                             capture_install(owner, definition->home, &one)))
             return false;
     }
     return true;
-}
-
-/* It waits only briefly for anyone. What is left, the scheduler takes later. */
-bool
-compile_release(Db *db, const char *owner, const char *home)
-{
-    Db *own = compile_home_db(db, owner, home);
-    return (db_begin(db) && db_end(db, db_execute(db, "SET LOCAL lock_timeout = '1s'") &&
-                                           capture_release(own, home, RELEASE_FULLY))) ||
-           error_is(db->error, SQLSTATE_LOCK_NOT_AVAILABLE);
 }

@@ -21,6 +21,9 @@ typedef struct Compilation {
 bool compile_table(Db *db, const Definition *definition, CompileSetting setting,
                    Compilation *compilation) DB_CHECKED;
 
+/* Hands a table that has an heir over to it, and reads the definition again. */
+bool compile_follow_owner(Db *db, Definition *definition) DB_CHECKED;
+
 bool compile_refuse_cycle(Db *db, const Definition *definition) DB_CHECKED;
 
 /* Installs missing capture, one source to a transaction, on a connection that stands alone. */
@@ -31,8 +34,5 @@ Db *compile_table_db(Db *db, const Definition *definition);
 
 /* The owner's connection for work that is not one table's. */
 Db *compile_home_db(Db *db, const char *owner, const char *home);
-
-/* Gives up the capture that the home's stream tables no longer need. `db` must stand alone. */
-bool compile_release(Db *db, const char *owner, const char *home) DB_CHECKED;
 
 #endif

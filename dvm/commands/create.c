@@ -4,15 +4,16 @@
 #include <string.h>
 
 #include "base/sql.h"
+#include "dvm/commands/home.h"
 
-#define SQLSTATE_INVALID_SCHEMA_NAME "3F000"
 #define SQLSTATE_INVALID_TABLE_DEFINITION "42P16"
 
 enum {
     PLACE_SCHEMA,
     PLACE_TEMPORARY,
     PLACE_TAKEN,
-    PLACE_OWNER
+    PLACE_OWNER,
+    PLACE_LACKS_QUERY
 };
 
 static bool
@@ -30,7 +31,8 @@ find_place(Command *command, Place *place, Definition *definition)
                        name->schema, name->name),
             &row))
         return false;
-    *place = (Place){db_cell(&row, 0, PLACE_SCHEMA), db_cell_true(&row, 0, PLACE_TAKEN)};
+    *place = (Place){db_cell(&row, 0, PLACE_SCHEMA), db_cell_true(&row, 0, PLACE_TAKEN),
+                     db_cell_true(&row, 0, PLACE_LACKS_QUERY)};
     if (!place->schema)
         return error_set(db->error, SQLSTATE_INVALID_SCHEMA_NAME,
                          "no schema has been selected to create in");
@@ -81,7 +83,8 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
 {
     Arena *arena = command->arena;
     Db *db = command->db;
-    if (!db_value(db,
+    if (!home_keep(db, definition) ||
+        !db_value(db,
                   sql_format(arena,
                              "SELECT freshet.free_stem(%L, %L, %L, '$guard'), freshet.forget()",
                              definition->home, place->schema, definition->title),
@@ -94,7 +97,7 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
                    catalog_object(arena, definition, "query")),
         sql_format(arena, "ALTER TABLE %s REPLICA IDENTITY FULL, SET (vacuum_truncate = off)",
                    definition->name),
-        definition_objects(arena, definition, NULL),
+        definition_objects(arena, definition),
         sql_format(arena, "SELECT %L::pg_catalog.regclass::pg_catalog.oid", definition->name)};
     DbRows rows = {0};
     if (!define_query(command, definition) || !db->run(db, statements, 4, &rows))
@@ -112,10 +115,16 @@ create_discard(Db *db, const Definition *definition)
     return db->run(db, statements, 2, NULL);
 }
 
+/* An event trigger may have given the new table to another role. */
 static bool
 make(Change *change)
 {
-    return create_define(change->command, change->context, false, &change->definition);
+    Db *db = change->command->db;
+    Definition *definition = &change->definition;
+    return create_define(change->command, change->context, false, definition) &&
+           catalog_reread(db, definition) &&
+           (!definition->has_heir ||
+            (compile_follow_owner(db, definition) && definition_require_service(db, definition)));
 }
 
 bool
@@ -129,13 +138,16 @@ create_run(Command *command)
         return false;
     const char *taken =
         arena_printf(db->arena, "relation \"%s\" already exists", change.definition.title);
-    if (place.taken && statement->if_clause)
+    /* Without its query a stream table is not all there, as a view would be gone altogether. */
+    bool replaces = statement->replaces || (statement->if_clause && place.lacks_query);
+    if (place.taken && statement->if_clause && !replaces)
         return command_notify(command, arena_printf(db->arena, "%s, skipping", taken), NULL, NULL);
-    if (place.taken && !statement->replaces)
+    if (place.taken && !replaces)
         return error_set(db->error, SQLSTATE_DUPLICATE_TABLE, "%s", taken);
     if (place.taken)
         return find_home(db, &change.definition) &&
-               replace_run(command, &place, &change.definition);
+               replace_run(command, &place, &change.definition) &&
+               home_remove(db, &change.definition);
     return definition_require_service(db, &change.definition) &&
            find_home(db, &change.definition) && definition_change(&change) &&
            definition_report(&change);
@@ -152,5 +164,6 @@ create_explain(Command *command)
            db_end(db, create_define(command, &place, place.taken, &definition) &&
                           compile_table(db, &definition, COMPILE_ONLY, &(Compilation){0}) &&
                           explain_program(command, &definition, NULL) &&
-                          create_discard(db, &definition));
+                          create_discard(db, &definition)) &&
+           home_remove(db, &definition);
 }

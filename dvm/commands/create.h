@@ -8,6 +8,7 @@
 typedef struct Place {
     const char *schema;
     bool taken;
+    bool lacks_query; /* by a stream table of the caller's whose query was dropped */
 } Place;
 
 /*

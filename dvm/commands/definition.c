@@ -6,9 +6,9 @@
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
+#include "dvm/commands/home.h"
 #include "dvm/commands/refresh.h"
 #include "dvm/commands/schedule.h"
-#include "dvm/embedded.h"
 
 enum {
     MOST_TRIES = 8
@@ -31,19 +31,14 @@ definition_options(Arena *arena, const Definition *definition)
 }
 
 const char *
-definition_objects(Arena *arena, const Definition *definition, const char *settings)
+definition_objects(Arena *arena, const Definition *definition)
 {
-    const char *script =
-        sql_fill(arena, create_objects_sql, {"table", definition->name},
-                 {"lock", catalog_object(arena, definition, "lock")},
-                 {"gate", catalog_object(arena, definition, "gate")},
-                 {"guard", catalog_object(arena, definition, "guard")}, {"home", definition->home},
-                 {"stem", definition->stem},
-                 {"settings", settings ? sql_format(arena, "%L", settings)
-                                       : sql_format(arena, "freshet.session_settings(%L, %L)",
-                                                    definition->home, definition->stem)},
-                 {"options", option_list(arena, definition)});
-    return sql_format(arena, "DO %B", sql_format(arena, "BEGIN\n%s\nEND", script));
+    return sql_fill(
+        arena,
+        "SELECT freshet.define_objects(${table:L}, ${home:L}, ${stem:L}, ARRAY[${options}],"
+        " freshet.session_settings(${home:L}, ${stem:L}))",
+        {"table", definition->name}, {"home", definition->home}, {"stem", definition->stem},
+        {"options", option_list(arena, definition)});
 }
 
 static bool
@@ -108,8 +103,14 @@ begin_alone(Change *change, const Group *ancestors)
         list_add(db->arena, &begin, refresh_lock(db->arena, ancestors));
     if (change->lock)
         list_add(db->arena, &begin, change->lock);
-    return (!ancestors->refreshes.count || refresh_together(db, ancestors)) &&
-           db->run(db, (const char *const *)begin.items, begin.count, NULL);
+    const char *const *statements = (const char *const *)begin.items;
+    if (ancestors->refreshes.count && !refresh_together(db, ancestors))
+        return false;
+    if (db->run(db, statements, begin.count, NULL))
+        return true;
+    /* The home may have gone just now, with its owner's last table. */
+    return home_may_be_gone(db->error) && db_execute(db, "ROLLBACK") &&
+           home_keep(db, &change->definition) && db->run(db, statements, begin.count, NULL);
 }
 
 /* What capture a table needs is known only once it is compiled, so the first try may be undone. */
@@ -162,7 +163,8 @@ definition_change(Change *change)
     bool changed = change_alone(change) && catch_up(change);
     Error cause = *db->error;
     bool released =
-        (changed && !change->lock) || compile_release(db, original.owner, original.home);
+        (changed && !change->lock && strcmp(original.home, change->definition.home) == 0) ||
+        home_release(db, &original);
     if (!changed)
         *db->error = cause;
     return changed && released;

@@ -5,11 +5,9 @@
 #include "dvm/commands/commands.h"
 #include "dvm/commands/compile.h"
 
-/*
- * Statements that make the objects beside a table and its query. `settings` is a list that
- * freshet.settings_of() gave, or NULL for the session's own.
+/* The statement that makes the objects beside a table and its query, under the session's settings.
  */
-const char *definition_objects(Arena *arena, const Definition *definition, const char *settings);
+const char *definition_objects(Arena *arena, const Definition *definition);
 
 /* The statement that stores its options. */
 const char *definition_options(Arena *arena, const Definition *definition);

@@ -3,6 +3,7 @@
 #include "dvm/capture/capture.h"
 #include "dvm/commands/commands.h"
 #include "dvm/commands/compile.h"
+#include "dvm/commands/home.h"
 #include "dvm/commands/refresh.h"
 
 static bool
@@ -104,10 +105,8 @@ drop_run(Command *command)
     if (!add_dependents(command, &oids, &definitions) || !db_begin(db) ||
         !db_end(db, drop_tables(command, &definitions)))
         return false;
-    for (int i = 0; db->stands_alone && i < definitions.count; i++) {
-        const Definition *definition = definitions.items[i];
-        if (!compile_release(db, definition->owner, definition->home))
+    for (int i = 0; i < definitions.count; i++)
+        if (!(db->stands_alone ? home_release : home_remove)(db, definitions.items[i]))
             return false;
-    }
     return true;
 }

@@ -6,6 +6,7 @@
 
 #include "base/sql.h"
 #include "dvm/commands/compile.h"
+#include "dvm/commands/home.h"
 #include "dvm/db/owner.h"
 
 enum {
@@ -100,17 +101,33 @@ call_statement(Db *db, const Group *group)
     return last->is_own ? call : owner_statement(compile_table_db(db, last), call, true);
 }
 
+/* See freshet.time_constraints(). A transaction of our own can have all of them checked early. */
+static const char *
+time_constraints(Db *db, const Group *group, const char *mode)
+{
+    List oids = {0};
+    for (int i = 0; i < group->refreshes.count; i++)
+        list_add(db->arena, &oids, ((Refresh *)group->refreshes.items[i])->definition.oid);
+    return db->stands_alone ? "SET CONSTRAINTS ALL IMMEDIATE"
+                            : sql_format(db->arena, "SELECT freshet.time_constraints('{%s}', %L)",
+                                         list_join(db->arena, &oids, ","), mode);
+}
+
 /* Runs `before`, the programs and `after` in one round trip. */
 static bool
 call_between(Db *db, const Group *group, List before, const char *after)
 {
+    bool gated = !refresh_last(group)->definition.is_own;
+    if (gated)
+        list_add(db->arena, &before, time_constraints(db, group, "IMMEDIATE"));
     list_add(db->arena, &before, call_statement(db, group));
     if (after)
         list_add(db->arena, &before, after);
     DbRows cells = {0};
-    if (!db->run(db, (const char *const *)before.items, before.count, &cells))
+    if (!db->run(db, (const char *const *)before.items, before.count, &cells) ||
+        (gated && !db->stands_alone && !db_execute(db, time_constraints(db, group, "DEFERRED"))))
         return false;
-    DbRows rows = refresh_last(group)->definition.is_own ? cells : owner_rows(db->arena, &cells);
+    DbRows rows = gated ? owner_rows(db->arena, &cells) : cells;
     for (int i = 0; rows.width == 3 && i < rows.count; i++) {
         Refresh *refresh = group->refreshes.items[i % group->refreshes.count];
         refresh->action = db_cell(&rows, i, 0);
@@ -154,24 +171,43 @@ refresh_call(Db *db, const Group *group)
 }
 
 static bool
-recompile_alone(Db *db, const Definition *known, bool hurried)
+compile_locked(Db *db, Definition *definition, bool hurried, Compilation *compilation)
 {
     Group itself = {.hurried = hurried};
-    Definition *definition = &refresh_add(db->arena, &itself, known, NULL)->definition;
+    refresh_add(db->arena, &itself, definition, NULL);
+    return db_execute(db, refresh_lock(db->arena, &itself)) && catalog_reread(db, definition) &&
+           (!definition->has_heir || compile_follow_owner(db, definition)) &&
+           compile_table(db, definition, db->stands_alone ? COMPILE_ALONE : COMPILE_INSIDE,
+                         compilation);
+}
+
+bool
+refresh_compile(Db *db, Definition *definition, bool hurried)
+{
+    const Definition known = *definition;
     for (int try = 0; try < MOST_TRIES; try++) {
         Compilation compilation = {0};
-        if (!db_begin(db))
-            return false;
-        bool compiled = db_execute(db, refresh_lock(db->arena, &itself)) &&
-                        catalog_reread(db, definition) &&
-                        compile_table(db, definition, COMPILE_ALONE, &compilation);
-        if (db_end(db, compiled && !compilation.missing.count))
-            return true;
-        if (!compiled || !compilation.missing.count ||
-            !compile_install_missing(db, definition, &compilation.missing))
+        *definition = known;
+        bool compiled = db_begin(db) && compile_locked(db, definition, hurried, &compilation);
+        bool lacks_capture = compiled && db->stands_alone && compilation.missing.count;
+        if (db_end(db, compiled && !lacks_capture))
+            return !db->stands_alone || strcmp(known.owner, definition->owner) == 0 ||
+                   home_release(db, &known);
+        if (!lacks_capture || !compile_install_missing(db, definition, &compilation.missing))
             return false;
     }
     return keeps_changing(db, definition);
+}
+
+/* Taken before the snapshot, so that a foreign key that comes to reference a table is seen. */
+static const char *
+lock_rows(Arena *arena, const Group *group)
+{
+    List names = {0};
+    for (int i = 0; i < group->refreshes.count; i++)
+        list_add(arena, &names, ((Refresh *)group->refreshes.items[i])->definition.name);
+    return sql_format(arena, "LOCK ONLY %s IN ROW EXCLUSIVE MODE",
+                      list_join(arena, &names, ", ONLY "));
 }
 
 static bool
@@ -181,6 +217,7 @@ call_alone(Db *db, const Group *group)
         List before = {0};
         list_add(db->arena, &before, "BEGIN ISOLATION LEVEL REPEATABLE READ");
         list_add(db->arena, &before, refresh_lock(db->arena, group));
+        list_add(db->arena, &before, lock_rows(db->arena, group));
         if (group->check)
             list_add(db->arena, &before, group->check);
         if (call_between(db, group, before, group->approves ? NULL : "COMMIT"))
@@ -212,10 +249,14 @@ refresh_together(Db *db, const Group *group)
         if (!stale)
             return true;
         stale->compiled = true;
-        if (db->stands_alone
-                ? !recompile_alone(db, &stale->definition, group->hurried)
-                : !compile_table(db, &stale->definition, COMPILE_INSIDE, &(Compilation){0}))
+        const char *owner = stale->definition.owner;
+        if (!refresh_compile(db, &stale->definition, group->hurried))
             return false;
+        /* With a new owner, it has other parents and other children. */
+        if (group->refreshes.count > 1 && strcmp(owner, stale->definition.owner) != 0) {
+            stale->action = "unaligned";
+            return true;
+        }
     }
     return keeps_changing(db, &refresh_last(group)->definition);
 }
@@ -240,6 +281,8 @@ refresh_table(Db *db, const Definition *definition, const char *wishes, Group ma
 {
     Definition target = *definition;
     Group group;
+    if (target.has_heir && !refresh_compile(db, &target, false))
+        return NULL;
     /* Compiling can bring parents to light, one generation at a time. */
     for (int count = 0;; count = group.refreshes.count) {
         if (!refresh_gather(db, &target, wishes, &group))
@@ -253,6 +296,7 @@ refresh_table(Db *db, const Definition *definition, const char *wishes, Group ma
             keeps_changing(db, definition);
             return NULL;
         }
+        target = refresh_last(&group)->definition;
         target.has_parents = true;
     }
     for (int i = 0; i < group.refreshes.count; i++) {

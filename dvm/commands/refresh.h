@@ -38,6 +38,9 @@ const char *refresh_lock(Arena *arena, const Group *group);
 /* The same for a statement that alters or drops a table, to which a scheduled refresh gives way. */
 const char *refresh_lock_one(Arena *arena, const Definition *definition);
 
+/* Locks and compiles a table, after handing it to its heir if it has one. It refreshes nothing. */
+bool refresh_compile(Db *db, Definition *definition, bool hurried) DB_CHECKED;
+
 /* Calls the programs, which must fit, in the transaction that is open. */
 bool refresh_call(Db *db, const Group *group) DB_CHECKED;
 

@@ -8,6 +8,7 @@ typedef struct Feed {
     Db *db;
     const char *table; /* quoted and qualified */
     const char *ticket;
+    DbRows columns;    /* as freshet.feed_columns() gives them */
     char position[24]; /* the last refresh that was sent */
 } Feed;
 
@@ -43,11 +44,17 @@ start(Feed *feed, bool with_rows)
                 db,
                 sql_format(db->arena, "SELECT latest FROM freshet.subscription(%L)", feed->ticket),
                 &position) &&
+                db_query(db,
+                         sql_format(db->arena,
+                                    "SELECT * FROM freshet.feed_columns(%L::pg_catalog.regclass)",
+                                    feed->table),
+                         &feed->columns) &&
                 db_execute(
-                    db, sql_format(
-                            db->arena,
-                            "COPY (SELECT %L::pg_catalog.int8, 1, t.* FROM ONLY %s t%s) TO STDOUT",
-                            position, feed->table, with_rows ? "" : " LIMIT 0"))))
+                    db,
+                    sql_format(db->arena,
+                               "COPY (SELECT %L::pg_catalog.int8, 1%s FROM ONLY %s t%s) TO STDOUT",
+                               position, db_cell(&feed->columns, 0, 0), feed->table,
+                               with_rows ? "" : " LIMIT 0"))))
         return false;
     set_position(feed, position);
     return true;
@@ -66,11 +73,11 @@ send_changes(Feed *feed)
     bool any = strcmp(latest, feed->position) != 0;
     set_position(feed, latest);
     return !any ||
-           db_execute(db,
-                      sql_format(db->arena,
-                                 "COPY (SELECT c.refresh, c.weight, r.* FROM freshet.changes(%L) c,"
-                                 " freshet.read_row(NULL::%s, c.row_text) r) TO STDOUT",
-                                 feed->ticket, feed->table));
+           db_execute(
+               db, sql_format(
+                       db->arena,
+                       "COPY (SELECT c.refresh, c.weight%s FROM freshet.changes(%L) c) TO STDOUT",
+                       db_cell(&feed->columns, 0, 1), feed->ticket));
 }
 
 /* It runs for days, so each round has memory of its own. */

@@ -62,9 +62,12 @@ probe_next_time(const Prober *prober, const Agenda *agenda)
     return next;
 }
 
+/* The last argument only makes the function go with the home, since it would keep its owner from
+ * being dropped. */
 static bool
-prepare(Db *db, Prober *prober, const char *owner, const char *function)
+prepare(Db *db, Prober *prober, const Definition *definition, const char *function)
 {
+    const char *owner = definition->owner;
     if (list_find(&prober->owners, owner) >= 0)
         return true;
     const char *give = sql_format(
@@ -73,10 +76,10 @@ prepare(Db *db, Prober *prober, const char *owner, const char *function)
         function, owner);
     if (!db_execute(
             db, sql_format(db->arena,
-                           "CREATE OR REPLACE FUNCTION %s(oid, boolean, boolean) RETURNS boolean"
-                           " LANGUAGE plpgsql SECURITY DEFINER"
+                           "CREATE OR REPLACE FUNCTION %s(oid, boolean, boolean, regclass = %L)"
+                           " RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER"
                            " AS 'BEGIN RETURN freshet.is_due($1, $2, $3); END'; DO %B",
-                           function, give)))
+                           function, sql_format(db->arena, "%I.creating", definition->home), give)))
         return false;
     list_add(prober->arena, &prober->owners, arena_strdup(prober->arena, owner));
     return true;
@@ -93,8 +96,9 @@ static bool
 ask(Db *db, Prober *prober, const List *entries, double now, DbRows *answers)
 {
     Arena *arena = db->arena;
-    const char *owner = ((Entry *)entries->items[0])->definition.owner;
-    const char *function = sql_format(arena, "pg_temp.%I", arena_printf(arena, "probe_%s", owner));
+    const Definition *first = &((Entry *)entries->items[0])->definition;
+    const char *function =
+        sql_format(arena, "pg_temp.%I", arena_printf(arena, "probe_%s", first->owner));
     List questions = {0};
     for (int i = 0; i < entries->count; i++) {
         const Entry *entry = entries->items[i];
@@ -109,7 +113,7 @@ ask(Db *db, Prober *prober, const List *entries, double now, DbRows *answers)
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
         sql_format(arena, "SELECT unnest(ARRAY[%s])", list_join(arena, &questions, ", ")),
         "ROLLBACK"};
-    return prepare(db, prober, owner, function) &&
+    return prepare(db, prober, first, function) &&
            (db->run(db, script, 3, answers) || db_end(db, false));
 }
 

@@ -1,5 +1,10 @@
 /* Puts the rules' statements together into a stream table's functions. */
+#include <string.h>
+
 #include "dvm/rules/rule.h"
+
+static const char BY_INDEX[] = "SET plan_cache_mode = force_generic_plan SET jit = off"
+                               " SET enable_seqscan = off SET enable_bitmapscan = off";
 
 static const char *
 function(Program *program, const char *name, const char *signature, const char *settings,
@@ -34,6 +39,22 @@ table_target(const Program *program)
     return target;
 }
 
+typedef const char *Writer(const Program *program, Target target, const char *rows);
+
+/* A foreign key can be added at any time, but not between this lock and the commit. */
+static const char *
+write_either_way(const Program *program, Writer *write, const char *rows)
+{
+    Target plain = table_target(program);
+    Target referenced = plain;
+    referenced.referenced = true;
+    return sql_format(
+        program->arena, "LOCK ONLY %s IN ROW EXCLUSIVE MODE;\n%s", program->table,
+        term_if_else(program,
+                     sql_format(program->arena, "freshet.is_referenced(%L)", program->table),
+                     write(program, referenced, rows), write(program, plain, rows)));
+}
+
 static const char *
 apply_function(Program *program)
 {
@@ -64,11 +85,11 @@ apply_function(Program *program)
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
         list_join(arena, &counts, ""), list_join(arena, &steps, ""),
         term_if(program, delta_any(program, plan->root),
-                store_changes(program, table_target(program), changes)),
+                write_either_way(program, store_changes, changes)),
         list_join(arena, &sizes, ", "), delta_any(program, plan->root));
     return function(
         program, "apply",
-        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn, budget bigint, most bigint,\n"
+        "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
         "    in_place boolean, careful boolean, cached boolean, doubted oid[],\n"
         "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
@@ -76,6 +97,13 @@ apply_function(Program *program)
         "SET cpu_tuple_cost = 0.1 SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
         "SET max_parallel_workers_per_gather = 0",
         statements);
+}
+
+static const char *
+write_difference(const Program *program, Target target, const char *rows)
+{
+    return sql_format(program->arena, "%s\nSELECT %s INTO done;\n",
+                      store_difference(program, target, rows, "true"), store_reader(target));
 }
 
 static const char *
@@ -87,12 +115,10 @@ write_table(const Program *program, const char *query)
         sql_format(arena, "SELECT (ROW(x$.*)::%s).* FROM (%s) x$", program->table, query));
     const char *rows =
         sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s x$", program->table, from);
-    const char *difference = store_difference(program, table_target(program), rows, "true");
     return sql_format(
         arena,
         "IF EXISTS (SELECT FROM ONLY %s) THEN\n%sELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
-        program->table,
-        term_indent(program, sql_format(arena, "%s\nSELECT true INTO done;\n", difference)),
+        program->table, term_indent(program, write_either_way(program, write_difference, rows)),
         program->table, from);
 }
 
@@ -185,15 +211,36 @@ pending_function(Program *program)
     for (int i = 0; i < program->logs.count; i++)
         list_add(program->arena, &tests,
                  sql_format(program->arena,
-                            "EXISTS (SELECT FROM %I.%I(since, own_xid, own_lsn, 1))", program->home,
+                            "EXISTS (SELECT FROM %I.%I(since, own_xid, own_step, 1))",
+                            program->home,
                             arena_printf(program->arena, "%s#read",
                                          (const char *)program->logs.items[i])));
     return function(
         program, "pending",
-        "(since pg_snapshot, own_xid xid8, own_lsn pg_lsn) RETURNS boolean STABLE",
-        "SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off SET enable_bitmapscan = off",
+        "(since pg_snapshot, own_xid xid8, own_step bigint) RETURNS boolean STABLE", BY_INDEX,
         sql_format(program->arena, "RETURN %s;\n",
                    tests.count ? list_join(program->arena, &tests, "\n    OR ") : "false"));
+}
+
+/* Stamps the rows that the refreshing transaction has logged: see freshet.maintain(). */
+static const char *
+stamp_function(Program *program)
+{
+    Arena *arena = program->arena;
+    List updates = {0};
+    for (int i = 0; i < program->logs.count; i++) {
+        const char *log = program->logs.items[i];
+        const char *const parts[] = {"log", strstr(log, "#keys") ? NULL : "chunks", NULL};
+        for (const char *const *part = parts; *part; part++)
+            list_add(
+                arena, &updates,
+                sql_format(
+                    arena,
+                    "UPDATE %I.%I SET step = $1 WHERE xid = pg_current_xact_id() AND step IS NULL;\n",
+                    program->home, arena_printf(arena, "%s#%s", log, *part)));
+    }
+    return function(program, "stamp", "(bigint) RETURNS void", BY_INDEX,
+                    list_join(arena, &updates, ""));
 }
 
 const char *
@@ -201,8 +248,9 @@ program_functions(Program *program)
 {
     program->variables = (List){0};
     const char *pending = pending_function(program);
+    const char *stamp = stamp_function(program);
     const char *apply = program->plan ? apply_function(program) : "";
     const char *ticks = program->plan ? ticks_function(program) : "";
-    return sql_format(program->arena, "%s%s%s%s", pending, apply, ticks,
+    return sql_format(program->arena, "%s%s%s%s%s", pending, stamp, apply, ticks,
                       recompute_function(program));
 }

@@ -46,6 +46,7 @@ program_define(Program *program, Stage *stage)
         "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
         "${query}\nWITH NO DATA;\n"
         "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
+        "SELECT freshet.protect_state(${state:L});\n"
         "CREATE VIEW ${view} AS ${rows};\n${keys}",
         {"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
         {"state", state_name(program, stage)}, {"query", query},

@@ -32,6 +32,7 @@ typedef struct Target {
     List hashable;        /* as many as are known to be */
     List hashed;          /* those of its index */
     const char *in_place; /* the condition under which a row may be updated into another */
+    bool referenced;      /* by a foreign key, whose columns then pair the rows */
 } Target;
 
 /* program.c */
@@ -98,6 +99,7 @@ const char *selection_test(Program *program, const Stage *stage, Terms terms, Se
 
 /* store.c */
 const char *store_pairs(const Program *program, Target target);
+const char *store_reader(Target target);
 const char *store_changes(const Program *program, Target target, const char *query);
 const char *store_difference(const Program *program, Target target, const char *query,
                              const char *among);

@@ -82,7 +82,7 @@ follow_keys(Program *program, Stage *stage)
         "SELECT consumed + count(*), count(*) > budget OR COALESCE(bool_or(${unnamed}), false),\n"
         "    array_agg(DISTINCT k)\n"
         "INTO consumed, astray, ${keys}\n"
-        "FROM (SELECT key::${type} AS k FROM ${home:I}.${read:I}(since, own_xid, own_lsn,"
+        "FROM (SELECT key::${type} AS k FROM ${home:I}.${read:I}(since, own_xid, own_step,"
         " budget + 1) OFFSET 0) x$;\n"
         "${comparison}",
         {"unnamed", test ? "NOT (k IS NOT NULL)" : "true"}, {"keys", keys}, {"type", type},

@@ -37,7 +37,7 @@ source_logged(const Program *program, const Stage *stage)
 static const char *
 log_call(const Program *program, const Stage *stage, const char *function, const char *most)
 {
-    return sql_format(program->arena, "%I.%I(since, own_xid, own_lsn, %s) x$", program->home,
+    return sql_format(program->arena, "%I.%I(since, own_xid, own_step, %s) x$", program->home,
                       arena_printf(program->arena, "%s#%s", stage->log, function), most);
 }
 

@@ -44,6 +44,12 @@ store_pairs(const Program *program, Target target)
 static const char *
 store_gone(const Program *program, Target target)
 {
+    if (target.referenced)
+        return sql_format(
+            program->arena,
+            "replaced AS MATERIALIZED (SELECT freshet.replace_rows(%L, ARRAY(SELECT t FROM gone),\n"
+            "    ARRAY(SELECT r FROM change, generate_series(1, w)), %s))",
+            target.name, target.in_place);
     return sql_fill(
         program->arena,
         "pairs AS MATERIALIZED (\n"
@@ -59,27 +65,35 @@ store_gone(const Program *program, Target target)
         {"writes", store_pairs(program, target)});
 }
 
+/* A call in a WITH list is made only if something reads it. */
+const char *
+store_reader(Target target)
+{
+    return target.referenced ? "(SELECT count(*) FROM replaced) = 1" : "true";
+}
+
 /* Applies weighted rows: `query` gives distinct rows r of the table's type, each with a weight w.
  */
 const char *
 store_changes(const Program *program, Target target, const char *query)
 {
-    return sql_fill(program->arena,
-                    "WITH change AS MATERIALIZED (\n${query}),\n"
-                    "gone AS MATERIALIZED (\n"
-                    "    SELECT x$.t, c$.r FROM change c$, LATERAL (\n"
-                    "        SELECT x$.ctid AS t FROM ONLY ${table} x$\n"
-                    "        WHERE ${stored} = ${wanted} AND record_image_eq(x$.*, c$.r)\n"
-                    "        LIMIT greatest(-c$.w, 0)) x$\n"
-                    "    WHERE c$.w < 0),\n"
-                    "${writes}\n"
-                    "SELECT (SELECT count(*) FROM gone) <> COALESCE(-sum(w), 0) INTO astray"
-                    " FROM change WHERE w < 0;\n"
-                    "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
-                    {"query", term_indent(program, query)}, {"table", target.name},
-                    {"stored", hash(program, &target.hashed, "x$.")},
-                    {"wanted", hash(program, &target.hashed, "(c$.r).")},
-                    {"writes", store_gone(program, target)});
+    return sql_fill(
+        program->arena,
+        "WITH change AS MATERIALIZED (\n${query}),\n"
+        "gone AS MATERIALIZED (\n"
+        "    SELECT x$.t, c$.r FROM change c$, LATERAL (\n"
+        "        SELECT x$.ctid AS t FROM ONLY ${table} x$\n"
+        "        WHERE ${stored} = ${wanted} AND record_image_eq(x$.*, c$.r)\n"
+        "        LIMIT greatest(-c$.w, 0)) x$\n"
+        "    WHERE c$.w < 0),\n"
+        "${writes}\n"
+        "SELECT ${done} AND (SELECT count(*) FROM gone) <> COALESCE(-sum(w), 0) INTO astray"
+        " FROM change WHERE w < 0;\n"
+        "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
+        {"query", term_indent(program, query)}, {"table", target.name},
+        {"done", store_reader(target)}, {"stored", hash(program, &target.hashed, "x$.")},
+        {"wanted", hash(program, &target.hashed, "(c$.r).")},
+        {"writes", store_gone(program, target)});
 }
 
 /* Makes the rows that satisfy `among` equal to those of `query`, which gives rows r of that type.

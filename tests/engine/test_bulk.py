@@ -254,6 +254,7 @@ def test_chunks_that_came_with_a_restore_are_dropped(copied, proxy, postgres, da
     own = Streams(start_proxy(database=target).connect())
     own.queries = copied.queries
     own.refresh("copied")
-    assert not chunks(own)
+    assert own.refresh("copied") == "none"
+    wait_until(lambda: not chunks(own))
     own.run("UPDATE orders SET amount = 1")
     assert chunks(own) and own.refresh("copied") == "differential"

@@ -168,8 +168,8 @@ def test_a_service_role_that_cannot_install_the_catalog_is_named(shop, admin, da
 
 def test_another_catalog_format_is_refused(shop, admin):
     shop.create()
-    admin.execute("ALTER FUNCTION freshet.format_1 RENAME TO format_2")
-    assert "has format 2" in shop.error("REFRESH STREAM TABLE revenue").message_primary
+    admin.execute("ALTER FUNCTION freshet.format_2 RENAME TO format_3")
+    assert "has format 3" in shop.error("REFRESH STREAM TABLE revenue").message_primary
 
 
 def test_auto_says_why_it_recomputes_and_differential_refuses(shop):

@@ -114,12 +114,12 @@ def test_a_restored_catalog_runs_none_of_its_loaders_code(
 def test_an_older_catalog_is_migrated_and_a_newer_one_left_alone(stocked, admin, proxy):
     history = "SELECT count(*) FROM freshet.refresh_history WHERE initiated_by = 'client'"
     before = admin.execute(history).fetchone()
-    admin.execute("ALTER FUNCTION freshet.format_1 RENAME TO format_2")
+    admin.execute("ALTER FUNCTION freshet.format_2 RENAME TO format_3")
     proxy.start()
-    proxy.wait_for_log("has format 2")
+    proxy.wait_for_log("has format 3")
     assert "left alone" in Streams(proxy.connect()).error("REFRESH STREAM TABLE live").message_hint
     proxy.stop()
-    admin.execute("ALTER FUNCTION freshet.format_2 RENAME TO format_0;"
+    admin.execute("ALTER FUNCTION freshet.format_3 RENAME TO format_0;"
                   " CREATE VIEW monitor AS TABLE freshet.health")
     proxy.start()
     assert "monitor" in Streams(proxy.connect()).error("SHOW STREAM TABLES").message_detail

@@ -70,7 +70,7 @@ def test_looking_at_an_owners_tables_runs_none_of_its_code(shop, rival, proxy, a
         CREATE VIEW freshet_rival.errors AS SELECT * FROM freshet_rival.old_errors WHERE trap();
         CREATE VIEW freshet_rival.outbox AS SELECT WHERE trap();
         CREATE OR REPLACE FUNCTION freshet_rival."own#read"(
-            since pg_snapshot, own xid8, own_lsn pg_lsn,
+            since pg_snapshot, own xid8, own_step bigint,
             most bigint) RETURNS SETOF freshet_rival."own#log" LANGUAGE sql
             AS 'SELECT * FROM freshet_rival."own#log" WHERE (SELECT public.trap())';
         UPDATE freshet.own_progress SET error_code = '22012', refreshed_at = '2000-01-01'""")
@@ -117,7 +117,7 @@ def test_column_grants_and_revocations_are_honoured(shop, rival, capture):
     assert 777 not in [customer for (customer,) in rival.run("TABLE mine")]
     log = 'freshet_rival."orders#log"' if capture == "trigger" else '"freshet_rival#mail".inbox'
     assert not rival.value(f"SELECT count(*) FROM {log} l WHERE l::text ~ '777|[(](9|10)[)]'"
-                           " AND (l.xid::text || l.lsn) !~ '777'")
+                           " AND l.xid::text !~ '777'")
     shop.run("GRANT SELECT ON orders TO rival")
     rival.catches_up("mine")
 

@@ -125,7 +125,7 @@ def test_a_prepared_write_outlives_a_migration(live, proxy, admin, change):
         if amount == 2:
             live.run(change.split("; DROP SCHEMA")[0])
             if "DROP SCHEMA" in change:
-                admin.execute("DROP SCHEMA freshet_app, freshet CASCADE")
+                admin.execute("DROP SCHEMA IF EXISTS freshet_app, freshet CASCADE")
         writer.prepare_threshold = 0
         assert writer.execute("UPDATE orders SET amount = %s", [amount]).rowcount == 3
         writer.prepare_threshold = None

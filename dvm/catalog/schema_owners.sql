@@ -1,0 +1,103 @@
+-- Giving a stream table to another role, and letting go of a role.
+
+-- Gives a table and its query to a role, which may be its present owner. Its other objects are made
+-- anew: under its present name, and with none of an old owner's code.
+CREATE FUNCTION freshet.hand_over(d freshet.definitions, heir oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    home name := CASE heir WHEN d.owner THEN d.home ELSE freshet.home_of(pg_get_userbyid(heir)) END;
+    settings text[] := freshet.settings_of(d);
+    options text[] := (SELECT (string_to_array(encode(tgargs, 'escape'), '\000'))[1:tgnargs] FROM pg_trigger
+                       WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_guard'));
+    stem name := (SELECT freshet.free_stem(home, nspname, relname, '$guard')
+                  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = d.stream_table);
+BEGIN
+    PERFORM freshet.give_table(d.stream_table, heir);
+    PERFORM freshet.move_view(freshet.object_name(d, 'query')::regclass, heir, home, stem || '$query');
+    PERFORM freshet.as_owner(d.owner, format('%I.gate', d.home),
+                             format('SELECT freshet.demolish(%L, %L, true)', d.home, d.stem), false);
+    PERFORM freshet.as_owner(heir, format('%I.gate', home),
+                             format('SELECT freshet.define_objects(%L, %L, %L, %L, %L)',
+                                    d.stream_table, home, stem, options, settings), false);
+END $$;
+
+-- Changing an owner locks readers out, so it is left undone if there is nothing to change.
+CREATE FUNCTION freshet.give_table(relation regclass, heir oid) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF (SELECT relowner FROM pg_class WHERE oid = relation) <> heir THEN
+        EXECUTE format('ALTER TABLE %s OWNER TO %s', relation, heir::regrole);
+    END IF;
+END $$;
+
+-- Completes a plain ALTER TABLE ... OWNER TO, if there was one and the caller can.
+CREATE FUNCTION freshet.follow_owner(d freshet.definitions) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT freshet.hand_over(d, relowner) FROM pg_class
+    WHERE oid = d.stream_table AND freshet.can_hand_over(d, quote_ident(current_user)::regrole);
+END;
+
+-- Gives a table's objects its present name.
+CREATE FUNCTION freshet.rename_objects(d freshet.definitions) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT freshet.require_whole(d);
+    SELECT freshet.hand_over(d, relowner) FROM pg_class WHERE oid = d.stream_table;
+END;
+
+-- Whether a home holds nothing but what every home has.
+CREATE FUNCTION freshet.is_vacant(home name) RETURNS boolean LANGUAGE sql STABLE
+RETURN freshet.home_owner(home) IS NOT NULL AND NOT EXISTS (
+    SELECT FROM pg_depend
+    WHERE (refclassid, refobjid, deptype) = ('pg_namespace'::regclass, to_regnamespace(quote_ident(home)), 'n')
+      AND (classid, objid) NOT IN (SELECT tableoid, oid FROM pg_class WHERE relname IN ('creating', 'gate', 'errors')));
+
+-- Removes a vacant home, so that its owner can be dropped. The caller has that role's rights, and is
+-- outside its gate. Above READ COMMITTED a new table could be out of sight, so then it does nothing.
+CREATE FUNCTION freshet.remove_home(home name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET client_min_messages = warning SET lock_timeout = '500ms' AS $$
+BEGIN
+    IF current_setting('transaction_isolation') NOT LIKE 'read %' OR NOT freshet.is_vacant(home) THEN
+        RETURN;
+    END IF;
+    EXECUTE format('LOCK %I.creating', home);
+    IF freshet.is_vacant(home) THEN
+        -- What goes with the view is the function by which a scheduler probes the home's logs.
+        EXECUTE format('DROP VIEW %1$I.creating CASCADE; DROP MATERIALIZED VIEW IF EXISTS %1$I.gate;'
+                       'DROP TABLE IF EXISTS %1$I.errors', home);
+        PERFORM freshet.drop_unused_schemas(home);
+        IF (SELECT pg_has_role(nspowner, 'USAGE') FROM pg_namespace WHERE nspname = home) THEN
+            EXECUTE format('DROP SCHEMA %I', home);
+        END IF;
+    END IF;
+EXCEPTION WHEN lock_not_available OR deadlock_detected OR undefined_table OR invalid_schema_name
+            OR dependent_objects_still_exist THEN
+    RETURN;
+END $$;
+
+-- Comes before DROP OWNED, with `owned`, and before DROP ROLE. The first would be refused for the
+-- role's triggers on other roles' tables, and the second for what its dropped tables have left.
+CREATE FUNCTION freshet.release_role(role name, owned boolean) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+    leaver oid := (SELECT oid FROM pg_roles WHERE rolname = role AND pg_has_role(oid, 'USAGE'));
+    in_home name;
+    statement text;
+BEGIN
+    FOR in_home IN SELECT nspname FROM pg_namespace WHERE nspname LIKE 'freshet\_%' AND freshet.home_owner(nspname) = leaver
+                      AND (owned OR nspname NOT IN (SELECT home FROM freshet.definitions))
+    LOOP
+        FOR statement IN
+            SELECT format('DROP FUNCTION IF EXISTS %s CASCADE', oid::regprocedure) FROM pg_proc
+            WHERE pronamespace = quote_ident(in_home)::regnamespace AND proowner = leaver AND proname ~ '[$#]'
+            UNION ALL
+            SELECT format('DROP %s IF EXISTS %s CASCADE',
+                          CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'v' THEN 'VIEW' ELSE 'MATERIALIZED VIEW' END,
+                          oid::regclass) FROM pg_class
+            WHERE relnamespace = quote_ident(in_home)::regnamespace AND relowner = leaver AND relname ~ '[$#]'
+              AND relkind IN ('r', 'v', 'm')
+        LOOP
+            EXECUTE statement;
+        END LOOP;
+        PERFORM freshet.remove_home(in_home), freshet.forget();
+    END LOOP;
+END $$;
