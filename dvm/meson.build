@@ -23,7 +23,7 @@ dvm_sql = files(
   'query/inventory_facts.sql', 'query/inventory_reach.sql', 'query/inventory_relations.sql',
   'refresh/agenda_homes.sql', 'refresh/agenda_progress.sql', 'refresh/agenda_tables.sql',
   'refresh/atlas_facts.sql', 'refresh/catalog_stamp.sql', 'refresh/leftovers.sql',
-  'refresh/yield.sql',
+  'refresh/unprepared.sql', 'refresh/yield.sql',
 )
 
 dvm_sources = files(
@@ -46,7 +46,8 @@ dvm_sources = files(
   'query/reader.c', 'query/sets.c', 'query/tree.c', 'query/unfold.c',
   'refresh/agenda.c', 'refresh/atlas.c', 'refresh/board.c', 'refresh/job.c', 'refresh/logins.c',
   'refresh/mentions.c', 'refresh/pacing.c', 'refresh/probe.c', 'refresh/scheduler.c',
-  'refresh/task.c', 'refresh/comparison.c', 'refresh/verifier.c', 'refresh/watcher.c',
+  'refresh/task.c',
+  'refresh/upkeep.c', 'refresh/comparison.c', 'refresh/verifier.c', 'refresh/watcher.c',
   'rules/band.c', 'rules/by_key.c', 'rules/delta.c', 'rules/fixpoint.c', 'rules/functions.c',
   'rules/join.c', 'rules/linear.c', 'rules/measures.c', 'rules/program.c', 'rules/reserve.c',
   'rules/running.c', 'rules/selection.c', 'rules/shadow.c', 'rules/source.c', 'rules/state.c',

@@ -88,6 +88,13 @@ CREATE VIEW freshet.health AS
            'To avoid that, publish a list of tables or schemas instead.'
     WHERE freshet.is_published()
     UNION ALL
+    SELECT NULL, 'error', 'published',
+           format('A publication of all tables takes the hidden tables of role %s, which stops its subscribers.', owner::regrole),
+           format('Run GRANT %s TO %s.', owner::regrole, freshet.service()::regrole)
+    FROM (SELECT min(owner) AS owner FROM freshet.persistence_changes
+          WHERE (SELECT freshet.is_published()) AND owner = freshet.home_owner(schema)
+            AND NOT pg_has_role((SELECT freshet.service()), owner, 'USAGE') HAVING count(*) > 0) p
+    UNION ALL
     TABLE freshet.verification_problems
     UNION ALL
     -- Dead rows cannot be cleared past such a snapshot, and each refresh steps over those of all the others.
@@ -141,7 +148,7 @@ BEGIN
     RETURN waiting;
 END $$;
 
--- The scheduler's chores. Only the service role may call this. Returns as raise_alerts() does.
+-- The scheduler's chores. Only the service role may call this. Returns whether any is left for next time.
 CREATE FUNCTION freshet.keeper(history_days integer, history_rows integer, backlog bigint) RETURNS boolean
 LANGUAGE sql SECURITY DEFINER
 BEGIN ATOMIC
@@ -149,5 +156,7 @@ BEGIN ATOMIC
     INSERT INTO freshet.stored_limits SELECT backlog WHERE NOT EXISTS (TABLE freshet.stored_limits) ON CONFLICT DO NOTHING;
     SELECT freshet.drop_unused_schemas(home) FROM freshet.homes_with('counts') home WHERE freshet.home_owner(home) IS NULL;
     SELECT freshet.prune_history(history_days, history_rows), freshet.trim_feeds(backlog);
-    SELECT freshet.raise_alerts();
+    SELECT (SELECT bool_or(NOT freshet.change_persistence(relation)) FROM freshet.persistence_changes
+                     WHERE pg_get_userbyid(owner) = current_user AND freshet.home_owner(schema) IS NULL) IS TRUE OR waits
+    FROM freshet.raise_alerts() waits;
 END;

@@ -306,3 +306,27 @@ refresh_table(Db *db, const Definition *definition, const char *wishes, Group ma
     }
     return refresh_last(&group);
 }
+
+/* The message can quote rows, so it goes to the owner and not to the log. */
+void
+refresh_record_failure(Db *db, const Definition *definition, double seconds)
+{
+    Error cause = *db->error;
+    const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
+                                       cause.detail ? cause.detail : "");
+    (void)!db_execute(
+        compile_home_db(db, definition->owner, definition->home),
+        sql_format(db->arena, "SELECT freshet.record_failure(freshet.definition(%L), %L, %L, %L)",
+                   definition->oid, cause.sqlstate, message,
+                   arena_printf(db->arena, "%f s", seconds)));
+    *db->error = cause;
+}
+
+bool
+refresh_is_transient(const Error *error)
+{
+    return error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) ||
+           error_is(error, SQLSTATE_QUERY_CANCELED) ||
+           error_is(error, SQLSTATE_SERIALIZATION_FAILURE) ||
+           error_is(error, SQLSTATE_DEADLOCK_DETECTED);
+}

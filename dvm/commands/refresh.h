@@ -58,4 +58,10 @@ bool refresh_is_unaligned(const Group *group);
 const Refresh *refresh_table(Db *db, const Definition *definition, const char *wishes,
                              Group manner) DB_CHECKED;
 
+/* Stores db->error as the reason why a table is failing. */
+void refresh_record_failure(Db *db, const Definition *definition, double seconds);
+
+/* Whether an error only says that someone else was in the way. */
+bool refresh_is_transient(const Error *error);
+
 #endif

@@ -224,7 +224,7 @@ agenda_load(Db *db, Board *board, Agenda *agenda)
     if (!db_query(db, agenda_tables_sql, &tables) ||
         !db_query(db,
                   sql_fill(db->arena, agenda_homes_sql, {"leftovers", leftovers_sql},
-                           {"unread", capture_unread_sql}),
+                           {"unread", capture_unread_sql}, {"unprepared", unprepared_sql}),
                   &homes))
         return false;
     Agenda fresh = {.arena = arena_new()};

@@ -53,7 +53,7 @@ typedef struct Entry {
     Definition definition;
     Standing is;
     bool is_home;
-    bool sweeps; /* a home has leftovers */
+    bool sweeps; /* a home needs more than trimming */
 
     int slot;
     int risk;     /* as freshet.risk() gives it, or -1 */

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/sql.h"
+#include "dvm/commands/refresh.h"
 #include "dvm/embedded.h"
 
 enum {
@@ -68,14 +69,11 @@ work(Worker *worker)
         return JOB_POSTPONED;
     if (atomic_load(&worker->overran)
             ? !explain_overrun(worker)
-            : !libpq_is_connected(worker->db) || error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) ||
-                  error_is(error, SQLSTATE_QUERY_CANCELED) ||
-                  error_is(error, SQLSTATE_SERIALIZATION_FAILURE) ||
-                  error_is(error, SQLSTATE_DEADLOCK_DETECTED) ||
+            : !libpq_is_connected(worker->db) || refresh_is_transient(error) ||
                   task_is_outdated(worker->db, &worker->task))
         return JOB_POSTPONED;
     if (!worker->task.tidies)
-        task_record_failure(worker->db, &worker->task, clock_now() - worker->started);
+        refresh_record_failure(worker->db, &worker->task.definition, clock_now() - worker->started);
     return JOB_FAILED;
 }
 

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/capture/capture.h"
 #include "dvm/commands/compile.h"
+#include "dvm/commands/home.h"
 #include "dvm/commands/refresh.h"
-#include "dvm/embedded.h"
+#include "dvm/refresh/upkeep.h"
 
 typedef struct Jury {
     Board *board;
@@ -17,30 +17,6 @@ typedef struct Jury {
     const Group *group;
     Comparison *comparison; /* of the last part, or NULL */
 } Jury;
-
-static bool
-tidy(Db *db, const SchedulerSettings *settings, const Task *task)
-{
-    Arena *arena = db->arena;
-    const char *home = task->definition.home;
-    Db *owner = compile_home_db(db, task->definition.owner, home);
-    List stems = {0};
-    for (int i = 0; i < task->stems.count; i++)
-        list_add(arena, &stems, sql_format(arena, "%L", task->stems.items[i]));
-    for (int i = 0; i < task->swamped.count; i++)
-        if (!db_execute(owner, sql_format(arena, "SELECT freshet.shed_backlog(%L, %d)",
-                                          task->swamped.items[i], settings->max_backlog)))
-            return false;
-    if (!db_execute(owner, sql_format(arena, "SELECT freshet.trim(%L, ARRAY[%s]::name[])", home,
-                                      list_join(arena, &stems, ", "))))
-        return false;
-    const char *sweep = sql_format(arena,
-                                   "SELECT freshet.demolish(home, stem, is_dropped) FROM (%s) l"
-                                   " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
-                                   leftovers_sql, home);
-    return !task->sweeps || (db_execute(owner, sweep) && db_begin(db) &&
-                             db_end(db, capture_release(owner, home, RELEASE_OLD)));
-}
 
 /*
  * A write that logged no key may have committed just before the snapshot. Applying the logged keys
@@ -138,7 +114,7 @@ task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task)
 {
     if (task->comparison && !task->parts.count)
         return comparison_run(db, task->comparison);
-    return task->tidies ? tidy(db, settings, task) : refresh(db, board, task);
+    return task->tidies ? upkeep_run(db, settings, task) : refresh(db, board, task);
 }
 
 bool
@@ -147,25 +123,16 @@ task_is_outdated(Db *db, Task *task)
     const Definition *known = &task->definition;
     Definition now = *known;
     Error cause = *db->error;
-    task->misinformed =
-        !task->tidies && (!catalog_reread(db, &now) || strcmp(now.home, known->home) != 0 ||
-                          strcmp(now.stem, known->stem) != 0);
+    task->misinformed = task->tidies
+                            ? home_may_be_gone(&cause)
+                            : !catalog_reread(db, &now) || strcmp(now.home, known->home) != 0 ||
+                                  strcmp(now.stem, known->stem) != 0;
+    /* The names by which it locks its tables are as old as the agenda. */
+    for (int i = 0; !task->misinformed && i < task->parts.count; i++) {
+        known = &((Part *)task->parts.items[i])->definition;
+        now = *known;
+        task->misinformed = !catalog_reread(db, &now) || strcmp(now.name, known->name) != 0;
+    }
     *db->error = cause;
     return task->misinformed;
-}
-
-/* The message can quote rows, so it goes to the owner and not to the log. */
-void
-task_record_failure(Db *db, const Task *task, double seconds)
-{
-    const Definition *definition = &task->definition;
-    Error cause = *db->error;
-    const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
-                                       cause.detail ? cause.detail : "");
-    (void)!db_execute(
-        compile_home_db(db, definition->owner, definition->home),
-        sql_format(db->arena, "SELECT freshet.record_failure(freshet.definition(%L), %L, %L, %L)",
-                   definition->oid, cause.sqlstate, message,
-                   arena_printf(db->arena, "%f s", seconds)));
-    *db->error = cause;
 }

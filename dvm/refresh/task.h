@@ -31,7 +31,7 @@ typedef struct Task {
     bool tidies; /* trims the logs of the tables in `stems` */
     List stems;
     List swamped; /* OIDs of those among them whose logs seem to be past the limit */
-    bool sweeps;  /* and clears up after what was dropped */
+    bool sweeps;  /* and does the rest of upkeep_run() */
 
     Comparison *comparison; /* one that its refresh begins, or with no parts one to run; or NULL */
 } Task;
@@ -40,8 +40,5 @@ bool task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *tas
 
 /* After a failure: whether the table has been altered or dropped since the task was made. */
 bool task_is_outdated(Db *db, Task *task);
-
-/* Stores db->error as the reason why the task's table is failing. */
-void task_record_failure(Db *db, const Task *task, double seconds);
 
 #endif

@@ -198,7 +198,7 @@ keep_house(Watch *watch, double now)
 {
     const SchedulerSettings *settings = watch->settings;
     DbRows waiting = {0};
-    if (watch->standby || watch->leaving || !watch->agenda.tables.count ||
+    if (watch->standby || watch->leaving || !watch->stamp || watch->restoring ||
         now < watch->next_house ||
         (now > watch->active + STATISTICS_SECONDS && !watch->eventful &&
          now < watch->housed + RELOAD_SECONDS))

@@ -28,7 +28,8 @@ def stocked(shop, proxy, direct):
     return shop.queries
 
 
-def carries_on(connection, queries):
+def carries_on(connection, queries, expected=frozenset()):
+    """`expected` has the kinds of problem that freshet.health is to show."""
     own = Streams(connection)
     own.queries = queries
     for change in [SEED, "UPDATE orders SET amount = amount + 1"]:
@@ -39,7 +40,7 @@ def carries_on(connection, queries):
             own.catches_up(name)
     assert own.about("last_action", "live") == "differential"
     assert own.about("last_action", "keyed") != "full"
-    wait_until(lambda: not own.run("TABLE freshet.health").fetchall())
+    wait_until(lambda: {kind for (kind,) in own.run("SELECT kind FROM freshet.health")} == expected)
     return own
 
 
@@ -189,14 +190,15 @@ def test_truncating_every_table_and_loading_fixtures(
 def test_everything_works_under_a_publication_of_all_tables(stocked, admin, proxy, open_wire):
     admin.execute("CREATE PUBLICATION everything FOR ALL TABLES")
     proxy.start()
-    own = carries_on(proxy.connect(), stocked)
+    wait_until(lambda: not admin.execute("TABLE freshet.persistence_changes").rowcount)
+    own = carries_on(proxy.connect(), stocked, {"unlogged"})
     with proxy.connect().cursor().copy("SUBSCRIBE top") as feed:
         feed.read_row()
         own.run("UPDATE orders SET amount = 0")
         own.run("CREATE OR REPLACE STREAM TABLE whole AS SELECT 1 / min(amount) AS n FROM orders"
                 " WITH NO DATA")
         wait_until(lambda: own.about("status", "whole") == "failing")
-        own.run(f"DROP STREAM TABLE {', '.join(stocked)}")
+        own.run(f"DROP STREAM TABLE {', '.join(set(stocked) - {'timed'})}")
         with pytest.raises(Exception, match="dropped"):
             list(feed.rows())
     wait_until(lambda: not own.value('SELECT count(*) FROM "freshet_app#mail".outbox'))
