@@ -90,7 +90,8 @@ read_report(Db *db, const Service *service, Report *report)
         return false;
     report->title = db_cell(&about, 0, 0);
     bool present = db_cell_true(&about, 0, 1);
-    if (!present && !catalog_check(db, service, &present))
+    if ((present && !catalog_is_usable(db, &present)) ||
+        (!present && !catalog_check(db, service, &present)))
         return false;
     return !present || (db_query(db, status_tables_sql, &report->tables) &&
                         db_query(db, status_problems_sql, &report->problems));

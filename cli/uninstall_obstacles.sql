@@ -1,12 +1,13 @@
 -- What would be lost with Freshet's schemas, and what the caller has no right to remove.
 WITH ${schemas},
 contents AS (
-    SELECT s.*, d.classid, d.objid, coalesce(relname, proname, typname) AS name
+    SELECT s.*, d.classid, d.objid, coalesce(relname, proname, typname) AS name,
+           coalesce(relowner, proowner, typowner) AS owner
     FROM schemas s JOIN pg_depend d ON (refclassid, refobjid) = ('pg_namespace'::regclass, s.oid)
     LEFT JOIN pg_class c ON (d.classid, d.objid) = (c.tableoid, c.oid)
     LEFT JOIN pg_proc p ON (d.classid, d.objid) = (p.tableoid, p.oid)
     LEFT JOIN pg_type t ON (d.classid, d.objid) = (t.tableoid, t.oid)
-    WHERE deptype = 'n'),
+    WHERE deptype = 'n' AND classid <> 'pg_trigger'::regclass),
 -- The catalog's script names all that it makes, but for what has one of our separators in its name.
 known AS (SELECT DISTINCT m[1] = 'freshet' AS in_catalog, m[2] AS name
           FROM regexp_matches(${script:L}, '(freshet|%(?:\d\$)?I)\.(\w+)', 'g') m),
@@ -21,6 +22,9 @@ users AS MATERIALIZED (
 SELECT format('%s is in schema %I, and is not Freshet''s.', pg_describe_object(classid, objid, 0), nspname)
 FROM contents c
 WHERE NOT (is_home AND coalesce(name, '') ~ '[$#]|^(in|out)box$')
+  -- The names in a catalog of another format are not known, so there its owner's objects count.
+  AND NOT (NOT is_home AND owner IS NOT DISTINCT FROM nspowner
+           AND NOT EXISTS (SELECT FROM known k JOIN contents f USING (name) WHERE name ~ '^format_\d+$'))
   AND NOT EXISTS (SELECT FROM known k WHERE k.name = c.name AND in_catalog <> is_home)
 UNION
 SELECT format('%s depends on an object of Freshet''s.', pg_describe_object(classid, objid, objsubid))

@@ -24,7 +24,7 @@ enum {
     TRIGGER_DEFINITION,
     TRIGGER_IN_PLACE,
     TRIGGER_TRUNCATES,
-    TRIGGER_HAS_STRAYS
+    TRIGGER_STARTS_ANEW
 };
 enum {
     UNREAD_NAME = 1,
@@ -145,11 +145,12 @@ capture_inspect(Db *db, const char *home, Capture *capture)
         return false;
 
     List alterations = widen(&log, &found, capture);
-    bool anew = !known || db_cell_true(&triggers, 0, TRIGGER_HAS_STRAYS);
+    bool anew = !known || db_cell_true(&triggers, 0, TRIGGER_STARTS_ANEW);
     List script = {0};
     if (known && anew)
         list_add(arena, &script,
-                 sql_format(arena, "DROP FUNCTION %s CASCADE;\n", log_object(&log, "capture")));
+                 sql_format(arena, "DROP FUNCTION IF EXISTS %s CASCADE;\n",
+                            log_object(&log, "capture")));
     /* Replacing a trigger waits out the writers that could still log in the old way. */
     for (int i = 0; !anew && (alterations.count || !usable) && i < triggers.count; i++)
         if (db_cell_true(&triggers, i, TRIGGER_TRUNCATES))

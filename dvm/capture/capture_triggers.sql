@@ -36,6 +36,7 @@ SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s EXECUTE FUNCTION %
        AND NOT EXISTS (SELECT FROM present WHERE tgname = name AND tgenabled::text <> firing
                                              AND (tgrelid = member OR tgparentid <> 0)) AS in_place,
        truncates,
-       EXISTS (SELECT FROM present WHERE tgparentid = 0
-               AND (tgrelid, tgname) NOT IN (SELECT member::oid, name FROM wanted)) AS has_strays
+       to_regproc(${capture:L}) IS NULL
+       OR EXISTS (SELECT FROM present WHERE tgparentid = 0
+                  AND (tgrelid, tgname) NOT IN (SELECT member::oid, name FROM wanted)) AS must_start_anew
 FROM wanted ORDER BY member::oid, truncates DESC, name

@@ -152,7 +152,7 @@ log_define_functions(const Log *log)
         {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
         {"list", log_object(log, "list")}, {"home", log->home},
         {"quoted_home", sql_format(arena, "%I", log->home)}, {"home_oid", log->home_oid},
-        {"log_name", object_name(log, "log")}, {"same_name", object_name(log, "same")},
+        {"log_name", object_name(log, "log")}, {"columns_name", object_name(log, "columns")},
         {"cap_name", object_name(log, "cap")}, {"logged", log_each_column(log, ", ${logged:I}")},
         {"insert", chunks_log_statement(log, SIDES_NEW)},
         {"update", chunks_log_statement(log, SIDES_BOTH)},

@@ -26,8 +26,9 @@ BEGIN
 
     IF home IS NOT NULL THEN
         -- A row of weight 0 makes the log's readers recompute, once the schema has its name back.
-        EXECUTE pg_catalog.format('INSERT INTO %1$s.%2$I (w) SELECT 0 WHERE %1$s.%3$I() IS NOT NULL',
-                                  home, ${log_name:L}, ${same_name:L});
+        IF pg_catalog.to_regproc(pg_catalog.format('%s.%I', home, ${columns_name:L})) IS NOT NULL THEN
+            EXECUTE pg_catalog.format('INSERT INTO %s.%I (w) VALUES (0)', home, ${log_name:L});
+        END IF;
     -- The CASE keeps the constant in the plan.
     ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'STATEMENT' THEN ${same}() END) IS NOT NULL THEN
         IF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN

@@ -4,7 +4,8 @@
 -- the source can be written. Their names make them fire after the capture's. Without a transition
 -- table, a cascade can fire AFTER more often than BEFORE. A subscription fires no statement trigger,
 -- and its changes are applied when it commits, by the one event that its first row queues.
--- The WHEN clauses keep them from firing if the catalog is renamed, and make them go if it does.
+-- The WHEN clauses keep them from firing while the home or the catalog is renamed, and make them go
+-- if the catalog does.
 WITH wanted AS (
     SELECT m.oid::regclass AS member, 'freshet_z' || left(md5(${turn:L}), 8) || '_' || t.name AS name,
            t.kind, t.event, t.options, t.condition,
@@ -24,9 +25,9 @@ WITH wanted AS (
     WHERE m.oid = ANY (freshet.kin(ARRAY[${source:L}::oid])) AND applies),
 present AS (
     SELECT tgrelid, tgname, tgenabled::text FROM pg_trigger WHERE tgfoid = to_regproc(${turn:L}))
-SELECT format('CREATE %s TRIGGER %I %s ON %s %s WHEN (%L::regproc = to_regproc(%6$L)%s)'
-              ' EXECUTE FUNCTION %s();',
-              kind, name, event, member, options, 'freshet.around_write', condition, ${turn:L})
+SELECT format('CREATE %s TRIGGER %I %s ON %s %s WHEN (%6$L::regnamespace = to_regnamespace(%6$L)'
+              ' AND ''freshet''::regnamespace = to_regnamespace(''freshet'')%7$s) EXECUTE FUNCTION %8$s();',
+              kind, name, event, member, options, quote_ident(${home:L}), condition, ${turn:L})
        || CASE WHEN firing = 'O' THEN ''
                ELSE format(' ALTER TABLE %s ENABLE %s TRIGGER %I;', member,
                            CASE firing WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, name) END,

@@ -3,6 +3,7 @@ DECLARE
     former oid := '"freshet former"'::regnamespace;
     h record;
     capture regprocedure;
+    service regrole;
     blockers text;
 BEGIN
     IF ${is_trusted} THEN
@@ -13,6 +14,11 @@ BEGIN
         INSERT INTO freshet.history
         SELECT (jsonb_populate_record(NULL::freshet.history, to_jsonb(o))).* FROM "freshet former".history o
         WHERE (owner, home, stem) IN (SELECT owner, home, stem FROM freshet.progress);
+        FOR service IN SELECT grantee FROM pg_proc, aclexplode(proacl)
+                       WHERE (pronamespace, proname) = (former, 'keeper') AND grantee <> 0
+        LOOP
+            EXECUTE format('GRANT EXECUTE ON FUNCTION freshet.keeper TO %s', service);
+        END LOOP;
     END IF;
 
     FOR h IN SELECT nspname AS home, owner, pg_has_role(owner, 'USAGE') AS is_served

@@ -70,7 +70,7 @@ END;
 CREATE FUNCTION freshet.belongings(relation regclass, leaving name[], staying name[]) RETURNS SETOF text
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    WITH columns AS (SELECT attnum, attname, attacl, attname = ANY (leaving) AS leaves
+    WITH columns AS (SELECT attnum, attname, attacl, attnotnull, attname = ANY (leaving) AS leaves
                      FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped),
     objects AS (
         SELECT classid, objid FROM pg_depend JOIN columns ON attnum = refobjsubid
@@ -88,6 +88,8 @@ BEGIN ATOMIC
         UNION ALL
         SELECT 2, s.* FROM columns, LATERAL (
             SELECT format('COMMENT ON COLUMN %s.%I IS %L', relation, attname, col_description(relation, attnum))
+            UNION ALL
+            SELECT format('ALTER TABLE %s ALTER %I SET NOT NULL', relation, attname) WHERE attnotnull
             UNION ALL
             SELECT format('GRANT %s (%I) ON %s TO %s%s', privilege_type, attname, relation,
                           coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),

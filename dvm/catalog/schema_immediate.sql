@@ -17,7 +17,7 @@ SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('LOCK %I.%I IN EXCLUSIVE MODE', home, stem || '$lock');
     RETURN true;
-EXCEPTION WHEN undefined_table OR invalid_schema_name THEN
+EXCEPTION WHEN undefined_table THEN
     RETURN false;
 END $$;
 

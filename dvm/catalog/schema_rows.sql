@@ -93,13 +93,26 @@ CREATE FUNCTION freshet.replace_rows(relation regclass, leaving tid[], arriving 
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     places pg_catalog.tid[] := freshet.pair_rows(relation, leaving, arriving);
-    parking pg_catalog.text := CASE WHEN NOT in_place THEN freshet.parking_statement(relation) END;
+    parking pg_catalog.text;
+    detail pg_catalog.text;
 BEGIN
-    IF parking IS NOT NULL THEN
-        leaving := ARRAY(SELECT pg_catalog.unnest(leaving) EXCEPT SELECT pg_catalog.unnest(places));
-        EXECUTE parking INTO places USING leaving, arriving, places;
+    IF in_place THEN
+        EXECUTE freshet.writing_statement(relation) USING leaving, arriving, places;
+        RETURN;
     END IF;
-    EXECUTE freshet.writing_statement(relation) USING leaving, arriving, places;
+    parking := freshet.parking_statement(relation);
+    leaving := ARRAY(SELECT pg_catalog.unnest(leaving) EXCEPT SELECT pg_catalog.unnest(places));
+    BEGIN
+        IF parking IS NOT NULL THEN
+            EXECUTE parking INTO places USING leaving, arriving, places;
+        END IF;
+        EXECUTE freshet.writing_statement(relation) USING leaving, arriving, places;
+    EXCEPTION WHEN unique_violation OR exclusion_violation OR check_violation OR data_exception THEN
+        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+        RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = pg_catalog.ltrim(pg_catalog.concat(
+            detail, ' Rows that a foreign key references are updated in place. If they exchange values under'
+                    ' a unique constraint, make that constraint DEFERRABLE.'));
+    END;
 END $$;
 
 -- The start of a statement: the addresses of the rows that must leave a table for it to equal a view or

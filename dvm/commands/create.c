@@ -55,6 +55,17 @@ find_home(Db *db, Definition *definition)
     return db_value(db, "SELECT freshet.home()", &definition->home);
 }
 
+/* A trial was made in the caller's home, which may hold nothing else. */
+static bool
+end_trial(Db *db, const Definition *definition, bool succeeded)
+{
+    Error cause = *db->error;
+    bool removed = (succeeded || db->stands_alone) && home_remove(db, definition);
+    if (!succeeded)
+        *db->error = cause;
+    return succeeded && removed;
+}
+
 /* The user's text runs under the user's own settings, and its errors point into it. */
 static bool
 define_query(Command *command, const Definition *definition)
@@ -146,8 +157,7 @@ create_run(Command *command)
         return error_set(db->error, SQLSTATE_DUPLICATE_TABLE, "%s", taken);
     if (place.taken)
         return find_home(db, &change.definition) &&
-               replace_run(command, &place, &change.definition) &&
-               home_remove(db, &change.definition);
+               end_trial(db, &change.definition, replace_run(command, &place, &change.definition));
     return definition_require_service(db, &change.definition) &&
            find_home(db, &change.definition) && definition_change(&change) &&
            definition_report(&change);
@@ -160,10 +170,10 @@ create_explain(Command *command)
     Db *db = command->db;
     Place place = {0};
     Definition definition = {0};
-    return find_place(command, &place, &definition) && find_home(db, &definition) && db_begin(db) &&
-           db_end(db, create_define(command, &place, place.taken, &definition) &&
-                          compile_table(db, &definition, COMPILE_ONLY, &(Compilation){0}) &&
-                          explain_program(command, &definition, NULL) &&
-                          create_discard(db, &definition)) &&
-           home_remove(db, &definition);
+    if (!find_place(command, &place, &definition) || !find_home(db, &definition) || !db_begin(db))
+        return false;
+    bool explained = create_define(command, &place, place.taken, &definition) &&
+                     compile_table(db, &definition, COMPILE_ONLY, &(Compilation){0}) &&
+                     explain_program(command, &definition, NULL) && create_discard(db, &definition);
+    return end_trial(db, &definition, db_end(db, explained));
 }

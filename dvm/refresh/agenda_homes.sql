@@ -5,4 +5,4 @@ FROM (SELECT owner, home, false FROM freshet.definitions
       UNION ALL SELECT owner, home, true FROM (${unprepared}) p
       UNION ALL SELECT owner, schema, true FROM freshet.persistence_changes WHERE owner = freshet.home_owner(schema)
       UNION ALL SELECT owner, home, is_old FROM (${unread}) u) h (owner, home, sweeps)
-WHERE pg_has_role(owner, 'USAGE') GROUP BY owner, home
+GROUP BY owner, home HAVING CASE WHEN owner = freshet.home_owner(home) THEN pg_has_role(owner, 'USAGE') END

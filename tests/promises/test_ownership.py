@@ -1,0 +1,121 @@
+"""Changing a stream table's owner and dropping a role work as they do for a materialized view."""
+
+import pytest
+
+from engine.streams import REVENUE, Streams
+from harness import wait_until
+
+
+@pytest.fixture
+def heir(make_role, shop, admin, proxy):
+    """A served role, of which `app` is a member, with all that a stream table needs."""
+    make_role("heir", "ROLE app")
+    admin.execute("GRANT CREATE ON SCHEMA public TO heir;"
+                  " GRANT SELECT, TRIGGER ON orders, customers TO heir")
+    own = Streams(proxy.connect("heir"))
+    own.queries = shop.queries
+    return own
+
+
+def schemas(streams):
+    return [name for (name,) in streams.run("SELECT nspname FROM pg_namespace"
+                                            " WHERE nspname LIKE 'freshet\\_%' ORDER BY 1")]
+
+
+@pytest.mark.parametrize("options", ["", "schedule = manual", "schedule = '1h'",
+                                     "refresh_mode = immediate", "capture = proxy"])
+@pytest.mark.parametrize("statement", ["ALTER TABLE revenue OWNER TO heir",
+                                       "REASSIGN OWNED BY app TO heir"])
+def test_the_scheduler_follows_a_new_owner(shop, heir, admin, options, statement):
+    shop.create(options=options)
+    shop.run("CREATE INDEX kept ON revenue (region)")
+    admin.execute(statement)
+    wait_until(lambda: heir.about("owner::text") == "heir" and heir.about("effective_mode"))
+    for _ in range(2):
+        shop.run("UPDATE orders SET amount = amount + 1")
+        heir.refresh()
+    assert heir.about("last_action") != "full" and heir.value("SELECT to_regclass('kept')")
+    wait_until(lambda: not heir.run("TABLE freshet.health").fetchall())
+
+
+@pytest.mark.parametrize("transaction", [False, True])
+def test_a_refresh_follows_it_at_once(shop, heir, transaction):
+    shop.create()
+    shop.create("top", "SELECT max(sum) FROM revenue")
+    shop.refresh()
+    shop.run("BEGIN" if transaction else "SELECT")
+    shop.run("ALTER TABLE revenue OWNER TO heir; UPDATE orders SET amount = 1")
+    shop.refresh()
+    shop.refresh("top")
+    assert shop.about("owner::text") == "heir"
+
+
+def test_a_new_owner_without_the_rights_makes_it_fail_until_they_are_granted(shop, heir, admin):
+    shop.create(options="")
+    admin.execute("REVOKE SELECT ON orders FROM heir; ALTER TABLE revenue OWNER TO heir")
+    wait_until(lambda: shop.about("status") == "failing")
+    admin.execute("GRANT SELECT ON orders TO heir; UPDATE orders SET amount = 1")
+    heir.catches_up()
+    assert shop.about("owner::text") == "heir"
+
+
+@pytest.mark.parametrize("transaction", [False, True])
+def test_an_event_trigger_may_give_new_tables_away(shop, heir, admin, transaction):
+    admin.execute("""
+        CREATE FUNCTION give() RETURNS event_trigger LANGUAGE plpgsql AS $$
+        DECLARE name text;
+        BEGIN
+            FOR name IN SELECT object_identity FROM pg_event_trigger_ddl_commands()
+                        WHERE schema_name = 'public' AND command_tag LIKE 'CREATE TABLE%' LOOP
+                EXECUTE format('ALTER TABLE %s OWNER TO heir', name);
+            END LOOP;
+        END $$;
+        CREATE EVENT TRIGGER give ON ddl_command_end EXECUTE FUNCTION give()""")
+    shop.run("BEGIN" if transaction else "SELECT")
+    shop.create()
+    shop.run("COMMIT" if transaction else "SELECT")
+    shop.run("UPDATE orders SET amount = 1")
+    assert heir.refresh() == "differential" and heir.about("owner::text") == "heir"
+
+
+@pytest.mark.parametrize("options", ["", "capture = proxy", "refresh_mode = immediate"])
+def test_a_role_can_be_dropped_after_its_last_table(shop, heir, admin, options):
+    heir.create(options=options)
+    admin.execute("UPDATE orders SET amount = 1")
+    heir.refresh()
+    wait_until(lambda: admin.execute("SELECT FROM pg_proc WHERE proname LIKE 'probe%'").rowcount)
+    heir.run("DROP STREAM TABLE revenue")
+    wait_until(lambda: not schemas(shop))
+    admin.execute("REVOKE ALL ON SCHEMA public FROM heir; REVOKE ALL ON orders, customers FROM heir;"
+                  " DROP ROLE heir")
+    assert shop.run("UPDATE orders SET amount = 2").rowcount == 3
+
+
+@pytest.mark.parametrize("statement", [
+    f"EXPLAIN CREATE STREAM TABLE t AS {REVENUE}", "CREATE STREAM TABLE t AS SELECT 1 / 0 FROM orders",
+    f"CREATE STREAM TABLE t AS {REVENUE}; DROP STREAM TABLE t",
+    "EXPLAIN CREATE STREAM TABLE t AS TABLE missing",
+])
+def test_a_statement_that_leaves_no_table_leaves_no_schema(heir, statement):
+    try:
+        heir.run(statement)
+    except Exception as error:
+        assert error.sqlstate in ("22012", "42P01")
+    wait_until(lambda: not schemas(heir), timeout=10)
+
+
+def test_a_home_that_comes_and_goes_fails_no_statement(shop):
+    for turn in range(15):
+        shop.create(options="")
+        shop.run("SELECT; " * (turn % 2) + "DROP STREAM TABLE revenue")
+    wait_until(lambda: not schemas(shop))
+
+
+@pytest.mark.parametrize("how", ["", "CONCURRENTLY"])
+def test_a_job_can_refresh_every_materialized_view(shop, how):
+    shop.create(options="")
+    names = shop.run("SELECT format('%I.%I', schemaname, matviewname) FROM pg_matviews").fetchall()
+    for (name,) in names:
+        shop.run(f"REFRESH MATERIALIZED VIEW {how} {name}")
+    shop.run("UPDATE orders SET amount = 1")
+    assert names and shop.is_current()
