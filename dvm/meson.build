@@ -33,7 +33,7 @@ dvm_sources = files(
   'commands/create.c', 'commands/definition.c', 'commands/drop.c', 'commands/explain.c',
   'commands/home.c',
   'commands/options.c', 'commands/parameters.c', 'commands/recall.c', 'commands/refresh.c',
-  'commands/refresh_statement.c', 'commands/replace.c', 'commands/schedule.c',
+  'commands/refresh_statement.c', 'commands/replace.c', 'commands/roles.c', 'commands/schedule.c',
   'commands/statement.c', 'commands/subscribe.c', 'commands/verify.c',
   'commands/digest.c',
   'db/db.c', 'db/libpq.c', 'db/owner.c', 'db/pooler.c',

@@ -4,6 +4,7 @@
 
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
+#include "dvm/commands/roles.h"
 
 const char *const *
 command_columns(StatementKind kind)
@@ -187,6 +188,8 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
         [STATEMENT_ALTER] = {"ALTER STREAM TABLE", alter_run},
         [STATEMENT_SUBSCRIBE] = {"SUBSCRIBE", subscribe_run},
         [STATEMENT_DROP] = {"DROP STREAM TABLE", drop_run},
+        [STATEMENT_DROP_OWNED] = {"DROP OWNED", roles_drop},
+        [STATEMENT_DROP_ROLE] = {"DROP ROLE", roles_drop},
         [STATEMENT_SHOW] = {"SHOW", show_run},
         [STATEMENT_EXPLAIN] = {"EXPLAIN", explain_run},
         [STATEMENT_EXPLAIN_CREATE] = {"EXPLAIN", create_explain},

@@ -351,6 +351,34 @@ parse_view_refresh(Parser *parser, Statement *statement)
     return true;
 }
 
+/* Given what follows DROP OWNED BY or DROP ROLE. What does not match is left to the server. */
+static bool
+is_role_list(Parser parser)
+{
+    accept(&parser, "IF EXISTS");
+    do {
+        if (!is_name(parser.token))
+            return false;
+        advance(&parser);
+    } while (accept(&parser, ","));
+    (void)(accept(&parser, "CASCADE") || accept(&parser, "RESTRICT"));
+    return at_end(&parser);
+}
+
+static bool
+parse_roles(Parser *parser, Statement *statement)
+{
+    statement->if_clause = accept(parser, "IF EXISTS");
+    do {
+        const char *role = NULL;
+        if (!parse_role(parser, &role))
+            return false;
+        list_add(parser->error->arena, &statement->roles, role);
+    } while (accept(parser, ","));
+    statement->cascade = !accept(parser, "RESTRICT") && accept(parser, "CASCADE");
+    return true;
+}
+
 static void
 parse_explain_options(Parser *parser, Statement *statement)
 {
@@ -411,6 +439,10 @@ parse_kind(Parser *parser, Statement *statement)
         advance(parser);
     if (accept(parser, "REFRESH MATERIALIZED VIEW"))
         return is_view_refresh(*parser) ? STATEMENT_REFRESH_VIEW : STATEMENT_NONE;
+    if (accept(parser, "DROP OWNED BY"))
+        return is_role_list(*parser) ? STATEMENT_DROP_OWNED : STATEMENT_NONE;
+    if (accept(parser, "DROP ROLE") || accept(parser, "DROP USER") || accept(parser, "DROP GROUP"))
+        return is_role_list(*parser) ? STATEMENT_DROP_ROLE : STATEMENT_NONE;
     statement->replaces = accept(parser, "CREATE OR REPLACE STREAM");
     if (statement->replaces)
         return STATEMENT_CREATE;
@@ -451,6 +483,9 @@ parse_rest(Parser *parser, Statement *statement)
         return parse_view_refresh(parser, statement);
     case STATEMENT_DROP:
         return expect(parser, "TABLE") && parse_drop(parser, statement);
+    case STATEMENT_DROP_OWNED:
+    case STATEMENT_DROP_ROLE:
+        return parse_roles(parser, statement);
     case STATEMENT_REFRESH:
         return expect(parser, "TABLE") && parse_refresh(parser, statement);
     case STATEMENT_EXPLAIN:

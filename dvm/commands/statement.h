@@ -14,6 +14,8 @@ typedef enum {
     STATEMENT_ALTER,
     STATEMENT_SUBSCRIBE,
     STATEMENT_DROP,
+    STATEMENT_DROP_OWNED, /* the server's own, for which Freshet lets go of the roles first */
+    STATEMENT_DROP_ROLE,
     STATEMENT_SHOW,
     STATEMENT_EXPLAIN,
     STATEMENT_EXPLAIN_CREATE,
@@ -41,6 +43,7 @@ typedef struct Statement {
     StatementKind kind;
     List tables;     /* of TableName; only DROP has several */
     List full_names; /* those of them that have a database too, quoted and whole */
+    List roles;      /* an SQL expression for the name of each */
     bool if_clause;  /* IF NOT EXISTS, or IF EXISTS */
     bool full;       /* REFRESH ... FULL */
     bool cascade;    /* DROP ... CASCADE */

@@ -14,8 +14,8 @@ check_statement(const char *text, Dialect dialect)
     if (statement_parse(text, dialect, &options_default, &statement, &error)) {
         assert(statement.kind != STATEMENT_NONE);
         assert(statement.kind == statement_classify(text, strlen(text)));
-        assert(statement.tables.count > 0 || statement.kind == STATEMENT_SHOW ||
-               statement.kind == STATEMENT_SHOW_CONSISTENCY ||
+        assert(statement.tables.count > 0 || statement.roles.count > 0 ||
+               statement.kind == STATEMENT_SHOW || statement.kind == STATEMENT_SHOW_CONSISTENCY ||
                statement.kind == STATEMENT_SHOW_MAX_WAIT);
         assert(!statement.query || strstr(text, statement.query));
     } else {

@@ -31,6 +31,10 @@ TEST(only_our_statements_are_ours)
         {"VERIFY STREAM TABLE", STATEMENT_VERIFY},
         {"REFRESH MATERIALIZED VIEW d.s.t", STATEMENT_REFRESH_VIEW},
         {"REFRESH MATERIALIZED VIEW a.d.s.t", STATEMENT_NONE},
+        {"DROP OWNED BY a, current_user RESTRICT;", STATEMENT_DROP_OWNED},
+        {"DROP USER IF EXISTS a, \"b\"", STATEMENT_DROP_ROLE},
+        {"DROP USER MAPPING FOR a SERVER s", STATEMENT_NONE},
+        {"DROP ROLE a,", STATEMENT_NONE},
         {"", STATEMENT_NONE},
         {"SHOW stream", STATEMENT_NONE},
         {"CREATE TABLE stream ()", STATEMENT_NONE},
@@ -72,6 +76,13 @@ TEST(a_name_may_have_three_parts)
     assert_string_equal(table(1)->name, "b");
     assert_string_equal(list_join(arena, &statement.full_names, "|"), "\"D\".\"s\".\"b\"");
     assert_false(parse("DROP STREAM TABLE a.b.c.d"));
+}
+
+TEST(roles_become_expressions)
+{
+    assert_true(parse("DROP OWNED BY A, \"it's\", SESSION_USER, \"current_user\" CASCADE"));
+    assert_string_equal(list_join(arena, &statement.roles, " "),
+                        "'a' 'it''s' session_user 'current_user'");
 }
 
 TEST(other_statements)
@@ -154,7 +165,7 @@ main(void)
         RUN(query_is_the_users_own_text),        RUN(other_statements),
         RUN(error_has_its_cause_and_position),   RUN(durations),
         RUN(options_are_stored_in_one_spelling), RUN(a_name_may_have_three_parts),
-
+        RUN(roles_become_expressions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
