@@ -18,6 +18,13 @@ CREATE TABLE freshet.programs (
     shadowed oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
     routines oid[] NOT NULL,
     types oid[] NOT NULL,
+    collations oid[] NOT NULL,
+    searches_text boolean NOT NULL,    -- it uses a text search configuration or dictionary
+    parses_dates boolean NOT NULL,     -- it casts text that could be 'now' or 'today'
+    settings text[] NOT NULL,          -- the names of those that it reads, apart from the usual ones
+    may_use_policies boolean NOT NULL, -- so that it may come to read others
+    path text NOT NULL,                -- the search_path that its stages need
+    has_table_code boolean NOT NULL DEFAULT false, -- the creator's has been added to that
     objects oid[] NOT NULL,       -- its stages, state tables and logs
     logs name[] NOT NULL,
     log_columns text[] NOT NULL,  -- each as log.column

@@ -2,8 +2,9 @@
 
 GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
               uses_clock, views, sources, parents, shadowed, routines, types, objects, logs, log_columns,
-              key_columns, stages, lookups, doubts, digest_fields, risks),
-      UPDATE (shape, key_index)
+              key_columns, stages, lookups, doubts, digest_fields, risks, collations, searches_text,
+              parses_dates, settings, may_use_policies, path),
+      UPDATE (shape, key_index, has_table_code)
     ON freshet.own_programs TO PUBLIC;
 GRANT INSERT (owner, home, stem, stream_table, found_at), UPDATE (stream_table, found_at)
     ON freshet.own_differences TO PUBLIC;

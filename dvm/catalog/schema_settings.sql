@@ -1,71 +1,208 @@
 -- Every refresh runs under the creator's values of the settings that can change an answer.
 -- They are kept with home."stem$refresh", as a list of name=value that starts with search_path.
+-- The usual ones are its SET clauses. The others are in its body, and are set only where they differ:
+-- timezone_abbreviations reads a file, and only a superuser may name a custom setting in a SET clause.
+
+-- The usual ones. A `fallback` is for a list that lacks the setting, and `always` replaces the creator's value.
+CREATE VIEW freshet.pinned_settings (place, name, fallback, always) AS VALUES
+    (1, 'search_path', NULL, false), (2, 'TimeZone', NULL, false), (3, 'DateStyle', NULL, false),
+    (4, 'IntervalStyle', NULL, false), (5, 'extra_float_digits', NULL, false), (6, 'bytea_output', NULL, false),
+    (7, 'lc_monetary', NULL, false), (8, 'lc_numeric', NULL, false), (9, 'lc_time', NULL, false),
+    (10, 'default_text_search_config', NULL, false), (11, 'xmlbinary', NULL, false), (12, 'xmloption', NULL, false),
+    (13, 'array_nulls', 'on', false), (14, 'standard_conforming_strings', 'on', false),
+    (15, 'transform_null_equals', 'off', false), (16, 'quote_all_identifiers', 'off', false),
+    (17, 'gin_fuzzy_search_limit', '0', true), (18, 'row_security', 'on', true),
+    (19, 'timezone_abbreviations', 'Default', false);
+
+CREATE FUNCTION freshet.setting_name(setting text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN split_part(setting, '=', 1);
+
+-- NULL for a name alone, which stands for a custom setting that is not set.
+CREATE FUNCTION freshet.setting_value(setting text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN substr(setting, nullif(strpos(setting, '='), 0) + 1);
 
 CREATE FUNCTION freshet.settings_of(d freshet.definitions) RETURNS text[] LANGUAGE sql STABLE
-RETURN (SELECT proconfig FROM pg_proc WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
+RETURN (SELECT proconfig || regexp_replace(substring(prosrc FROM $$ pinned pg_catalog.text\[\] := E'((?:[^'\\]|\\.)*)'$$),
+                                           '\\(.)', '\1', 'g')::text[]
+        FROM pg_proc WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
 
--- Puts a stream table's settings in force until the transaction, or the caller's SET clause, ends.
-CREATE FUNCTION freshet.adopt_settings(d freshet.definitions) RETURNS void LANGUAGE sql
-BEGIN ATOMIC
-    SELECT count(set_config(split_part(s, '=', 1), substr(s, strpos(s, '=') + 1), true))
-    FROM unnest(freshet.settings_of(d)) s;
-END;
+-- What ALTER ROLE and ALTER DATABASE give a role's sessions for a setting, or NULL.
+CREATE FUNCTION freshet.role_default(role oid, name text) RETURNS text LANGUAGE sql STABLE
+RETURN (SELECT freshet.setting_value(s) FROM pg_db_role_setting, unnest(setconfig) s
+        WHERE setrole IN (role, 0) AND lower(freshet.setting_name(s)) = lower(name)
+          AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+        ORDER BY setrole = 0, setdatabase = 0 LIMIT 1);
 
--- Runs a statement under them. The SET clauses make the server restore each afterwards.
-CREATE FUNCTION freshet.run_pinned(d freshet.definitions, statement text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = UTC SET DateStyle = ISO
-SET IntervalStyle = postgres SET extra_float_digits = 1 SET bytea_output = hex SET lc_monetary = 'C'
-SET lc_numeric = 'C' SET lc_time = 'C' SET default_text_search_config = 'pg_catalog.simple'
-SET xmlbinary = base64 SET xmloption = content SET timezone_abbreviations = 'Default' AS $$
+-- The session's values of the further settings that a query reads. One that has its role's default goes
+-- on following that. The others become part of a function's text, which is no place for a secret.
+CREATE FUNCTION freshet.further_settings(home name, stem name) RETURNS text[] LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    wanted text;
+    settings text[];
 BEGIN
-    PERFORM freshet.adopt_settings(d);
-    EXECUTE statement;
+    FOREACH wanted IN ARRAY (freshet.session_inputs(freshet.relation_in(home, stem || '$query'))).settings LOOP
+        CONTINUE WHEN wanted IN (SELECT name FROM freshet.pinned_settings)
+                      OR current_setting(wanted, true) IS NULL
+                      OR current_setting(wanted) = freshet.role_default(quote_ident(current_user)::regrole, wanted);
+        settings := settings || (wanted || '=' || current_setting(wanted));
+        IF current_setting(wanted) <> '' AND wanted NOT IN (SELECT name FROM pg_settings) THEN
+            RAISE WARNING 'the stream table keeps this session''s value of setting %', wanted USING
+                DETAIL = 'Like its query, that value is visible to every role.';
+        END IF;
+    END LOOP;
+    RETURN settings;
 END $$;
 
--- Makes a function run under these settings, as pg_proc lists them.
-CREATE FUNCTION freshet.pin_settings(routine regproc, settings text[]) RETURNS void LANGUAGE plpgsql
+-- The calling session's values, for a stream table whose query it has just defined.
+CREATE FUNCTION freshet.session_settings(home name, stem name) RETURNS text[] LANGUAGE sql
+RETURN ARRAY(SELECT name || '=' || current_setting(name) FROM freshet.pinned_settings ORDER BY place)
+       || freshet.further_settings(home, stem);
+
+-- A search_path with pg_temp last, so that no session's temporary objects stand in for the owner's.
+CREATE FUNCTION freshet.safe_path(path text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN (SELECT concat_ws(', ', string_agg(quote_ident(schema), ', ' ORDER BY place), 'pg_temp')
+        FROM regexp_matches(path, '"((?:[^"]|"")*)"|([^\s,]+)', 'g') WITH ORDINALITY r (m, place),
+             coalesce(replace(m[1], '""', '"'), lower(m[2])) schema
+        WHERE schema !~ '^(pg_temp(_\d+)?)?$');
+
+-- Sets those that differ, other than search_path, until the transaction ends. Returns what undoes that.
+CREATE FUNCTION freshet.swap_settings(settings text[]) RETURNS text[] LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     setting text;
     name text;
-    before text;
-    statement text;
+    before text[] := '{}';
 BEGIN
-    EXECUTE format('ALTER FUNCTION %s RESET ALL', routine);
     FOREACH setting IN ARRAY settings LOOP
-        name := split_part(setting, '=', 1);
-        before := current_setting(name);
-        statement := format('ALTER FUNCTION %s SET %I FROM CURRENT', routine, name);
-        PERFORM set_config(name, substr(setting, strpos(setting, '=') + 1), true);
-        EXECUTE statement;
-        PERFORM pg_catalog.set_config(name, before, true);
+        name := freshet.setting_name(setting);
+        IF name <> 'search_path' AND current_setting(name, true) IS DISTINCT FROM freshet.setting_value(setting) THEN
+            before := concat(name, '=' || current_setting(name, true)) || before;
+            PERFORM set_config(name, freshet.setting_value(setting), true);
+        END IF;
     END LOOP;
+    RETURN before;
 END $$;
 
--- The calling session's values, for a stream table whose query it has just defined.
-CREATE FUNCTION freshet.session_settings(home name, stem name) RETURNS text[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT name || '=' || current_setting(name)
-             FROM unnest('{search_path, TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output,
-                           lc_monetary, lc_numeric, lc_time, default_text_search_config, xmlbinary, xmloption,
-                           timezone_abbreviations}'::text[]) name
-             WHERE (name, current_setting(name)) <> ('timezone_abbreviations', 'Default'));
-
--- Creates or replaces home."stem$refresh", as the table's owner.
--- That takes a row of freshet.definitions, and does not say so, as it must outlast that type.
-CREATE FUNCTION freshet.define_entry(home name, stem name, settings text[]) RETURNS void LANGUAGE plpgsql
+-- The owner's defaults for those of `names` that have no pinned value. A session cannot forget a
+-- custom setting, so one that has it cannot stand in for an owner who does not.
+CREATE FUNCTION freshet.default_settings(d freshet.definitions, names text[]) RETURNS text[] LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    entry text := format('%I.%I', home, stem || '$refresh');
+    wanted text;
+    value text;
+    settings text[];
 BEGIN
+    FOR wanted IN SELECT unnest(names) EXCEPT SELECT freshet.setting_name(unnest(freshet.settings_of(d))) LOOP
+        value := coalesce(freshet.role_default(d.owner, wanted), (SELECT boot_val FROM pg_settings WHERE name = wanted));
+        IF value IS NOT NULL THEN
+            settings := settings || (wanted || '=' || value);
+        ELSIF current_setting(wanted, true) IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('stream table %s cannot be refreshed in a session that has set %s', d.stream_table, wanted),
+                DETAIL = 'Its rows depend on that setting, for which its creator had no value.',
+                HINT = 'Refresh it from a new session. Or set a value, and run CREATE OR REPLACE STREAM TABLE.';
+        END IF;
+    END LOOP;
+    RETURN settings;
+END $$;
+
+-- Puts a stream table's settings in force, as its owner. The caller's SET clause must restore
+-- search_path. The result, given to freshet.swap_settings(), restores the others.
+CREATE FUNCTION freshet.adopt_settings(d freshet.definitions, names text[] DEFAULT NULL) RETURNS text[] LANGUAGE sql
+BEGIN ATOMIC
+    SELECT set_config('search_path', freshet.setting_value((freshet.settings_of(d))[1]), true);
+    SELECT freshet.swap_settings(freshet.settings_of(d) || freshet.default_settings(d, coalesce(
+               names, (SELECT settings FROM freshet.programs WHERE (owner, home, stem) = (d.owner, d.home, d.stem)))));
+END;
+
+-- Runs a statement under them, whether or not the table is compiled.
+CREATE FUNCTION freshet.run_pinned(d freshet.definitions, statement text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    before text[] := freshet.adopt_settings(d, freshet.settings_read(d));
+BEGIN
+    EXECUTE statement;
+    PERFORM freshet.swap_settings(before);
+END $$;
+
+CREATE FUNCTION freshet.has_policies() RETURNS boolean LANGUAGE sql STABLE RETURN EXISTS (SELECT FROM pg_policy);
+
+-- What home."stem$refresh" needs beyond its SET clauses. Returns what undoes it. A policy can come to read
+-- another setting with no change of shape, so a table that may depend on one is searched each time.
+CREATE FUNCTION freshet.prepare_refresh(d freshet.definitions, pinned text[], is_compiled boolean) RETURNS text[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+DECLARE
+    p record;
+BEGIN
+    SELECT settings, may_use_policies, has_table_code INTO p FROM freshet.programs
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    IF p.has_table_code <> freshet.has_table_code(d.stream_table) THEN
+        PERFORM freshet.fit_path(d, NOT p.has_table_code, freshet.setting_value((freshet.settings_of(d))[1]));
+    END IF;
+    IF NOT is_compiled OR p.may_use_policies AND freshet.has_policies() THEN
+        p.settings := freshet.settings_read(d);
+    END IF;
+    IF p.settings <> '{}' THEN
+        pinned := pinned || freshet.default_settings(d, p.settings);
+    END IF;
+    RETURN freshet.swap_settings(pinned);
+END $$;
+
+-- Gives a function a SET clause. Only FROM CURRENT takes a list as it is spelled.
+CREATE FUNCTION freshet.pin_setting(routine regproc, name text, value text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    before text := current_setting(name);
+    statement text := format('ALTER FUNCTION %s SET %I FROM CURRENT', routine, name);
+BEGIN
+    PERFORM set_config(name, value, true);
+    EXECUTE statement;
+    PERFORM pg_catalog.set_config(name, before, true);
+END $$;
+
+-- Creates or replaces home."stem$refresh", as the table's owner, and fills in what a list of format 1 lacks.
+-- That function takes a row of freshet.definitions, and does not say so, as it must outlast that type.
+CREATE FUNCTION freshet.define_entry(home name, stem name, settings text[]) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
+DECLARE
+    entry text := format('%I.%I', home, stem || '$refresh');
+    clauses text[];
+    others text[];
+BEGIN
+    IF 'array_nulls' NOT IN (SELECT freshet.setting_name(unnest(settings))) THEN
+        settings := settings || freshet.further_settings(home, stem);
+    END IF;
+    SELECT array_agg(setting ORDER BY place) FILTER (WHERE is_clause),
+           array_agg(setting ORDER BY name) FILTER (WHERE NOT is_clause)
+    INTO clauses, others
+    FROM (SELECT freshet.setting_name(s), freshet.setting_value(s) FROM unnest(settings) s) s (name, value)
+    FULL JOIN freshet.pinned_settings USING (name), LATERAL (
+        SELECT place IS NOT NULL AND name <> 'timezone_abbreviations' AS is_clause,
+               name || '=' || CASE WHEN name = 'search_path' THEN freshet.safe_path(value)
+                                   WHEN always THEN fallback ELSE coalesce(value, fallback) END AS setting) x
+    WHERE setting IS NOT NULL;
     EXECUTE format('CREATE OR REPLACE FUNCTION %s(definition anyelement, wishes text[], OUT action text,'
                    ' OUT sizes integer[], OUT wants_trim boolean) LANGUAGE plpgsql AS %L', entry, format($body$
 #variable_conflict use_variable
+DECLARE
+    pinned pg_catalog.text[] := E'%s';
+    path pg_catalog.text := pg_catalog.current_setting('search_path');
+    before pg_catalog.text[];
 BEGIN
     PERFORM freshet.require_whole(definition);
+    before := freshet.prepare_refresh(definition, pinned, true);
     -- This locks the sources, and checks the right to read them.
     PERFORM FROM %I.%I WHERE false LIMIT 0;
     SELECT * INTO action, sizes, wants_trim
-    FROM freshet.maintain(definition, pg_catalog.current_setting('search_path'), wishes);
-END$body$, home, stem || '$query'));
-    PERFORM freshet.pin_settings(entry::regproc, settings);
+    FROM freshet.maintain(definition, path, pg_catalog.array_cat(wishes, '{compile}'));
+    -- With no program that fits, the settings that the query reads now must first be found.
+    IF pg_catalog.texteq(action, 'stale') AND pg_catalog.array_position(wishes, 'compile') IS NULL THEN
+        before := pg_catalog.array_cat(freshet.prepare_refresh(definition, pinned, false), before);
+        SELECT * INTO action, sizes, wants_trim FROM freshet.maintain(definition, path, wishes);
+    END IF;
+    before := freshet.swap_settings(before);
+END$body$, regexp_replace(others::text, '[\\'']', '\\\&', 'g'), home, stem || '$query'));
+    PERFORM freshet.pin_setting(entry::regproc, freshet.setting_name(s), freshet.setting_value(s)) FROM unnest(clauses) s;
 END $$;

@@ -41,7 +41,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     basis text := freshet.catalog_basis(d, p, g);
 BEGIN
-    IF basis IS NULL OR p.digest_fields IS NULL OR g.snapshot IS NULL OR row_security_active(d.stream_table) THEN
+    IF basis IS NULL OR p.digest_fields IS NULL OR g.snapshot IS NULL OR row_security_active(d.stream_table)
+       OR g.state_lost AND p.parses_dates THEN
         RETURN NULL;
     ELSIF g.own_xid IS DISTINCT FROM pg_current_xact_id_if_assigned() THEN
         IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (p.shadowed) AND relkind <> 'm')

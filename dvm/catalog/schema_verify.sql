@@ -1,11 +1,7 @@
 -- Compares a stream table with its query, as its owner, just after a refresh in this transaction.
--- The SET clauses make the server restore each setting that the table's own values replace.
 CREATE FUNCTION freshet.verify(d freshet.definitions, OUT result text, OUT missing_rows bigint,
                                OUT extra_rows bigint, OUT note text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = UTC SET DateStyle = ISO
-SET IntervalStyle = postgres SET extra_float_digits = 1 SET bytea_output = hex SET lc_monetary = 'C'
-SET lc_numeric = 'C' SET lc_time = 'C' SET default_text_search_config = 'pg_catalog.simple'
-SET xmlbinary = base64 SET xmloption = content SET timezone_abbreviations = 'Default' AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     state record := freshet.state(d);
     p freshet.programs := state.p;
@@ -19,10 +15,11 @@ DECLARE
                   UNION ALL SELECT ROW(t.*)::pg_catalog.text, -1 FROM ONLY %s t) x
               GROUP BY r) x$compare$, freshet.object_name(d, 'query'), d.stream_table);
     overtaken boolean;
+    before text[];
 BEGIN
-    PERFORM freshet.adopt_settings(d);
+    before := freshet.adopt_settings(d, freshet.settings_read(d));
     EXECUTE comparison INTO missing_rows, extra_rows, overtaken USING p, g.snapshot, g.own_xid, g.own_step;
-    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+    PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true), freshet.swap_settings(before);
     extra_rows := -extra_rows;
     note := nullif(concat_ws(E'\n', VARIADIC p.doubts
         || CASE WHEN NOT p.tracked AND d.refresh_mode <> 'full'

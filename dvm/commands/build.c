@@ -148,22 +148,39 @@ demolish(Db *db, const Program *program)
                                      program->home, program->stem));
 }
 
-bool
-build_stages(Db *db, const Inventory *inventory, Program *program, const char **problem)
+/* Gives each relation a row type of our own, which does not change with it. */
+static bool
+copy_row_types(Db *db, const Program *program, const Glossary *glossary)
 {
     Arena *arena = db->arena;
-    Cautions cautions = {.inexact_text = inventory->inexact_text};
+    List script = {0};
+    for (int i = 0; i < glossary->relations.count; i++) {
+        Relation *relation = glossary->relations.items[i];
+        relation->row_type = program_object(program, sql_format(arena, "0_row%d", i));
+        list_add(arena, &script,
+                 sql_format(arena, "CREATE VIEW %s AS TABLE %I.%I", relation->row_type,
+                            relation->schema, relation->name));
+    }
+    return db->run(db, (const char *const *)script.items, script.count, NULL);
+}
+
+static bool
+build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cautions,
+           bool own_row_types, const char **problem)
+{
+    Arena *arena = db->arena;
     const char *complaint = "too many parts that need special care";
-    for (int try = 0; try < MOST_TRIES && !cautions.hopeless; try++) {
+    for (int try = 0; try < (own_row_types ? 1 : MOST_TRIES) && !cautions->hopeless; try++) {
         Glossary glossary;
-        if ((try && !demolish(db, program)) || !unfold(db, inventory, program, &glossary))
+        if ((try && !demolish(db, program)) || !unfold(db, inventory, program, &glossary) ||
+            (own_row_types && !copy_row_types(db, program, &glossary)))
             return false;
         const Relation *view = list_at(
             &glossary.relations, list_index(&inventory->glossary.relations, inventory->query));
         Query *query = reader_read(arena, &glossary, view->definition, problem);
         if (!query)
             return !reader_is_too_deep(*problem) || too_complex(db, *problem);
-        program->plan = plan_make(arena, query, &cautions);
+        program->plan = plan_make(arena, query, cautions);
         if (!program->plan)
             continue;
         if (program->plan->stages.count > MOST_STAGES)
@@ -174,11 +191,36 @@ build_stages(Db *db, const Inventory *inventory, Program *program, const char **
             return false;
         if (!refused)
             return true;
-        plan_demote(arena, &cautions, refused->blame);
+        if (!own_row_types)
+            plan_demote(arena, cautions, refused->blame);
     }
     program->plan = NULL;
     *problem = complaint;
     return demolish(db, program);
+}
+
+/*
+ * A table cannot gain a column with a default while another stores its rows. So a plan that does
+ * is made again with row types of our own, and once more as it was if the server refuses those.
+ */
+bool
+build_stages(Db *db, const Inventory *inventory, Program *program, const char **problem)
+{
+    Cautions cautions = {.inexact_text = inventory->inexact_text,
+                         .date_types = inventory->parses_dates ? &inventory->date_types : NULL};
+    const char *stores_rows = "f";
+    if (!build_plan(db, inventory, program, &cautions, false, problem) ||
+        (program->plan && inventory->types.count && !inventory->tells_row_types &&
+         !db_value(db,
+                   sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L)", program->home,
+                              program->stem),
+                   &stores_rows)))
+        return false;
+    const char *complaint = NULL;
+    return *stores_rows != 't' ||
+           (demolish(db, program) &&
+            build_plan(db, inventory, program, &cautions, true, &complaint) &&
+            (!complaint || build_plan(db, inventory, program, &cautions, false, problem)));
 }
 
 bool

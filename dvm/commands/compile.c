@@ -122,8 +122,8 @@ choose_mode(Compiler *compiler)
         compiler->tracked &= strcmp(definition->schedule, "continuous") == 0;
         compiler->reason = "Its refresh_mode is 'full'.";
     }
-    const char *problem = NULL;
-    if (!compiler->reason &&
+    const char *problem = compiler->reason ? NULL : inventory->own_parsing;
+    if (!compiler->reason && !problem &&
         (!inventory_read_texts(compiler->db, inventory, catalog_object(arena, definition, "0"),
                                &problem) ||
          (!problem && !build_stages(compiler->db, inventory, &compiler->program, &problem))))
@@ -268,6 +268,9 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
         {"clock", inventory->uses_clock ? "true" : "false"},
         {"views", literals(arena, &relations[1])}, {"sources", literals(arena, &relations[0])},
         {"routines", literals(arena, &inventory->routines)},
+        {"collations", literals(arena, &inventory->collations)}, {"path", inventory->path},
+        {"searches_text", inventory->searches_text ? "true" : "false"},
+        {"parses_dates", inventory->parses_dates ? "true" : "false"},
         {"types", literals(arena, &inventory->types)},
         {"logs", literals(arena, &compiler->program.logs)},
         {"log_columns", literals(arena, &columns)},

@@ -15,9 +15,10 @@ typedef enum {
 typedef struct Cautions {
     List plain; /* the serials of queries, as pointers */
     List whole;
-    bool inexact_text; /* a nondeterministic collation may make '=' and grouping disagree */
-    bool keeps_views;  /* spelled out, a view might show other rows */
-    bool hopeless;     /* not even the whole query can be one stage */
+    const List *date_types; /* unless NULL, text that is cast to a date or to these may be 'now' */
+    bool inexact_text;      /* a nondeterministic collation may make '=' and grouping disagree */
+    bool keeps_views;       /* spelled out, a view might show other rows */
+    bool hopeless;          /* not even the whole query can be one stage */
 } Cautions;
 
 /* Columns of a source by which rows are looked up. */

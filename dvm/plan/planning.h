@@ -191,4 +191,8 @@ Plan *finish_plan(Planner *planner, Rows rows);
 /* key.c */
 List key_among(Arena *arena, Stage *root, const List *outputs);
 
+/* dates.c */
+bool dates_are_cast(const Planner *planner, Span span, int at);
+int dates_find_document(const Planner *planner, Span span, int at);
+
 #endif

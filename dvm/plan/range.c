@@ -22,7 +22,9 @@ whole_row(Arena *arena, const Range *range, const Binding *binding)
         fields.count ? fragment_join(arena, &fields, ", ") : arena_make(arena, Fragment);
     if (relation)
         return fragment_format(arena, "ROW(%F)::%s", list,
-                               sql_format(arena, "%I.%I", relation->schema, relation->name));
+                               relation->row_type
+                                   ? relation->row_type
+                                   : sql_format(arena, "%I.%I", relation->schema, relation->name));
     return fragment_format(arena, "(SELECT r$.*::record FROM (SELECT %F) r$ WHERE %F)", list,
                            binding->present ? binding->present : fragment_format(arena, "true"));
 }

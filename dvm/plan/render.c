@@ -233,23 +233,60 @@ add_hole(Renderer *renderer, const Hole *hole)
 }
 
 static void
+add_document_arguments(Renderer *renderer, Span arguments, int document)
+{
+    List parts = span_split(renderer->arena, arguments, ",");
+    for (int i = 0; i < parts.count; i++) {
+        add_text(renderer, i ? ", " : "(");
+        add_text(renderer, i == document ? "freshet.clockless_json(" : "");
+        add_span(renderer, span_at(&parts, i));
+        add_text(renderer, i == document ? ")" : "");
+    }
+    add_text(renderer, ")");
+}
+
+static const Replacement *
+find_replacement(const Renderer *renderer, Span span, int at)
+{
+    const Replacement *found =
+        renderer->kept || renderer->unplanned ? NULL : span.nodes[at]->annotation;
+    return found && at + found->length <= span.count ? found : NULL;
+}
+
+/* Adds whatever starts at a node, and returns how many nodes that was. */
+static int
+add_next(Renderer *renderer, Span span, int at)
+{
+    const Node *node = span.nodes[at];
+    const Replacement *replacement = find_replacement(renderer, span, at);
+    if (replacement) {
+        add_value(renderer, replacement->value);
+        return replacement->length;
+    }
+    if (node->hole && add_hole(renderer, node->hole))
+        return node->hole->text.count;
+    int document = dates_find_document(renderer->planner, span, at);
+    if (document < 0)
+        add_node(renderer, node);
+    else
+        add_document_arguments(renderer, node->inside, document);
+    return 1;
+}
+
+static void
 add_span(Renderer *renderer, Span span)
 {
     for (int i = 0; i < span.count;) {
-        const Node *node = span.nodes[i];
-        const Replacement *replacement =
-            renderer->kept || renderer->unplanned ? NULL : node->annotation;
-        if (i && node->spaced)
+        const Replacement *replacement = find_replacement(renderer, span, i);
+        bool guarded =
+            dates_are_cast(renderer->planner, span, i) && !(replacement && replacement->length > 1);
+        if (i && span.nodes[i]->spaced)
             add_text(renderer, " ");
-        if (replacement && i + replacement->length <= span.count) {
-            add_value(renderer, replacement->value);
-            i += replacement->length;
-        } else if (node->hole && add_hole(renderer, node->hole)) {
-            i += node->hole->text.count;
-        } else {
-            add_node(renderer, node);
-            i++;
-        }
+        if (guarded)
+            add_text(renderer, "freshet.clockless(");
+        i += add_next(renderer, span, i);
+        if (guarded)
+            add_text(renderer, ")");
     }
 }
 

@@ -12,7 +12,12 @@ typedef struct Inventory {
     const char *privilege;    /* one that capture lacks, as GRANT would name it; or NULL */
     const char *path;         /* the search_path under which its canonical text is read */
     const char *money_locale; /* and the lc_monetary */
+    const char *own_parsing; /* why it needs settings under which our SQL cannot be read, or NULL */
     bool uses_clock;
+    bool tells_row_types; /* it might notice if a row had another type with the same fields */
+    bool searches_text;
+    bool parses_dates;
+    List date_types; /* each as schema.name: those that are not built in, and hold a date or time */
     bool reads_foreign;
     bool recurses;
     bool has_shielding_view; /* one that shows rows which its reader could not select */
@@ -21,6 +26,7 @@ typedef struct Inventory {
     List risks;       /* names in freshet.risks */
     List routines;    /* OIDs of those that are not built in */
     List types;
+    List collations;
 } Inventory;
 
 /* `view` and `entry`, the function that holds the creator's settings, are qualified names. */

@@ -1,22 +1,38 @@
 -- Rows of a kind and a value. An obstacle is a reason why the answer can change with no trace in a log.
 , calls AS (
     SELECT p.*, caller, n.nspname, p.oid < 16384 AS builtin,
-           CASE WHEN view <> ${view:L}::regclass THEN ', through view ' || view::regclass ELSE '' END
-               AS place,
-           p.oid < 16384 AND (proname IN ('now', 'transaction_timestamp', 'statement_timestamp')
-                              OR proname = 'age' AND pronargs = 1 AND prorettype = 'interval'::regtype)
-               AS is_clock
-    FROM routines JOIN pg_proc p ON p.oid = id JOIN pg_namespace n ON n.oid = pronamespace),
+           concat(', in a ' || CASE caller WHEN 'default' THEN 'default argument' WHEN 'check' THEN 'domain''s check'
+                                           WHEN 'cast' THEN 'cast to json' END,
+                  ', through view ' || nullif(view, ${view:L}::regclass)::regclass) AS place,
+           p.oid < 16384 AND caller = 'query'
+           AND (proname IN ('now', 'transaction_timestamp', 'statement_timestamp')
+                OR proname = 'age' AND pronargs = 1 AND prorettype = 'interval'::regtype) AS is_clock,
+           CASE WHEN p.oid >= 16384 AND lanname NOT IN ('c', 'internal') THEN prosrc END AS body
+    FROM items JOIN pg_proc p ON p.oid = id JOIN pg_namespace n ON n.oid = pronamespace
+    JOIN pg_language l ON l.oid = prolang WHERE field = 'routine'),
+-- The types that the server reads from text, and those of its own that the query names, with all their parts.
+parsed AS (
+    SELECT m[1]::oid AS id FROM trees, regexp_matches(tree, ':resulttype (\d+) :resultcollid \d+ :coerceformat', 'g') m
+    UNION
+    SELECT m[1]::oid FROM trees, regexp_matches(tree, ':(?:vartype|funcresulttype|typid) (\d+)', 'g') m
+    WHERE tree ~ '\{(JSONEXPR|TABLEFUNC) '
+       OR EXISTS (SELECT FROM calls WHERE builtin AND proname ~ '^jsonb?_(populate|to)_record')),
+parts(id, part) AS (
+    SELECT id, id FROM (TABLE parsed UNION TABLE types) t
+    UNION
+    SELECT id, freshet.type_parts(part) FROM parts),
+dated AS (SELECT id FROM parts WHERE part = ANY ('{date,time,timetz,timestamp,timestamptz}'::regtype[])),
 tables AS (
     SELECT c.oid::regclass AS name, c.*, bool_or(through_view) OVER (PARTITION BY c.oid) AS through_view,
            member::regclass, c.oid IN (SELECT oid FROM shadows) AS is_shadowed
     FROM reached JOIN pg_class c ON c.oid = relation AND relkind <> 'v',
          unnest(freshet.members(ARRAY[c.oid])) member),
 settings AS (
-    SELECT split_part(setting, '=', 1) AS name, substr(setting, strpos(setting, '=') + 1) AS value
+    SELECT freshet.setting_name(setting) AS name, freshet.setting_value(setting) AS value
     FROM pg_proc, unnest(proconfig) setting WHERE oid = ${entry:L}::regproc)
 SELECT DISTINCT 'obstacle' AS kind, format('It calls %s(), which %s%s.', proname,
            CASE WHEN provolatile = 'v' THEN 'is volatile'
+                WHEN builtin AND proname ~ '^(now|age|(transaction|statement)_timestamp)$' THEN 'reads the clock'
                 WHEN builtin THEN 'depends on the database or the session'
                 ELSE 'is not immutable and may read tables' END, place) AS value
 FROM calls
@@ -47,6 +63,10 @@ SELECT 'obstacle', reason FROM trees, LATERAL (VALUES
          ~* '\(''\s*(now|today|tomorrow|yesterday)[^'']*''::[a-z ]+\)::(date|time)',
      'It reads the clock by casting text. Write now() or current_date instead.')) r (applies, reason)
 WHERE applies
+UNION
+SELECT 'obstacle', 'A default argument or a domain''s check uses the clock or a value of the session.' FROM items
+WHERE caller IN ('default', 'check')
+  AND tree ~ '\{SQLVALUEFUNCTION |\{COERCEVIAIO :arg \{CONST [^}]*\} :resulttype (1082|1083|1114|1184|1266) '
 UNION
 SELECT 'obstacle', format('It uses type %s, whose text is looked up in the catalog.', id::regtype)
 FROM named JOIN pg_type t ON t.oid = id
@@ -97,11 +117,37 @@ UNION
 SELECT 'inexact text', '' FROM named JOIN pg_collation c ON c.oid = id
 WHERE field LIKE '%collid' AND NOT collisdeterministic
 UNION
+SELECT 'collation', id::text FROM items JOIN pg_collation c ON c.oid = id
+WHERE field LIKE '%collid' AND collname NOT IN ('default', 'C', 'POSIX')
+UNION
+SELECT 'text search', '' FROM calls
+WHERE ARRAY['regconfig'::regtype, 'regdictionary'::regtype]::oid[] && proargtypes::oid[]
+   OR concat(proname, ' ', body) ~* 'to_ts(vector|query)|ts_(headline|lexize|debug|match_t[tq])|unaccent|@@'
+UNION
+SELECT 'text search', '' FROM items WHERE field ~ '.type' AND id IN ('regconfig'::regtype, 'regdictionary'::regtype)
+UNION
+SELECT 'row type', '' FROM calls
+WHERE proname = 'pg_typeof' OR body IS NOT NULL AND EXISTS (
+    SELECT FROM pg_type a, pg_type t WHERE a.oid = ANY (proargtypes) AND t.oid IN (a.oid, a.typelem, a.typbasetype)
+       AND t.typtype IN ('c', 'p'))
+UNION
+SELECT 'date text', '' FROM dated JOIN parsed USING (id)
+UNION
+SELECT 'date type', nspname || '.' || typname
+FROM dated JOIN pg_type t ON t.oid = id JOIN pg_namespace n ON n.oid = typnamespace WHERE id >= 16384
+UNION
+-- Stages are read under the defaults of these, which would then also hold for what the query reads as it runs.
+SELECT 'own parsing', format('it depends on %s = %s', name, value) FROM settings JOIN (VALUES
+    ('array_nulls', 'off', 'null'), ('standard_conforming_strings', 'off', '\\'),
+    ('transform_null_equals', 'on', '=\s*null\M|\mnull\s*=')) s (name, value, pattern) USING (name, value)
+WHERE EXISTS (SELECT FROM calls WHERE body ~* pattern)
+   OR name = 'array_nulls' AND EXISTS (SELECT FROM parsed JOIN parts USING (id) JOIN pg_type t ON t.oid = part
+                                       WHERE typcategory = 'A')
+UNION
 SELECT 'float sum', '' FROM calls
 WHERE prokind = 'a' AND proname NOT IN ('min', 'max') AND proargtypes[0] IN ('float4'::regtype, 'float8'::regtype)
 UNION
-SELECT 'risk', CASE WHEN lanname IN ('c', 'internal') THEN 'library' ELSE 'function' END
-FROM calls JOIN pg_language l ON l.oid = prolang WHERE NOT builtin AND prokind <> 'a'
+SELECT 'risk', CASE WHEN body IS NULL THEN 'library' ELSE 'function' END FROM calls WHERE NOT builtin AND prokind <> 'a'
 UNION
 SELECT 'risk', 'replica' FROM tables t JOIN pg_class m ON m.oid = member
 WHERE NOT is_shadowed AND NOT pg_has_role(m.relowner, 'USAGE')
@@ -118,14 +164,9 @@ SELECT 'money', value FROM settings WHERE name = 'lc_monetary'
 UNION
 -- IS DISTINCT FROM, NULLIF, IN and USING name no schema for their operator. The body of a function
 -- looks up its names when it runs, so then the creator's path is needed too.
-SELECT 'path', concat_ws(', ', 'pg_catalog',
+SELECT 'path', freshet.safe_path(concat_ws(', ', 'pg_catalog',
     (SELECT string_agg(DISTINCT oprnamespace::regnamespace::text, ', ')
      FROM named JOIN pg_operator o ON o.oid = id
      WHERE field IN ('opno', 'opnos', 'eqop', 'sortop') AND id >= 16384),
-    (SELECT string_agg(quote_ident(coalesce(replace(m[1], '""', '"'), lower(m[2]))), ', ' ORDER BY place)
-     FROM settings, regexp_matches(value, '"((?:[^"]|"")*)"|([^\s,]+)', 'g') WITH ORDINALITY r (m, place)
-     WHERE name = 'search_path' AND coalesce(m[1], m[2]) NOT IN ('', 'pg_temp')
-       AND EXISTS (SELECT FROM calls WHERE NOT builtin AND prosqlbody IS NULL
-                     AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal')))),
-    'pg_temp')
+    (SELECT value FROM settings WHERE name = 'search_path' AND EXISTS (SELECT FROM calls WHERE body <> ''))))
 ORDER BY 1, 2

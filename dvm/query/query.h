@@ -16,12 +16,13 @@ typedef struct Relation {
     const char *schema;
     const char *name;
     bool is_view;
-    bool shadowed; /* it has no triggers, and is compared with a copy */
-    bool keyed;    /* and the proxy logs its key for each row that is written */
-    List columns;  /* names */
-    List types;    /* one OID for each column */
-    List key;      /* names of the primary key's columns */
-    List ordered;  /* names of the columns that lead a B-tree */
+    bool shadowed;        /* it has no triggers, and is compared with a copy */
+    bool keyed;           /* and the proxy logs its key for each row that is written */
+    const char *row_type; /* if set, a type of our own with the same fields, for its whole rows */
+    List columns;         /* names */
+    List types;           /* one OID for each column */
+    List key;             /* names of the primary key's columns */
+    List ordered;         /* names of the columns that lead a B-tree */
     /*
      * Canonical text of "SELECT FROM (query) q". A table has one if it has virtual columns, which
      * the query computes from the stored ones.

@@ -20,9 +20,11 @@ FROM (SELECT ctid, xmin FROM pg_class
       UNION ALL SELECT ctid, xmin FROM pg_policy
       UNION ALL SELECT ctid, xmin FROM pg_operator WHERE oid >= 16384
       UNION ALL SELECT ctid, xmin FROM pg_cast WHERE oid >= 16384
+      UNION ALL SELECT ctid, xmin FROM pg_collation
+                WHERE oid = ANY (ARRAY(SELECT unnest(collations) FROM freshet.programs))
       UNION ALL SELECT ctid, xmin FROM pg_ts_config
       UNION ALL SELECT ctid, xmin FROM pg_ts_dict
-      UNION ALL SELECT ctid, xmin FROM pg_ts_config_map
+      UNION ALL SELECT ctid, xmin FROM pg_ts_config_map WHERE EXISTS (SELECT FROM freshet.programs WHERE searches_text)
       UNION ALL SELECT ctid, xmin FROM pg_publication
       UNION ALL SELECT ctid, xmin FROM pg_auth_members
       UNION ALL SELECT ctid, xmin FROM freshet.logs) r

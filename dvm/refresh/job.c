@@ -61,12 +61,21 @@ work(Worker *worker)
 {
     const Error *error = &worker->error;
     Watcher *watcher = worker->watcher;
-    if (!worker->db && !connect_worker(worker))
+    bool is_new = !worker->db;
+    if (is_new && !connect_worker(worker))
         return JOB_POSTPONED;
     if (task_run(worker->db, watcher->scheduler->settings, watcher->board, &worker->task))
         return JOB_SUCCEEDED;
     if (worker->extra)
         return JOB_POSTPONED;
+    /* A connection cannot forget a custom setting that another table's refresh has set. */
+    if (!is_new && error_is(error, SQLSTATE_NOT_IN_PREREQUISITE_STATE)) {
+        pthread_mutex_lock(&watcher->scheduler->mutex);
+        worker->ended = worker->db;
+        worker->db = NULL;
+        pthread_mutex_unlock(&watcher->scheduler->mutex);
+        return JOB_POSTPONED;
+    }
     if (atomic_load(&worker->overran)
             ? !explain_overrun(worker)
             : !libpq_is_connected(worker->db) || refresh_is_transient(error) ||

@@ -18,7 +18,7 @@ typedef struct Worker {
     char owner[16];
     bool extra; /* it only verifies, and does not count against the limit */
     Db *db;
-    Db *ended;           /* the one that the watchdog took, which is yet to be closed */
+    Db *ended;           /* one that was given up, and is yet to be closed */
     atomic_int backend;  /* the process id of that connection */
     atomic_bool overran; /* the watchdog has ended it */
 

@@ -31,7 +31,8 @@ SCHEMA = """
     CREATE TABLE tied (id int, n int, x float8, price numeric);
     INSERT INTO still VALUES (1, 10), (2, 20);
     INSERT INTO waiting VALUES (1, 10);
-    INSERT INTO tied VALUES (1, 1, 1e16, 1.0), (2, 1, 1, 1.00), (3, 1, -1e16, 1.000), (4, 2, 1, 2)"""
+    INSERT INTO tied
+        VALUES (1, 1, 1e16, 1.0), (2, 1, 1, 1.00), (3, 1, -1e16, 1.000), (4, 2, 1, 2)"""
 
 # Each is wrong once the rate has changed.
 MISLED = {

@@ -1,0 +1,42 @@
+-- Users' code that runs when a stream table is written: its triggers, and the functions of its indexes
+-- and constraints. That looks for names on the creator's search_path. A program has that path only while
+-- there is such code, since whoever may create functions there could overload those that the program calls.
+
+-- A foreign key's action also runs the code of the table that references this one.
+CREATE FUNCTION freshet.has_table_code(relation oid) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    written oid[] := ARRAY[relation];
+    more oid[] := written;
+BEGIN
+    LOOP
+        more := ARRAY(SELECT tgconstrrelid FROM pg_trigger
+                      WHERE tgrelid = ANY (more) AND tgconstrrelid <> ALL (written) AND tgisinternal
+                        AND tgfoid::regproc::text ~ '^"RI_FKey_(cascade|set)');
+        EXIT WHEN more = '{}';
+        more := freshet.members(more);
+        written := written || more;
+    END LOOP;
+    RETURN EXISTS (
+        SELECT FROM pg_depend part JOIN pg_depend uses USING (classid, objid)
+        WHERE part.refclassid = 'pg_class'::regclass AND part.refobjid = ANY (written) AND part.deptype = 'a'
+          AND uses.refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
+          AND NOT EXISTS (SELECT FROM pg_proc p
+                          WHERE (p.tableoid, p.oid) = (uses.refclassid, uses.refobjid)
+                            AND (proname ~ '[$#]' OR pronamespace = 'freshet'::regnamespace)));
+END $$;
+
+-- Adds the creator's path to a program, or takes it away. The stages need not be compiled again.
+CREATE FUNCTION freshet.fit_path(d freshet.definitions, has_code boolean, creators_path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    own_path text;
+BEGIN
+    UPDATE freshet.own_programs SET has_table_code = has_code
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) RETURNING path INTO own_path;
+    PERFORM freshet.pin_setting(routine, 'search_path',
+                                freshet.safe_path(concat_ws(', ', own_path, CASE WHEN has_code THEN creators_path END)))
+    FROM unnest('{$apply,$recompute}'::text[]) part, freshet.function_in(d.home, d.stem || part) routine
+    WHERE routine IS NOT NULL;
+END $$;
