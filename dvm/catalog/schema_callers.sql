@@ -117,7 +117,9 @@ BEGIN
     IF p.tracked IS NOT TRUE OR p.polled OR g.snapshot IS NULL OR g.error_code IS NOT NULL THEN
         RETURN true;
     END IF;
-    IF check_catalog THEN
+    IF p.parses_dates AND g.state_lost AND g.refreshed_at < now() - interval '50 seconds' THEN
+        RETURN true;
+    ELSIF check_catalog THEN
         print := freshet.fingerprint(d, p);
         IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage
            OR print.stamps <> g.stamps THEN

@@ -83,6 +83,10 @@ BEGIN
     SELECT * INTO p FROM freshet.programs
     WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
     lost := g.state_lost IS NOT FALSE;
+    -- Only the stages would notice stored text such as 'now': see schema_clock_text.sql.
+    IF p.parses_dates AND (lost OR p.effective_mode = 'full') THEN
+        wishes := array_append(wishes, 'full');
+    END IF;
     print := freshet.fingerprint(d, p);
     IF (print.storage, print.stamps) IS DISTINCT FROM (g.storage, g.stamps) THEN
         PERFORM freshet.revive_canary();

@@ -20,9 +20,13 @@ function(Program *program, const char *name, const char *signature, const char *
     return sql_format(
         arena,
         "CREATE FUNCTION %s%s LANGUAGE plpgsql\n"
-        "SET search_path = %s SET standard_conforming_strings = on SET array_nulls = on\n"
-        "SET transform_null_equals = off %s AS %B;\n",
-        program_object(program, name), signature, program->path, settings, body);
+        "SET search_path = %s %s %s AS %B;\n",
+        program_object(program, name), signature, program->path,
+        /* Without stages it has none of the query's text, and the creator's values can stay. */
+        program->plan
+            ? "SET standard_conforming_strings = on SET array_nulls = on\nSET transform_null_equals = off"
+            : "",
+        settings, body);
 }
 
 static Target
