@@ -173,7 +173,7 @@ DECLARE
 BEGIN
     FOR index IN SELECT indexrelid FROM pg_index
                  WHERE indrelid = d.stream_table AND indexrelid IS DISTINCT FROM spared AND NOT indisunique
-                   AND pg_get_expr(indexprs, indrelid) LIKE 'hash\_record\_extended(ROW(%), (0)::bigint)'
+                   AND pg_get_expr(indexprs, indrelid) LIKE E'hash\\_record\\_extended(ROW(%), (0)::bigint)'
     LOOP
         EXECUTE format('DROP INDEX %s', index);
     END LOOP;

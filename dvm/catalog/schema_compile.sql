@@ -143,7 +143,7 @@ RETURN EXISTS (
 CREATE FUNCTION freshet.demolish(home name, stem name, entirely boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
-    compiled constant text := '^(\d+|\d+_\w+|apply|pending|stamp|ticks|recompute)$';
+    compiled constant text := E'^(\\d+|\\d+_\\w+|apply|pending|stamp|ticks|recompute)$';
     statement text;
 BEGIN
     FOR statement IN

@@ -35,7 +35,7 @@ END $$;
 CREATE FUNCTION freshet.original_home(relation oid) RETURNS name LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN (SELECT convert_from(rtrim(r.tgargs, '\x00'), getdatabaseencoding())
+    RETURN (SELECT convert_from(rtrim(r.tgargs, E'\\x00'), getdatabaseencoding())
             FROM pg_trigger r JOIN pg_trigger g USING (tgrelid, tgfoid)
             WHERE tgrelid = relation
               AND (r.tgname, r.tgenabled, g.tgname) = ('freshet_replica', 'R', 'freshet_guard'));

@@ -91,7 +91,7 @@ RETURN md5(concat(ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
                   (SELECT (home, freshet.keeps_box(home, 'outbox')) FROM freshet.definitions WHERE stream_table = relation),
                   pg_describe_object('pg_class'::regclass, relation, 0),
                   ARRAY(SELECT (xmin, tgenabled) FROM pg_trigger
-                        WHERE tgrelid = relation AND tgname LIKE 'freshet\_feed\_%' ORDER BY tgname)));
+                        WHERE tgrelid = relation AND tgname LIKE E'freshet\\_feed\\_%' ORDER BY tgname)));
 
 -- Fails unless the subscription is whole.
 CREATE FUNCTION freshet.subscription(own uuid, OUT s freshet.subscribers, OUT home name, OUT latest bigint)

@@ -124,7 +124,7 @@ DECLARE
     names text := (
         SELECT string_agg(DISTINCT format('%s.%I', connamespace::regnamespace, conname), ', ')
         FROM pg_trigger JOIN pg_constraint c ON c.oid = tgconstraint
-        WHERE tgrelid = ANY (relations) AND tginitdeferred AND tgname NOT LIKE 'freshet\_%'
+        WHERE tgrelid = ANY (relations) AND tginitdeferred AND tgname NOT LIKE E'freshet\\_%'
           AND has_schema_privilege(connamespace, 'USAGE')
           AND NOT EXISTS (SELECT FROM pg_constraint
                           WHERE (connamespace, conname) = (c.connamespace, c.conname) AND NOT condeferrable));

@@ -56,7 +56,7 @@ END $$;
 -- Whose home a schema is, or NULL.
 CREATE FUNCTION freshet.home_owner(home name) RETURNS oid LANGUAGE sql STABLE
 RETURN (SELECT relowner FROM pg_class
-        WHERE oid = freshet.relation_in(home, 'creating') AND relkind = 'v' AND home LIKE 'freshet\_%');
+        WHERE oid = freshet.relation_in(home, 'creating') AND relkind = 'v' AND home LIKE E'freshet\\_%');
 
 -- An owner need not have the right to create schemas, so the catalog's owner makes this one. It is
 -- the role's own where that can be, or only a superuser could restore the role's objects into it.
@@ -148,7 +148,7 @@ CREATE FUNCTION freshet.place(INOUT schema name, name name, OUT is_temporary boo
                               OUT owner oid, OUT lacks_query boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    is_temporary := schema ~ '^pg_temp(_\d+)?$';
+    is_temporary := schema ~ E'^pg_temp(_\\d+)?$';
     is_taken := to_regclass(quote_ident(schema) || '.' || quote_ident(name)) IS NOT NULL;
     owner := quote_ident(current_user)::regrole;
     lacks_query := EXISTS (SELECT FROM freshet.definitions d

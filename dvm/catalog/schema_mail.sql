@@ -58,7 +58,7 @@ DECLARE
 BEGIN
     FOR schema IN
         SELECT oid FROM pg_namespace n
-        WHERE nspname IN (home, freshet.mail(home)) AND home LIKE 'freshet\_%'
+        WHERE nspname IN (home, freshet.mail(home)) AND home LIKE E'freshet\\_%'
           AND pg_get_userbyid(nspowner) = current_user AND NOT EXISTS (
               SELECT FROM pg_depend
               WHERE (refclassid, refobjid) = (n.tableoid, to_regnamespace(quote_ident(home))) AND deptype = 'n')

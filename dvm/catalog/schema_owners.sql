@@ -7,7 +7,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     home name := CASE heir WHEN d.owner THEN d.home ELSE freshet.home_of(pg_get_userbyid(heir)) END;
     settings text[] := freshet.settings_of(d);
-    options text[] := (SELECT (string_to_array(encode(tgargs, 'escape'), '\000'))[1:tgnargs] FROM pg_trigger
+    options text[] := (SELECT (string_to_array(encode(tgargs, 'escape'), E'\\000'))[1:tgnargs] FROM pg_trigger
                        WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_guard'));
     stem name := (SELECT freshet.free_stem(home, nspname, relname, '$guard')
                   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = d.stream_table);
@@ -83,7 +83,7 @@ DECLARE
     in_home name;
     statement text;
 BEGIN
-    FOR in_home IN SELECT nspname FROM pg_namespace WHERE nspname LIKE 'freshet\_%' AND freshet.home_owner(nspname) = leaver
+    FOR in_home IN SELECT nspname FROM pg_namespace WHERE nspname LIKE E'freshet\\_%' AND freshet.home_owner(nspname) = leaver
                       AND (owned OR nspname NOT IN (SELECT home FROM freshet.definitions))
     LOOP
         FOR statement IN
