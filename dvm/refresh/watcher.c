@@ -139,7 +139,8 @@ load(Watch *watch, bool changed, double now)
     watch->loaded = now;
     watch->unread = true;
     watch->next_look = watch->next_poll = 0;
-    watch->next_house = fmin(watch->next_house, watch->housed + 2 * LOOK_SECONDS);
+    /* With no table left the watcher ends, so its chores cannot wait. */
+    watch->next_house = watch->agenda.tables.count ? fmin(watch->next_house, watch->housed + 2 * LOOK_SECONDS) : 0;
     return true;
 }
 

@@ -33,7 +33,7 @@ class Trial:
     def __init__(self, server, stack, seed):
         self.server = server
         self.database = server.create_database()
-        self.proxies = [Proxy(self.database, "--compare-interval", "2",
+        self.proxies = [Proxy(self.database, "--compare-interval", "2", "--max-backlog", "20000",
                               "--log-durability", durability)
                         for durability in ("logged", "unlogged")]
         for proxy in self.proxies:
@@ -42,16 +42,18 @@ class Trial:
         self.random = random.Random(seed)
         self.tally = collections.Counter()
         self.ending = threading.Event()
+        self.execute(self.database, world.SERVER, "postgres")
         self.execute(self.database, world.SCHEMA)
         for name, (options, query) in world.TABLES.items():
             self.execute(self.random.choice(self.proxies),
                          f"CREATE STREAM TABLE {name} {options and f'WITH ({options})'} AS {query}")
+        self.execute(self.database, world.CONSTRAINTS)
 
-    def execute(self, endpoint, statement):
+    def execute(self, endpoint, statement, role="app"):
         """A migration can lose a deadlock to the application, as it could with no stream table."""
         for _ in range(20):
             with contextlib.suppress(psycopg.errors.DeadlockDetected), \
-                    connect(endpoint) as connection:
+                    connect(endpoint, role) as connection:
                 cursor = connection.execute(statement)
                 return cursor.fetchall() if cursor.description else None
         raise AssertionError(f"{statement} keeps deadlocking")
@@ -87,6 +89,7 @@ class Trial:
                 with contextlib.suppress(psycopg.errors.UndefinedObject,
                                          psycopg.errors.ObjectNotInPrerequisiteState):
                     connection.execute(f"COMMIT PREPARED 'w{number}'")
+                connection.execute(world.SESSION)
                 resumed[:] = [connection]
             with contextlib.suppress(psycopg.errors.DuplicateObject):
                 work(connection)
@@ -102,8 +105,21 @@ class Trial:
                 (total, history), = connection.execute(
                     f"SELECT *, CASE WHEN total <> 0 THEN ({RECENT}) END FROM {name}")
                 assert total == 0, f"{name} is {total} after\n{history}"
+            assert connection.execute("SELECT count(*) FROM labels").fetchone() == (world.LABELS,)
             self.tally["reads"] += 1
         self.repeat(self.database, work)
+
+    def read_from_a_pool(self):
+        """A read on another connection has the write, or says that it may not."""
+        proxy = self.random.choice(self.proxies)
+        with connect(proxy) as writer, connect(proxy) as reader:
+            warnings = []
+            reader.add_notice_handler(warnings.append)
+            writer.execute("INSERT INTO visits VALUES (1)")
+            (missing,) = reader.execute(
+                "SELECT (SELECT count(*) FROM visits) - count FROM visited").fetchone()
+            assert not missing or warnings
+            self.tally["pooled reads"] += not warnings
 
     def finish_prepared(self):
         """A writer whose connection was lost may be waiting for the locks of its own."""
@@ -136,19 +152,54 @@ class Trial:
             admin.execute(
                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'service'")
 
+    def overfill_log(self):
+        for proxy in self.proxies:
+            proxy.kill()
+        for _ in range(3):
+            self.execute(self.database, "INSERT INTO scratch SELECT generate_series(1, 30000);"
+                                        " DELETE FROM scratch WHERE n > 99")
+        for proxy in self.proxies:
+            proxy.start()
+
+    def interrupt_detach(self):
+        with connect(self.database) as reader, connect(self.database) as migrator:
+            reader.execute("BEGIN; SELECT FROM ticks LIMIT 0")
+            migrator.execute("SET statement_timeout = '1s'")
+            with contextlib.suppress(psycopg.errors.QueryCanceled):
+                migrator.execute("ALTER TABLE ticks DETACH PARTITION ticks_late CONCURRENTLY")
+        self.finish_prepared()
+        self.verify()
+        pending = self.execute(self.database, "SELECT 1 FROM pg_inherits WHERE inhdetachpending")
+        self.execute(self.database,
+                     "ALTER TABLE ticks DETACH PARTITION ticks_late" + " FINALIZE" * len(pending))
+        self.execute(self.database, "ALTER TABLE ticks ATTACH PARTITION ticks_late FOR VALUES IN (2)")
+
+    def drop_role(self):
+        proxy = self.random.choice(self.proxies)
+        self.server.create_role("guest", "ROLE service")
+        self.execute(self.database, "GRANT CREATE ON SCHEMA public TO guest;"
+                                    " GRANT SELECT, TRIGGER ON accounts TO guest", "postgres")
+        self.execute(proxy, "CREATE STREAM TABLE passing AS SELECT sum(balance) FROM accounts", "guest")
+        self.execute(proxy, "DROP OWNED BY guest; DROP ROLE guest", "postgres")
+
     def strike(self):
-        kind = self.random.choice(["kill", "kill", "migration", "migration", "statement"])
-        if kind == "kill":
-            fault = self.random.choice([self.kill_proxy, self.kill_proxy, self.kill_backend,
-                                        self.kill_server, self.end_refreshes])
+        kind = self.random.choice(["kill", "kill", "migration", "migration", "statement",
+                                   "administration", "situation"])
+        methods = {"kill": [self.kill_proxy, self.kill_proxy, self.kill_backend, self.kill_server,
+                            self.end_refreshes],
+                   "situation": [self.overfill_log, self.interrupt_detach, self.drop_role]}
+        if kind in methods:
+            fault = self.random.choice(methods[kind])
             fault()
             return fault.__name__
-        steps = self.random.choice(world.MIGRATIONS if kind == "migration" else world.STATEMENTS)
+        steps = self.random.choice({"migration": world.MIGRATIONS, "statement": world.STATEMENTS,
+                                    "administration": world.ADMINISTRATION}[kind])
         for step in steps:
-            endpoints = self.proxies + [self.database] * 2 * (kind == "migration")
-            self.execute(self.random.choice(endpoints), step)
+            endpoints = self.proxies + [self.database] * 2 * (kind != "statement")
+            self.execute(self.random.choice(endpoints), step,
+                         "postgres" if kind == "administration" else "app")
             time.sleep(self.random.random() / 10)
-        return steps[0]
+        return " ".join(steps[0].split())
 
     def verify(self):
         """Refreshing by deltas keeps any error that a table or its state has."""
@@ -187,6 +238,7 @@ def run_trial(server, seed, faults, report):
                     time.sleep(trial.random.random() / 2)
                     trial.finish_prepared()
                     trial.verify()
+                    trial.read_from_a_pool()
                     for thread in threads:
                         assert not thread.done() or thread.result()
                     trial.tally["faults"] += 1

@@ -20,7 +20,18 @@ SCHEMA = """
     CREATE VIEW rich AS SELECT id, branch, balance FROM accounts WHERE balance > 0;
     INSERT INTO branches SELECT i, 'branch ' || i, 'plain' FROM generate_series(1, 5) i;
     INSERT INTO accounts SELECT i, i % 6, 0 FROM generate_series(1, 200) i;
-    INSERT INTO tags SELECT i, 0 FROM generate_series(1, 50) i"""
+    INSERT INTO tags SELECT i, 0 FROM generate_series(1, 50) i;
+    CREATE TABLE ticks (day int, n int) PARTITION BY LIST (day);
+    CREATE TABLE ticks_early PARTITION OF ticks FOR VALUES IN (1);
+    CREATE TABLE ticks_late PARTITION OF ticks FOR VALUES IN (2);
+    CREATE TABLE visits (n int);
+    CREATE TEXT SEARCH CONFIGURATION house (COPY = english);
+    GRANT SELECT, TRIGGER ON ALL TABLES IN SCHEMA public TO heir"""
+
+# As a superuser, before the schema.
+SERVER = """
+    CREATE ROLE heir ROLE app; GRANT CREATE ON SCHEMA public TO heir;
+    REVOKE EXECUTE ON FUNCTION pg_current_wal_lsn, pg_current_wal_insert_lsn FROM PUBLIC"""
 
 TABLES = {
     "by_branch": ("", "SELECT name, kind, count(*), sum(balance), max(balance) FROM accounts a"
@@ -39,7 +50,21 @@ TABLES = {
               "SELECT kind, string_agg(name, ',' ORDER BY id) FROM branches"
               " GROUP BY 1"),
     "scraps": ("", "SELECT count(*), sum(n) FROM scratch"),
+    "ranks": ("", "SELECT id, balance, row_number() OVER (PARTITION BY id % 10 ORDER BY balance, id)"
+                  " * 10 + id % 10 AS place FROM accounts"),
+    "daily": ("", "SELECT day, sum(n) FROM ticks GROUP BY 1"),
+    "visited": ("", "SELECT count(*) FROM visits"),
+    "words": ("", "SELECT id, to_tsvector('house', name || 'es')::text FROM branches"),
 }
+# After the stream tables. No account ever leaves `ranks`, so no label may.
+CONSTRAINTS = """
+    ALTER TABLE ranks ADD PRIMARY KEY (id), ADD UNIQUE (place), ALTER place SET NOT NULL;
+    CREATE TABLE labels (id int REFERENCES ranks ON DELETE CASCADE);
+    INSERT INTO labels SELECT id FROM ranks;
+    ALTER TABLE richest ADD UNIQUE (id) DEFERRABLE INITIALLY DEFERRED"""
+LABELS = 200
+# What a writer may have done in its session.
+SESSION = "CREATE TEMP TABLE IF NOT EXISTS record (); SET freshet.writing = on"
 ALWAYS_ZERO = ["diamond", "mixed"]
 
 
@@ -63,6 +88,9 @@ def transaction(random):
         [f"UPDATE branches SET kind = '{random.choice(['plain', 'gold'])}'"
          f" WHERE id = {tag % 5 + 1}"],
         [f"INSERT INTO scratch VALUES ({amount})"],
+        [f"INSERT INTO ticks VALUES (1, {amount})", f"INSERT INTO ticks_late VALUES (2, {amount})"],
+        [f"UPDATE branches SET kind = '{kind}' WHERE id = {tag % 5 + 1}"
+         for kind in ["plain", "gold"] * (6 if amount < 20 else 1)],
     ])
 
 
@@ -86,8 +114,35 @@ MIGRATIONS = [
      "CREATE OR REPLACE VIEW rich AS SELECT id, branch, balance FROM accounts WHERE balance > 0"],
     ["CREATE OR REPLACE FUNCTION band(numeric) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 / 50",
      "CREATE OR REPLACE FUNCTION band(numeric) RETURNS int IMMUTABLE LANGUAGE sql RETURN sign($1)"],
+    ["ALTER SCHEMA freshet_app RENAME TO moved", "ALTER SCHEMA moved RENAME TO freshet_app"],
+    [f"ALTER TEXT SEARCH CONFIGURATION house ALTER MAPPING FOR asciiword WITH {dictionary}"
+     for dictionary in ("simple", "english_stem")],
+    ['REFRESH MATERIALIZED VIEW freshet_app."by_branch$gate"',
+     "REFRESH MATERIALIZED VIEW CONCURRENTLY freshet_app.gate"],
+]
+
+# The same, as a superuser. What is copied in has transaction ids that this cluster has yet to reach.
+COPIED = """DO $$DECLARE log regclass; BEGIN
+    FOR log IN SELECT oid FROM pg_class WHERE relname ~ '^(accounts|entries).*#log$' LOOP
+        EXECUTE format('{before}; INSERT INTO %1$s (xid, w)'
+                       ' SELECT (pg_current_xact_id()::text::int8 + n)::text::xid8, 1'
+                       ' FROM generate_series(5000, 9000, 100) n; {after}', log);
+    END LOOP; END$$"""
+ADMINISTRATION = [
+    ["CREATE PUBLICATION everything FOR ALL TABLES", "SELECT pg_sleep(2)",
+     "DROP PUBLICATION everything"],
+    [COPIED.format(before="SET LOCAL session_replication_role = replica", after="")],
+    [COPIED.format(before="ALTER TABLE %1$s DISABLE TRIGGER ALL",
+                   after="ALTER TABLE %1$s ENABLE TRIGGER ALL")],
+    ["SET session_replication_role = replica; INSERT INTO daily VALUES (9, 9)"],
+    ["SET session_replication_role = replica; INSERT INTO ticks VALUES (1, 1)"],
 ]
 STATEMENTS = [
+    ["ALTER TABLE words OWNER TO heir", "REFRESH STREAM TABLE words",
+     "ALTER TABLE words OWNER TO app", "REFRESH STREAM TABLE words"],
+    [f"CREATE OR REPLACE STREAM TABLE ranks AS {query}"
+     for query in (f"SELECT *, 1 AS one FROM ({TABLES['ranks'][1]}) q", TABLES["ranks"][1])],
+    ["REFRESH STREAM TABLE ranks FULL"],
     ["CREATE STREAM TABLE passing AS SELECT spare, min(balance) FROM accounts GROUP BY 1",
      "DROP STREAM TABLE passing"],
     ["CREATE STREAM TABLE passing AS SELECT account FROM by_account JOIN rich ON id = account",

@@ -119,3 +119,14 @@ def test_a_job_can_refresh_every_materialized_view(shop, how):
         shop.run(f"REFRESH MATERIALIZED VIEW {how} {name}")
     shop.run("UPDATE orders SET amount = 1")
     assert names and shop.is_current()
+
+
+@pytest.mark.parametrize("options", ["", "capture = proxy", "refresh_mode = immediate"])
+def test_drop_owned_needs_no_proxy_where_the_sources_go_too(shop, heir, admin, options):
+    heir.run("CREATE TABLE own (n int PRIMARY KEY)")
+    heir.create("copy", "TABLE own", options)
+    admin.execute("INSERT INTO own VALUES (1)")
+    heir.refresh("copy")
+    wait_until(lambda: admin.execute("SELECT FROM pg_proc WHERE proname LIKE 'probe%'").rowcount)
+    admin.execute("DROP OWNED BY heir; DROP ROLE heir")
+    wait_until(lambda: not schemas(shop))
