@@ -186,6 +186,46 @@ keep_awaited_ancestors(Arena *arena, Entry *entry)
     }
 }
 
+/* Another owner's table is not refreshed with `entry`, which is still only as fresh as that one. */
+static void
+add_supplier(Arena *arena, Entry *entry, Entry *supplier)
+{
+    if (list_index(&entry->suppliers, supplier) >= 0)
+        return;
+    list_add(arena, &entry->suppliers, supplier);
+    for (int i = 0; i < entry->children.count; i++) {
+        Entry *child = entry->children.items[i];
+        if (list_index(&child->parents, entry) >= 0)
+            add_supplier(arena, child, supplier);
+    }
+}
+
+static void
+trace_suppliers(Agenda *agenda)
+{
+    const List *tables = &agenda->tables;
+    for (int i = 0; i < tables->count; i++) {
+        Entry *entry = tables->items[i];
+        for (int j = 0; entry->awaited && !entry->frozen && j < entry->children.count; j++) {
+            Entry *child = entry->children.items[j];
+            if (list_index(&child->parents, entry) < 0)
+                add_supplier(agenda->arena, child, entry);
+        }
+    }
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (int i = 0; i < tables->count; i++) {
+            Entry *entry = tables->items[i];
+            for (int j = 0; j < entry->children.count; j++) {
+                const Entry *child = entry->children.items[j];
+                if (list_index(&child->parents, entry) >= 0 ||
+                    list_index(&child->suppliers, entry) >= 0)
+                    grew |= tables_join(&entry->followers, &child->followers);
+            }
+        }
+    }
+}
+
 static void
 trace_ancestry(Agenda *agenda)
 {
@@ -198,6 +238,7 @@ trace_ancestry(Agenda *agenda)
         if (entry->immediate)
             keep_awaited_ancestors(agenda->arena, entry);
     }
+    trace_suppliers(agenda);
 }
 
 static Entry *

@@ -71,6 +71,7 @@ typedef struct Entry {
     List parents;     /* of Entry */
     List children;    /* among them those of other owners, to which it is only a source */
     List ancestors;   /* those to refresh before it, in order */
+    List suppliers;   /* the awaited tables of other owners that it or those read */
     Tables followers; /* itself, and all that a change to it changes */
 } Entry;
 

@@ -33,12 +33,18 @@ pacing_is_urgent(const Entry *entry)
     return is_wanted(entry) && pacing_basis(entry, INFINITY) >= entry->is.goal;
 }
 
+static double
+least_fresh(const List *entries, double now)
+{
+    for (int i = 0; i < entries->count; i++)
+        now = fmin(now, ((Entry *)entries->items[i])->is.fresh);
+    return now;
+}
+
 double
 pacing_basis(const Entry *entry, double now)
 {
-    for (int i = 0; i < entry->ancestors.count; i++)
-        now = fmin(now, ((Entry *)entry->ancestors.items[i])->is.fresh);
-    return now;
+    return least_fresh(&entry->ancestors, least_fresh(&entry->suppliers, now));
 }
 
 void
@@ -78,6 +84,10 @@ set_goal(Agenda *agenda, Board *board, Entry *entry, double now)
             Standing *ancestor = &((Entry *)entry->ancestors.items[i])->is;
             ancestor->wanted = fmax(ancestor->wanted, is->goal);
             ancestor->goal = ancestor->goal > ancestor->fresh ? ancestor->goal : ancestor->wanted;
+        }
+        for (int i = 0; i < entry->suppliers.count; i++) {
+            Standing *supplier = &((Entry *)entry->suppliers.items[i])->is;
+            supplier->wanted = fmax(supplier->wanted, is->goal);
         }
     }
     if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORTEST_REST < is->cooled)))
@@ -165,7 +175,7 @@ pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double no
                  .sweeps = entry->sweeps,
                  .apart = entry->derived,
                  .hurried = !entry->follows,
-                 .basis = now};
+                 .basis = least_fresh(&entry->suppliers, now)};
     Standing *is = &entry->is;
     is->running = true;
     is->due = INFINITY;

@@ -44,6 +44,21 @@ def test_another_login_does_not_wait(live, stall, proxy, make_role):
         assert not warns(viewer, NORTH)
 
 
+def test_a_write_counts_through_another_owners_table(slow, proxy, admin, make_role):
+    admin.execute(f"GRANT {make_role('analyst')} TO service;"
+                  " GRANT CREATE ON SCHEMA public TO analyst")
+    slow.run("GRANT SELECT, TRIGGER ON revenue TO analyst")
+    proxy.connect("analyst").execute("""
+        CREATE STREAM TABLE theirs AS SELECT sum(sum) FROM revenue;
+        CREATE STREAM TABLE doubled AS SELECT 2 * sum AS sum FROM theirs;
+        GRANT SELECT, TRIGGER ON theirs, doubled TO app""")
+    slow.run("CREATE STREAM TABLE ours AS TABLE doubled")
+    for done, (table, factor) in enumerate([("theirs", 1), ("doubled", 2), ("ours", 2)] * 3, 1):
+        slow.run(ADD)
+        assert slow.value(f"TABLE {table}") == factor * (19.5 + done)
+    assert not warnings(slow)
+
+
 def test_every_way_of_committing_counts_on_another_connection(slow, proxy, direct, open_wire):
     slow.run(f"CREATE PROCEDURE twice() LANGUAGE plpgsql AS 'BEGIN {ADD}; COMMIT; {ADD}; END'")
     wire = open_wire(proxy.port)
