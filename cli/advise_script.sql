@@ -19,6 +19,10 @@ SET standard_conforming_strings = on;
 \else
 \set revert off
 \endif
+\if :{?overwrite}
+\else
+\set overwrite off
+\endif
 
 -- ======== The conversion ========
 \if :revert

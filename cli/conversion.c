@@ -26,9 +26,15 @@ static const struct {
     [REVERTING] = {"MATERIALIZED VIEW", "back", "gone"},
 };
 
+/* With these a definition is printed alike in every session. */
+static const char DIGEST_SETTINGS[] =
+    "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL TimeZone = UTC; SET LOCAL DateStyle = ISO;"
+    " SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL quote_all_identifiers = off";
+
 typedef struct Step {
     const View *view;
     DbRows facts[DIRECTION_COUNT];
+    const char *checks[DIRECTION_COUNT]; /* each fails if the view is no longer as it is now */
 } Step;
 
 typedef struct Script {
@@ -108,9 +114,10 @@ write_step(const Script *script, const Step *step, Direction direction)
         {"pending", pending(script, view, direction)}, {"name", view->name},
         {"kind", directions[direction].kind}, {"staged", staged}, {"columns", view->columns},
         {"options", direction == CONVERTING ? with_clause(arena, script->options) : ""},
-        {"query", view->query}, {"owner", fact(step, direction, "owner")},
-        {"title", fact(step, direction, "title")}, {"furnish", fact(step, direction, "furnish")},
-        {"swap", fact(step, direction, "swap")}, {"catch_up", sql_format(arena, refresh, staged)},
+        {"check", step->checks[direction]}, {"query", view->query},
+        {"owner", fact(step, direction, "owner")}, {"title", fact(step, direction, "title")},
+        {"furnish", fact(step, direction, "furnish")}, {"swap", fact(step, direction, "swap")},
+        {"catch_up", sql_format(arena, refresh, staged)},
         {"settle", sql_format(arena, refresh, view->name)},
         {"lock", sql_fill(arena, advise_lock_sql, {"name", view->name},
                           {"locks", fact(step, direction, "locks")})});
@@ -143,6 +150,20 @@ write_direction(const Script *script, Direction direction)
 }
 
 static bool
+write_check(Db *db, Step *step, Direction direction)
+{
+    const char *name = step->view->name;
+    const char *digest = sql_fill(db->arena, advise_digest_sql, {"name", name},
+                                  {"converts", direction == CONVERTING ? "true" : "false"});
+    const char *expected = NULL;
+    if (!db_execute(db, DIGEST_SETTINGS) || !db_value(db, digest, &expected))
+        return false;
+    step->checks[direction] = sql_fill(db->arena, advise_check_sql, {"settings", DIGEST_SETTINGS},
+                                       {"digest", digest}, {"expected", expected}, {"name", name});
+    return true;
+}
+
+static bool
 read_facts(Db *db, Step *step, Direction direction)
 {
     DbRows *facts = &step->facts[direction];
@@ -153,9 +174,9 @@ read_facts(Db *db, Step *step, Direction direction)
                            {"reverts", direction == REVERTING ? "true" : "false"}),
                   facts))
         return false;
-    return facts->count ||
-           error_set(db->error, SQLSTATE_UNDEFINED_TABLE,
-                     "materialized view %s was dropped meanwhile", step->view->name);
+    return facts->count ? write_check(db, step, direction)
+                        : error_set(db->error, SQLSTATE_UNDEFINED_TABLE,
+                                    "materialized view %s was dropped meanwhile", step->view->name);
 }
 
 const char *

@@ -1,6 +1,7 @@
 cli_sql = custom_target('cli_sql',
   input: files(
-    'advise_drop.sql', 'advise_lock.sql', 'advise_obstacles.sql', 'advise_pending.sql',
+    'advise_check.sql', 'advise_digest.sql',
+  'advise_drop.sql', 'advise_lock.sql', 'advise_obstacles.sql', 'advise_pending.sql',
     'advise_script.sql', 'advise_step.sql', 'advise_step_facts.sql',
     'advise_views.sql', 'install_grants.sql', 'status_problems.sql', 'status_tables.sql',
     'uninstall_obstacles.sql', 'uninstall_schemas.sql', 'uninstall_steps.sql'),

@@ -189,3 +189,24 @@ def test_script_refuses_to_go_around_the_proxy(chain, freshet, proxy, database, 
     psql(proxy.dsn(), input=script)
     refusal = psql(database.dsn(), "-v", "revert=1", input=script, status=3).stderr
     assert "through the Freshet proxy" in refusal and materialized(chain) == []
+
+
+@pytest.mark.parametrize("revert", [False, True])
+@pytest.mark.parametrize("change", [
+    "CREATE INDEX later ON first (k DESC)", "REVOKE SELECT ON first FROM PUBLIC",
+    "CREATE OR REPLACE VIEW shown AS SELECT * FROM first WHERE false",
+    "ALTER POLICY some_rows ON t USING (k NOT IN (TABLE first))",
+])
+def test_script_does_not_undo_a_later_change_unasked(chain, freshet, proxy, psql, change, revert):
+    chain.execute("GRANT SELECT ON first TO PUBLIC;"
+                  " CREATE POLICY some_rows ON t USING (k IN (TABLE first))")
+    script = freshet("advise", "--schedule", "manual").stdout
+    if revert:
+        psql(proxy.dsn(), input=script)
+    chain.execute(change)
+    changed = catalog(chain)
+    arguments = [proxy.dsn(), "-v", f"revert={revert}"]
+    assert "public.first has changed" in psql(*arguments, input=script, status=3).stderr
+    assert catalog(chain) == changed
+    psql(*arguments, "-v", "overwrite=1", input=script)
+    assert bool(materialized(chain)) == revert
