@@ -12,6 +12,7 @@ SCHEMA = """
     CREATE TABLE entries_main PARTITION OF entries DEFAULT;
     CREATE TABLE entries_side PARTITION OF entries FOR VALUES IN (0);
     CREATE INDEX ON entries (account);
+    ALTER TABLE entries_main REPLICA IDENTITY FULL; ALTER TABLE entries_side REPLICA IDENTITY FULL;
     CREATE TABLE tags (id int PRIMARY KEY, n int);
     CREATE UNLOGGED TABLE scratch (n int);
     CREATE FUNCTION band(numeric) RETURNS int IMMUTABLE LANGUAGE sql RETURN sign($1);
