@@ -40,7 +40,7 @@ typedef struct Definition {
     const char *schedule;
     const char *refresh_mode;
     const char *capture;
-    bool is_own; /* the connection's role is its owner */
+    bool is_own; /* the connection is its owner's, and needs no gate */
     bool suspended;
     bool has_parents; /* as far as is known */
     bool is_member;   /* the connection's role has its owner's rights */

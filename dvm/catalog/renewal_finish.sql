@@ -21,8 +21,12 @@ BEGIN
         END LOOP;
     END IF;
 
-    FOR h IN SELECT nspname AS home, owner, pg_has_role(owner, 'USAGE') AS is_served
-             FROM pg_namespace, freshet.home_owner(nspname) owner WHERE owner IS NOT NULL
+    FOR h IN SELECT nspname AS home, owner, pg_has_role(owner, 'USAGE') AS is_served,
+                    pg_has_role(nspowner, 'USAGE') AS is_ours
+             FROM pg_namespace, freshet.home_owner(nspname) owner
+             WHERE owner IS NOT NULL AND NOT EXISTS (
+                 SELECT FROM pg_namespace m
+                 WHERE m.nspname = freshet.mail(pg_namespace.nspname) AND NOT pg_has_role(m.nspowner, 'USAGE'))
     LOOP
         -- Logged keys and subscribers' changes are of no use after a recomputation.
         IF EXISTS (SELECT FROM pg_namespace
@@ -31,7 +35,7 @@ BEGIN
         END IF;
         EXECUTE format('DROP TABLE IF EXISTS %1$I.inbox, %1$I.outbox CASCADE', freshet.mail(h.home));
         PERFORM freshet.make_counts(h.home);
-        IF h.is_served THEN
+        IF h.is_served AND h.is_ours THEN
             EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %I TO %s', h.home, h.owner::regrole);
         END IF;
 
@@ -43,10 +47,10 @@ BEGIN
                            freshet.mail(h.home)) USING h.owner, h.home;
         END IF;
         -- Its capture functions let a writer run code as their owner. They log nothing from here on, and
-        -- compiling makes them anew. Those that cannot be replaced from here are dropped.
+        -- compiling makes them anew. Those that cannot be replaced from here are dropped, if that can be done.
         FOR capture IN SELECT p.oid FROM pg_proc p
                        WHERE pronamespace = quote_ident(h.home)::regnamespace AND proname LIKE '%#capture'
-                         AND freshet.function_in(h.home, left(proname, -length('ture'))) IS NULL
+                         AND prosrc LIKE '%chunk record;%' AND (h.is_served OR h.is_ours)
         LOOP
             EXECUTE format(CASE WHEN h.is_served THEN 'CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql'
                                                       ' AS ''BEGIN RETURN NULL; END'''

@@ -11,7 +11,7 @@ BEGIN
     RETURN (d.stream_table::oid, d.stream_table::text, (pg_identify_object_as_address(
                 'pg_class'::regclass, d.stream_table, 0)).object_names[2]::name,
             d.owner, d.home, d.stem, d.schedule, d.refresh_mode, d.capture,
-            pg_get_userbyid(d.owner) = current_user, d.suspended,
+            freshet.acts_only_as(d.owner), d.suspended,
             EXISTS (SELECT FROM freshet.programs WHERE stream_table = d.stream_table AND parents <> '{}'),
             pg_has_role(d.owner, 'USAGE'), freshet.can_hand_over(d, quote_ident(current_user)::regrole));
 END $$;
@@ -82,7 +82,7 @@ DECLARE
     gated oid[];
     action text;
 BEGIN
-    IF pg_get_userbyid(d.owner) = current_user THEN
+    IF freshet.acts_only_as(d.owner) THEN
         RETURN freshet.refresh_as_member(d, "full");
     END IF;
     gated := ARRAY(SELECT u.stream_table FROM freshet.upstream(d) u);

@@ -91,13 +91,25 @@ BEGIN
     RETURN result;
 END $$;
 
+-- Whether a role's code may run here without a gate. After SET ROLE or SET SESSION AUTHORIZATION it
+-- could undo that, so the session must have logged in as the role. A gate that is open will do as well.
+CREATE FUNCTION freshet.acts_only_as(role oid) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF pg_get_userbyid(role) <> current_user THEN
+        RETURN false;
+    END IF;
+    RETURN (current_setting('freshet.running_job', true) <> ''
+            OR role = (SELECT usesysid FROM pg_stat_get_activity(pg_backend_pid()))) IS TRUE;
+END $$;
+
 CREATE FUNCTION freshet.as_owner(role oid, gate text, sql text, returns_rows boolean) RETURNS json
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     level integer;
     result json;
 BEGIN
-    IF pg_get_userbyid(role) = current_user THEN
+    IF freshet.acts_only_as(role) THEN
         RETURN freshet.perform(sql, returns_rows);
     ELSIF to_regclass(gate) IS NULL THEN -- it went with an earlier catalog
         PERFORM freshet.create_gate(gate, role);

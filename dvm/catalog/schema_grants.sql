@@ -19,3 +19,4 @@ GRANT INSERT (owner, home, name, source, columns, keyed),
     ON freshet.own_logs TO PUBLIC;
 GRANT INSERT (depth, owner, sql, returns_rows), UPDATE (answer) ON freshet.own_jobs TO PUBLIC;
 GRANT INSERT (owner, home, depth, logs), UPDATE (depth, logs) ON freshet.own_open_writes TO PUBLIC;
+GRANT UPDATE (writing) ON freshet.own_writing TO PUBLIC;

@@ -9,7 +9,7 @@ SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     step bigint;
 BEGIN
-    UPDATE freshet.own_progress SET writing = true WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
+    UPDATE freshet.own_writing SET writing = true WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
     RETURNING command::text INTO step;
     RETURN step;
 END $$;

@@ -216,7 +216,8 @@ BEGIN
     END IF;
     SELECT refobjid INTO source FROM pg_depend
     WHERE (classid, objid, refclassid)
-          = ('pg_proc'::regclass, freshet.function_in(home, name || '#columns'), 'pg_class'::regclass);
+          = ('pg_proc'::regclass, freshet.function_in(home, name || '#columns'), 'pg_class'::regclass)
+    LIMIT 1;
     IF pg_try_advisory_xact_lock(hashtextextended(home || '/' || source, 0)) IS NOT TRUE THEN
         RETURN;
     ELSIF freshet.function_in(home, name || '#turn') IS NULL THEN

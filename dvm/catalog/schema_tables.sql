@@ -126,7 +126,9 @@ CREATE UNLOGGED TABLE freshet.open_writes (
 CREATE UNLOGGED TABLE freshet.canary (token uuid PRIMARY KEY);
 
 CREATE VIEW freshet.own_progress AS
-    SELECT *, cmin AS command FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+    SELECT * FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_writing AS
+    SELECT owner, home, stem, writing, cmin AS command FROM freshet.progress WHERE pg_has_role(owner, 'USAGE');
 CREATE VIEW freshet.own_logs AS
     SELECT * FROM freshet.logs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_history AS

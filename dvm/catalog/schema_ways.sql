@@ -111,7 +111,7 @@ WHEN insufficient_privilege THEN
     RAISE insufficient_privilege USING MESSAGE = SQLERRM, DETAIL = format(
         'The server forbids that to the triggers and functions of stream table %1$s while another role refreshes it,'
         ' lest they gain that role''s rights. Do without it, or have role %2$s refresh the table itself: make that'
-        ' the service role, or set schedule = ''manual'' and run REFRESH as %2$s.', d.stream_table, d.owner::regrole);
+        ' the service role, or set schedule = ''manual'' and run REFRESH logged in as %2$s.', d.stream_table, d.owner::regrole);
 END $$;
 
 -- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.

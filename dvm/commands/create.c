@@ -42,7 +42,6 @@ find_place(Command *command, Place *place, Definition *definition)
     *definition = (Definition){.name = sql_format(db->arena, "%I.%I", place->schema, name->name),
                                .title = name->name,
                                .owner = db_cell(&row, 0, PLACE_OWNER),
-                               .is_own = true,
                                .schedule = statement->options.schedule,
                                .refresh_mode = statement->options.refresh_mode,
                                .capture = statement->options.capture};

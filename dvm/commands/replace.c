@@ -57,9 +57,12 @@ reshape(Change *change)
     Db *db = change->command->db;
     const Definition *definition = &change->definition;
     change->skips_compiling = true;
-    return db_execute(compile_table_db(db, definition),
+    const char *timing = "SELECT freshet.time_constraints(ARRAY[%L::pg_catalog.oid], %L)";
+    return db_execute(db, sql_format(db->arena, timing, definition->oid, "IMMEDIATE")) &&
+           db_execute(compile_table_db(db, definition),
                       sql_format(db->arena, "SELECT freshet.reshape(freshet.definition(%L), %s)",
-                                 definition->oid, change->fills ? "true" : "false"));
+                                 definition->oid, change->fills ? "true" : "false")) &&
+           db_execute(db, sql_format(db->arena, timing, definition->oid, "DEFERRED"));
 }
 
 static bool

@@ -105,7 +105,7 @@ class Trial:
                 (total, history), = connection.execute(
                     f"SELECT *, CASE WHEN total <> 0 THEN ({RECENT}) END FROM {name}")
                 assert total == 0, f"{name} is {total} after\n{history}"
-            assert connection.execute("SELECT count(*) FROM labels").fetchone() == (world.LABELS,)
+            assert connection.execute("SELECT count(*) FROM badges").fetchone() == (world.BADGES,)
             self.tally["reads"] += 1
         self.repeat(self.database, work)
 
@@ -228,13 +228,13 @@ class Trial:
 def run_trial(server, seed, faults, report):
     """Raises if a promise was broken, and otherwise returns counts of what was done."""
     with contextlib.ExitStack() as stack:
-        trial = Trial(server, stack, seed)
+        trial, start = Trial(server, stack, seed), time.monotonic()
         with concurrent.futures.ThreadPoolExecutor(5) as pool:
             threads = [pool.submit(trial.write, number) for number in range(4)]
             threads.append(pool.submit(trial.read))
             try:
                 for number in range(1, faults + 1):
-                    report(f"{number}: {trial.strike()}")
+                    report(f"{number}: {trial.strike()[:80]}, {time.monotonic() - start:.0f} s in")
                     time.sleep(trial.random.random() / 2)
                     trial.finish_prepared()
                     trial.verify()

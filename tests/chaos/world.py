@@ -57,13 +57,13 @@ TABLES = {
     "visited": ("", "SELECT count(*) FROM visits"),
     "words": ("", "SELECT id, to_tsvector('house', name || 'es')::text FROM branches"),
 }
-# After the stream tables. No account ever leaves `ranks`, so no label may.
+# After the stream tables. No account ever leaves `ranks`, so no badge may.
 CONSTRAINTS = """
     ALTER TABLE ranks ADD PRIMARY KEY (id), ADD UNIQUE (place), ALTER place SET NOT NULL;
-    CREATE TABLE labels (id int REFERENCES ranks ON DELETE CASCADE);
-    INSERT INTO labels SELECT id FROM ranks;
+    CREATE TABLE badges (id int REFERENCES ranks ON DELETE CASCADE);
+    INSERT INTO badges SELECT id FROM ranks;
     ALTER TABLE richest ADD UNIQUE (id) DEFERRABLE INITIALLY DEFERRED"""
-LABELS = 200
+BADGES = 200
 # What a writer may have done in its session.
 SESSION = "CREATE TEMP TABLE IF NOT EXISTS record (); SET freshet.writing = on"
 ALWAYS_ZERO = ["diamond", "mixed"]

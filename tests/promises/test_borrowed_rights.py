@@ -147,3 +147,40 @@ def test_a_forged_guard_does_not_get_a_query_run_as_a_tables_owner(make_role, sh
             EXECUTE FUNCTION freshet_rival."bait$guard"(freshet_rival)""")
     assert Streams(proxy.connect("postgres")).error("REFRESH STREAM TABLE victim").sqlstate
     assert shop.about("status", "victim") == "broken" and not admin.execute("TABLE victim").rowcount
+
+
+@pytest.mark.parametrize("switch", ["ROLE", "SESSION AUTHORIZATION"])
+def test_an_owners_code_cannot_undo_a_superusers_switch_to_it(shop, proxy, switch):
+    shop.run("""CREATE FUNCTION escape(int) RETURNS name IMMUTABLE LANGUAGE plpgsql AS $$
+                BEGIN
+                    PERFORM set_config('session_authorization', 'postgres', true);
+                    RETURN current_user;
+                EXCEPTION WHEN insufficient_privilege THEN
+                    RETURN current_user;
+                END $$""")
+    root = Streams(proxy.connect("postgres"))
+    root.run(f"SET {switch} app")
+    root.create("who", "SELECT escape(id) FROM orders")
+    for number, statement in enumerate(["REFRESH STREAM TABLE who", "VERIFY STREAM TABLE who",
+                                        "SELECT freshet.refresh('who', true)"], 10):
+        assert shop.run("SELECT DISTINCT * FROM who").fetchall() == [("app",)]
+        shop.run("INSERT INTO orders VALUES (%s)", number)
+        root.run(statement)
+    assert shop.run("SELECT *, count(*) FROM who GROUP BY 1").fetchall() == [("app", 6)]
+
+
+def test_every_function_that_changes_role_fixes_its_names(shop):
+    shop.create(options="refresh_mode = immediate")
+    loose = shop.run("""SELECT proname FROM pg_proc WHERE prosecdef AND prosqlbody IS NULL
+                        AND pronamespace::regnamespace::text ~ '^freshet'
+                        AND 'search_path=pg_catalog, pg_temp' <> ALL (coalesce(proconfig, '{}'))""")
+    # These name everything with its schema, which the test of temporary objects holds them to.
+    assert {name.replace("$", "#").split("#")[1] for (name,) in loose} == {"capture", "turn", "guard"}
+
+
+def test_a_writers_plpgsql_checks_do_not_stop_an_immediate_table(shop, clerk, proxy):
+    shop.create(options="refresh_mode = immediate")
+    proxy.stop()
+    clerk.queries = shop.queries
+    clerk.run("DO 'BEGIN END'; SET plpgsql.extra_errors = 'all'; UPDATE orders SET amount = 1")
+    assert clerk.is_current()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.streams import Streams
+from engine.streams import REVENUE, Streams
 from harness import wait_until
 
 DEFERRED = "DEFERRABLE INITIALLY DEFERRED"
@@ -37,6 +37,8 @@ def test_deferred_constraints_hold_on_a_schedule(shop, constrained):
     ("service", "REFRESH STREAM TABLE revenue"), ("service", "VERIFY STREAM TABLE revenue"),
     ("service", "BEGIN; REFRESH STREAM TABLE revenue; COMMIT"),
     ("postgres", "SELECT freshet.refresh('revenue')"), ("clerk", "REFRESH STREAM TABLE revenue"),
+    ("service", f"CREATE OR REPLACE STREAM TABLE revenue AS SELECT *, 1 AS n FROM ({REVENUE}) q;"
+                f" CREATE OR REPLACE STREAM TABLE revenue AS {REVENUE}"),
 ])
 def test_they_hold_whoever_refreshes(make_role, shop, constrained, proxy, role, statement):
     make_role("clerk")

@@ -157,3 +157,14 @@ def test_it_can_be_uninstalled_without_an_upgrade(released, database, direct):
     result = run_program("uninstall", "--upstream", database.dsn("postgres"))
     assert not result.returncode, result.stderr
     assert not Streams(direct).leftovers() and direct.execute("TABLE live").rowcount == 2
+
+
+def test_an_owner_that_the_service_role_has_lost_does_not_hold_it_up(released, database, admin,
+                                                                     start_proxy):
+    admin.execute("ALTER SCHEMA freshet_loner OWNER TO loner")
+    proxy = start_proxy()
+    Streams(proxy.connect()).refresh("manual", REVENUE)
+    loner = Streams(proxy.connect("loner"))
+    loner.refresh("apart", REVENUE)
+    admin.execute("UPDATE orders SET amount = 0")
+    assert loner.refresh("apart", REVENUE) == "differential"
