@@ -81,9 +81,9 @@ BEGIN
     END LOOP;
 END $$;
 
--- The part of a program's shape that covers those inputs. It runs under freshet.fingerprint()'s settings.
+-- The part of a program's shape that covers those inputs. It runs under freshet.fingerprint()'s planner settings.
 CREATE FUNCTION freshet.input_shape(d freshet.definitions, p freshet.programs) RETURNS text
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     shape text;
 BEGIN

@@ -89,6 +89,15 @@ def test_a_change_of_an_input_is_followed(notes, change):
     assert notes.refresh("t") == "differential"
 
 
+def test_a_new_version_of_a_collation_makes_it_recompute(notes):
+    if not notes.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'"):
+        pytest.skip("needs ICU")
+    notes.run("CREATE COLLATION house (PROVIDER = icu, LOCALE = 'en', VERSION = '1')")
+    notes.create("t", "SELECT min(body COLLATE house) FROM notes", DIFFERENTIAL)
+    notes.run("ALTER COLLATION house REFRESH VERSION")
+    assert notes.refresh("t") == "full"
+
+
 def test_the_scheduler_notices_a_changed_configuration(notes):
     setup, value, alteration = CHANGES["the default configuration"]
     notes.run(setup)

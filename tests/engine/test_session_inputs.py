@@ -73,6 +73,16 @@ def test_an_immediate_table_ignores_its_writers_settings(streams, direct):
     assert streams.is_current("s")
 
 
+def test_an_index_scan_is_never_cut_short(streams):
+    streams.run("""
+        CREATE TABLE t AS SELECT ARRAY[1, i] AS tags FROM generate_series(1, 3000) i;
+        CREATE INDEX ON t USING gin (tags);
+        SET enable_seqscan = off;
+        SET gin_fuzzy_search_limit = 10""")
+    streams.create("s", "SELECT count(*) FROM t WHERE tags @> '{1}'")
+    assert streams.value(streams.queries["s"]) < streams.value("TABLE s") == 3000
+
+
 def test_a_setting_from_the_roles_defaults_follows_them(database, admin, proxy):
     default = f"ALTER DATABASE {database.name} SET shop.tag = "
     admin.execute(default + "'first'")
