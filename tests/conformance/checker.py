@@ -77,6 +77,19 @@ class StreamTable:
             raise Failure("wrong contents", f"{when}: {found}")
         return expected
 
+    def check_digests(self) -> None:
+        """The background verifier must not take a right table for a wrong one."""
+        try:
+            with self.connection.transaction(force_rollback=True):
+                ((alarmed,),) = self.connection.execute(
+                    "SELECT CASE WHEN freshet.digest(t, 'basis') IS NOT NULL"
+                    " THEN freshet.digest(t, 'table') <> freshet.digest(t, 'query') END"
+                    " FROM CAST(%s AS regclass) t", [self.name])
+        except psycopg.Error as error:
+            raise Failure(f"digest failed with {error.sqlstate}", str(error).strip()) from error
+        if alarmed:
+            raise Failure("false alarm", "the digests of the table and its query differ")
+
     def check_action(self, when: str, may_recompute: bool = False) -> str:
         action = self.last_action()
         if action == "full" and not may_recompute:
@@ -122,6 +135,7 @@ def check_case(case: Case, connection: Connection, writer: Connection,
         table.check_contents(f"after step {number}")
         actions.add(table.check_action(f"after step {number}", excused))
         pending.clear()
+    table.check_digests()
     table.drop()
     return actions
 

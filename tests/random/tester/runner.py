@@ -127,6 +127,7 @@ def check_trials(trials: list[Trial], proxy: Proxy) -> list[Outcome]:
         when = f"after refresh {len(outcome.answers) - 1}"
         table(outcome).refresh()
         table(outcome).check_contents(when, expected)
+        table(outcome).check_digests()
         outcome.actions[table(outcome).check_action(when)] += 1
 
     with connect(proxy.database) as writer, reference_connection(proxy.database) as reference:
