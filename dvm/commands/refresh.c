@@ -22,7 +22,7 @@ refresh_add(Arena *arena, Group *group, const Definition *definition, const char
     return refresh;
 }
 
-static Refresh *
+Refresh *
 refresh_last(const Group *group)
 {
     return list_at(&group->refreshes, group->refreshes.count - 1);
@@ -154,6 +154,13 @@ refresh_is_unaligned(const Group *group)
     return find_action(group, "unaligned");
 }
 
+bool
+refresh_is_complete(const Group *group)
+{
+    return refresh_last(group)->action && !find_action(group, "stale") &&
+           !refresh_is_unaligned(group);
+}
+
 static bool
 keeps_changing(Db *db, const Definition *definition)
 {
@@ -166,8 +173,7 @@ bool
 refresh_call(Db *db, const Group *group)
 {
     return call_between(db, group, (List){0}, NULL) &&
-           (!(find_action(group, "stale") || refresh_is_unaligned(group)) ||
-            keeps_changing(db, &refresh_last(group)->definition));
+           (refresh_is_complete(group) || keeps_changing(db, &refresh_last(group)->definition));
 }
 
 static bool
@@ -220,11 +226,8 @@ call_alone(Db *db, const Group *group)
         list_add(db->arena, &before, lock_rows(db->arena, group));
         if (group->check)
             list_add(db->arena, &before, group->check);
-        if (call_between(db, group, before, group->approves ? NULL : "COMMIT"))
-            return !group->approves ||
-                   db_end(db, group->approves(group->context) ||
-                                  error_set(db->error, SQLSTATE_SERIALIZATION_FAILURE,
-                                            "a write went unlogged during the refresh"));
+        if (call_between(db, group, before, group->before_commit ? NULL : "COMMIT"))
+            return !group->before_commit || db_end(db, group->before_commit(db, group));
         db_end(db, false);
         if (try == MOST_TRIES || !error_is(db->error, SQLSTATE_SERIALIZATION_FAILURE))
             return false;

@@ -23,8 +23,8 @@ typedef struct Group {
     bool tended;       /* a scheduler will trim the logs, if it may */
     const char *check; /* if given, a statement that must succeed first */
 
-    /* If given, it is asked before the commit. A no fails the refresh with 40001. */
-    bool (*approves)(void *context);
+    /* If given, it runs last in a transaction of the group's own, and may fail the refresh. */
+    bool (*before_commit)(Db *db, const struct Group *group);
     void *context;
 } Group;
 
@@ -50,6 +50,9 @@ bool refresh_call(Db *db, const Group *group) DB_CHECKED;
  */
 bool refresh_together(Db *db, const Group *group) DB_CHECKED;
 bool refresh_is_unaligned(const Group *group);
+/* Whether the last call brought every table up to date. */
+bool refresh_is_complete(const Group *group);
+Refresh *refresh_last(const Group *group);
 
 /*
  * All of the above for one table, and then trims its logs. `manner` is a group with no tables.

@@ -5,13 +5,19 @@
 #include "dvm/commands/refresh.h"
 
 static bool
-compare(Command *command, const Definition *definition)
+compare(Db *db, Command *command, const Definition *definition)
 {
-    Db *db = command->db;
     return db_query(compile_table_db(db, definition),
                     sql_format(db->arena, "SELECT * FROM freshet.verify(freshet.definition(%L))",
                                definition->oid),
                     &command->result->rows);
+}
+
+static bool
+compare_if_complete(Db *db, const Group *group)
+{
+    return !refresh_is_complete(group) ||
+           compare(db, group->context, &refresh_last(group)->definition);
 }
 
 bool
@@ -19,17 +25,9 @@ verify_run(Command *command)
 {
     Db *db = command->db;
     Definition definition;
-    Group group;
-    if (!command_find(command, command->statement.tables.items[0], false, &definition) ||
-        !refresh_table(db, &definition, NULL, (Group){0}))
+    if (!command_find(command, command->statement.tables.items[0], false, &definition))
         return false;
-    if (!db->stands_alone)
-        return compare(command, &definition);
-    definition.has_parents = true;
-    if (!refresh_gather(db, &definition, NULL, &group))
-        return false;
-    const char *begin[] = {"BEGIN ISOLATION LEVEL REPEATABLE READ",
-                           refresh_lock(db->arena, &group)};
-    return db_end(db, db->run(db, begin, 2, NULL) && refresh_call(db, &group) &&
-                          compare(command, &definition));
+    const Refresh *refresh = refresh_table(
+        db, &definition, NULL, (Group){.before_commit = compare_if_complete, .context = command});
+    return refresh && (db->stands_alone || compare(db, command, &refresh->definition));
 }

@@ -13,8 +13,6 @@
 typedef struct Jury {
     Board *board;
     List parts;
-    Db *db;
-    const Group *group;
     Comparison *comparison; /* of the last part, or NULL */
 } Jury;
 
@@ -34,20 +32,17 @@ keys_sufficed(const Jury *jury)
 }
 
 static bool
-approve(void *context)
+approve(Db *db, const Group *group)
 {
-    const Jury *jury = context;
-    const List *refreshes = &jury->group->refreshes;
-    for (int i = 0; jury->comparison && i < refreshes->count; i++) {
-        const char *action = ((Refresh *)refreshes->items[i])->action;
-        if (!action || strcmp(action, "stale") == 0 || strcmp(action, "unaligned") == 0)
-            break;
-        if (i == refreshes->count - 1)
-            comparison_begin(jury->db, jury->comparison);
-        else
-            jury->comparison->approximate |= strcmp(action, "none") != 0;
+    const Jury *jury = group->context;
+    if (jury->comparison && refresh_is_complete(group)) {
+        for (int i = 0; i < group->refreshes.count - 1; i++)
+            jury->comparison->approximate |=
+                strcmp(((Refresh *)group->refreshes.items[i])->action, "none") != 0;
+        comparison_begin(db, jury->comparison);
     }
-    return keys_sufficed(jury);
+    return keys_sufficed(jury) || error_set(db->error, SQLSTATE_SERIALIZATION_FAILURE,
+                                            "a write went unlogged during the refresh");
 }
 
 static void
@@ -65,7 +60,7 @@ refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *al
 {
     Group group = {.hurried = task->hurried && task->parts.count == 1};
     bool has_last = list_index(&parts, list_at(&task->parts, task->parts.count - 1)) >= 0;
-    Jury jury = {board, parts, db, &group, has_last ? task->comparison : NULL};
+    Jury jury = {board, parts, has_last ? task->comparison : NULL};
     group.context = &jury;
     for (int i = 0; i < parts.count; i++) {
         const Part *part = parts.items[i];
@@ -74,7 +69,7 @@ refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *al
                                  part->trusts_keys ? ",keys_only" : "",
                                  part->periodic ? ",periodic" : ""));
         if (part->trusts_keys || jury.comparison)
-            group.approves = approve;
+            group.before_commit = approve;
     }
     if (!refresh_together(db, &group))
         return false;
