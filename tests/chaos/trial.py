@@ -172,14 +172,16 @@ class Trial:
         pending = self.execute(self.database, "SELECT 1 FROM pg_inherits WHERE inhdetachpending")
         self.execute(self.database,
                      "ALTER TABLE ticks DETACH PARTITION ticks_late" + " FINALIZE" * len(pending))
-        self.execute(self.database, "ALTER TABLE ticks ATTACH PARTITION ticks_late FOR VALUES IN (2)")
+        self.execute(self.database,
+                     "ALTER TABLE ticks ATTACH PARTITION ticks_late FOR VALUES IN (2)")
 
     def drop_role(self):
         proxy = self.random.choice(self.proxies)
         self.server.create_role("guest", "ROLE service")
         self.execute(self.database, "GRANT CREATE ON SCHEMA public TO guest;"
                                     " GRANT SELECT, TRIGGER ON accounts TO guest", "postgres")
-        self.execute(proxy, "CREATE STREAM TABLE passing AS SELECT sum(balance) FROM accounts", "guest")
+        self.execute(proxy, "CREATE STREAM TABLE passing AS SELECT sum(balance) FROM accounts",
+                     "guest")
         self.execute(proxy, "DROP OWNED BY guest; DROP ROLE guest", "postgres")
 
     def strike(self):

@@ -51,8 +51,9 @@ TABLES = {
               "SELECT kind, string_agg(name, ',' ORDER BY id) FROM branches"
               " GROUP BY 1"),
     "scraps": ("", "SELECT count(*), sum(n) FROM scratch"),
-    "ranks": ("", "SELECT id, balance, row_number() OVER (PARTITION BY id % 10 ORDER BY balance, id)"
-                  " * 10 + id % 10 AS place FROM accounts"),
+    "ranks": ("", "SELECT id, balance, row_number()"
+                  " OVER (PARTITION BY id % 10 ORDER BY balance, id) * 10 + id % 10 AS place"
+                  " FROM accounts"),
     "daily": ("", "SELECT day, sum(n) FROM ticks GROUP BY 1"),
     "visited": ("", "SELECT count(*) FROM visits"),
     "words": ("", "SELECT id, to_tsvector('house', name || 'es')::text FROM branches"),
@@ -122,7 +123,7 @@ MIGRATIONS = [
      "REFRESH MATERIALIZED VIEW CONCURRENTLY freshet_app.gate"],
 ]
 
-# The same, as a superuser. What is copied in has transaction ids that this cluster has yet to reach.
+# The same, as a superuser. What is copied in has transaction ids that are yet to come.
 COPIED = """DO $$DECLARE log regclass; BEGIN
     FOR log IN SELECT oid FROM pg_class WHERE relname ~ '^(accounts|entries).*#log$' LOOP
         EXECUTE format('{before}; INSERT INTO %1$s (xid, w)'

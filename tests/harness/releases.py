@@ -23,7 +23,7 @@ def released_program(catalog_format: int) -> Path:
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
-            source = subprocess.check_output(["git", "-C", ROOT, "archive", FORMATS[catalog_format]])
+            source = subprocess.check_output(["git", "archive", FORMATS[catalog_format]], cwd=ROOT)
             subprocess.run(["tar", "-x"], input=source, cwd=folder, check=True)
             for step in (["meson", "setup", "--buildtype=plain", "build"],
                          ["meson", "compile", "-C", "build", "./freshet:executable"]):

@@ -130,7 +130,8 @@ def test_counts_of_changes_are_for_the_owner_and_its_members(shop, clerk, databa
         f"SELECT count(*) FROM {name} r, jsonb_each_text(to_jsonb(r.*))"
         " WHERE value IN ('613', '1777', '2390') AND key !~ 'xid|pending'")]
     admin.execute("SELECT freshet.prune_history(7, 1)")
-    wait_until(lambda: shop.value("SELECT array_agg(changes) FROM freshet.change_counts()") == [1777])
+    wait_until(lambda: shop.run("SELECT changes FROM freshet.change_counts()").fetchall() == [
+        (1777,)])
 
 
 def test_a_forged_guard_does_not_get_a_query_run_as_a_tables_owner(make_role, shop, admin, proxy):
@@ -175,7 +176,8 @@ def test_every_function_that_changes_role_fixes_its_names(shop):
                         AND pronamespace::regnamespace::text ~ '^freshet'
                         AND 'search_path=pg_catalog, pg_temp' <> ALL (coalesce(proconfig, '{}'))""")
     # These name everything with its schema, which the test of temporary objects holds them to.
-    assert {name.replace("$", "#").split("#")[1] for (name,) in loose} == {"capture", "turn", "guard"}
+    assert {name.replace("$", "#").split("#")[1] for (name,) in loose} == {
+        "capture", "turn", "guard"}
 
 
 def test_a_writers_plpgsql_checks_do_not_stop_an_immediate_table(shop, clerk, proxy):

@@ -31,7 +31,7 @@ def stays_exact(streams, passing):
 
 @pytest.fixture(scope="module")
 def production(tmp_path_factory):
-    """A cluster whose ids are far ahead, with changes in both kinds of log and rows in the state."""
+    """A cluster whose ids are far ahead, with rows in its logs, its chunks and its state."""
     server = Postgres()
     try:
         database = server.create_database()
@@ -54,13 +54,14 @@ def test_a_data_only_restore(production, start_postgres, start_proxy, way):
     streams = migrate(start_proxy(database=database))
     script = production.postgres.tool("pg_dump", "--data-only", production.dsn("postgres"),
                                       *["--disable-triggers"] * (way == "disabling triggers"))
-    staging.tool("psql", "-X", database.dsn("postgres"),
-                 input="SET session_replication_role = replica;\n" * (way == "as a replica") + script)
+    if way == "as a replica":
+        script = "SET session_replication_role = replica;\n" + script
+    staging.tool("psql", "-X", database.dsn("postgres"), input=script)
     assert streams.value("SELECT count(*) FROM orders") == 700
     stays_exact(streams, 20000)
 
 
-@pytest.mark.parametrize("published", ["ALL TABLES", "every table by name"])
+@pytest.mark.parametrize("published", ["ALL TABLES", "TABLE {}"])
 @pytest.mark.parametrize("lead", ["blue", "green"])
 def test_a_switch_to_a_logically_replicated_clone(start_postgres, start_proxy, published, lead):
     blue = start_postgres()
@@ -79,7 +80,7 @@ def test_a_switch_to_a_logically_replicated_clone(start_postgres, start_proxy, p
     source, target = Streams(old.connect("postgres")), Streams(new.connect("postgres"))
     names = source.value("SELECT string_agg(oid::regclass::text, ', ') FROM pg_class"
                          " WHERE oid >= 16384 AND relkind = 'r' AND relpersistence = 'p'")
-    source.run(f"CREATE PUBLICATION switch FOR {published.replace('every table by name', 'TABLE ' + names)}")
+    source.run(f"CREATE PUBLICATION switch FOR {published.format(names)}")
     target.run(f"CREATE SUBSCRIPTION switch CONNECTION '{old.dsn('postgres')}' PUBLICATION switch"
                " WITH (copy_data = false)")
     (source if lead == "blue" else target).run(ADVANCE.format(2000))

@@ -10,7 +10,7 @@ DEFERRED = "DEFERRABLE INITIALLY DEFERRED"
 
 @pytest.fixture
 def constrained(shop):
-    shop.run(f"""
+    shop.run("""
         CREATE TABLE regions (region text PRIMARY KEY);
         INSERT INTO regions VALUES ('north'), ('south');
         CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'""")
@@ -55,7 +55,8 @@ def test_the_callers_own_constraints_stay_deferred(shop, constrained, proxy):
     with member.connection.transaction():
         member.run("INSERT INTO shops VALUES ('east')")
         member.run("REFRESH STREAM TABLE revenue")
-        member.run("INSERT INTO shops VALUES ('west'); INSERT INTO regions VALUES ('east'), ('west')")
+        member.run("INSERT INTO shops VALUES ('west')")
+        member.run("INSERT INTO regions VALUES ('east'), ('west')")
     assert shop.is_current() and shop.value("SELECT count(*) FROM shops") == 2
 
 

@@ -86,13 +86,14 @@ def test_a_role_can_be_dropped_after_its_last_table(shop, heir, admin, options):
     wait_until(lambda: admin.execute("SELECT FROM pg_proc WHERE proname LIKE 'probe%'").rowcount)
     heir.run("DROP STREAM TABLE revenue")
     wait_until(lambda: not schemas(shop))
-    admin.execute("REVOKE ALL ON SCHEMA public FROM heir; REVOKE ALL ON orders, customers FROM heir;"
-                  " DROP ROLE heir")
+    admin.execute("REVOKE ALL ON SCHEMA public FROM heir;"
+                  " REVOKE ALL ON orders, customers FROM heir; DROP ROLE heir")
     assert shop.run("UPDATE orders SET amount = 2").rowcount == 3
 
 
 @pytest.mark.parametrize("statement", [
-    f"EXPLAIN CREATE STREAM TABLE t AS {REVENUE}", "CREATE STREAM TABLE t AS SELECT 1 / 0 FROM orders",
+    f"EXPLAIN CREATE STREAM TABLE t AS {REVENUE}",
+    "CREATE STREAM TABLE t AS SELECT 1 / 0 FROM orders",
     f"CREATE STREAM TABLE t AS {REVENUE}; DROP STREAM TABLE t",
     "EXPLAIN CREATE STREAM TABLE t AS TABLE missing",
 ])
