@@ -32,6 +32,9 @@ UNION ALL
 SELECT 3, format('the objects of %s in schema %I', stem, nspname), NULL, string_agg(sql, ';')
 FROM objects, substring(name FROM '^([^$#]*)[$#]') stem WHERE stem IS NOT NULL GROUP BY nspname, stem
 UNION ALL
+SELECT 3, format('large object %s', oid), NULL, format('SELECT pg_catalog.lo_unlink(%s)', oid)
+FROM pg_largeobject_metadata WHERE obj_description(oid, 'pg_largeobject') LIKE 'Settings of a stream table: %'
+UNION ALL
 SELECT CASE WHEN is_home THEN 4 ELSE 5 END, format('schema %I', nspname), NULL,
        format('DROP SCHEMA IF EXISTS %I CASCADE', nspname)
 FROM schemas

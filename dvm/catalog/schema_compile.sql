@@ -146,6 +146,7 @@ DECLARE
     compiled constant text := E'^(\\d+|\\d+_\\w+|apply|pending|stamp|ticks|recompute)$';
     statement text;
 BEGIN
+    PERFORM freshet.drop_private_settings(home, stem) WHERE entirely;
     FOR statement IN
         SELECT format('DROP %s IF EXISTS %I.%I CASCADE', kind, home, name) FROM (
             SELECT proname, 'FUNCTION' FROM pg_proc

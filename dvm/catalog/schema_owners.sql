@@ -98,6 +98,7 @@ BEGIN
         LOOP
             EXECUTE statement;
         END LOOP;
+        PERFORM lo_unlink(object) FROM freshet.private_settings WHERE owner = leaver;
         PERFORM freshet.remove_home(in_home), freshet.forget();
     END LOOP;
 END $$;

@@ -22,9 +22,9 @@ CREATE FUNCTION freshet.setting_value(setting text) RETURNS text LANGUAGE sql IM
 RETURN substr(setting, nullif(strpos(setting, '='), 0) + 1);
 
 CREATE FUNCTION freshet.settings_of(d freshet.definitions) RETURNS text[] LANGUAGE sql STABLE
-RETURN (SELECT proconfig || regexp_replace(substring(prosrc FROM $$ pinned pg_catalog.text\[\] := E'((?:[^'\\]|\\.)*)'$$),
-                                           '\\(.)', '\1', 'g')::text[]
-        FROM pg_proc WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
+RETURN (SELECT proconfig || freshet.reveal_settings(regexp_replace(others, '\\(.)', '\1', 'g')::text[], d.owner)
+        FROM pg_proc, substring(prosrc FROM $$ pinned pg_catalog.text\[\] := E'((?:[^'\\]|\\.)*)'$$) others
+        WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
 
 -- What ALTER ROLE and ALTER DATABASE give a role's sessions for a setting, or NULL.
 CREATE FUNCTION freshet.role_default(role oid, name text) RETURNS text LANGUAGE sql STABLE
@@ -34,7 +34,7 @@ RETURN (SELECT freshet.setting_value(s) FROM pg_db_role_setting, unnest(setconfi
         ORDER BY setrole = 0, setdatabase = 0 LIMIT 1);
 
 -- The session's values of the further settings that a query reads. One that has its role's default goes
--- on following that. The others become part of a function's text, which is no place for a secret.
+-- on following that.
 CREATE FUNCTION freshet.further_settings(home name, stem name) RETURNS text[] LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -46,10 +46,6 @@ BEGIN
                       OR current_setting(wanted, true) IS NULL
                       OR current_setting(wanted) = freshet.role_default(quote_ident(current_user)::regrole, wanted);
         settings := settings || (wanted || '=' || current_setting(wanted));
-        IF current_setting(wanted) <> '' AND wanted NOT IN (SELECT name FROM pg_settings) THEN
-            RAISE WARNING 'the stream table keeps this session''s value of setting %', wanted USING
-                DETAIL = 'Like its query, that value is visible to every role.';
-        END IF;
     END LOOP;
     RETURN settings;
 END $$;
@@ -92,8 +88,15 @@ DECLARE
     wanted text;
     value text;
     settings text[];
+    pinned text[] := ARRAY(SELECT freshet.setting_name(unnest(freshet.settings_of(d))));
 BEGIN
-    FOR wanted IN SELECT unnest(names) EXCEPT SELECT freshet.setting_name(unnest(freshet.settings_of(d))) LOOP
+    IF 'freshet.private' = ANY (pinned) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('stream table %s has lost its values of custom settings', d.stream_table),
+            DETAIL = 'They were in a large object, which a dump of the schema alone leaves out.',
+            HINT = 'Set them, and run CREATE OR REPLACE STREAM TABLE.';
+    END IF;
+    FOR wanted IN SELECT unnest(names) EXCEPT SELECT unnest(pinned) LOOP
         value := coalesce(freshet.role_default(d.owner, wanted), (SELECT boot_val FROM pg_settings WHERE name = wanted));
         IF value IS NOT NULL THEN
             settings := settings || (wanted || '=' || value);
@@ -144,6 +147,7 @@ BEGIN
     IF NOT is_compiled OR p.may_use_policies AND freshet.has_policies() THEN
         p.settings := freshet.settings_read(d);
     END IF;
+    pinned := freshet.reveal_settings(pinned, d.owner);
     IF p.settings <> '{}' THEN
         pinned := pinned || freshet.default_settings(d, p.settings);
     END IF;
@@ -175,7 +179,7 @@ BEGIN
         settings := settings || freshet.further_settings(home, stem);
     END IF;
     SELECT array_agg(setting ORDER BY place) FILTER (WHERE is_clause),
-           array_agg(setting ORDER BY name) FILTER (WHERE NOT is_clause)
+           array_agg(setting ORDER BY name = 'freshet.private', name) FILTER (WHERE NOT is_clause)
     INTO clauses, others
     FROM (SELECT freshet.setting_name(s), freshet.setting_value(s) FROM unnest(settings) s) s (name, value)
     FULL JOIN freshet.pinned_settings USING (name), LATERAL (
@@ -183,6 +187,8 @@ BEGIN
                name || '=' || CASE WHEN name = 'search_path' THEN freshet.safe_path(value)
                                    WHEN always THEN fallback ELSE coalesce(value, fallback) END AS setting) x
     WHERE setting IS NOT NULL;
+    PERFORM freshet.drop_private_settings(home, stem);
+    others := freshet.conceal_settings(others);
     EXECUTE format('CREATE OR REPLACE FUNCTION %s(definition anyelement, wishes text[], OUT action text,'
                    ' OUT sizes integer[], OUT wants_trim boolean) LANGUAGE plpgsql AS %L', entry, format($body$
 #variable_conflict use_variable

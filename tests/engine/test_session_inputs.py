@@ -3,6 +3,7 @@
 import pytest
 
 from engine.streams import MANUAL, Streams
+from harness import wait_until
 
 SCHEMA = r"""
     CREATE TABLE t (id int, word text, list text);
@@ -64,13 +65,20 @@ def test_an_immediate_table_ignores_its_writers_settings(streams, direct):
     streams.run(SCHEMA + "; SET shop.tag = 'mine'")
     streams.create("s", "SELECT tagged(id), quote_ident(word), list::text[],"
                    " to_timestamp(id) AT TIME ZONE 'IST' FROM t", "refresh_mode = immediate")
-    assert any("visible to every role" in notice for notice in streams.notices)
     direct.execute("SET shop.tag = 'other'; SET quote_all_identifiers = on; SET array_nulls = off;"
                    " SET timezone_abbreviations = 'India'")
     with direct.transaction():
         direct.execute("INSERT INTO t VALUES (2, 'word', '{NULL}')")
         assert direct.execute("SHOW shop.tag").fetchone() == ("other",)
     assert streams.is_current("s")
+
+
+def test_a_writer_with_a_setting_that_the_table_lacks_still_writes(streams, direct):
+    streams.run(SCHEMA + """; CREATE FUNCTION tag(n int) RETURNS text IMMUTABLE LANGUAGE sql
+                              AS $$SELECT n || coalesce(current_setting('shop.tag', true), '?')$$""")
+    streams.create("s", "SELECT tag(id) FROM t", "refresh_mode = immediate")
+    direct.execute("SET shop.tag = 'other'; INSERT INTO t VALUES (2)")
+    streams.catches_up("s")
 
 
 def test_an_index_scan_is_never_cut_short(streams):
@@ -152,3 +160,51 @@ def test_a_policy_on_the_session_itself_is_refused(bills, test):
         assert error.sqlstate == "0A000" and "policy of public.bills" in error.message_detail
     bills.run("ALTER TABLE bills NO FORCE ROW LEVEL SECURITY")
     bills.refresh("before")
+
+
+SECRETS = """SELECT (SELECT count(*) FROM pg_proc p WHERE p::text LIKE '%hunter2%'),
+                    (SELECT count(*) FROM pg_largeobject_metadata)"""
+OFTEN = "schedule = '200ms'"
+KEYED = "SELECT id, md5(id || current_setting('shop.key')) FROM t"
+
+
+@pytest.fixture
+def keyed(streams):
+    streams.run(SCHEMA + "; SET shop.key = 'hunter2'")
+    streams.create("s", KEYED, OFTEN)
+    return streams
+
+
+@pytest.mark.parametrize("ending", ["DROP STREAM TABLE s", "DROP TABLE s", "DROP OWNED BY heir"])
+def test_a_custom_setting_is_kept_from_other_roles(make_role, keyed, proxy, admin, ending):
+    make_role("heir", "ROLE service, app")
+    make_role("stranger")
+    admin.execute("GRANT CREATE ON SCHEMA public TO heir; GRANT ALL ON t TO heir")
+    stranger = Streams(proxy.connect("stranger"))
+    for change in ("SELECT", "ALTER STREAM TABLE s RENAME TO r; ALTER STREAM TABLE r RENAME TO s",
+                   f"CREATE OR REPLACE STREAM TABLE s WITH ({OFTEN}) AS {KEYED} WHERE id > 0",
+                   "ALTER STREAM TABLE s OWNER TO heir"):
+        keyed.run(change)
+        keyed.run("INSERT INTO t SELECT max(id) + 1 FROM t")
+        keyed.catches_up("s")
+        assert stranger.run(SECRETS).fetchone() == (0, 1), change
+        assert stranger.error("SELECT lo_get(oid) FROM pg_largeobject_metadata").sqlstate == "42501"
+    keyed.run(ending)
+    wait_until(lambda: not admin.execute("SELECT FROM pg_largeobject_metadata").rowcount, timeout=90)
+
+
+def test_a_table_that_lost_its_custom_settings_says_so(keyed):
+    keyed.run("SELECT lo_unlink(oid) FROM pg_largeobject_metadata")
+    assert "has lost" in keyed.error("REFRESH STREAM TABLE s FULL").message_primary
+    keyed.run(f"CREATE OR REPLACE STREAM TABLE s WITH ({OFTEN}) AS {KEYED}")
+    keyed.run("INSERT INTO t VALUES (2)")
+    keyed.catches_up("s")
+
+
+def test_custom_settings_survive_a_dump(keyed, postgres, database, make_database, start_proxy):
+    target = make_database()
+    postgres.tool("psql", "-X", "-v", "ON_ERROR_STOP=1", target.dsn("postgres"),
+                  input=postgres.tool("pg_dump", database.dsn("postgres")))
+    restored = Streams(start_proxy(database=target).connect())
+    restored.run("REFRESH STREAM TABLE s FULL")
+    assert restored.run("TABLE s").fetchall() == keyed.run("TABLE s").fetchall()
