@@ -5,10 +5,12 @@ SELECT md5(concat(string_agg(fact, E'\n' ORDER BY fact COLLATE "C"))) FROM pg_cl
     WHERE ${converts}
     UNION ALL
     SELECT pg_get_indexdef(indexrelid) FROM pg_index
-    WHERE indrelid = v.oid AND indisvalid AND pg_get_expr(indexprs, indrelid) LIKE 'hash\_record\_extended(%' IS NOT TRUE
+    WHERE indrelid = v.oid AND indisvalid
+      AND pg_get_expr(indexprs, indrelid) LIKE 'hash\_record\_extended(%' IS NOT TRUE
     UNION ALL
     SELECT concat_ws(' ', attname, nullif(grantee, 0)::regrole, privilege_type, is_grantable)
-    FROM (SELECT NULL, relacl UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = v.oid) a (attname, acl),
+    FROM (SELECT NULL, relacl UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = v.oid)
+         a (attname, acl),
          aclexplode(acl)
     WHERE grantee <> relowner
     UNION

@@ -1,6 +1,7 @@
 -- This runs under the client's own search_path.
 -- An owner that has the caller's rights anyway gains nothing by having it run code.
-SELECT nspowner, (SELECT rolname OPERATOR(pg_catalog.<>) CURRENT_USER AND pg_catalog.pg_has_role(oid, CURRENT_USER, 'USAGE')
+SELECT nspowner, (SELECT rolname OPERATOR(pg_catalog.<>) CURRENT_USER
+                         AND pg_catalog.pg_has_role(oid, CURRENT_USER, 'USAGE')
                          OR rolsuper FROM pg_catalog.pg_roles WHERE oid OPERATOR(pg_catalog.=) nspowner),
        CASE WHEN pg_catalog.has_schema_privilege('public', wanted, 'USAGE')
             THEN pg_catalog.to_regproc('freshet.format_${format}') IS NOT NULL END,

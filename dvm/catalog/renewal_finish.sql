@@ -65,7 +65,8 @@ BEGIN
               SELECT tableoid, oid FROM pg_class WHERE relnamespace = former
               UNION ALL SELECT tableoid, oid FROM pg_proc WHERE pronamespace = former
               UNION ALL SELECT tableoid, oid FROM pg_type WHERE typnamespace = former)
-      AND o.identity !~ '"freshet former"\.|\$\d+(_\w+)?"$|^freshet_\w+ on |^("_RETURN" on )?"?freshet_.*([.$]gate|#cap"\(\))';
+      AND o.identity !~ '"freshet former"\.|\$\d+(_\w+)?"$|^freshet_\w+ on '
+                        '|^("_RETURN" on )?"?freshet_.*([.$]gate|#cap"\(\))';
     IF blockers IS NOT NULL THEN
         RAISE dependent_objects_still_exist USING
             MESSAGE = 'the catalog must be installed again, and other objects depend on it',
@@ -74,6 +75,7 @@ BEGIN
     DROP SCHEMA "freshet former" CASCADE;
 
     PERFORM freshet.as_owner(owner, format('%I.gate', home),
-                             format('SELECT freshet.renew_objects(freshet.definition(%s::oid))', stream_table::oid), false)
+                             format('SELECT freshet.renew_objects(freshet.definition(%s::oid))',
+                                    stream_table::oid), false)
     FROM freshet.definitions d WHERE pg_has_role(owner, 'USAGE') AND freshet.breakage(d) IS NULL;
 END

@@ -126,7 +126,8 @@ BEGIN
              JOIN (SELECT attrelid, attname, attnum, attnotnull FROM pg_attribute) a
                  ON (a.attrelid, a.attname) = (d.stream_table, o.name)
              LEFT JOIN freshet.columns_of(model) n USING (name)
-             LEFT JOIN (SELECT attrelid, attname, atttypid FROM pg_attribute) m ON (m.attrelid, m.attname) = (model, o.name)
+             LEFT JOIN (SELECT attrelid, attname, atttypid FROM pg_attribute) m
+                 ON (m.attrelid, m.attname) = (model, o.name)
              ORDER BY o.place
     LOOP
         IF c.name IS DISTINCT FROM names[kept + 1] THEN
@@ -137,12 +138,14 @@ BEGIN
         kept := kept + 1;
         CONTINUE WHEN c.type = c.wanted;
         IF referenced AND c.is_key THEN
-            changes := changes || format('ALTER COLUMN %1$I TYPE %2$s USING %1$I::text::%3$s', c.name, c.wanted, c.base);
+            changes := changes || format('ALTER COLUMN %1$I TYPE %2$s USING %1$I::text::%3$s',
+                                         c.name, c.wanted, c.base);
         ELSE
             changes := changes || format('ALTER COLUMN %I TYPE %s USING NULL', c.name, c.wanted);
             IF referenced AND c.attnotnull THEN
                 changes := changes || format('ALTER COLUMN %I DROP NOT NULL', c.name);
-                restorations := restorations || format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', d.stream_table, c.name);
+                restorations := restorations || format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL',
+                                                       d.stream_table, c.name);
             END IF;
         END IF;
     END LOOP;

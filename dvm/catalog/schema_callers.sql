@@ -28,7 +28,8 @@ BEGIN
         SELECT FROM freshet.state(d) s JOIN freshet.logs l
             ON (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((s.p).logs) AND NOT l.keyed
         WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#log'))
-              + freshet.chunk_rows() * pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#chunks'))
+              + freshet.chunk_rows()
+                * pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#chunks'))
               <> (SELECT sum(pg_stat_get_xact_tuples_inserted(m) + pg_stat_get_xact_tuples_deleted(m)
                              + 2 * pg_stat_get_xact_tuples_updated(m))
                   FROM unnest(freshet.members(ARRAY[l.source])) m));

@@ -47,8 +47,8 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- Returns a ticket, to a caller that has vouched. The lock waits out a refresh that would not see the lease, and the update fails
--- any that has yet to start from an older snapshot.
+-- Returns a ticket, to a caller that has vouched. The lock waits out a refresh that would not see the lease,
+-- and the update fails any that has yet to start from an older snapshot.
 CREATE FUNCTION freshet.subscribe(relation regclass) RETURNS uuid LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -88,7 +88,8 @@ END $$;
 CREATE FUNCTION freshet.feed_shape(relation oid) RETURNS text LANGUAGE sql STABLE
 RETURN md5(concat(ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
-                  (SELECT (home, freshet.keeps_box(home, 'outbox')) FROM freshet.definitions WHERE stream_table = relation),
+                  (SELECT (home, freshet.keeps_box(home, 'outbox'))
+                   FROM freshet.definitions WHERE stream_table = relation),
                   pg_describe_object('pg_class'::regclass, relation, 0),
                   ARRAY(SELECT (xmin, tgenabled) FROM pg_trigger
                         WHERE tgrelid = relation AND tgname LIKE E'freshet\\_feed\\_%' ORDER BY tgname)));

@@ -55,7 +55,8 @@ CREATE VIEW freshet.health AS
             SELECT FROM unnest((p).logs) log
             WHERE log NOT LIKE '%#keys' AND freshet.function_in((d).home, log || '#columns') IS NULL)
         UNION ALL
-        SELECT 'warning', 'detaching', format('Partition %s is half detached, so changes are recomputed.', inhrelid::regclass),
+        SELECT 'warning', 'detaching',
+               format('Partition %s is half detached, so changes are recomputed.', inhrelid::regclass),
                format('Let DETACH finish, or run ALTER TABLE %s DETACH PARTITION %s FINALIZE.',
                       inhparent::regclass, inhrelid::regclass)
         FROM (SELECT * FROM pg_inherits WHERE inhdetachpending OFFSET 0) i
@@ -66,12 +67,14 @@ CREATE VIEW freshet.health AS
         WHERE freshet.can_hand_over(d, (SELECT freshet.service()))
         UNION ALL
         SELECT 'warning', 'bypassed',
-               format('At %s it was found to lack writes that bypassed the proxy.', date_trunc('second', (g).bypassed_at)),
+               format('At %s it was found to lack writes that bypassed the proxy.',
+                      date_trunc('second', (g).bypassed_at)),
                'Point every writer at Freshet, or use capture = ''trigger''.'
         WHERE (g).bypassed_at > statement_timestamp() - interval '1 hour' AND (d).capture = 'proxy'
         UNION ALL
         SELECT 'warning', 'uncompared',
-               format('Writes that bypass the proxy were last looked for at %s.', date_trunc('second', (g).compared_at)),
+               format('Writes that bypass the proxy were last looked for at %s.',
+                      date_trunc('second', (g).compared_at)),
                format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
         WHERE (d).capture = 'proxy' AND (p).shadowed <> '{}' AND NOT (d).suspended
           AND (g).compared_at < statement_timestamp() - greatest(freshet.allowance(d, p), interval '1 hour')
@@ -89,7 +92,8 @@ CREATE VIEW freshet.health AS
     WHERE freshet.is_published()
     UNION ALL
     SELECT NULL, 'error', 'published',
-           format('A publication of all tables takes the hidden tables of role %s, which stops its subscribers.', owner::regrole),
+           format('A publication of all tables takes the hidden tables of role %s, which stops its subscribers.',
+                  owner::regrole),
            format('Run GRANT %s TO %s.', owner::regrole, freshet.service()::regrole)
     FROM (SELECT min(owner) AS owner FROM freshet.persistence_changes
           WHERE (SELECT freshet.is_published()) AND owner = freshet.home_owner(schema)
@@ -153,10 +157,13 @@ CREATE FUNCTION freshet.keeper(history_days integer, history_rows integer, backl
 LANGUAGE sql SECURITY DEFINER
 BEGIN ATOMIC
     DELETE FROM freshet.stored_limits WHERE max_backlog <> backlog;
-    INSERT INTO freshet.stored_limits SELECT backlog WHERE NOT EXISTS (TABLE freshet.stored_limits) ON CONFLICT DO NOTHING;
-    SELECT freshet.drop_unused_schemas(home) FROM freshet.homes_with('counts') home WHERE freshet.home_owner(home) IS NULL;
+    INSERT INTO freshet.stored_limits SELECT backlog
+    WHERE NOT EXISTS (TABLE freshet.stored_limits) ON CONFLICT DO NOTHING;
+    SELECT freshet.drop_unused_schemas(home) FROM freshet.homes_with('counts') home
+    WHERE freshet.home_owner(home) IS NULL;
     SELECT freshet.prune_history(history_days, history_rows), freshet.trim_feeds(backlog);
     SELECT (SELECT bool_or(NOT freshet.change_persistence(relation)) FROM freshet.persistence_changes
-                     WHERE pg_get_userbyid(owner) = current_user AND freshet.home_owner(schema) IS NULL) IS TRUE OR waits
+                     WHERE pg_get_userbyid(owner) = current_user
+                       AND freshet.home_owner(schema) IS NULL) IS TRUE OR waits
     FROM freshet.raise_alerts() waits;
 END;

@@ -75,7 +75,8 @@ BEGIN
             RETURN QUERY
             SELECT node FROM unnest(callee.defaults) WITH ORDINALITY d (node, n)
             WHERE callee.required + n NOT IN (
-                SELECT coalesce(substring(argument FROM '^\{NAMEDARGEXPR .* :argnumber (\d+) [^{}]*\}$')::integer + 1, place)
+                SELECT coalesce(substring(argument FROM '^\{NAMEDARGEXPR .* :argnumber (\d+) [^{}]*\}$')::integer + 1,
+                                place)
                 FROM unnest(freshet.list_nodes(rest)) WITH ORDINALITY a (argument, place));
         END LOOP;
     END LOOP;

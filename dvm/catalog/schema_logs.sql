@@ -178,7 +178,8 @@ BEGIN
             EXIT WHEN NOT EXISTS (
                 SELECT FROM pg_depend a WHERE (classid, objid) = ('pg_proc'::regclass, anchor) AND refobjsubid > 0
                    AND NOT EXISTS (SELECT FROM pg_depend b
-                                   WHERE (b.refclassid, b.refobjid, b.refobjsubid) = (a.refclassid, a.refobjid, a.refobjsubid)
+                                   WHERE (b.refclassid, b.refobjid, b.refobjsubid)
+                                         = (a.refclassid, a.refobjid, a.refobjsubid)
                                      AND b.classid = 'pg_rewrite'::regclass AND b.ctid < a.ctid));
             EXECUTE pg_get_functiondef(anchor);
         END LOOP;

@@ -83,7 +83,8 @@ DECLARE
     in_home name;
     statement text;
 BEGIN
-    FOR in_home IN SELECT nspname FROM pg_namespace WHERE nspname LIKE E'freshet\\_%' AND freshet.home_owner(nspname) = leaver
+    FOR in_home IN SELECT nspname FROM pg_namespace
+                    WHERE nspname LIKE E'freshet\\_%' AND freshet.home_owner(nspname) = leaver
                       AND (owned OR nspname NOT IN (SELECT home FROM freshet.definitions))
     LOOP
         FOR statement IN

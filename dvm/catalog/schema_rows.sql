@@ -137,9 +137,11 @@ BEGIN
     EXECUTE pg_catalog.format('LOCK ONLY %s IN ROW EXCLUSIVE MODE', relation);
     IF NOT freshet.is_referenced(relation) THEN
         EXECUTE pg_catalog.format(
-            '%1$s, deleted AS (DELETE FROM ONLY %2$s x USING leaving l WHERE x.ctid OPERATOR(pg_catalog.=) l.t RETURNING 1)'
+            '%1$s, deleted AS (DELETE FROM ONLY %2$s x USING leaving l'
+            ' WHERE x.ctid OPERATOR(pg_catalog.=) l.t RETURNING 1)'
             ' INSERT INTO %2$s SELECT (r).* FROM arriving WHERE (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL',
-            difference, (pg_catalog.pg_identify_object('pg_catalog.pg_class'::pg_catalog.regclass, relation, 0)).identity);
+            difference,
+            (pg_catalog.pg_identify_object('pg_catalog.pg_class'::pg_catalog.regclass, relation, 0)).identity);
         RETURN;
     END IF;
     -- The call is inside the statement, where the rows' type is known.

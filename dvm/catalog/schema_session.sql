@@ -15,7 +15,8 @@ BEGIN
         UNION
         SELECT n.* FROM reach, LATERAL (
             SELECT r.tableoid, r.oid,
-                   CASE WHEN reloptions && '{security_invoker=true,security_invoker=on}' THEN me ELSE relowner END, origin
+                   CASE WHEN reloptions && '{security_invoker=true,security_invoker=on}'
+                        THEN me ELSE relowner END, origin
             FROM pg_class c JOIN pg_rewrite r ON ev_class = c.oid AND ev_type = '1'
             WHERE (c.tableoid, c.oid, relkind) = (class, id, 'v')
             UNION ALL
@@ -86,7 +87,8 @@ DECLARE
     of_session constant text :=
         '\m(session_user|system_user|inet_client_(?:addr|port)|pg_backend_pid|pg_my_temp_schema|pg_temp'
         '|current_query|currval|lastval|pg_stat_(?:activity|ssl|gssapi))\M'
-        '|(current_setting)"?\s*\(\s*''(?:role|session_authorization|is_superuser|application_name)''' || '|' || computed_name;
+        '|(current_setting)"?\s*\(\s*''(?:role|session_authorization|is_superuser|application_name)'''
+        || '|' || computed_name;
 BEGIN
     WITH codes AS MATERIALIZED (SELECT * FROM freshet.code_behind(view)),
     -- Where a name is computed, any constant of the form of a custom setting may be it.

@@ -97,12 +97,14 @@ BEGIN
             HINT = 'Set them, and run CREATE OR REPLACE STREAM TABLE.';
     END IF;
     FOR wanted IN SELECT unnest(names) EXCEPT SELECT unnest(pinned) LOOP
-        value := coalesce(freshet.role_default(d.owner, wanted), (SELECT boot_val FROM pg_settings WHERE name = wanted));
+        value := coalesce(freshet.role_default(d.owner, wanted),
+                          (SELECT boot_val FROM pg_settings WHERE name = wanted));
         IF value IS NOT NULL THEN
             settings := settings || (wanted || '=' || value);
         ELSIF current_setting(wanted, true) IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING
-                MESSAGE = format('stream table %s cannot be refreshed in a session that has set %s', d.stream_table, wanted),
+                MESSAGE = format('stream table %s cannot be refreshed in a session that has set %s',
+                                 d.stream_table, wanted),
                 DETAIL = 'Its rows depend on that setting, for which its creator had no value.',
                 HINT = 'Refresh it from a new session. Or set a value, and run CREATE OR REPLACE STREAM TABLE.';
         END IF;
@@ -210,5 +212,6 @@ BEGIN
     END IF;
     before := freshet.swap_settings(before);
 END$body$, regexp_replace(others::text, '[\\'']', '\\\&', 'g'), home, stem || '$query'));
-    PERFORM freshet.pin_setting(entry::regproc, freshet.setting_name(s), freshet.setting_value(s)) FROM unnest(clauses) s;
+    PERFORM freshet.pin_setting(entry::regproc, freshet.setting_name(s), freshet.setting_value(s))
+    FROM unnest(clauses) s;
 END $$;

@@ -14,8 +14,10 @@ CREATE VIEW freshet.own_differences AS
 
 -- The ways in which an answer can change with no trace in a log or the catalog.
 CREATE VIEW freshet.risks (name, level, description) AS VALUES
-    ('function', 2, 'It calls a function that is marked IMMUTABLE. If that reads a table or the clock, mark it STABLE.'),
-    ('replica', 2, 'It reads a table of another owner, so writes with session_replication_role = replica are not captured.'),
+    ('function', 2,
+     'It calls a function that is marked IMMUTABLE. If that reads a table or the clock, mark it STABLE.'),
+    ('replica', 2,
+     'It reads a table of another owner, so writes with session_replication_role = replica are not captured.'),
     ('library', 1, 'It calls a function of a shared library, which may have been replaced.'),
     ('time zone', 1, 'It depends on the server''s time zone data, which may have been updated.'),
     ('collation', 1, 'It depends on a collation, whose library may have been updated.');

@@ -31,7 +31,8 @@ BEGIN
     INTO action, sizes, consumed, unlogged
     USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, careful,
           g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
-    overtaken := current_setting('transaction_isolation') LIKE 'read %' AND snapshot::text <> pg_current_snapshot()::text;
+    overtaken := current_setting('transaction_isolation') LIKE 'read %'
+                 AND snapshot::text <> pg_current_snapshot()::text;
     IF overtaken THEN
         overtaken := freshet.is_overtaken(p, snapshot, step) OR (freshet.fingerprint(d, p)).storage <> g.storage;
     END IF;
@@ -111,7 +112,8 @@ WHEN insufficient_privilege THEN
     RAISE insufficient_privilege USING MESSAGE = SQLERRM, DETAIL = format(
         'The server forbids that to the triggers and functions of stream table %1$s while another role refreshes it,'
         ' lest they gain that role''s rights. Do without it, or have role %2$s refresh the table itself: make that'
-        ' the service role, or set schedule = ''manual'' and run REFRESH logged in as %2$s.', d.stream_table, d.owner::regrole);
+        ' the service role, or set schedule = ''manual'' and run REFRESH logged in as %2$s.',
+        d.stream_table, d.owner::regrole);
 END $$;
 
 -- Recomputes the stages and the table. Where the stages cannot be trusted, the query alone is.

@@ -1,6 +1,7 @@
 -- Records a program, with the shape of the catalog that it was compiled against.
 INSERT INTO freshet.own_programs (owner, home, stem, stream_table, compiled_in, effective_mode,
-    mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources, routines, types, objects, logs, log_columns, key_columns, stages,
+    mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources,
+    routines, types, objects, logs, log_columns, key_columns, stages,
     lookups, doubts, digest_fields, risks, collations, searches_text, parses_dates, settings, may_use_policies, path)
 SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${mode:L}, ${reason:L},
        ${tracked}, ${polled},
@@ -22,7 +23,8 @@ SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact
        ${digest:L}, ARRAY[${risks}]::text[], ARRAY[${collations}]::oid[], ${searches_text}, ${parses_dates},
        freshet.settings_read(d),
        NOT ${tracked} AND (ARRAY[${routines}]::oid[] <> '{}'
-                           OR EXISTS (SELECT FROM pg_class WHERE oid = ANY (ARRAY[${sources}]::oid[]) AND relrowsecurity)),
+                           OR EXISTS (SELECT FROM pg_class
+                                      WHERE oid = ANY (ARRAY[${sources}]::oid[]) AND relrowsecurity)),
        ${path:L}
 FROM freshet.definitions d WHERE stream_table = ${table:L}::oid;
 
