@@ -160,19 +160,19 @@ const char *
 catalog_script(Arena *arena)
 {
     const char *files[] = {
-        schema_tables_sql,       schema_programs_sql,       schema_inputs_sql,
-        schema_session_sql,      schema_table_code_sql,     schema_private_settings_sql,
-        schema_settings_sql,     schema_clock_text_sql,     schema_copies_sql,
-        schema_publications_sql, schema_gate_sql,           schema_homes_sql,
-        schema_mail_sql,         schema_aggregates_sql,     schema_compile_sql,
-        schema_fingerprints_sql, schema_logs_sql,           schema_definitions_sql,
-        schema_costs_sql,        schema_guard_sql,          schema_rows_sql,
-        schema_ways_sql,         schema_refresh_sql,        schema_pipelines_sql,
-        schema_history_sql,      schema_reads_sql,          schema_keys_sql,
-        schema_immediate_sql,    schema_feeds_sql,          schema_altering_sql,
-        schema_owners_sql,       schema_callers_sql,        schema_verify_sql,
-        schema_verifier_sql,     schema_views_sql,          schema_health_sql,
-        schema_grants_sql,       schema_programs_grants_sql};
+        schema_tables_sql,       schema_programs_sql,   schema_inputs_sql,
+        schema_session_sql,      schema_table_code_sql, schema_private_settings_sql,
+        schema_settings_sql,     schema_clock_text_sql, schema_copies_sql,
+        schema_publications_sql, schema_gate_sql,       schema_homes_sql,
+        schema_mail_sql,         schema_aggregates_sql, schema_compile_sql,
+        schema_fingerprints_sql, schema_logs_sql,       schema_definitions_sql,
+        schema_costs_sql,        schema_guard_sql,      schema_pairing_sql,
+        schema_rows_sql,         schema_ways_sql,       schema_refresh_sql,
+        schema_pipelines_sql,    schema_history_sql,    schema_reads_sql,
+        schema_keys_sql,         schema_immediate_sql,  schema_feeds_sql,
+        schema_altering_sql,     schema_owners_sql,     schema_callers_sql,
+        schema_verify_sql,       schema_verifier_sql,   schema_views_sql,
+        schema_health_sql,       schema_grants_sql,     schema_programs_grants_sql};
     return list_join(arena, &(List){.items = (void **)files, .count = sizeof files / sizeof *files},
                      "\n");
 }

@@ -100,14 +100,15 @@ END;
 
 -- Gives a stream table the columns and the rows of its query. Readers wait only from the first
 -- change of a column. A column cannot move, so those after a new one are dropped and made again.
--- A table that a foreign key references keeps its rows meanwhile, and then gets the differences.
+-- A table that is referenced, or has a descendant that is, keeps its rows meanwhile, and then gets the
+-- differences.
 CREATE FUNCTION freshet.reshape(d freshet.definitions, with_data boolean) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     model regclass := freshet.object_name(d, 'query');
     rows text := freshet.object_name(d, 'rows');
     names name[] := ARRAY(SELECT name FROM freshet.columns_of(model));
-    referenced boolean;
+    keeps_rows boolean;
     leaving name[] := '{}';
     kept integer := 0;
     changes text[];
@@ -116,7 +117,8 @@ DECLARE
     c record;
 BEGIN
     EXECUTE format('LOCK ONLY %s IN ROW EXCLUSIVE MODE', d.stream_table);
-    referenced := freshet.is_referenced(d.stream_table);
+    keeps_rows := freshet.needs_checked_writes(d.stream_table)
+                  OR EXISTS (SELECT FROM freshet.descendants(d.stream_table) id WHERE freshet.is_referenced(id));
     FOR c IN SELECT o.name, o.type, n.type AS wanted, attnotnull, format_type(m.atttypid, NULL) AS base,
                     a.attnum IN (SELECT unnest(conkey) FROM pg_constraint
                                  WHERE conrelid = d.stream_table AND contype IN ('p', 'u')
@@ -137,12 +139,12 @@ BEGIN
         END IF;
         kept := kept + 1;
         CONTINUE WHEN c.type = c.wanted;
-        IF referenced AND c.is_key THEN
+        IF keeps_rows AND c.is_key THEN
             changes := changes || format('ALTER COLUMN %1$I TYPE %2$s USING %1$I::text::%3$s',
                                          c.name, c.wanted, c.base);
         ELSE
             changes := changes || format('ALTER COLUMN %I TYPE %s USING NULL', c.name, c.wanted);
-            IF referenced AND c.attnotnull THEN
+            IF keeps_rows AND c.attnotnull THEN
                 changes := changes || format('ALTER COLUMN %I DROP NOT NULL', c.name);
                 restorations := restorations || format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL',
                                                        d.stream_table, c.name);
@@ -152,15 +154,15 @@ BEGIN
     changes := changes || ARRAY(SELECT format('ADD COLUMN %I %s', name, type) FROM freshet.columns_of(model)
                                 WHERE place > kept);
     PERFORM freshet.run_pinned(d, format('CREATE UNLOGGED TABLE %s AS TABLE %s WITH %s DATA', rows, model,
-                                         CASE WHEN with_data OR referenced THEN '' ELSE 'NO' END));
-    IF NOT referenced THEN
+                                         CASE WHEN with_data OR keeps_rows THEN '' ELSE 'NO' END));
+    IF NOT keeps_rows THEN
         PERFORM freshet.empty_table(d);
     END IF;
     PERFORM freshet.drop_key_indexes(d, NULL);
     restorations := restorations || ARRAY(SELECT freshet.belongings(d.stream_table, leaving, names));
     EXECUTE format('ALTER TABLE %s %s', d.stream_table, array_to_string(changes, ', '));
     PERFORM freshet.start_progress(d), freshet.begin_writing(d);
-    PERFORM freshet.run_pinned(d, format(CASE WHEN referenced THEN 'SELECT freshet.copy_rows(%L, %L)'
+    PERFORM freshet.run_pinned(d, format(CASE WHEN keeps_rows THEN 'SELECT freshet.copy_rows(%L, %L)'
                                               ELSE 'INSERT INTO %s TABLE %s' END, d.stream_table, rows));
     PERFORM freshet.start_progress(d);
     FOREACH statement IN ARRAY format('DROP TABLE %s', rows) || restorations LOOP

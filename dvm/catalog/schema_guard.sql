@@ -1,6 +1,34 @@
 -- The objects that define a stream table, beside the table and its query, and the guard among them,
 -- which keeps out every write but a refresh's. They outlive any compilation.
 
+-- A refresh cannot replace a row that a policy of the stream table hides from it.
+CREATE FUNCTION freshet.require_visible_rows(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    test text;
+    passes boolean;
+BEGIN
+    FOR test IN
+        SELECT format('SELECT (%s) AND %s', coalesce(string_agg(qual, ' OR ') FILTER (WHERE polpermissive), 'false'),
+                      coalesce(string_agg(qual, ' AND ') FILTER (WHERE NOT polpermissive), 'true'))
+        FROM unnest('{r,w,d}'::"char"[]) command LEFT JOIN (
+            SELECT *, CASE WHEN strpos(polqual::text, '{VAR ') > 0 THEN 'false'
+                           ELSE '(' || pg_get_expr(polqual, polrelid) || ')' END AS qual
+            FROM pg_policy WHERE polrelid = d.stream_table AND EXISTS (
+                SELECT FROM unnest(polroles) r WHERE CASE r WHEN 0 THEN true ELSE pg_has_role(r, 'USAGE') END)) y
+            ON polcmd IN (command, '*')
+        GROUP BY command
+    LOOP
+        EXECUTE test INTO passes;
+        IF passes IS NOT TRUE THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('row-level security may hide rows of stream table %s from its owner', d.stream_table),
+                HINT = format('Run ALTER TABLE %s NO FORCE ROW LEVEL SECURITY, or give role %s a policy USING (true).',
+                              d.stream_table, d.owner::regrole);
+        END IF;
+    END LOOP;
+END $$;
+
 -- Lets the caller's statements write to a stream table, until it clears progress.writing again, as
 -- freshet.start_progress() does. Unlike a setting, that row is beyond the reach of other roles.
 -- Returns the number of this command, which grows with every write in a transaction.
@@ -9,17 +37,22 @@ SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     step bigint;
 BEGIN
-    UPDATE freshet.own_writing SET writing = true WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
-    RETURNING command::text INTO step;
+    IF row_security_active(d.stream_table) THEN
+        PERFORM freshet.require_visible_rows(d);
+    END IF;
+    UPDATE freshet.own_writing SET writing = pg_trigger_depth()
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) RETURNING command::text INTO step;
     RETURN step;
 END $$;
 
+-- Asked in a trigger: whether the statement is a refresh's own, and not one of a trigger that it fired.
 CREATE FUNCTION freshet.is_writing(in_home name, of_stem name) RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     me oid := quote_ident(current_user)::regrole;
 BEGIN
-    RETURN EXISTS (SELECT FROM freshet.progress WHERE (owner, home, stem) = (me, in_home, of_stem) AND writing);
+    RETURN EXISTS (SELECT FROM freshet.progress
+                   WHERE (owner, home, stem, writing) = (me, in_home, of_stem, pg_trigger_depth() - 1));
 END $$;
 
 -- Deletes every row, and leaves the table to be recomputed.
@@ -31,19 +64,55 @@ BEGIN
     PERFORM freshet.start_progress(d);
 END $$;
 
+-- The stream tables that read this one, directly or not.
+CREATE FUNCTION freshet.descendants(relation oid) RETURNS SETOF oid LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH RECURSIVE found(id) AS (
+        SELECT relation
+        UNION SELECT stream_table FROM found JOIN freshet.programs ON id = ANY (sources)
+              WHERE witness = freshet.witness())
+    SELECT id FROM found WHERE id <> relation;
+END;
+
+-- The server refuses to truncate a referenced table alone. A descendant would be emptied as well, and
+-- its rows would come back, but not those that went with them.
+CREATE FUNCTION freshet.require_truncatable(relation regclass) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key record;
+BEGIN
+    FOR key IN SELECT conrelid::regclass AS child, confrelid::regclass AS parent FROM pg_constraint
+               WHERE confrelid IN (SELECT freshet.descendants(relation)) AND confdeltype IN ('c', 'n', 'd')
+    LOOP
+        IF NOT EXISTS (SELECT FROM pg_locks l
+                       WHERE (l.relation, pid, mode) = (key.child, pg_backend_pid(), 'AccessExclusiveLock')) THEN
+            RAISE feature_not_supported USING
+                MESSAGE = format('cannot truncate stream table %s', relation),
+                DETAIL = format('Table %s references %s, which reads it.', key.child, key.parent),
+                HINT = format('Truncate %s at the same time, or use REFRESH STREAM TABLE ... FULL.', key.child);
+        END IF;
+    END LOOP;
+END $$;
+
 -- Called by a stream table's triggers, as the table's owner, for all but a refresh's writes.
 CREATE FUNCTION freshet.guard(relation regclass, operation text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.find(relation);
 BEGIN
+    PERFORM freshet.require_truncatable(relation) WHERE operation = 'TRUNCATE';
     IF operation = 'TRUNCATE' AND freshet.is_subscribed(relation) THEN
         -- Subscribers are told of each row that goes.
         PERFORM freshet.empty_table(d);
         UPDATE freshet.own_progress SET number = number + 1 WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
     ELSIF operation = 'TRUNCATE' THEN
         PERFORM freshet.start_progress(d);
-    ELSIF NOT freshet.is_writing(d.home, d.stem) THEN
+    -- The action of one of its foreign keys is part of an application's write, which must not fail.
+    ELSIF operation <> 'INSERT' AND pg_trigger_depth() > 1 AND ((freshet.state(d)).g).writing IS NULL
+          AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = relation AND contype = 'f'
+                         AND ARRAY[confdeltype, confupdtype] && '{c,n,d}') THEN
+        PERFORM freshet.note_copied_row(d.home, d.stem);
+    ELSE
         RAISE wrong_object_type USING
             MESSAGE = format('cannot change stream table %s', relation),
             HINT = 'Change the tables that its query reads.';

@@ -14,7 +14,8 @@ RETURN (SELECT stem
                     '_' || nullif(n, 1)) stem
         WHERE freshet.function_in(home, stem || suffix) IS NULL LIMIT 1);
 
--- Takes back whatever default privileges granted on a table or view.
+-- Takes back whatever default privileges granted on a table or view, and the row-level security that
+-- an event trigger may have switched on.
 CREATE FUNCTION freshet.seal_table(relation regclass) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -25,6 +26,9 @@ BEGIN
     LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', relation, grantee);
     END LOOP;
+    IF (SELECT relrowsecurity FROM pg_class WHERE oid = relation) THEN
+        EXECUTE format('ALTER TABLE %s DISABLE ROW LEVEL SECURITY', relation);
+    END IF;
 END $$;
 
 -- The same for all of the caller's in a schema, whose new tables are also kept out of publications.
@@ -32,7 +36,7 @@ CREATE FUNCTION freshet.seal(schema name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM freshet.seal_table(oid) FROM pg_class
-    WHERE relnamespace = quote_ident(schema)::regnamespace AND relacl IS NOT NULL
+    WHERE relnamespace = quote_ident(schema)::regnamespace AND (relacl IS NOT NULL OR relrowsecurity)
       AND pg_get_userbyid(relowner) = current_user;
     PERFORM freshet.unpublish_new(schema);
 END $$;

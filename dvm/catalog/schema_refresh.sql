@@ -161,7 +161,7 @@ BEGIN
     compared := action = 'full' OR 'keys_only' <> ALL (wishes) OR d.capture <> 'proxy';
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, storage = print.storage,
-        state_lost = lost, writing = false, stamps = print.stamps, refreshed_at = now(),
+        state_lost = lost, writing = NULL, stamps = print.stamps, refreshed_at = now(),
         data_as_of = CASE WHEN p.uses_clock THEN now()
                           WHEN NOT compared THEN data_as_of
                           WHEN p.parents = '{}' THEN now()
@@ -183,5 +183,5 @@ END $$;
 CREATE FUNCTION freshet.start_progress(d freshet.definitions) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO freshet.own_progress (owner, home, stem) VALUES (d.owner, d.home, d.stem)
-    ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL, writing = false;
+    ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL, writing = NULL;
 END;

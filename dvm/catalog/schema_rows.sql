@@ -1,59 +1,40 @@
 -- Writing a stream table's rows where its program's own statement will not do: when a foreign key
--- references the table, and when there is no program. Equal rows are left alone, and a row whose
--- referenced key is still in the answer is updated, so that no ON DELETE action fires for it.
+-- references the table, when a trigger comes before each row, and when there is no program. Equal rows
+-- are left alone, and a row whose referenced key is still in the answer is updated, so that no
+-- ON DELETE action fires for it. If anything makes the outcome differ, the refresh fails.
 --
 -- The functions that write have no search_path of their own, since the table's triggers need the
 -- caller's. So they name everything with its schema.
 
-CREATE FUNCTION freshet.is_referenced(relation regclass) RETURNS boolean LANGUAGE plpgsql STABLE
+CREATE FUNCTION freshet.has_before_triggers(relation regclass) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgtype & 3 = 3);
+
+-- Whether it has those, or is referenced. Every refresh asks, so it is one query with a cached plan.
+CREATE FUNCTION freshet.needs_checked_writes(relation regclass) RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgisinternal AND tgtype & 8 > 0);
-END $$;
-
--- For each row that arrives, the address of the leaving row with the same referenced key, or NULL.
--- Where several keys are referenced, the primary key decides first.
-CREATE FUNCTION freshet.pair_rows(relation regclass, leaving tid[], arriving anyarray) RETURNS tid[]
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    places tid[] := array_fill(NULL::tid, ARRAY[cardinality(arriving)]);
-    same_key text;
-BEGIN
-    FOR same_key IN
-        SELECT (SELECT string_agg(format('(o.r).%1$I OPERATOR(%2$s.%3$s) (a.r).%1$I',
-                                         attname, oprnamespace::regnamespace, oprname), ' AND ')
-                FROM unnest(confkey, conppeqop) k (number, equals)
-                JOIN pg_attribute ON (attrelid, attnum) = (relation, number) JOIN pg_operator o ON o.oid = equals)
-        FROM pg_constraint c JOIN pg_index ON indexrelid = conindid
-        WHERE c.oid IN (SELECT tgconstraint FROM pg_trigger WHERE tgrelid = relation) AND confrelid = relation
-        GROUP BY 1 ORDER BY bool_or(indisprimary) DESC, min(conindid)
-    LOOP
-        EXECUTE format($pair$
-            WITH a AS (SELECT unnest($2) AS r, unnest($3) AS t, generate_series(1, cardinality($2)) AS n),
-            o AS MATERIALIZED (
-                SELECT l.t, (x.*)::%1$s AS r FROM (SELECT unnest($1) EXCEPT SELECT unnest($3)) l (t)
-                JOIN ONLY %1$s x ON x.ctid = l.t)
-            SELECT ARRAY(SELECT coalesce(a.t, m.t) FROM a LEFT JOIN (
-                             SELECT DISTINCT ON (o.t) o.t, n FROM o JOIN a ON a.t IS NULL AND %2$s) m USING (n)
-                         ORDER BY n)$pair$, relation, same_key)
-        INTO places USING leaving, arriving, places;
-    END LOOP;
-    RETURN places;
+    RETURN EXISTS (SELECT FROM pg_trigger
+                   WHERE tgrelid = relation AND (tgtype & 3 = 3 OR tgisinternal AND tgtype & 8 > 0));
 END $$;
 
 -- A statement that deletes the rows at $1 that are not in $3, puts each row of $2 in the place that
--- $3 gives it, and inserts those that have none. Each write waits for the one before it.
+-- $3 gives it, and inserts those that have none. Each write waits for the one before it. It returns
+-- whether the rows were written as given.
 CREATE FUNCTION freshet.writing_statement(relation regclass) RETURNS text LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 RETURN format($write$
     WITH a AS (SELECT pg_catalog.unnest($2) AS r, pg_catalog.unnest($3) AS t),
-    deleted AS (DELETE FROM ONLY %1$s x
-                USING (SELECT pg_catalog.unnest($1) EXCEPT SELECT pg_catalog.unnest($3)) l (t)
-                WHERE x.ctid OPERATOR(pg_catalog.=) l.t RETURNING 1),
+    l (t) AS (SELECT pg_catalog.unnest($1) EXCEPT SELECT pg_catalog.unnest($3)),
+    deleted AS (DELETE FROM ONLY %1$s x USING l WHERE x.ctid OPERATOR(pg_catalog.=) l.t RETURNING l.t),
     updated AS (UPDATE ONLY %1$s x SET (%2$s) = ROW((a.r).*) FROM a
                 WHERE x.ctid OPERATOR(pg_catalog.=) a.t AND (SELECT pg_catalog.count(*) FROM deleted) IS NOT NULL
-                RETURNING 1)
-    INSERT INTO %1$s SELECT (r).* FROM a WHERE t IS NULL AND (SELECT pg_catalog.count(*) FROM updated) IS NOT NULL
+                RETURNING (x.*)::%1$s),
+    inserted AS (INSERT INTO %1$s AS x SELECT (r).* FROM a
+                 WHERE t IS NULL AND (SELECT pg_catalog.count(*) FROM updated) IS NOT NULL RETURNING (x.*)::%1$s)
+    SELECT NOT EXISTS (TABLE l EXCEPT TABLE deleted) AND NOT EXISTS (
+        SELECT FROM (SELECT r, 1 FROM a UNION ALL SELECT *, -1 FROM updated
+                     UNION ALL SELECT *, -1 FROM inserted) x (r, w)
+        GROUP BY r HAVING pg_catalog.int8ne(pg_catalog.sum(w), 0) ORDER BY r USING OPERATOR(pg_catalog.*<))
     $write$, relation, (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped));
 
@@ -88,16 +69,46 @@ RETURN (
             CASE typcategory WHEN 'N' THEN 'a.n' ELSE 'pg_catalog.make_interval(days => a.n)' END) END) s (spare)
     WHERE spare IS NOT NULL HAVING count(*) > 0);
 
+CREATE FUNCTION freshet.rows_changed(relation regclass) RETURNS bigint LANGUAGE sql
+RETURN pg_stat_get_xact_tuples_deleted(relation) + pg_stat_get_xact_tuples_updated(relation);
+
+-- Runs freshet.writing_statement(). The guard does not see a foreign key's action that comes back to
+-- the table within that statement, so the rows are counted.
+CREATE FUNCTION freshet.write_rows(relation regclass, leaving tid[], arriving anyarray, places tid[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    most pg_catalog.int8 := pg_catalog.int8pl(freshet.rows_changed(relation), (
+        SELECT pg_catalog.count(DISTINCT t) FROM pg_catalog.unnest(pg_catalog.array_cat(leaving, places)) t));
+    as_given pg_catalog.bool;
+BEGIN
+    EXECUTE freshet.writing_statement(relation) INTO as_given USING leaving, arriving, places;
+    IF NOT as_given THEN
+        RAISE triggered_action_exception USING
+            MESSAGE = pg_catalog.format('a trigger changed or skipped a row of stream table %s', relation),
+            HINT = 'A BEFORE trigger on a stream table must return NEW as it is, or OLD for a DELETE.';
+    ELSIF pg_catalog.int8gt(freshet.rows_changed(relation), most) THEN
+        RAISE foreign_key_violation USING
+            MESSAGE = pg_catalog.format('a foreign key''s action would change stream table %s', relation),
+            DETAIL = 'A row that is still in the answer references one that has left it.';
+    END IF;
+END $$;
+
 -- Replaces the rows at some addresses with others. Without `in_place`, that has tripped a unique index.
 CREATE FUNCTION freshet.replace_rows(relation regclass, leaving tid[], arriving anyarray, in_place boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    places pg_catalog.tid[] := freshet.pair_rows(relation, leaving, arriving);
+    places pg_catalog.tid[];
     parking pg_catalog.text;
     detail pg_catalog.text;
 BEGIN
+    IF NOT freshet.is_referenced(relation) THEN
+        PERFORM freshet.write_rows(relation, leaving, arriving, CASE WHEN in_place THEN
+                                       freshet.pair_unreferenced_rows(relation, leaving, arriving) END);
+        RETURN;
+    END IF;
+    places := freshet.pair_rows(relation, leaving, arriving);
     IF in_place THEN
-        EXECUTE freshet.writing_statement(relation) USING leaving, arriving, places;
+        PERFORM freshet.write_rows(relation, leaving, arriving, places);
         RETURN;
     END IF;
     parking := freshet.parking_statement(relation);
@@ -106,7 +117,7 @@ BEGIN
         IF parking IS NOT NULL THEN
             EXECUTE parking INTO places USING leaving, arriving, places;
         END IF;
-        EXECUTE freshet.writing_statement(relation) USING leaving, arriving, places;
+        PERFORM freshet.write_rows(relation, leaving, arriving, places);
     EXCEPTION WHEN unique_violation OR exclusion_violation OR check_violation OR data_exception THEN
         GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
         RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = pg_catalog.ltrim(pg_catalog.concat(
@@ -135,7 +146,7 @@ DECLARE
     difference pg_catalog.text := freshet.difference_clause(relation, model);
 BEGIN
     EXECUTE pg_catalog.format('LOCK ONLY %s IN ROW EXCLUSIVE MODE', relation);
-    IF NOT freshet.is_referenced(relation) THEN
+    IF NOT freshet.needs_checked_writes(relation) THEN
         EXECUTE pg_catalog.format(
             '%1$s, deleted AS (DELETE FROM ONLY %2$s x USING leaving l'
             ' WHERE x.ctid OPERATOR(pg_catalog.=) l.t RETURNING 1)'

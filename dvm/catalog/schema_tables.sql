@@ -37,7 +37,7 @@ CREATE TABLE freshet.progress (
     snapshot pg_snapshot,
     own_xid xid8,
     own_step bigint,                           -- which of that transaction's log rows it has consumed
-    writing boolean NOT NULL DEFAULT false,    -- lets writes pass the guard; never committed as true
+    writing integer,                           -- the trigger depth at which writes pass the guard; NULL at commit
     storage text,
     stamps text[],                             -- of the shadowed sources; see freshet.fingerprint()
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not

@@ -45,18 +45,18 @@ table_target(const Program *program)
 
 typedef const char *Writer(const Program *program, Target target, const char *rows);
 
-/* A foreign key can be added at any time, but not between this lock and the commit. */
+/* A foreign key or a trigger can be added at any time, but not between this lock and the commit. */
 static const char *
 write_either_way(const Program *program, Writer *write, const char *rows)
 {
     Target plain = table_target(program);
-    Target referenced = plain;
-    referenced.referenced = true;
+    Target checked = plain;
+    checked.checked = true;
     return sql_format(
         program->arena, "LOCK ONLY %s IN ROW EXCLUSIVE MODE;\n%s", program->table,
         term_if_else(program,
-                     sql_format(program->arena, "freshet.is_referenced(%L)", program->table),
-                     write(program, referenced, rows), write(program, plain, rows)));
+                     sql_format(program->arena, "freshet.needs_checked_writes(%L)", program->table),
+                     write(program, checked, rows), write(program, plain, rows)));
 }
 
 static const char *
@@ -119,11 +119,12 @@ write_table(const Program *program, const char *query)
         sql_format(arena, "SELECT (ROW(x$.*)::%s).* FROM (%s) x$", program->table, query));
     const char *rows =
         sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s x$", program->table, from);
-    return sql_format(
-        arena,
-        "IF EXISTS (SELECT FROM ONLY %s) THEN\n%sELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
-        program->table, term_indent(program, write_either_way(program, write_difference, rows)),
-        program->table, from);
+    return sql_format(arena,
+                      "IF EXISTS (SELECT FROM ONLY %s) OR freshet.has_before_triggers(%L) THEN\n%s"
+                      "ELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
+                      program->table, program->table,
+                      term_indent(program, write_either_way(program, write_difference, rows)),
+                      program->table, from);
 }
 
 /* Each state table is a step, and the stream table is the last. Step 0 stands for the only one. */

@@ -32,7 +32,7 @@ typedef struct Target {
     List hashable;        /* as many as are known to be */
     List hashed;          /* those of its index */
     const char *in_place; /* the condition under which a row may be updated into another */
-    bool referenced;      /* by a foreign key, whose columns then pair the rows */
+    bool checked;         /* it is written by freshet.replace_rows() */
 } Target;
 
 /* program.c */

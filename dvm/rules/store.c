@@ -44,7 +44,7 @@ store_pairs(const Program *program, Target target)
 static const char *
 store_gone(const Program *program, Target target)
 {
-    if (target.referenced)
+    if (target.checked)
         return sql_format(
             program->arena,
             "replaced AS MATERIALIZED (SELECT freshet.replace_rows(%L, ARRAY(SELECT t FROM gone),\n"
@@ -69,7 +69,7 @@ store_gone(const Program *program, Target target)
 const char *
 store_reader(Target target)
 {
-    return target.referenced ? "(SELECT count(*) FROM replaced) = 1" : "true";
+    return target.checked ? "(SELECT count(*) FROM replaced) = 1" : "true";
 }
 
 /* Applies weighted rows: `query` gives distinct rows r of the table's type, each with a weight w.

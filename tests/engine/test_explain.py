@@ -61,9 +61,9 @@ def test_verify_finds_rows_that_were_tampered_with(shop):
     shop.create()
     shop.run("INSERT INTO orders VALUES (4, 1, 1)")
     assert shop.run("VERIFY STREAM TABLE revenue").fetchall() == [("equal", "0", "0", None)]
-    shop.run("UPDATE freshet.own_progress SET writing = true;"
+    shop.run("UPDATE freshet.own_progress SET writing = 0;"
              " UPDATE revenue SET count = 0 WHERE region = 'south';"
-             " UPDATE freshet.own_progress SET writing = false")
+             " UPDATE freshet.own_progress SET writing = NULL")
     assert shop.run("VERIFY STREAM TABLE revenue").fetchall() == [("different", "1", "1", None)]
 
 
