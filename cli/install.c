@@ -99,15 +99,15 @@ install_run(Invocation *invocation)
     if (!db_end(db, subcommand_begin(db) && install(invocation, role, &outcome)))
         return false;
     (void)puts(outcome);
-    const char *superuser = NULL;
-    if (!db_value(db,
+    bool superuser = false;
+    if (!db_truth(db,
                   sql_format(db->arena,
                              "SELECT rolsuper FROM pg_catalog.pg_roles WHERE rolname"
                              " OPERATOR(pg_catalog.=) COALESCE(%L, CURRENT_USER)",
                              role),
                   &superuser))
         return false;
-    if (superuser && *superuser == 't')
+    if (superuser)
         (void)fputs(
             "NOTICE:  no service role but a superuser was named\n"
             "HINT:  Another can refresh stream tables. For it to prune their history and send"

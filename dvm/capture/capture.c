@@ -197,9 +197,9 @@ capture_install(Db *db, const char *home, const List *captures)
         list_add(arena, &scripts, sql_format(arena, "%L", capture->script));
         list_add(arena, &titles, capture->title);
     }
-    const char *done = "true";
+    bool done = true;
     if (scripts.count &&
-        !db_value(
+        !db_truth(
             db,
             sql_format(arena,
                        "SELECT freshet.when_unlocked(ARRAY[%s]::oid[], ARRAY[%s], '1 minute'),"
@@ -207,7 +207,7 @@ capture_install(Db *db, const char *home, const List *captures)
                        list_join(arena, &sources, ", "), list_join(arena, &scripts, ", "), home),
             &done))
         return false;
-    if (*done == 't')
+    if (done)
         return true;
     error_set(db->error, SQLSTATE_LOCK_NOT_AVAILABLE, "could not lock %s to install change capture",
               list_join(arena, &titles, ", "));
@@ -252,11 +252,11 @@ release_log(Db *db, const char *home, const DbRows *unread, int row, Release how
     const char *wanted = db_cell(unread, row, UNREAD_WANTED);
     if (db_cell_true(unread, row, UNREAD_KEYED))
         return db_execute(db, keys_drop(db->arena, home, log->name));
-    const char *locked = NULL;
-    if (!db_value(db, editing_lock(db->arena, "pg_try_advisory_xact_lock", log->home, log->source),
+    bool locked = false;
+    if (!db_truth(db, editing_lock(db->arena, "pg_try_advisory_xact_lock", log->home, log->source),
                   &locked))
         return false;
-    if (*locked != 't')
+    if (!locked)
         return true;
     if (wanted)
         return narrow(db, log, wanted) &&

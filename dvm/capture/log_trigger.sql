@@ -12,15 +12,17 @@ DECLARE
 BEGIN
     -- Each expression costs a little in every transaction, so there are few on the common paths.
     -- The names below hold only while this function's schema keeps its name. Its OID is the quick
-    -- proof of that, until a restore changes it.
-    IF pg_catalog.oideq(pg_catalog.to_regnamespace(${quoted_home:L}), ${home_oid:L}) IS NOT TRUE THEN
+    -- proof of that, until a restore changes it. An owner that may not use the schema logs nothing,
+    -- and recomputes once it may: see freshet.fingerprint().
+    IF (pg_catalog.oideq(pg_catalog.to_regnamespace(${quoted_home:L}), ${home_oid:L})
+        AND pg_catalog.has_schema_privilege(${home_oid:L}::pg_catalog.oid, 'USAGE')) IS NOT TRUE THEN
         home := (SELECT (pg_catalog.pg_identify_object('pg_catalog.pg_proc'::pg_catalog.regclass, tgfoid, 0)).schema
                  FROM pg_catalog.pg_trigger
                  WHERE tgrelid OPERATOR(pg_catalog.=) TG_RELID AND tgname OPERATOR(pg_catalog.=) TG_NAME);
-        IF home OPERATOR(pg_catalog.=) pg_catalog.quote_ident(${home:L}) THEN
-            home := NULL;
-        ELSIF home IS NULL THEN
+        IF pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(home), 'USAGE') IS NOT TRUE THEN
             RETURN NULL;
+        ELSIF home OPERATOR(pg_catalog.=) pg_catalog.quote_ident(${home:L}) THEN
+            home := NULL;
         END IF;
     END IF;
 

@@ -37,8 +37,10 @@ turns_inspect(Db *db, const Log *log, bool recorded, List *script)
     if (!in_place) {
         const char *body = sql_format(
             arena,
-            "BEGIN PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); RETURN NULL; END",
-            log->home, log->name);
+            "BEGIN IF pg_catalog.has_schema_privilege('freshet', 'USAGE')"
+            " AND pg_catalog.has_schema_privilege(%L, 'USAGE') THEN"
+            " PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); END IF; RETURN NULL; END",
+            log->home, log->home, log->name);
         list_add(arena, script,
                  sql_format(arena,
                             "%sCREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql"

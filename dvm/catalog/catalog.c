@@ -109,10 +109,7 @@ catalog_is_usable(Db *db, bool *usable)
 bool
 catalog_is_restoring(Db *db, bool *restoring)
 {
-    const char *answer = NULL;
-    bool asked = db_value(db, catalog_restoring_sql, &answer);
-    *restoring = answer && *answer == 't';
-    return asked;
+    return db_truth(db, catalog_restoring_sql, restoring);
 }
 
 /*

@@ -3,7 +3,8 @@ DECLARE
     former oid := '"freshet former"'::regnamespace;
     h record;
     capture regprocedure;
-    service regrole;
+    statement text;
+    dependent record;
     blockers text;
 BEGIN
     IF ${is_trusted} THEN
@@ -14,10 +15,20 @@ BEGIN
         INSERT INTO freshet.history
         SELECT (jsonb_populate_record(NULL::freshet.history, to_jsonb(o))).* FROM "freshet former".history o
         WHERE (owner, home, stem) IN (SELECT owner, home, stem FROM freshet.progress);
-        FOR service IN SELECT grantee FROM pg_proc, aclexplode(proacl)
-                       WHERE (pronamespace, proname) = (former, 'keeper') AND grantee <> 0
+        -- What was not for every role stays so.
+        FOR statement IN
+            WITH rights AS (
+                SELECT format('SELECT ON freshet.%I', relname) AS what, relacl AS acl, 'SELECT' AS privilege
+                FROM pg_class WHERE (relnamespace, relkind) = (former, 'v')
+                  AND freshet.relation_in('freshet', relname) IS NOT NULL
+                UNION ALL
+                SELECT format('EXECUTE ON FUNCTION %s', freshet.function_in('freshet', proname)::regprocedure),
+                       proacl, 'EXECUTE'
+                FROM pg_proc WHERE pronamespace = former AND freshet.function_in('freshet', proname) IS NOT NULL)
+            SELECT format('REVOKE %1$s FROM PUBLIC; GRANT %1$s TO %2$s', what, string_agg(grantee::regrole::text, ', '))
+            FROM rights, aclexplode(acl) WHERE privilege_type = privilege GROUP BY what HAVING min(grantee) <> 0
         LOOP
-            EXECUTE format('GRANT EXECUTE ON FUNCTION freshet.keeper TO %s', service);
+            EXECUTE statement;
         END LOOP;
     END IF;
 
@@ -58,19 +69,39 @@ BEGIN
         END LOOP;
     END LOOP;
 
-    -- What Freshet made is made again. Nothing of the user's may go.
-    SELECT string_agg(DISTINCT o.type || ' ' || o.identity, ', ') INTO blockers
-    FROM pg_depend, pg_identify_object(classid, objid, 0) o
-    WHERE deptype = 'n' AND (refclassid, refobjid) IN (
-              SELECT tableoid, oid FROM pg_class WHERE relnamespace = former
-              UNION ALL SELECT tableoid, oid FROM pg_proc WHERE pronamespace = former
-              UNION ALL SELECT tableoid, oid FROM pg_type WHERE typnamespace = former)
-      AND o.identity !~ '"freshet former"\.|\$\d+(_\w+)?"$|^freshet_\w+ on '
-                        '|^("_RETURN" on )?"?freshet_.*([.$]gate|#cap"\(\))';
+    -- What Freshet made is made again. Nothing of the user's may go, so their views and functions are
+    -- pointed at the new catalog, with their owners' rights.
+    FOR dependent IN
+        SELECT DISTINCT o.type || ' ' || o.identity AS name, coalesce(relowner, proowner) AS owner,
+               replace(coalesce(pg_get_functiondef(p.oid), 'CREATE OR REPLACE VIEW ' || v.oid::regclass
+                                || coalesce(' WITH (' || array_to_string(reloptions, ', ') || ')', '')
+                                || ' AS ' || pg_get_viewdef(v.oid)), '"freshet former".', 'freshet.') AS sql
+        FROM pg_depend CROSS JOIN pg_identify_object(classid, objid, 0) o
+        LEFT JOIN pg_proc p ON (p.tableoid, p.oid) = (classid, objid) AND prokind <> 'a'
+        LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid) AND ev_type = '1'
+        LEFT JOIN pg_class v ON (v.oid, relkind) = (ev_class, 'v') AND relpersistence <> 't'
+        WHERE deptype = 'n' AND (refclassid, refobjid) IN (
+                  SELECT tableoid, oid FROM pg_class WHERE relnamespace = former
+                  UNION ALL SELECT tableoid, oid FROM pg_proc WHERE pronamespace = former
+                  UNION ALL SELECT tableoid, oid FROM pg_type WHERE typnamespace = former)
+          AND o.identity !~ '"freshet former"\.|\$\d+(_\w+)?"$|^freshet_\w+ on '
+                            '|^("_RETURN" on )?"?freshet_.*([.$]gate|#cap"\(\))'
+    LOOP
+        BEGIN
+            PERFORM freshet.as_owner(dependent.owner,
+                                     format('%I.gate', freshet.home_of(pg_get_userbyid(dependent.owner))),
+                                     dependent.sql, false)
+            WHERE dependent.sql IS NOT NULL AND pg_has_role(dependent.owner, 'USAGE');
+            CONTINUE WHEN FOUND;
+        EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
+            NULL;
+        END;
+        blockers := concat_ws(', ', blockers, dependent.name);
+    END LOOP;
     IF blockers IS NOT NULL THEN
         RAISE dependent_objects_still_exist USING
-            MESSAGE = 'the catalog must be installed again, and other objects depend on it',
-            DETAIL = format('They are: %s.', blockers), HINT = 'Drop them, and make them again afterwards.';
+            MESSAGE = format('the catalog must be installed again, and these depend on it: %s', blockers),
+            HINT = 'Drop them, and make them again afterwards.';
     END IF;
     DROP SCHEMA "freshet former" CASCADE;
 

@@ -100,7 +100,7 @@ END;
 
 -- Gives a stream table the columns and the rows of its query. Readers wait only from the first
 -- change of a column. A column cannot move, so those after a new one are dropped and made again.
--- A table that is referenced, or has a descendant that is, keeps its rows meanwhile, and then gets the
+-- A table that is referenced, or is read by one that is, keeps its rows meanwhile, and then gets the
 -- differences.
 CREATE FUNCTION freshet.reshape(d freshet.definitions, with_data boolean) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -118,7 +118,8 @@ DECLARE
 BEGIN
     EXECUTE format('LOCK ONLY %s IN ROW EXCLUSIVE MODE', d.stream_table);
     keeps_rows := freshet.needs_checked_writes(d.stream_table)
-                  OR EXISTS (SELECT FROM freshet.descendants(d.stream_table) id WHERE freshet.is_referenced(id));
+                  OR EXISTS (SELECT FROM freshet.dependents(ARRAY[d.stream_table::oid]) x
+                             WHERE freshet.is_referenced(x.stream_table));
     FOR c IN SELECT o.name, o.type, n.type AS wanted, attnotnull, format_type(m.atttypid, NULL) AS base,
                     a.attnum IN (SELECT unnest(conkey) FROM pg_constraint
                                  WHERE conrelid = d.stream_table AND contype IN ('p', 'u')

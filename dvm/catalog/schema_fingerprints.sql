@@ -108,6 +108,7 @@ BEGIN
                           (SELECT coalesce(min(token::text), 'lost') FROM freshet.canary) END)
               FROM pg_class WHERE oid = ANY (logged || p.objects || d.stream_table::oid)
               ORDER BY oid),
+        (SELECT xmin FROM pg_namespace WHERE nspname = d.home),
         ARRAY(SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (logged)
               ORDER BY inhrelid, inhseqno),
         -- A trigger's row changes when it is disabled for a while. The TRUNCATE trigger's also

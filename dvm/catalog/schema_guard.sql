@@ -64,17 +64,7 @@ BEGIN
     PERFORM freshet.start_progress(d);
 END $$;
 
--- The stream tables that read this one, directly or not.
-CREATE FUNCTION freshet.descendants(relation oid) RETURNS SETOF oid LANGUAGE sql STABLE
-BEGIN ATOMIC
-    WITH RECURSIVE found(id) AS (
-        SELECT relation
-        UNION SELECT stream_table FROM found JOIN freshet.programs ON id = ANY (sources)
-              WHERE witness = freshet.witness())
-    SELECT id FROM found WHERE id <> relation;
-END;
-
--- The server refuses to truncate a referenced table alone. A descendant would be emptied as well, and
+-- The server refuses to truncate a referenced table alone. One that reads it would be emptied as well, and
 -- its rows would come back, but not those that went with them.
 CREATE FUNCTION freshet.require_truncatable(relation regclass) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -82,7 +72,8 @@ DECLARE
     key record;
 BEGIN
     FOR key IN SELECT conrelid::regclass AS child, confrelid::regclass AS parent FROM pg_constraint
-               WHERE confrelid IN (SELECT freshet.descendants(relation)) AND confdeltype IN ('c', 'n', 'd')
+               WHERE confrelid IN (SELECT stream_table FROM freshet.dependents(ARRAY[relation::oid]))
+                 AND confdeltype IN ('c', 'n', 'd')
     LOOP
         IF NOT EXISTS (SELECT FROM pg_locks l
                        WHERE (l.relation, pid, mode) = (key.child, pg_backend_pid(), 'AccessExclusiveLock')) THEN

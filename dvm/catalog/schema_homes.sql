@@ -78,7 +78,14 @@ BEGIN
         home := left(home, 44) || '_' || left(md5(role_name || '/'), 8);
     END IF;
     keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);
-    IF keeper IS NULL THEN
+    -- A home is a place to create things in, so it is for those who have one already, or own a table.
+    IF keeper IS NULL AND NOT has_database_privilege(role, current_database(), 'CREATE')
+       AND NOT EXISTS (SELECT FROM pg_namespace WHERE nspname !~ '^pg_' AND has_schema_privilege(role, oid, 'CREATE'))
+       AND NOT EXISTS (SELECT FROM pg_class WHERE relowner = role AND relpersistence <> 't') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied to create a stream table as role %s', role::regrole),
+            DETAIL = 'It has the CREATE privilege on no schema.';
+    ELSIF keeper IS NULL THEN
         PERFORM freshet.make_schema(
             home, CASE WHEN pg_has_role(role, 'USAGE') THEN role ELSE quote_ident(current_user)::regrole END);
         keeper := (SELECT nspowner FROM pg_namespace WHERE nspname = home);

@@ -5,14 +5,16 @@
 CREATE FUNCTION freshet.hand_over(d freshet.definitions, heir oid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    home name := CASE heir WHEN d.owner THEN d.home ELSE freshet.home_of(pg_get_userbyid(heir)) END;
+    home name;
     settings text[] := freshet.settings_of(d);
     options text[] := (SELECT (string_to_array(encode(tgargs, 'escape'), E'\\000'))[1:tgnargs] FROM pg_trigger
                        WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_guard'));
-    stem name := (SELECT freshet.free_stem(home, nspname, relname, '$guard')
-                  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = d.stream_table);
+    stem name;
 BEGIN
     PERFORM freshet.give_table(d.stream_table, heir);
+    home := CASE heir WHEN d.owner THEN d.home ELSE freshet.home_of(pg_get_userbyid(heir)) END;
+    stem := (SELECT freshet.free_stem(home, nspname, relname, '$guard')
+             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = d.stream_table);
     PERFORM freshet.move_view(freshet.object_name(d, 'query')::regclass, heir, home, stem || '$query');
     PERFORM freshet.as_owner(d.owner, format('%I.gate', d.home),
                              format('SELECT freshet.demolish(%L, %L, true)', d.home, d.stem), false);
@@ -82,7 +84,14 @@ DECLARE
     leaver oid := (SELECT oid FROM pg_roles WHERE rolname = role AND pg_has_role(oid, 'USAGE'));
     in_home name;
     statement text;
+    d freshet.definitions;
 BEGIN
+    FOR d IN SELECT x.* FROM freshet.definitions x JOIN pg_class c ON c.oid = stream_table
+             WHERE x.owner = leaver AND relowner <> leaver ORDER BY c.oid
+    LOOP
+        EXECUTE format('LOCK %s', freshet.object_name(d, 'lock'));
+        PERFORM freshet.follow_owner(freshet.definition(d.stream_table));
+    END LOOP;
     FOR in_home IN SELECT nspname FROM pg_namespace
                     WHERE nspname LIKE E'freshet\\_%' AND freshet.home_owner(nspname) = leaver
                       AND (owned OR nspname NOT IN (SELECT home FROM freshet.definitions))

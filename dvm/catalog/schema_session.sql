@@ -86,7 +86,7 @@ DECLARE
     computed_name constant text := '(current_setting)"?\s*\((?!\s*''[\w.$]+''(?:::text)?\s*[,)])';
     of_session constant text :=
         '\m(session_user|system_user|inet_client_(?:addr|port)|pg_backend_pid|pg_my_temp_schema|pg_temp'
-        '|current_query|currval|lastval|pg_stat_(?:activity|ssl|gssapi))\M'
+        '|current_query|currval|lastval|pg_settings|pg_stat_(?:activity|ssl|gssapi))\M'
         '|(current_setting)"?\s*\(\s*''(?:role|session_authorization|is_superuser|application_name)'''
         || '|' || computed_name;
 BEGIN
@@ -94,6 +94,8 @@ BEGIN
     -- Where a name is computed, any constant of the form of a custom setting may be it.
     names AS (
         SELECT lower(m[1]) AS name FROM codes, regexp_matches(code, 'current_setting"?\s*\(\s*''([\w.$]+)''', 'gi') m
+        UNION
+        SELECT lower(m[1]) FROM codes, regexp_matches(code, '\mshow\s+([\w.$]+)', 'gi') m
         UNION
         SELECT lower(m[1]) FROM codes, regexp_matches(code, '''([a-z_]\w*(?:\.[a-z_]\w*)+)''', 'gi') m
         WHERE EXISTS (SELECT FROM codes WHERE code ~* computed_name)

@@ -208,16 +208,16 @@ build_stages(Db *db, const Inventory *inventory, Program *program, const char **
 {
     Cautions cautions = {.inexact_text = inventory->inexact_text,
                          .date_types = inventory->parses_dates ? &inventory->date_types : NULL};
-    const char *stores_rows = "f";
+    bool stores_rows = false;
     if (!build_plan(db, inventory, program, &cautions, false, problem) ||
         (program->plan && inventory->types.count && !inventory->tells_row_types &&
-         !db_value(db,
+         !db_truth(db,
                    sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L)", program->home,
                               program->stem),
                    &stores_rows)))
         return false;
     const char *complaint = NULL;
-    return *stores_rows != 't' ||
+    return !stores_rows ||
            (demolish(db, program) &&
             build_plan(db, inventory, program, &cautions, true, &complaint) &&
             (!complaint || build_plan(db, inventory, program, &cautions, false, problem)));

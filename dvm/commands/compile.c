@@ -284,13 +284,13 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
 bool
 compile_refuse_cycle(Db *db, const Definition *definition)
 {
-    const char *cyclic = NULL;
-    if (!db_value(db,
+    bool cyclic = false;
+    if (!db_truth(db,
                   sql_format(db->arena, "SELECT freshet.is_cyclic(freshet.definition(%L))",
                              definition->oid),
                   &cyclic))
         return false;
-    if (*cyclic != 't')
+    if (!cyclic)
         return true;
     error_set(db->error, SQLSTATE_INVALID_OBJECT_DEFINITION,
               "stream table \"%s\" would read itself", definition->title);

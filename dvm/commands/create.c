@@ -6,7 +6,13 @@
 #include "base/sql.h"
 #include "dvm/commands/home.h"
 
+#define SQLSTATE_UNDEFINED_FUNCTION "42883"
 #define SQLSTATE_INVALID_TABLE_DEFINITION "42P16"
+
+static const char EVENT_TRIGGER_WITHOUT_PATH[] =
+    "SELECT evtfoid::pg_catalog.regprocedure FROM pg_catalog.pg_event_trigger"
+    " JOIN pg_catalog.pg_proc p ON pg_catalog.oideq(p.oid, evtfoid)"
+    " WHERE pg_catalog.textnlike(pg_catalog.concat(proconfig), '%search_path=%')";
 
 enum {
     PLACE_SCHEMA,
@@ -137,8 +143,8 @@ make(Change *change)
             (compile_follow_owner(db, definition) && definition_require_service(db, definition)));
 }
 
-bool
-create_run(Command *command)
+static bool
+create(Command *command)
 {
     Db *db = command->db;
     const Statement *statement = &command->statement;
@@ -160,6 +166,26 @@ create_run(Command *command)
     return definition_require_service(db, &change.definition) &&
            find_home(db, &change.definition) && definition_change(&change) &&
            definition_report(&change);
+}
+
+/* Under the session's search_path, others' functions could stand in for those that we name. */
+bool
+create_run(Command *command)
+{
+    Db *db = command->db;
+    const char *function = NULL;
+    if (!db_value(db, EVENT_TRIGGER_WITHOUT_PATH, &function))
+        return false;
+    if (create(command))
+        return true;
+    return function && !command->position && !db->error->hint &&
+           (error_is(db->error, SQLSTATE_UNDEFINED_TABLE) ||
+            error_is(db->error, SQLSTATE_UNDEFINED_FUNCTION)) &&
+           error_hint(
+               db->error,
+               "Event triggers fire for Freshet's objects with search_path set to pg_catalog."
+               " If %s needs more, run ALTER FUNCTION %s SET search_path FROM CURRENT.",
+               function, function);
 }
 
 /* The table is made, looked at and dropped again, since a savepoint needs a transaction block. */

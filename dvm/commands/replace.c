@@ -36,8 +36,10 @@ adopt_query(Command *command, const Definition *old, const Definition *trial, co
     const char *clear =
         sql_format(arena, "SELECT freshet.demolish(%L, %L, false); DROP VIEW IF EXISTS %s",
                    old->home, old->stem, catalog_object(arena, old, "query"));
-    const char *pin = sql_format(arena, "SELECT freshet.define_entry(%L, %L, %L), freshet.seal(%L)",
-                                 old->home, old->stem, settings, old->home);
+    const char *pin = sql_format(arena,
+                                 "SELECT freshet.define_entry(%L, %L, %L),"
+                                 " freshet.renew_objects(freshet.definition(%L)), freshet.seal(%L)",
+                                 old->home, old->stem, settings, old->oid, old->home);
     return db_execute(owner, clear) &&
            db_execute(command->db,
                       sql_format(arena, "SELECT freshet.move_view(%L, %L, %L, %L)",

@@ -26,6 +26,15 @@ db_value(Db *db, const char *sql, const char **value)
 }
 
 bool
+db_truth(Db *db, const char *sql, bool *truth)
+{
+    DbRows rows = {0};
+    bool asked = db_query(db, sql, &rows);
+    *truth = asked && rows.count && db_cell_true(&rows, 0, 0);
+    return asked;
+}
+
+bool
 db_begin(Db *db)
 {
     return !db->stands_alone || db_execute(db, "BEGIN ISOLATION LEVEL READ COMMITTED");

@@ -46,6 +46,8 @@ bool db_execute(Db *db, const char *sql) DB_CHECKED;
 
 /* The first cell of the first row, or NULL if there is no row. */
 bool db_value(Db *db, const char *sql, const char **value) DB_CHECKED;
+/* Whether that cell is there, and true. */
+bool db_truth(Db *db, const char *sql, bool *truth) DB_CHECKED;
 
 /* Where the connection stands alone these are BEGIN and COMMIT; elsewhere they do nothing. */
 bool db_begin(Db *db) DB_CHECKED;

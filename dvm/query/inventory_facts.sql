@@ -162,11 +162,20 @@ WHERE field = 'inputcollid' AND collname NOT IN ('C', 'POSIX', 'ucs_basic')
 UNION
 SELECT 'money', value FROM settings WHERE name = 'lc_monetary'
 UNION
--- IS DISTINCT FROM, NULLIF, IN and USING name no schema for their operator. The body of a function
--- looks up its names when it runs, so then the creator's path is needed too.
-SELECT 'path', freshet.safe_path(concat_ws(', ', 'pg_catalog',
+-- IS DISTINCT FROM, NULLIF, IN and USING name no schema for their operator. What looks up or prints names
+-- as it runs needs the creator's path too, and current_schema needs nothing to come before that.
+SELECT 'path', freshet.safe_path(concat_ws(', ', CASE WHEN tells_path THEN value ELSE 'pg_catalog' END,
     (SELECT string_agg(DISTINCT oprnamespace::regnamespace::text, ', ')
      FROM named JOIN pg_operator o ON o.oid = id
      WHERE field IN ('opno', 'opnos', 'eqop', 'sortop') AND id >= 16384),
-    (SELECT value FROM settings WHERE name = 'search_path' AND EXISTS (SELECT FROM calls WHERE body <> ''))))
+    CASE WHEN NOT tells_path AND uses_names THEN value END))
+FROM settings, LATERAL (
+    SELECT EXISTS (SELECT FROM trees WHERE tree ~ '\{SQLVALUEFUNCTION :op 14 ')
+           OR EXISTS (SELECT FROM calls WHERE builtin AND proname ~ '^current_schemas?$') AS tells_path,
+           EXISTS (SELECT FROM calls WHERE body <> '' OR builtin AND provolatile <> 'i' AND proname
+                       ~ '^(to_reg|has_|pg_|format_type|row_security_active|ts_stat|ts_rewrite)|_to_xml')
+           OR EXISTS (SELECT FROM named JOIN pg_type t ON t.oid = id
+                      WHERE field IN ('vartype', 'resulttype', 'funcresulttype') AND id < 16384
+                        AND typname ~ '^_?reg') AS uses_names) needs
+WHERE name = 'search_path'
 ORDER BY 1, 2

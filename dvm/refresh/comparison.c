@@ -96,13 +96,13 @@ read_digests(Db *db, Comparison *comparison)
 static bool
 note_difference(Db *db, Comparison *comparison)
 {
-    const char *noted = NULL;
-    if (!db_value(db,
+    bool noted = false;
+    if (!db_truth(db,
                   sql_format(db->arena, "SELECT freshet.note_difference(%L, %L)",
                              comparison->definition.oid, comparison->basis),
                   &noted))
         return false;
-    comparison->result = *noted == 't' ? COMPARISON_DIFFERENT : COMPARISON_PENDING;
+    comparison->result = noted ? COMPARISON_DIFFERENT : COMPARISON_PENDING;
     return true;
 }
 

@@ -140,7 +140,8 @@ load(Watch *watch, bool changed, double now)
     watch->unread = true;
     watch->next_look = watch->next_poll = 0;
     /* With no table left the watcher ends, so its chores cannot wait. */
-    watch->next_house = watch->agenda.tables.count ? fmin(watch->next_house, watch->housed + 2 * LOOK_SECONDS) : 0;
+    watch->next_house =
+        watch->agenda.tables.count ? fmin(watch->next_house, watch->housed + 2 * LOOK_SECONDS) : 0;
     return true;
 }
 
@@ -157,6 +158,10 @@ read_catalog(Watch *watch, double now)
         if (!watch->restoring)
             return false;
     }
+    /* A catalog that has gone may only have been renamed. */
+    if (!present && !watch->restoring && watch->agenda.tables.count &&
+        !catalog_is_restoring(watch->db, &watch->restoring))
+        return false;
     if (!present || watch->restoring) {
         watch->agenda.tables.count = watch->agenda.homes.count = 0;
         board_post_atlas(watch->board, NULL, true, now);

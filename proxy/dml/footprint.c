@@ -239,7 +239,10 @@ skim_definition(Skim *skim, Lexer whole)
         temporary |= token_is_among(kind, "temp temporary");
     bool creates = token_is(first, "create");
     bool fills = token_is_among(first, "truncate refresh");
-    if (fills || (creates && token_is_among(kind, "table materialized") && has_word(lexer, "as")))
+    bool fills_column = token_is(first, "alter") && token_is(kind, "table") &&
+                        (has_word(lexer, "default") || has_word(lexer, "using"));
+    if (fills || fills_column ||
+        (creates && token_is_among(kind, "table materialized") && has_word(lexer, "as")))
         skim_text(skim, whole);
     if (creates && (token_is(kind, "index") || (temporary && token_is(kind, "table"))))
         return;

@@ -150,7 +150,8 @@ def test_a_policy_on_a_setting_gets_the_creators_value_or_none(bills, proxy):
 
 @pytest.mark.parametrize("test", [
     "tenant = session_user", "inet_client_addr() IS NULL", "tenant = current_setting(tenant, true)",
-    "tenant = current_setting('application_name')"])
+    "tenant = current_setting('application_name')",
+    "tenant IN (SELECT setting FROM pg_settings)"])
 def test_a_policy_on_the_session_itself_is_refused(bills, test):
     bills.create("before", "TABLE bills")
     bills.run(f"ALTER POLICY own ON bills USING ({test})")
@@ -208,3 +209,15 @@ def test_custom_settings_survive_a_dump(keyed, postgres, database, make_database
     restored = Streams(start_proxy(database=target).connect())
     restored.run("REFRESH STREAM TABLE s FULL")
     assert restored.run("TABLE s").fetchall() == keyed.run("TABLE s").fetchall()
+
+
+@pytest.mark.parametrize("value", [
+    "to_regclass(name) IS NULL", "current_schema::text", "pg_typeof(mood)::text",
+    "to_tsvector(name::regconfig, 'dogs')", "has_table_privilege(name, 'SELECT')",
+    "query_to_xml('SELECT count(*) FROM ' || name, true, true, '')::text"])
+def test_names_in_text_are_on_the_creators_path(streams, value):
+    streams.run("""CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE t (name text, mood mood);
+                   CREATE TEXT SEARCH CONFIGURATION t (COPY = english)""")
+    streams.create("s", f"SELECT {value} AS v FROM t")
+    streams.run("INSERT INTO t VALUES ('t', 'calm')")
+    streams.refresh("s")

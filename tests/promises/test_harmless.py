@@ -123,6 +123,28 @@ def test_renaming_a_schema_fails_no_write_and_loses_none(shop, admin, direct, pr
     follows(Streams(proxy.connect()))
 
 
+@pytest.mark.parametrize("change, undoing", [
+    ("REVOKE USAGE ON SCHEMA freshet FROM PUBLIC", "GRANT USAGE ON SCHEMA freshet TO PUBLIC"),
+    ("ALTER SCHEMA freshet_app OWNER TO postgres", "ALTER SCHEMA freshet_app OWNER TO app")])
+def test_closing_a_schema_fails_no_write_and_loses_none(shop, admin, direct, change, undoing):
+    create_all(shop)
+    follows(shop)
+    admin.execute(change)
+    direct.execute("INSERT INTO orders VALUES (4, 1, 4); UPDATE customers SET region = 'east'")
+    admin.execute(undoing)
+    for name in KINDS:
+        shop.refresh(name)
+
+
+def test_the_scheduler_waits_for_a_renamed_catalog(shop, admin):
+    shop.create(options="")
+    admin.execute("ALTER SCHEMA freshet RENAME TO moved; UPDATE orders SET amount = 1")
+    wait_until(lambda: admin.execute("SELECT FROM pg_stat_activity WHERE usename = 'service'"
+                                     " AND query LIKE '-- Whether a restore%'").rowcount)
+    admin.execute("ALTER SCHEMA moved RENAME TO freshet")
+    shop.catches_up()
+
+
 def test_a_renamed_home_is_reported_with_its_remedy(shop, admin):
     shop.create(options="")
     shop.run("ALTER SCHEMA freshet_app RENAME TO moved; UPDATE orders SET amount = 1")

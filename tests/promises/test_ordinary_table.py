@@ -107,3 +107,70 @@ def test_if_not_exists_mends_a_table_that_lost_its_query(shop):
         shop.run(f"CREATE STREAM TABLE IF NOT EXISTS revenue AS {query}")
     shop.run("DELETE FROM orders WHERE id = 1")
     assert shop.value("TABLE revenue") == 2
+
+
+def add_trigger(shop, timing, body):
+    shop.run(f"""CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; END$$;
+                 CREATE TRIGGER meddle {timing} ON revenue FOR EACH ROW EXECUTE FUNCTION meddle()""")
+
+
+@pytest.mark.parametrize("refresh", ["", "FULL"])
+@pytest.mark.parametrize("timing, body, sqlstate", [
+    ("BEFORE DELETE", "RETURN NEW", "09000"), ("BEFORE INSERT", "RETURN NULL", "09000"),
+    ("BEFORE INSERT", "NEW.count := 0; RETURN NEW", "09000"),
+    ("BEFORE UPDATE", "NEW.sum := NEW.sum * 1.0; RETURN NEW", "09000"),
+    ("AFTER INSERT", "UPDATE revenue SET count = 0; RETURN NULL", "42809")])
+def test_a_trigger_cannot_make_the_table_differ(shop, timing, body, sqlstate, refresh):
+    shop.create()
+    add_trigger(shop, timing, body)
+    shop.run("UPDATE customers SET region = 'east' WHERE id = 2; UPDATE orders SET amount = 1")
+    assert shop.error(f"REFRESH STREAM TABLE revenue {refresh}").sqlstate == sqlstate
+    shop.run("DROP TRIGGER meddle ON revenue")
+    shop.refresh()
+
+
+def test_a_before_trigger_sees_a_changed_row_as_an_update(shop):
+    shop.create()
+    shop.run("CREATE TABLE seen (operation text)")
+    add_trigger(shop, "BEFORE INSERT OR UPDATE OR DELETE",
+                "INSERT INTO seen VALUES (TG_OP); RETURN coalesce(NEW, OLD)")
+    shop.run("UPDATE orders SET amount = 1 WHERE id = 1")
+    assert shop.refresh() == "differential"
+    assert shop.run("TABLE seen").fetchall() == [("UPDATE",)]
+
+
+def test_a_policy_that_hides_its_rows_from_the_owner_fails_the_refresh(shop):
+    shop.create()
+    shop.run("""ALTER TABLE revenue ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+                CREATE POLICY few ON revenue USING (count > 1) WITH CHECK (true);
+                UPDATE orders SET amount = 1""")
+    assert "NO FORCE" in shop.error("REFRESH STREAM TABLE revenue FULL").message_hint
+    shop.run("CREATE POLICY own ON revenue USING (current_user = 'app')")
+    assert shop.refresh() == "differential"
+
+
+def add_event_trigger(admin, body):
+    admin.execute(f"""CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
+                          AS $$DECLARE name text; BEGIN {body}; END$$;
+                      CREATE EVENT TRIGGER on_ddl ON ddl_command_end EXECUTE FUNCTION on_ddl()""")
+
+
+@pytest.mark.parametrize("options", ["", "capture = proxy", "refresh_mode = immediate"])
+def test_an_event_trigger_may_enable_row_security_on_every_table(shop, admin, options):
+    add_event_trigger(admin, """
+        FOR name IN SELECT object_identity FROM pg_event_trigger_ddl_commands()
+                    WHERE command_tag LIKE 'CREATE TABLE%' AND object_type = 'table' LOOP
+            EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', name);
+        END LOOP""")
+    shop.create(options=options)
+    shop.run("UPDATE orders SET amount = 1")
+    assert shop.is_current() and shop.about("last_action") != "full"
+
+
+def test_an_event_trigger_that_needs_a_path_is_named(shop, admin):
+    admin.execute("CREATE TABLE audit (tag text)")
+    add_event_trigger(admin, "INSERT INTO audit VALUES (tg_tag)")
+    hint = shop.error(f"CREATE STREAM TABLE revenue AS {REVENUE}").message_hint
+    admin.execute(hint[hint.index("ALTER FUNCTION"):-1])
+    shop.create()
+    assert shop.is_current()

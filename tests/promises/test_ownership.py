@@ -131,3 +131,20 @@ def test_drop_owned_needs_no_proxy_where_the_sources_go_too(shop, heir, admin, o
     wait_until(lambda: admin.execute("SELECT FROM pg_proc WHERE proname LIKE 'probe%'").rowcount)
     admin.execute("DROP OWNED BY heir; DROP ROLE heir")
     wait_until(lambda: not schemas(shop))
+
+
+@pytest.mark.parametrize("statement", ["DROP OWNED BY heir", "DROP ROLE heir"])
+def test_a_former_owner_can_go_at_once(shop, heir, proxy, statement):
+    heir.create()
+    proxy.connect("postgres").execute(f"""
+        ALTER TABLE revenue OWNER TO app; REVOKE ALL ON SCHEMA public FROM heir;
+        REVOKE ALL ON orders, customers FROM heir; {statement}""")
+    shop.run("UPDATE orders SET amount = 1")
+    shop.refresh()
+
+
+def test_a_role_that_may_create_nothing_gets_no_schema(make_role, shop, database):
+    shop.create()
+    make_role("reader")
+    reader = Streams(database.connect("reader"))
+    assert reader.error("SELECT freshet.make_home('reader'::regrole)").sqlstate == "42501"

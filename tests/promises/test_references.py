@@ -130,3 +130,50 @@ def test_a_foreign_key_that_is_added_while_a_refresh_waits_is_honoured(shop, pro
         wait_until(lambda: direct.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
     refresher.join()
     assert Streams(direct).value("SELECT count(*) FROM labels") == 3 and shop.is_current("parent")
+
+
+@pytest.mark.parametrize("options", ["refresh_mode = immediate", ""])
+def test_rows_that_reference_a_child_outlive_its_parents_changes(shop, options):
+    shop.create("above", PLAIN, options)
+    shop.create("parent", "SELECT id FROM above", options)
+    reference(shop)
+    shop.run(f"CREATE OR REPLACE STREAM TABLE above {options and f'WITH ({options})'}"
+             f" AS SELECT *, 1 AS one FROM ({PLAIN}) q WITH NO DATA")
+    assert "labels" in shop.error("TRUNCATE above").message_hint
+    shop.refresh("parent")
+    assert labels(shop) == ["(1)", "(2)", "(3)"]
+    shop.run("TRUNCATE above, labels")
+
+
+def test_a_key_that_moves_off_a_deleted_row_loses_nothing(shop):
+    shop.create("parent", PLAIN)
+    shop.run("ALTER TABLE parent ADD PRIMARY KEY (id); CREATE TABLE ids (id int REFERENCES parent)")
+    reference(shop, "amount")
+    shop.run("DELETE FROM orders WHERE id = 1; UPDATE orders SET amount = 10 WHERE id = 2")
+    assert shop.error("REFRESH STREAM TABLE parent").sqlstate == "23503"
+    assert shop.run("DELETE FROM labels").rowcount == 3
+    shop.refresh("parent")
+
+
+@pytest.mark.parametrize("action", ["CASCADE", "SET NULL"])
+def test_an_action_that_comes_back_to_the_table_fails_the_refresh(shop, action):
+    shop.create("parent", PLAIN)
+    reference(shop)
+    shop.run(f"ALTER TABLE parent ADD FOREIGN KEY (customer) REFERENCES parent (id) ON DELETE {action}")
+    shop.run("DELETE FROM orders WHERE id = 2")
+    assert shop.error("REFRESH STREAM TABLE parent").sqlstate in ("23503", "42809")
+    assert labels(shop) == ["(1)", "(2)", "(3)"]
+    shop.run("DELETE FROM orders WHERE id = 3")
+    shop.refresh("parent")
+    assert labels(shop) == ["(1)"]
+
+
+@pytest.mark.parametrize("options", ["refresh_mode = immediate", ""])
+@pytest.mark.parametrize("action", [ACTIONS, "ON DELETE SET NULL ON UPDATE SET NULL"])
+def test_an_action_of_its_own_foreign_key_fails_no_write(shop, action, options):
+    shop.create("parent", PLAIN, options)
+    shop.run(f"ALTER TABLE parent ADD FOREIGN KEY (id) REFERENCES orders {action}")
+    for write in ("DELETE FROM orders WHERE id = 2", "UPDATE orders SET id = 9 WHERE id = 3"):
+        shop.run(write)
+        assert shop.is_current("parent")
+    assert shop.error("DELETE FROM parent").sqlstate == "42809"

@@ -168,3 +168,27 @@ def test_an_owner_that_the_service_role_has_lost_does_not_hold_it_up(released, d
     loner.refresh("apart", REVENUE)
     admin.execute("UPDATE orders SET amount = 0")
     assert loner.refresh("apart", REVENUE) == "differential"
+
+
+def test_what_users_built_on_the_catalog_is_kept(released, direct, admin, start_proxy):
+    direct.execute("""
+        CREATE VIEW late WITH (security_barrier) AS
+            SELECT stream_table::text FROM freshet.stream_tables WHERE schedule = '1h';
+        CREATE PROCEDURE nightly() BEGIN ATOMIC SELECT freshet.refresh('manual'); END""")
+    admin.execute("REVOKE SELECT ON freshet.refresh_history FROM PUBLIC;"
+                  " GRANT SELECT ON freshet.refresh_history TO app")
+    new = Streams(start_proxy().connect())
+    new.refresh("live", REVENUE)
+    new.run("CALL nightly()")
+    assert not new.difference("manual", REVENUE) and new.value("TABLE late") == "timed"
+    assert new.value("SELECT reloptions FROM pg_class WHERE relname = 'late'") == [
+        "security_barrier=true"]
+    assert new.run("SELECT has_table_privilege(r, 'freshet.refresh_history', 'SELECT')"
+                   " FROM unnest('{app,loner}'::name[]) r").fetchall() == [(True,), (False,)]
+
+
+def test_a_table_that_was_broken_can_be_mended_afterwards(released, direct, start_proxy):
+    direct.execute("ALTER TABLE orders DROP amount CASCADE")
+    new = Streams(start_proxy().connect())
+    new.run("CREATE OR REPLACE STREAM TABLE manual AS SELECT id FROM orders")
+    new.refresh("manual", "SELECT id FROM orders")

@@ -86,3 +86,10 @@ def test_an_immediate_table_is_not_read_while_left_behind(parted, proxy, direct)
         parted.run("INSERT INTO events VALUES (3)")
         assert parted.value("TABLE tally") == 3
     assert not warnings(parted) and not warnings(reader)
+
+
+def test_a_table_made_over_a_broken_one_is_frozen(shop):
+    shop.create(options="")
+    shop.run("ALTER TABLE orders DROP amount CASCADE; CREATE STREAM TABLE child AS TABLE revenue")
+    assert shop.value("SELECT kind FROM freshet.health WHERE stream_table = 'child'::regclass"
+                      ) == "frozen"
