@@ -43,7 +43,7 @@ dvm_sources = files(
   'plan/plan.c', 'plan/range.c', 'plan/ranking.c', 'plan/reach.c', 'plan/recursion.c',
   'plan/render.c', 'plan/select.c', 'plan/setop.c', 'plan/stage.c', 'plan/subquery.c',
   'plan/dates.c', 'plan/value.c',
-  'query/doubts.c', 'query/expression.c', 'query/from.c', 'query/inventory.c', 'query/query.c',
+  'query/doubts.c', 'query/ties.c', 'query/expression.c', 'query/from.c', 'query/inventory.c', 'query/query.c',
   'query/reader.c', 'query/sets.c', 'query/tree.c', 'query/unfold.c',
   'refresh/agenda.c', 'refresh/atlas.c', 'refresh/board.c', 'refresh/job.c', 'refresh/logins.c',
   'refresh/mentions.c', 'refresh/pacing.c', 'refresh/probe.c', 'refresh/scheduler.c',

@@ -34,24 +34,38 @@ BEGIN
     END IF;
 END $$;
 
--- Whether one try at that would succeed. It is undone either way.
-CREATE FUNCTION freshet.would_refresh(home name, stem name, relation oid) RETURNS boolean LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
+-- Whether that would succeed. It is undone either way.
+CREATE FUNCTION freshet.would_refresh(home name, stem name, relation oid, wishes text[]) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM freshet.call_for_writer(home, stem, relation, '{only_once}');
+    PERFORM freshet.call_for_writer(home, stem, relation, wishes);
     RAISE SQLSTATE 'FR004';
 EXCEPTION WHEN OTHERS THEN
     RETURN SQLSTATE = 'FR004';
 END $$;
 
--- The same, but only the query's own errors fail the write.
+-- A write has gone through without the table. Unless a migration explains that, it must be made known.
+CREATE FUNCTION freshet.note_left_behind(d freshet.definitions, code text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    state record := freshet.state(d);
+BEGIN
+    IF freshet.breakage(d) IS NULL AND NOT freshet.is_left_behind(d, state.p, state.g) THEN
+        UPDATE freshet.own_progress SET error_code = code
+        WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND error_code IS NULL;
+        RAISE WARNING 'stream table % lacks this write', d.stream_table USING
+            DETAIL = format('Its refresh fails with SQLSTATE %s.', code), HINT = 'See freshet.health.';
+    END IF;
+END $$;
+
+-- As freshet.call_for_writer(), but a missing object or right does not fail the write.
 CREATE FUNCTION freshet.try_for_writer(home name, stem name, relation oid) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM freshet.call_for_writer(home, stem, relation, '{}');
 EXCEPTION
 WHEN syntax_error_or_access_rule_violation OR object_not_in_prerequisite_state THEN
-    RETURN;
+    PERFORM freshet.note_left_behind(d, SQLSTATE) FROM freshet.definitions d WHERE stream_table = relation;
 WHEN transaction_rollback OR insufficient_resources THEN
     RAISE;
 -- The query's own errors can quote rows.
@@ -74,12 +88,17 @@ DECLARE
     relation oid := (SELECT stream_table FROM freshet.own_programs
                      WHERE (owner, home, stem) = (quote_ident(current_user)::regrole, in_home, of_stem));
     tally text := coalesce(current_setting('freshet.refreshes', true), '');
+    wishes text[];
 BEGIN
     IF length(tally) < 8 THEN
         tally := set_config('freshet.refreshes', tally || 'x', true);
-    ELSIF freshet.would_refresh(in_home, of_stem, relation) THEN
-        PERFORM freshet.call_for_writer(in_home, of_stem, relation, '{only_once}');
-        RETURN;
+    ELSE
+        FOR wishes IN VALUES ('{only_once}'), ('{only_once,replace}') LOOP
+            IF freshet.would_refresh(in_home, of_stem, relation, wishes) THEN
+                PERFORM freshet.call_for_writer(in_home, of_stem, relation, wishes);
+                RETURN;
+            END IF;
+        END LOOP;
     END IF;
     PERFORM freshet.try_for_writer(in_home, of_stem, relation);
 END $$;

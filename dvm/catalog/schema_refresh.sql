@@ -49,6 +49,7 @@ END $$;
 --   tended      a scheduler runs, and trims the logs of the owners that it serves
 --   writer      a statement that wrote to an immediate table's source asks
 --   only_once   make one try at applying the changes, outside any subtransaction
+--   replace     in that try, delete and insert rows that would be updated in place
 --   periodic    the proxy knows of no write that the key logs lack
 --
 -- The frontier is a snapshot, which says nothing of the refreshing transaction's own log rows. So those
@@ -118,7 +119,7 @@ BEGIN
                     doubted := freshet.doubted(p, g.stamps, print.stamps, 'keys_only' = ANY (wishes));
                 END IF;
                 SELECT * INTO action, sizes, consumed, unlogged, seen
-                FROM freshet.try_changes(d, p, g, step, print.members, doubted, 'only_once' = ANY (wishes));
+                FROM freshet.try_changes(d, p, g, step, print.members, doubted, wishes);
             ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR print.detaching) AND p.shadowed = '{}' THEN
                 seen := pg_current_snapshot();
                 action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_step)

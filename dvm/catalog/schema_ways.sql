@@ -42,15 +42,16 @@ END $$;
 -- The first try takes the change to be small, and takes the logs' rows as they come.
 -- With `only_once` there is no other, so that no subtransaction is needed, and an error is the caller's.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                    step bigint, members oid[], doubted oid[], only_once boolean, OUT action text,
+                                    step bigint, members oid[], doubted oid[], wishes text[], OUT action text,
                                     OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
                                     OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    only_once boolean := 'only_once' = ANY (wishes);
     small boolean := p.shadowed = '{}' AND NOT only_once;
     budget bigint := 1000;
     most bigint := 20000;
-    in_place boolean := true;
+    in_place boolean := 'replace' <> ALL (wishes);
     careful boolean := false;
     races integer := 0;
     overtaken boolean;

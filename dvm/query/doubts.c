@@ -1,10 +1,13 @@
 /* Follows a column back through the query, looking for choices that SQL leaves to the server. */
 #include "dvm/query/doubts.h"
 
+#include "dvm/query/ties.h"
+
 typedef struct Search {
     Arena *arena;
     const Inventory *inventory;
-    List seen; /* the spans and queries already searched, which held no doubt */
+    List seen;   /* the spans and queries already searched, which held no doubt */
+    List untied; /* the calls met so far whose order has no ties */
 } Search;
 
 static const char *in_query(Search *search, const Query *query, int column);
@@ -80,12 +83,13 @@ static const char *
 in_call(Search *search, const Hole *call)
 {
     Hole unordered = {.kind = HOLE_AGGREGATE, .name = call->name};
-    if (call_depends_on_order(call))
+    bool may_tie = list_index(&search->untied, call) < 0;
+    if (may_tie && call_depends_on_order(call))
         return "an aggregate or window takes its rows in no fixed order";
-    if (call->kind == HOLE_WINDOW &&
+    if (may_tie && call->kind == HOLE_WINDOW &&
         (span_is(call->window->frame, 0, "ROWS") || call_depends_on_order(&unordered)))
         return "a window's order may have ties";
-    if (call->ordered && !sorts_by_arguments(search->arena, call))
+    if (may_tie && call->ordered && !sorts_by_arguments(search->arena, call))
         return "an aggregate's order may have ties";
     if (may_add_floats(search, call))
         return "floating-point arithmetic depends on the order of the rows";
@@ -182,6 +186,9 @@ in_input(Search *search, const Query *query)
 {
     if (!is_new(search, query))
         return NULL;
+    for (int i = 0; i < query->calls.count; i++)
+        if (ties_absent_from_call(search->arena, query, query->calls.items[i]))
+            list_add(search->arena, &search->untied, query->calls.items[i]);
     const char *doubt = in_span(search, &query->where);
     for (int i = 0; i < query->ranges.count && !doubt; i++)
         doubt = in_range(search, query->ranges.items[i]);
@@ -208,9 +215,11 @@ is_limited(const Query *query)
 static const char *
 in_rows(Search *search, const Query *query)
 {
-    if (query->distinct_on.count || is_limited(query))
+    bool is_cut = query->distinct_on.count || is_limited(query);
+    if (is_cut && !ties_absent_from_rows(search->arena, query))
         return "the order that LIMIT, OFFSET or DISTINCT ON cuts may have ties";
-    return in_input(search, query);
+    const char *doubt = in_input(search, query);
+    return doubt || !is_cut ? doubt : in_order(search, &query->order);
 }
 
 /* A column of -1 stands for all. */

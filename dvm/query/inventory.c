@@ -25,7 +25,8 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
                                    db_cell(rows, i, 2),
                                    .is_view = db_cell_true(rows, i, 3),
                                    .shadowed = db_cell_true(rows, i, 9),
-                                   .keyed = db_cell_true(rows, i, 10)};
+                                   .keyed = db_cell_true(rows, i, 10),
+                                   .has_unique_key = db_cell_true(rows, i, 11)};
             relation->definition = relation->is_view || db_cell_true(rows, i, 4) ? "" : NULL;
             list_add(arena, &inventory->glossary.relations, relation);
             if (strcmp(sql_format(arena, "%I.%I", relation->schema, relation->name), view) == 0)

@@ -22,6 +22,7 @@ typedef struct Relation {
     List columns;         /* names */
     List types;           /* one OID for each column */
     List key;             /* names of the primary key's columns */
+    bool has_unique_key;  /* no table that inherits from it can repeat one */
     List ordered;         /* names of the columns that lead a B-tree */
     /*
      * Canonical text of "SELECT FROM (query) q". A table has one if it has virtual columns, which

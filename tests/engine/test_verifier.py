@@ -25,7 +25,7 @@ SCHEMA = """
         PERFORM pg_sleep(20) WHERE current_setting('transaction_read_only')::boolean;
         RETURN n;
     END $$;
-    CREATE TABLE still (id int, n int);
+    CREATE TABLE still (id int PRIMARY KEY, n int);
     CREATE TABLE waiting (id int, n int);
     CREATE TABLE busy (id serial, n int, at timestamptz DEFAULT now());
     CREATE TABLE tied (id int, n int, x float8, price numeric);
@@ -42,6 +42,12 @@ MISLED = {
     "signed": ("SELECT 1.5 * (3 - 2 * scaled(1)) * n AS v FROM still", ""),
     "counted": ("SELECT id FROM still WHERE scaled(n) < 30 ORDER BY n % 2 LIMIT 5", ""),
     "best": ("SELECT id, scaled(n) AS v FROM still ORDER BY 2 DESC LIMIT 1", ""),
+    "first": ("SELECT scaled(n) FROM still ORDER BY id LIMIT 3", ""),
+    "latest": ("SELECT DISTINCT ON (n > 0) scaled(n) FROM still ORDER BY n > 0, id DESC", ""),
+    "ranked": ("SELECT v FROM (SELECT scaled(n) AS v, row_number() OVER (ORDER BY id) FROM still) t"
+               " WHERE row_number = 1", ""),
+    "in_order": ("SELECT array_agg(scaled(n) ORDER BY id DESC) FROM still", ""),
+    "top_group": ("SELECT sum(scaled(n)) FROM still GROUP BY id % 2 ORDER BY id % 2 LIMIT 1", ""),
     "replicated": ("SELECT count(*) FROM theirs", ""),
     "proxied": ("SELECT scaled(id) FROM waiting WHERE id = 1", "capture = proxy"),
 }

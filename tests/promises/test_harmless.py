@@ -165,8 +165,9 @@ def test_a_long_transaction_on_an_immediate_table_keeps_few_subtransactions(shop
         for number in range(10, 110):
             own.run("INSERT INTO orders VALUES (%s, 1, 1)", number)
             assert own.is_current()
-        own.run("UPDATE orders SET customer = 3 - customer")
-        assert own.is_current()
+        for _ in range(40):
+            own.run("UPDATE orders SET customer = 3 - customer")
+            assert own.is_current()
         # A subtransaction that was undone is aborted, and leaves the cache.
         own.run("SAVEPOINT s; CREATE TEMP TABLE mark AS SELECT")
         kept = own.value("SELECT count(*) FROM mark, generate_series(%s + 1, xmin::text::bigint) x"

@@ -174,3 +174,14 @@ def test_an_event_trigger_that_needs_a_path_is_named(shop, admin):
     admin.execute(hint[hint.index("ALTER FUNCTION"):-1])
     shop.create()
     assert shop.is_current()
+
+
+def test_a_write_that_an_immediate_table_misses_is_made_known(shop, proxy, direct):
+    shop.create(options="refresh_mode = immediate")
+    add_trigger(shop, "AFTER UPDATE", "INSERT INTO absent VALUES (1); RETURN NULL")
+    proxy.stop()
+    writer = Streams(direct)
+    writer.run("UPDATE orders SET amount = 1")
+    assert "lacks this write" in writer.notices[0] and writer.about("status") == "failing"
+    writer.run("DROP TRIGGER meddle ON revenue; UPDATE orders SET amount = 2")
+    assert writer.about("status") == "active" and not writer.difference(query=REVENUE)
