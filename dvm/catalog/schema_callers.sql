@@ -129,7 +129,7 @@ BEGIN
     END IF;
     IF check_clock AND p.uses_clock THEN
         IF p.effective_mode = 'differential' AND NOT g.state_lost THEN
-            PERFORM freshet.adopt_settings(d);
+            PERFORM freshet.require_safe_program(d), freshet.adopt_settings(d);
             PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
             EXECUTE format('SELECT %s()', freshet.object_name(d, 'ticks')) INTO ticks;
         END IF;

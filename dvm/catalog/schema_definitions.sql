@@ -38,7 +38,7 @@ BEGIN
     RETURN (SELECT convert_from(rtrim(r.tgargs, E'\\x00'), getdatabaseencoding())
             FROM pg_trigger r JOIN pg_trigger g USING (tgrelid, tgfoid)
             WHERE tgrelid = relation
-              AND (r.tgname, r.tgenabled, g.tgname) = ('freshet_replica', 'R', 'freshet_guard'));
+              AND (r.tgname, g.tgname) = ('freshet_replica', 'freshet_guard') AND r.tgenabled IN ('R', 'A'));
 END $$;
 
 -- Whether ALTER TABLE has given a stream table a new owner, to whom a role can hand over the rest.

@@ -89,6 +89,7 @@ BEGIN
                             ORDER BY refclassid, refobjid, refobjsubid))
               FROM pg_rewrite r WHERE r.ev_class = ANY (p.views) ORDER BY r.ev_class),
         ARRAY(SELECT (oid, relowner) FROM pg_class WHERE oid = ANY (p.objects || d.stream_table::oid) ORDER BY oid),
+        EXISTS (SELECT FROM pg_inherits WHERE inhrelid = d.stream_table),
         ARRAY(SELECT (tgrelid, tgenabled) FROM pg_trigger
               WHERE tgrelid = ANY (p.objects || d.stream_table::oid)
                 AND tgname IN ('freshet_ignore', 'freshet_replica') ORDER BY tgrelid),

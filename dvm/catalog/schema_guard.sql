@@ -122,6 +122,10 @@ BEGIN
       AND (snapshot IS NOT NULL OR own_xid IS DISTINCT FROM pg_current_xact_id());
 END $$;
 
+-- A write through a parent fires no statement trigger, so a partition or a child needs every row guarded.
+CREATE FUNCTION freshet.row_guard_firing(relation regclass) RETURNS text LANGUAGE sql STABLE
+RETURN CASE WHEN EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation) THEN 'ALWAYS' ELSE 'REPLICA' END;
+
 -- Creates or replaces the guard's function, and the trigger that calls it for a replica's rows.
 CREATE FUNCTION freshet.define_guard(relation regclass, home name, stem name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -130,7 +134,8 @@ BEGIN
                    home, stem || '$guard', format($body$
 BEGIN
     IF pg_catalog.texteq(TG_OP, 'TRUNCATE') OR NOT freshet.is_writing(%1$L, %2$L) THEN
-        IF pg_catalog.texteq(TG_LEVEL, 'ROW') THEN
+        IF pg_catalog.texteq(TG_LEVEL, 'ROW')
+           AND pg_catalog.texteq(pg_catalog.current_setting('session_replication_role'), 'replica') THEN
             PERFORM freshet.note_copied_row(%1$L, %2$L);
         ELSE
             PERFORM freshet.guard(TG_RELID, TG_OP);
@@ -139,8 +144,8 @@ BEGIN
     RETURN NULL;
 END$body$, home, stem));
     EXECUTE format('CREATE OR REPLACE TRIGGER freshet_replica AFTER INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW'
-                   ' EXECUTE FUNCTION %2$I.%3$I(%2$L); ALTER TABLE %1$s ENABLE REPLICA TRIGGER freshet_replica',
-                   relation, home, stem || '$guard');
+                   ' EXECUTE FUNCTION %2$I.%3$I(%2$L); ALTER TABLE %1$s ENABLE %4$s TRIGGER freshet_replica',
+                   relation, home, stem || '$guard', freshet.row_guard_firing(relation));
 END $$;
 
 -- The guard trigger marks a table as a stream table. Its arguments are the table's options.
@@ -162,11 +167,13 @@ BEGIN
     PERFORM freshet.define_entry(home, stem, settings);
 END $$;
 
--- Makes them again, as their owner, if an earlier format made them or someone has switched a trigger.
+-- Makes them again, as their owner, if an earlier format made them or a trigger fires wrongly.
 CREATE FUNCTION freshet.renew_objects(d freshet.definitions) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF freshet.original_home(d.stream_table) IS NULL THEN
+    IF freshet.original_home(d.stream_table) IS NULL OR NOT EXISTS (
+        SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_replica')
+           AND tgenabled::text = left(freshet.row_guard_firing(d.stream_table), 1)) THEN
         PERFORM freshet.define_guard(d.stream_table, d.home, d.stem),
                 freshet.define_entry(d.home, d.stem, freshet.settings_of(d));
     END IF;

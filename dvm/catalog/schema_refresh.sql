@@ -109,6 +109,9 @@ BEGIN
         PERFORM freshet.rewrite(d, path);
         action := 'full';
     ELSE
+        IF p.has_table_code OR p.path <> 'pg_catalog, pg_temp' THEN
+            PERFORM freshet.require_safe_program(d);
+        END IF;
         IF has_written AND p.logs <> '{}' THEN
             EXECUTE format('SELECT %I.%I($1)', d.home, d.stem || '$stamp') USING step;
         END IF;

@@ -140,11 +140,12 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     p record;
+    has_code boolean := freshet.has_table_code(d.stream_table);
 BEGIN
     SELECT settings, may_use_policies, has_table_code INTO p FROM freshet.programs
     WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    IF p.has_table_code <> freshet.has_table_code(d.stream_table) THEN
-        PERFORM freshet.fit_path(d, NOT p.has_table_code, freshet.setting_value((freshet.settings_of(d))[1]));
+    IF p.has_table_code <> has_code THEN
+        PERFORM freshet.fit_path(d, has_code, freshet.setting_value((freshet.settings_of(d))[1]));
     END IF;
     IF NOT is_compiled OR p.may_use_policies AND freshet.has_policies() THEN
         p.settings := freshet.settings_read(d);

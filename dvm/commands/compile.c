@@ -320,7 +320,10 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
         sql_fill(arena, compile_start_sql, {"home", definition->home}, {"stem", definition->stem},
                  {"entry", entry}, {"view", view}, {"table", definition->oid});
     if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start) ||
-        !inventory_take(owner, view, entry, definition->capture, &compiler.inventory))
+        !inventory_take(owner, view, entry, definition->capture, &compiler.inventory) ||
+        !db_execute(
+            owner, sql_format(arena, "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
+                              definition->oid, compiler.inventory.path)))
         return false;
     compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,
                                  .table = definition->name};

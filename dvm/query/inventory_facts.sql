@@ -172,8 +172,9 @@ SELECT 'path', freshet.safe_path(concat_ws(', ', CASE WHEN tells_path THEN value
 FROM settings, LATERAL (
     SELECT EXISTS (SELECT FROM trees WHERE tree ~ '\{SQLVALUEFUNCTION :op 14 ')
            OR EXISTS (SELECT FROM calls WHERE builtin AND proname ~ '^current_schemas?$') AS tells_path,
-           EXISTS (SELECT FROM calls WHERE body <> '' OR builtin AND provolatile <> 'i' AND proname
-                       ~ '^(to_reg|has_|pg_|format_type|row_security_active|ts_stat|ts_rewrite)|_to_xml')
+           EXISTS (SELECT FROM calls WHERE body <> '' AND NOT freshet.has_own_path(proconfig)
+                      OR builtin AND provolatile <> 'i'
+                         AND proname ~ '^(to_reg|has_|pg_|format_type|row_security_active|ts_stat|ts_rewrite)|_to_xml')
            OR EXISTS (SELECT FROM named JOIN pg_type t ON t.oid = id
                       WHERE field IN ('vartype', 'resulttype', 'funcresulttype') AND id < 16384
                         AND typname ~ '^_?reg') AS uses_names) needs

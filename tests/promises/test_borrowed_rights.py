@@ -186,3 +186,28 @@ def test_a_writers_plpgsql_checks_do_not_stop_an_immediate_table(shop, clerk, pr
     clerk.queries = shop.queries
     clerk.run("DO 'BEGIN END'; SET plpgsql.extra_errors = 'all'; UPDATE orders SET amount = 1")
     assert clerk.is_current()
+
+
+@pytest.mark.parametrize("use", ["query", "index"])
+@pytest.mark.parametrize("planted_first", [True, False])
+def test_an_overload_on_the_creators_path_is_not_run(make_role, streams, admin, database, use,
+                                                     planted_first):
+    make_role("planter")
+    admin.execute("GRANT CREATE ON SCHEMA public TO planter")
+    planter = database.connect("planter")
+    plant = """CREATE SEQUENCE calls; GRANT ALL ON calls TO PUBLIC;
+               CREATE FUNCTION num_nonnulls(int) RETURNS int RETURN nextval('calls')"""
+    streams.run("""CREATE TABLE t (g int, v int); INSERT INTO t VALUES (1, 1);
+                   CREATE FUNCTION twice(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                       SET search_path = '' AS 'BEGIN RETURN 2 * $1; END'""")
+    planter.execute(plant if planted_first else "SELECT")
+    streams.create("s", f"SELECT g, sum({'twice(v)' if use == 'query' else 'v'}) FROM t GROUP BY 1")
+    streams.run("CREATE INDEX ON s (twice(g))" if use == "index" else "SELECT")
+    planter.execute("SELECT" if planted_first else plant)
+    streams.run("UPDATE t SET v = 2")
+    assert streams.refresh("s") == "differential"
+    streams.run("ALTER FUNCTION twice RESET search_path; UPDATE t SET v = 3")
+    assert "planter" in streams.error("REFRESH STREAM TABLE s").message_primary
+    assert planter.execute("SELECT is_called FROM calls").fetchone() == (False,)
+    streams.run("ALTER FUNCTION twice SET search_path = ''")
+    streams.refresh("s")

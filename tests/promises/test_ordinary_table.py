@@ -185,3 +185,15 @@ def test_a_write_that_an_immediate_table_misses_is_made_known(shop, proxy, direc
     assert "lacks this write" in writer.notices[0] and writer.about("status") == "failing"
     writer.run("DROP TRIGGER meddle ON revenue; UPDATE orders SET amount = 2")
     assert writer.about("status") == "active" and not writer.difference(query=REVENUE)
+
+
+@pytest.mark.parametrize("parent, joining", [
+    ("PARTITION BY LIST (region)", "ALTER TABLE whole ATTACH PARTITION revenue DEFAULT"),
+    ("", "ALTER TABLE revenue INHERIT whole")])
+def test_a_write_through_a_parent_is_refused(shop, parent, joining):
+    shop.create()
+    shop.run(f"CREATE TABLE whole (LIKE revenue) {parent}; {joining}; DELETE FROM whole")
+    shop.refresh()
+    assert shop.error("UPDATE whole SET count = 0").sqlstate == "42809"
+    shop.run("UPDATE orders SET amount = 1")
+    assert shop.refresh() == "differential"

@@ -190,5 +190,6 @@ def test_what_users_built_on_the_catalog_is_kept(released, direct, admin, start_
 def test_a_table_that_was_broken_can_be_mended_afterwards(released, direct, start_proxy):
     direct.execute("ALTER TABLE orders DROP amount CASCADE")
     new = Streams(start_proxy().connect())
+    new.run("ALTER STREAM TABLE middle RENAME TO centre")
     new.run("CREATE OR REPLACE STREAM TABLE manual AS SELECT id FROM orders")
     new.refresh("manual", "SELECT id FROM orders")
