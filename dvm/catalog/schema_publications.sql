@@ -41,11 +41,14 @@ END $$;
 -- The table is rewritten and looks empty to older snapshots, so the refreshes that use it are kept out.
 CREATE FUNCTION freshet.change_persistence(target regclass) RETURNS boolean LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-BEGIN
-    RETURN (SELECT freshet.when_unlocked('{}', ARRAY[concat((
-                       SELECT format('LOCK %s IN EXCLUSIVE MODE;', string_agg(freshet.object_name(d, 'lock'), ', '))
+DECLARE
+    -- A query of its own, since the table may be one that it reads.
+    script text := (
+        SELECT concat((SELECT format('LOCK %s IN EXCLUSIVE MODE;', string_agg(freshet.object_name(d, 'lock'), ', '))
                        FROM freshet.definitions d JOIN freshet.programs p USING (owner, home, stem)
                        WHERE (d.owner, home) = (c.owner, schema) AND target = ANY (objects) HAVING count(*) > 0),
-                       statement)], '0')
-            FROM freshet.persistence_changes c WHERE relation = target AND pg_get_userbyid(owner) = current_user);
+                      statement)
+        FROM freshet.persistence_changes c WHERE relation = target AND pg_get_userbyid(owner) = current_user);
+BEGIN
+    RETURN CASE WHEN script IS NOT NULL THEN freshet.when_unlocked('{}', ARRAY[script], '0') END;
 END $$;

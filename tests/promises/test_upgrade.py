@@ -101,7 +101,8 @@ def test_all_of_it_survives_beside_running_writers(released, database, direct, s
     new.queries = released
     for name in ("live", "deltas", "whole", "at_once", "top", "zoned"):
         new.catches_up(name)
-    for turn in range(2):
+    # A timed table may take one refresh for the writers' backlog, and one to rebuild its state.
+    for turn in range(3):
         new.run("UPDATE orders SET amount = amount + 1")
         actions = {name: new.refresh(name) for name in released}
         (proxy.connect("postgres") if turn else loner).execute("REFRESH STREAM TABLE apart")
