@@ -74,8 +74,9 @@ def test_an_immediate_table_ignores_its_writers_settings(streams, direct):
 
 
 def test_a_writer_with_a_setting_that_the_table_lacks_still_writes(streams, direct):
-    streams.run(SCHEMA + """; CREATE FUNCTION tag(n int) RETURNS text IMMUTABLE LANGUAGE sql
-                              AS $$SELECT n || coalesce(current_setting('shop.tag', true), '?')$$""")
+    streams.run(SCHEMA + """;
+        CREATE FUNCTION tag(n int) RETURNS text IMMUTABLE LANGUAGE sql
+            AS $$SELECT n || coalesce(current_setting('shop.tag', true), '?')$$""")
     streams.create("s", "SELECT tag(id) FROM t", "refresh_mode = immediate")
     direct.execute("SET shop.tag = 'other'; INSERT INTO t VALUES (2)")
     streams.catches_up("s")
@@ -191,7 +192,7 @@ def test_a_custom_setting_is_kept_from_other_roles(make_role, keyed, proxy, admi
         assert stranger.run(SECRETS).fetchone() == (0, 1), change
         assert stranger.error("SELECT lo_get(oid) FROM pg_largeobject_metadata").sqlstate == "42501"
     keyed.run(ending)
-    wait_until(lambda: not admin.execute("SELECT FROM pg_largeobject_metadata").rowcount, timeout=90)
+    wait_until(lambda: not admin.execute("SELECT FROM pg_largeobject_metadata").rowcount)
 
 
 def test_a_table_that_lost_its_custom_settings_says_so(keyed):

@@ -110,8 +110,9 @@ def test_if_not_exists_mends_a_table_that_lost_its_query(shop):
 
 
 def add_trigger(shop, timing, body):
-    shop.run(f"""CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; END$$;
-                 CREATE TRIGGER meddle {timing} ON revenue FOR EACH ROW EXECUTE FUNCTION meddle()""")
+    shop.run(f"""
+        CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; END$$;
+        CREATE TRIGGER meddle {timing} ON revenue FOR EACH ROW EXECUTE FUNCTION meddle()""")
 
 
 @pytest.mark.parametrize("refresh", ["", "FULL"])
@@ -150,9 +151,10 @@ def test_a_policy_that_hides_its_rows_from_the_owner_fails_the_refresh(shop):
 
 
 def add_event_trigger(admin, body):
-    admin.execute(f"""CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
-                          AS $$DECLARE name text; BEGIN {body}; END$$;
-                      CREATE EVENT TRIGGER on_ddl ON ddl_command_end EXECUTE FUNCTION on_ddl()""")
+    admin.execute(f"""
+        CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
+            AS $$DECLARE name text; BEGIN {body}; END$$;
+        CREATE EVENT TRIGGER on_ddl ON ddl_command_end EXECUTE FUNCTION on_ddl()""")
 
 
 @pytest.mark.parametrize("options", ["", "capture = proxy", "refresh_mode = immediate"])

@@ -159,7 +159,8 @@ def test_a_key_that_moves_off_a_deleted_row_loses_nothing(shop):
 def test_an_action_that_comes_back_to_the_table_fails_the_refresh(shop, action):
     shop.create("parent", PLAIN)
     reference(shop)
-    shop.run(f"ALTER TABLE parent ADD FOREIGN KEY (customer) REFERENCES parent (id) ON DELETE {action}")
+    shop.run(f"ALTER TABLE parent ADD FOREIGN KEY (customer) REFERENCES parent (id)"
+             f" ON DELETE {action}")
     shop.run("DELETE FROM orders WHERE id = 2")
     assert shop.error("REFRESH STREAM TABLE parent").sqlstate in ("23503", "42809")
     assert labels(shop) == ["(1)", "(2)", "(3)"]
