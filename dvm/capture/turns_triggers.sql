@@ -3,7 +3,8 @@
 -- A statement fires only those of the table that it names, so they go on every table through which
 -- the source can be written. Their names make them fire after the capture's. Without a transition
 -- table, a cascade can fire AFTER more often than BEFORE. A subscription fires no statement trigger,
--- and its changes are applied when it commits, by the one event that its first row queues.
+-- and its changes are applied when it commits, by the one event that its first row queues. Where it
+-- has switched to the table's owner, the server forbids such an event, and the scheduler applies them.
 -- The WHEN clauses keep them from firing while the home or the catalog is renamed, and make them go
 -- if the catalog does.
 WITH wanted AS (
@@ -18,7 +19,7 @@ WITH wanted AS (
         ('truncate', '', 'AFTER TRUNCATE', 'FOR EACH STATEMENT', '', 'A', true),
         ('replica', 'CONSTRAINT', 'AFTER INSERT OR UPDATE OR DELETE',
          'DEFERRABLE INITIALLY DEFERRED FOR EACH ROW',
-         format(' AND CASE current_setting(%1$L, true) WHEN ''on'' THEN false'
+         format(' AND CASE WHEN current_user <> session_user OR current_setting(%1$L, true) = ''on'' THEN false'
                 ' ELSE set_config(%1$L, ''on'', true) = ''on'' END', freshet.queued_setting(${home:L}, ${log:L})),
          'R', m.relkind = 'r' AND pg_has_role(m.relowner, 'USAGE'))
     ) t (name, kind, event, options, condition, firing, applies)

@@ -175,7 +175,11 @@ def test_a_long_transaction_on_an_immediate_table_keeps_few_subtransactions(shop
     assert kept < 32
 
 
-def test_replicated_rows_cost_an_immediate_table_one_refresh(shop, admin, make_database):
+@pytest.mark.parametrize("switches_role", [False, True])
+def test_replicated_rows_cost_an_immediate_table_one_refresh(shop, admin, make_database, postgres,
+                                                             switches_role):
+    if switches_role and postgres.version < 16:
+        pytest.skip("a subscription runs as the table's owner from PostgreSQL 16")
     origin = make_database()
     publisher = origin.connect("postgres")
     publisher.execute("CREATE TABLE orders (id int PRIMARY KEY, customer int, amount numeric);"
@@ -184,12 +188,16 @@ def test_replicated_rows_cost_an_immediate_table_one_refresh(shop, admin, make_d
     admin.execute(f"CREATE SUBSCRIPTION s CONNECTION '{origin.dsn('postgres')}' PUBLICATION p"
                   " WITH (create_slot = false, slot_name = once, copy_data = false)")
     try:
+        if not switches_role and postgres.version >= 16:
+            admin.execute("ALTER SUBSCRIPTION s SET (run_as_owner = true)")
         shop.create(options="refresh_mode = immediate")
         for first in (10, 1000):
             before = shop.about("refreshes")
             publisher.execute(f"INSERT INTO orders SELECT {first} + n, 1, 1"
                               " FROM generate_series(0, 299) n")
             wait_until(lambda: shop.value("SELECT max(id) FROM orders") > first)
+            if switches_role:
+                shop.catches_up()
             assert shop.is_current() and shop.about("refreshes") == before + 1
     finally:
         admin.execute("DROP SUBSCRIPTION s")
