@@ -50,9 +50,10 @@ def test_a_writers_temporary_objects_are_not_taken_for_built_in_ones(shop, clerk
 @pytest.mark.parametrize("value", ["on", "revenue", "{oid}"])
 def test_no_setting_gets_a_write_past_the_guard(shop, clerk, value):
     shop.create()
-    shop.run("CREATE TABLE regions (region text PRIMARY KEY);"
-             " INSERT INTO regions VALUES ('north'), ('south');"
-             " ALTER TABLE revenue ADD FOREIGN KEY (region) REFERENCES regions ON DELETE CASCADE")
+    shop.run("""CREATE TABLE regions (region text);
+                CREATE FUNCTION pass_on() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+                    AS 'BEGIN DELETE FROM revenue; RETURN NULL; END';
+                CREATE TRIGGER pass_on AFTER DELETE ON regions EXECUTE FUNCTION pass_on()""")
     value = value.format(oid=shop.value("SELECT 'revenue'::regclass::oid"))
     for session in (clerk, shop):
         session.run("SELECT set_config('freshet.writing', %s, false)", value)

@@ -123,7 +123,7 @@ def test_an_older_catalog_is_migrated_and_a_newer_one_left_alone(stocked, admin,
     admin.execute("ALTER FUNCTION freshet.format_3 RENAME TO format_0;"
                   " CREATE VIEW monitor AS TABLE freshet.health")
     proxy.start()
-    assert "monitor" in Streams(proxy.connect()).error("SHOW STREAM TABLES").message_detail
+    assert "monitor" in Streams(proxy.connect()).error("SHOW STREAM TABLES").message_primary
     admin.execute("DROP VIEW monitor")
     proxy.connect().execute("SHOW STREAM TABLES")
     proxy.stop()

@@ -168,6 +168,8 @@ def test_a_subscriptions_changes_are_applied_as_it_commits(shop, alone, admin, m
     admin.execute(f"CREATE SUBSCRIPTION s CONNECTION '{origin.dsn('postgres')}' PUBLICATION p"
                   " WITH (create_slot = false, slot_name = immediate, copy_data = false)")
     try:
+        if postgres.version >= 16:
+            admin.execute("ALTER SUBSCRIPTION s SET (run_as_owner = true)")
         own = alone("revenue", REVENUE)
         publisher.execute("INSERT INTO orders VALUES (7, 1, 1), (8, 2, 2)")
         wait_until(lambda: own.value("SELECT count(*) FROM orders") == 5)
