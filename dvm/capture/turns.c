@@ -37,10 +37,10 @@ turns_inspect(Db *db, const Log *log, bool recorded, List *script)
     if (!in_place) {
         const char *body = sql_format(
             arena,
-            "BEGIN IF pg_catalog.has_schema_privilege('freshet', 'USAGE')"
-            " AND pg_catalog.has_schema_privilege(%L, 'USAGE') THEN"
+            "BEGIN IF pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('freshet'), 'USAGE')"
+            " AND pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(%L), 'USAGE') THEN"
             " PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); END IF; RETURN NULL; END",
-            log->home, log->home, log->name);
+            sql_format(arena, "%I", log->home), log->home, log->name);
         list_add(arena, script,
                  sql_format(arena,
                             "%sCREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql"

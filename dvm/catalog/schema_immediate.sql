@@ -11,13 +11,13 @@ BEGIN
                    AND effective_mode = 'immediate' AND logs && of_logs ORDER BY stem);
 END $$;
 
--- Returns false if the table has been dropped.
+-- Returns false if the table has been dropped, or its home renamed.
 CREATE FUNCTION freshet.take_turn(home name, stem name) RETURNS boolean LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('LOCK %I.%I IN EXCLUSIVE MODE', home, stem || '$lock');
     RETURN true;
-EXCEPTION WHEN undefined_table THEN
+EXCEPTION WHEN undefined_table OR invalid_schema_name THEN
     RETURN false;
 END $$;
 
@@ -64,7 +64,7 @@ SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM freshet.call_for_writer(home, stem, relation, '{}');
 EXCEPTION
-WHEN syntax_error_or_access_rule_violation OR object_not_in_prerequisite_state THEN
+WHEN syntax_error_or_access_rule_violation OR object_not_in_prerequisite_state OR invalid_schema_name THEN
     PERFORM freshet.note_left_behind(d, SQLSTATE) FROM freshet.definitions d WHERE stream_table = relation;
 WHEN transaction_rollback OR insufficient_resources THEN
     RAISE;

@@ -116,7 +116,9 @@ MIGRATIONS = [
      "CREATE OR REPLACE VIEW rich AS SELECT id, branch, balance FROM accounts WHERE balance > 0"],
     ["CREATE OR REPLACE FUNCTION band(numeric) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1 / 50",
      "CREATE OR REPLACE FUNCTION band(numeric) RETURNS int IMMUTABLE LANGUAGE sql RETURN sign($1)"],
-    ["ALTER SCHEMA freshet_app RENAME TO moved", "ALTER SCHEMA moved RENAME TO freshet_app"],
+    # The lock waits out the immediate table's refreshes, as docs/operations.md advises.
+    ["LOCK branches IN SHARE MODE; ALTER SCHEMA freshet_app RENAME TO moved",
+     "ALTER SCHEMA moved RENAME TO freshet_app"],
     [f"ALTER TEXT SEARCH CONFIGURATION house ALTER MAPPING FOR asciiword WITH {dictionary}"
      for dictionary in ("simple", "english_stem")],
     ['REFRESH MATERIALIZED VIEW freshet_app."by_branch$gate"',

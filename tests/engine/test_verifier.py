@@ -163,9 +163,11 @@ class TestOneRun:
         assert reported(streams)["manual"] == "repaired"
 
 
-def test_an_idle_server_is_left_alone(start_proxy, postgres, database, admin):
-    log_statements(admin, database)
-    streams = Streams(start_proxy(*QUICKLY).connect())
+def test_an_idle_server_is_left_alone(start_proxy, start_postgres):
+    postgres = start_postgres({"autovacuum": "off"})  # which would take transaction ids
+    database = postgres.create_database()
+    log_statements(database.connect("postgres"), database)
+    streams = Streams(start_proxy(*QUICKLY, database=database).connect())
     streams.run(SCHEMA)
     streams.create("total", "SELECT sum(same(n)) FROM still", "")
 
