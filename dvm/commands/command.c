@@ -4,6 +4,7 @@
 
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
+#include "dvm/commands/home.h"
 #include "dvm/commands/roles.h"
 
 const char *const *
@@ -175,6 +176,16 @@ check_databases(Command *command)
     return true;
 }
 
+/* A table's objects are made anew when it is renamed or given away, maybe as we waited for its
+ * lock. */
+static bool
+has_moved(const Command *command)
+{
+    const Db *db = command->db;
+    return db->stands_alone && command->statement.kind != STATEMENT_SUBSCRIBE &&
+           home_may_be_gone(db->error) && strstr(db->error->message, "freshet_");
+}
+
 bool
 command_run(const CommandSettings *settings, Db *db, const char *text, CommandResult *result)
 {
@@ -206,6 +217,10 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
     assert(run);
     result->tag = runners[command.statement.kind].tag;
     bool succeeded = check_databases(&command) && run(&command);
+    if (!succeeded && has_moved(&command)) {
+        recall_clear(settings->recall);
+        succeeded = run(&command);
+    }
     if (run != refresh_run && run != refresh_view_run)
         recall_clear(settings->recall);
     if (!succeeded)

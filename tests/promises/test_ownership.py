@@ -1,5 +1,7 @@
 """Changing a stream table's owner and dropping a role work as they do for a materialized view."""
 
+import concurrent.futures
+
 import pytest
 
 from engine.streams import REVENUE, Streams
@@ -148,3 +150,16 @@ def test_a_role_that_may_create_nothing_gets_no_schema(make_role, shop, database
     make_role("reader")
     reader = Streams(database.connect("reader"))
     assert reader.error("SELECT freshet.make_home('reader'::regrole)").sqlstate == "42501"
+
+
+@pytest.mark.parametrize("statement", [
+    "REFRESH STREAM TABLE revenue", "VERIFY STREAM TABLE revenue",
+    "ALTER STREAM TABLE revenue SUSPEND"])
+def test_a_statement_that_waits_for_a_change_of_owner_goes_on(shop, heir, proxy, admin, statement):
+    shop.create()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        with shop.connection.transaction():
+            shop.run("ALTER STREAM TABLE revenue OWNER TO heir")
+            waiting = pool.submit(proxy.connect().execute, statement)
+            wait_until(lambda: admin.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount)
+        assert statement.startswith(waiting.result().statusmessage)
