@@ -103,7 +103,7 @@ def test_all_of_it_survives_beside_running_writers(released, database, direct, s
         new.catches_up(name)
     # A timed table may take one refresh for the writers' backlog, and one to rebuild its state.
     for turn in range(3):
-        new.run("UPDATE orders SET amount = amount + 1")
+        new.run("UPDATE orders SET amount = amount + 1 WHERE id < 4")
         actions = {name: new.refresh(name) for name in released}
         (proxy.connect("postgres") if turn else loner).execute("REFRESH STREAM TABLE apart")
         assert Streams(loner).difference("apart", REVENUE) is None
