@@ -6,7 +6,6 @@
 #include "base/sql.h"
 #include "dvm/commands/home.h"
 
-#define SQLSTATE_UNDEFINED_FUNCTION "42883"
 #define SQLSTATE_INVALID_TABLE_DEFINITION "42P16"
 
 static const char EVENT_TRIGGER_WITHOUT_PATH[] =

@@ -11,8 +11,6 @@
 #include "base/log.h"
 #include "base/sql.h"
 
-#define SQLSTATE_UNDEFINED_FUNCTION "42883"
-
 /* By level of risk. These times and the next three are for a verify_percent of 1. */
 static const double SHORTEST_PERIODS[] = {50, 25, 10};
 static const double WEIGHTS[] = {1, 4, 25};
