@@ -15,6 +15,7 @@ dvm_sql = files(
   'catalog/schema_verify.sql', 'catalog/schema_views.sql', 'catalog/schema_ways.sql',
   'catalog/schema_inputs.sql', 'catalog/schema_programs.sql', 'catalog/schema_programs_grants.sql',
   'catalog/schema_clock_text.sql', 'catalog/schema_session.sql', 'catalog/schema_table_code.sql',
+  'catalog/schema_overloads.sql',
   'catalog/schema_private_settings.sql', 'catalog/schema_settings.sql', 'catalog/schema_verifier.sql',
   'catalog/schema_copies.sql', 'catalog/schema_guard.sql', 'catalog/schema_mail.sql',
   'catalog/schema_owners.sql', 'catalog/schema_publications.sql', 'catalog/schema_pairing.sql', 'catalog/schema_rows.sql',
