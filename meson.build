@@ -18,6 +18,7 @@ root = include_directories('.')
 threads = dependency('threads')
 python = find_program('python3', version: '>= 3.9')
 libpq = dependency('libpq', version: '>= 14')
+libevent = [dependency('libevent_core', version: '>= 2.1'), dependency('libevent_pthreads')]
 
 subdir('base')
 subdir('conf')

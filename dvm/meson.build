@@ -23,9 +23,6 @@ dvm_sql = files(
   'commands/explain_advice.sql', 'commands/explain_source.sql',
   'commands/explain_stages.sql',
   'query/inventory_facts.sql', 'query/inventory_reach.sql', 'query/inventory_relations.sql',
-  'refresh/agenda_homes.sql', 'refresh/agenda_progress.sql', 'refresh/agenda_tables.sql',
-  'refresh/atlas_facts.sql', 'refresh/catalog_stamp.sql', 'refresh/leftovers.sql',
-  'refresh/unprepared.sql', 'refresh/yield.sql',
 )
 
 dvm_sources = files(
@@ -46,22 +43,21 @@ dvm_sources = files(
   'plan/dates.c', 'plan/value.c',
   'query/doubts.c', 'query/ties.c', 'query/expression.c', 'query/from.c', 'query/inventory.c', 'query/query.c',
   'query/reader.c', 'query/sets.c', 'query/tree.c', 'query/unfold.c',
-  'refresh/agenda.c', 'refresh/atlas.c', 'refresh/board.c', 'refresh/job.c', 'refresh/logins.c',
-  'refresh/mentions.c', 'refresh/pacing.c', 'refresh/probe.c', 'refresh/scheduler.c',
-  'refresh/task.c',
-  'refresh/upkeep.c', 'refresh/comparison.c', 'refresh/verifier.c', 'refresh/watcher.c',
   'rules/band.c', 'rules/by_key.c', 'rules/delta.c', 'rules/fixpoint.c', 'rules/functions.c',
   'rules/join.c', 'rules/linear.c', 'rules/measures.c', 'rules/program.c', 'rules/reserve.c',
   'rules/running.c', 'rules/selection.c', 'rules/shadow.c', 'rules/source.c', 'rules/state.c',
   'rules/store.c', 'rules/terms.c',
 )
 
+subdir('freshness')
+subdir('refresh')
+
 embedded = custom_target('embedded',
   input: dvm_sql,
   output: ['embedded.c', 'embedded.h'],
   command: [find_program('python3'), files('embed.py'), '@OUTPUT@', '@INPUT@'])
 
-dvm_needs = [base, libpq, threads, cc.find_library('m')]
+dvm_needs = [base, libpq, libevent, threads, cc.find_library('m')]
 dvm = declare_dependency(
   dependencies: dvm_needs,
   link_with: static_library('dvm', dvm_sources, embedded, dependencies: dvm_needs))

@@ -1,7 +1,4 @@
-metrics_sql = custom_target('metrics_sql',
-  input: files('metrics/samples.sql'),
-  output: ['embedded.c', 'embedded.h'],
-  command: [python, files('../dvm/embed.py'), '@OUTPUT@', '@INPUT@'])
+subdir('metrics')
 
 # libpg_query has no pkg-config file.
 pg_query = cc.find_library('pg_query', has_headers: ['pg_query.h'])
@@ -10,7 +7,7 @@ assert(cc.compute_int('PG_VERSION_NUM', prefix: '#include <pg_query.h>') >= 1400
 
 proxy_dependencies = [
   base, conf, protocol, dvm, libpq,
-  dependency('libmicrohttpd', version: '>= 0.9.71'),
+  metrics_dependencies,
   dependency('openssl', version: '>= 3.0'),
   dependency('jansson', version: '>= 2.13'),
   pg_query,
@@ -18,7 +15,7 @@ proxy_dependencies = [
 
 proxy = declare_dependency(
   dependencies: proxy_dependencies,
-  link_with: static_library('proxy', metrics_sql,
+  link_with: static_library('proxy', metrics_sources,
     files(
       'dml/amend.c', 'dml/footprint.c', 'dml/ledger.c', 'dml/parser.c', 'dml/prepared.c',
       'dml/rewrite.c', 'dml/splitter.c',
@@ -31,6 +28,5 @@ proxy = declare_dependency(
       'statements/extended.c', 'statements/held.c', 'statements/lent_db.c', 'statements/loan.c',
       'statements/await.c', 'statements/broken.c', 'statements/policy.c', 'statements/script.c',
       'statements/steps.c', 'statements/syntax.c',
-      'metrics/cache.c', 'metrics/exposition.c', 'metrics/metrics.c', 'metrics/samples.c',
       'loop.c', 'pool.c', 'serve.c'),
     dependencies: proxy_dependencies))

@@ -98,7 +98,7 @@ read_table(Arena *arena, const DbRows *rows, int row, const Agenda *old)
 }
 
 static void
-assign_slots(Agenda *agenda, Board *board)
+assign_slots(Agenda *agenda, Freshness *freshness)
 {
     Tables taken = {0};
     for (int i = 0; i < agenda->tables.count; i++)
@@ -112,7 +112,7 @@ assign_slots(Agenda *agenda, Board *board)
         while (next < TABLE_SLOTS && tables_has(&taken, next))
             next++;
         entry->slot = next++ % TABLE_SLOTS;
-        board_post_progress(board, entry->slot, 0, false);
+        freshness_post_progress(freshness, entry->slot, 0, false);
     }
 }
 
@@ -258,7 +258,7 @@ read_home(Arena *arena, const DbRows *rows, int row, const Agenda *old)
 }
 
 bool
-agenda_load(Db *db, Board *board, Agenda *agenda)
+agenda_load(Db *db, Freshness *freshness, Agenda *agenda)
 {
     DbRows tables = {0};
     DbRows homes = {0};
@@ -273,7 +273,7 @@ agenda_load(Db *db, Board *board, Agenda *agenda)
         list_add(fresh.arena, &fresh.tables, read_table(fresh.arena, &tables, i, agenda));
     for (int i = 0; i < homes.count; i++)
         list_add(fresh.arena, &fresh.homes, read_home(fresh.arena, &homes, i, agenda));
-    assign_slots(&fresh, board);
+    assign_slots(&fresh, freshness);
     for (int i = 0; i < tables.count; i++)
         link_sources(&fresh, fresh.tables.items[i], db_cell(&tables, i, TABLE_SOURCES));
     trace_ancestry(&fresh);
@@ -337,4 +337,22 @@ agenda_read_progress(Db *db, Agenda *agenda, const SchedulerSettings *settings)
             home->is.due = 0;
     }
     return true;
+}
+
+DependencyMap *
+agenda_load_map(Db *db, const Agenda *agenda)
+{
+    List subjects = {0};
+    for (int i = 0; i < agenda->tables.count; i++) {
+        const Entry *entry = agenda->tables.items[i];
+        MapSubject *subject = arena_make(db->arena, MapSubject);
+        *subject = (MapSubject){entry->definition.oid,   entry->definition.name,
+                                entry->definition.title, entry->slot,
+                                entry->awaited,          entry->immediate,
+                                entry->compiled,         entry->broken,
+                                entry->frozen,           entry->ancestors.count > 0,
+                                &entry->followers};
+        list_add(db->arena, &subjects, subject);
+    }
+    return dependency_map_load(db, &subjects);
 }

@@ -82,10 +82,13 @@ typedef struct Agenda {
 } Agenda;
 
 /* Reads the catalog again, and keeps the standing and the slots of the entries that remain. */
-bool agenda_load(Db *db, Board *board, Agenda *agenda) DB_CHECKED;
+bool agenda_load(Db *db, Freshness *freshness, Agenda *agenda) DB_CHECKED;
 
 /* Reads when each table was last refreshed: by a client, by another proxy, or before a restart. */
 bool agenda_read_progress(Db *db, Agenda *agenda, const SchedulerSettings *settings) DB_CHECKED;
+
+/* NULL on failure. */
+DependencyMap *agenda_load_map(Db *db, const Agenda *agenda);
 
 /* Each returns NULL if there is none. */
 Entry *agenda_find(const Agenda *agenda, const char *oid);

@@ -64,7 +64,7 @@ work(Worker *worker)
     bool is_new = !worker->db;
     if (is_new && !connect_worker(worker))
         return JOB_POSTPONED;
-    if (task_run(worker->db, watcher->scheduler->settings, watcher->board, &worker->task))
+    if (task_run(worker->db, watcher->scheduler->settings, watcher->freshness, &worker->task))
         return JOB_SUCCEEDED;
     if (worker->extra)
         return JOB_POSTPONED;
@@ -97,7 +97,7 @@ run(void *argument)
     worker->done = true;
     scheduler->running -= !worker->extra;
     pthread_mutex_unlock(&scheduler->mutex);
-    board_ring(worker->watcher->board);
+    freshness_notify(worker->watcher->freshness);
     return NULL;
 }
 

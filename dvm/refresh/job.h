@@ -41,7 +41,8 @@ Worker *job_reserve(Watcher *watcher, Worker **workers, const char *owner);
 /* Makes the extra worker ready for a job, and first creates it if it is NULL. */
 void job_reserve_extra(Watcher *watcher, Worker **worker);
 
-/* Starts worker->task, which was decided on at `now`. The board is rung when it is done. */
+/* Starts worker->task, which was decided on at `now`. The freshness tracker is rung when it is
+ * done. */
 void job_start(Worker *worker, double now);
 
 /* A worker whose job is done, which is now idle again; or NULL. */

@@ -48,7 +48,7 @@ pacing_basis(const Entry *entry, double now)
 }
 
 void
-pacing_advance(Agenda *agenda, Board *board, Entry *entry, double moment)
+pacing_advance(Agenda *agenda, Freshness *freshness, Entry *entry, double moment)
 {
     moment = entry->is.fresh = fmax(entry->is.fresh, moment);
     for (int i = 0; agenda->tables.count > TABLE_SLOTS && i < agenda->tables.count; i++) {
@@ -56,18 +56,18 @@ pacing_advance(Agenda *agenda, Board *board, Entry *entry, double moment)
         if (other->slot == entry->slot && other->awaited)
             moment = fmin(moment, other->is.fresh);
     }
-    board_post_progress(board, entry->slot, moment, false);
+    freshness_post_progress(freshness, entry->slot, moment, false);
 }
 
 /* Lets go of the readers of a table and of its followers. */
 static void
-give_up(Agenda *agenda, Board *board, const Entry *entry, double moment)
+give_up(Agenda *agenda, Freshness *freshness, const Entry *entry, double moment)
 {
     for (int i = 0; i < agenda->tables.count; i++) {
         Entry *follower = agenda->tables.items[i];
         if (!tables_has(&entry->followers, follower->slot))
             continue;
-        board_post_progress(board, follower->slot, moment, true);
+        freshness_post_progress(freshness, follower->slot, moment, true);
         follower->is.goal = 0;
         follower->is.wanted = follower->is.wanted > moment ? follower->is.wanted : 0;
     }
@@ -75,7 +75,7 @@ give_up(Agenda *agenda, Board *board, const Entry *entry, double moment)
 
 /* A goal stays put until it is reached, or a stream of readers would keep a dependent waiting. */
 static void
-set_goal(Agenda *agenda, Board *board, Entry *entry, double now)
+set_goal(Agenda *agenda, Freshness *freshness, Entry *entry, double now)
 {
     Standing *is = &entry->is;
     if (!is_wanted(entry) && is->wanted > is->fresh) {
@@ -91,31 +91,31 @@ set_goal(Agenda *agenda, Board *board, Entry *entry, double now)
         }
     }
     if (is_wanted(entry) && (entry->frozen || (is->failures && now + SHORTEST_REST < is->cooled)))
-        give_up(agenda, board, entry, now);
+        give_up(agenda, freshness, entry, now);
 }
 
 void
-pacing_take_news(Agenda *agenda, Board *board, const News *news)
+pacing_take_events(Agenda *agenda, Freshness *freshness, const Events *events)
 {
     int hints = 0;
-    EACH_SLOT(slot, &news->written)
+    EACH_SLOT(slot, &events->written)
         hints++;
     for (int i = 0; i < agenda->tables.count; i++) {
         Entry *entry = agenda->tables.items[i];
         Standing *is = &entry->is;
-        is->unchecked |= news->defines;
-        if (tables_has(&news->wanted, entry->slot))
-            is->wanted = fmax(is->wanted, board_wanted(board, entry->slot));
-        set_goal(agenda, board, entry, news->time);
+        is->unchecked |= events->defines;
+        if (tables_has(&events->wanted, entry->slot))
+            is->wanted = fmax(is->wanted, freshness_wanted(freshness, entry->slot));
+        set_goal(agenda, freshness, entry, events->time);
         if (!entry->follows || entry->polled)
             continue;
-        bool written = tables_has(&news->written, entry->slot);
+        bool written = tables_has(&events->written, entry->slot);
         is->hinted |= written && !entry->derived;
-        if (tables_has(&news->doubted, entry->slot) ||
-            (entry->by_proxy && !is->running && (!is->compared || news->time >= is->recompare)) ||
+        if (tables_has(&events->uncaptured_at, entry->slot) ||
+            (entry->by_proxy && !is->running && (!is->compared || events->time >= is->recompare)) ||
             (written && hints <= FEW_HINTS && !is->in_vain && !entry->immediate &&
              !entry->parents.count))
-            is->due = fmin(is->due, news->time);
+            is->due = fmin(is->due, events->time);
     }
 }
 
@@ -155,20 +155,21 @@ pacing_next(const Agenda *agenda, double now)
 }
 
 static void
-add_part(Arena *arena, Board *board, const Entry *entry, double now, Task *task)
+add_part(Arena *arena, Freshness *freshness, const Entry *entry, double now, Task *task)
 {
     Part *part = arena_make(arena, Part);
-    bool doubted = entry->by_proxy && board_is_doubted(board, entry->slot, entry->is.compared);
+    bool uncaptured_at =
+        entry->by_proxy && freshness_has_uncaptured(freshness, entry->slot, entry->is.compared);
     *part = (Part){.definition = catalog_copy(arena, &entry->definition),
                    .slot = entry->slot,
                    .compared = entry->is.compared};
-    part->trusts_keys = entry->by_proxy && !doubted && now < entry->is.recompare;
-    part->periodic = entry->by_proxy && !doubted && !part->trusts_keys;
+    part->trusts_keys = entry->by_proxy && !uncaptured_at && now < entry->is.recompare;
+    part->periodic = entry->by_proxy && !uncaptured_at && !part->trusts_keys;
     list_add(arena, &task->parts, part);
 }
 
 Task
-pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double now)
+pacing_start(Arena *arena, Agenda *agenda, Freshness *freshness, Entry *entry, double now)
 {
     Task task = {.definition = catalog_copy(arena, &entry->definition),
                  .tidies = entry->is_home,
@@ -191,16 +192,16 @@ pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double no
     }
     bool alone = entry->immediate || trails_one_parent(entry);
     for (int i = 0; !alone && i < entry->ancestors.count; i++)
-        add_part(arena, board, entry->ancestors.items[i], now, &task);
+        add_part(arena, freshness, entry->ancestors.items[i], now, &task);
     if (alone)
         task.basis = pacing_basis(entry, now);
     if (!entry->is_home)
-        add_part(arena, board, entry, now, &task);
+        add_part(arena, freshness, entry, now, &task);
     return task;
 }
 
 static void
-note_part(Agenda *agenda, Board *board, const Worker *worker, const Part *part)
+note_part(Agenda *agenda, Freshness *freshness, const Worker *worker, const Part *part)
 {
     Entry *entry = agenda_find(agenda, part->definition.oid);
     if (!entry || !part->done)
@@ -211,7 +212,7 @@ note_part(Agenda *agenda, Board *board, const Worker *worker, const Part *part)
         is->compared = worker->started;
         is->recompare = worker->started + worker->watcher->scheduler->settings->compare_interval;
     }
-    pacing_advance(agenda, board, entry, worker->task.basis);
+    pacing_advance(agenda, freshness, entry, worker->task.basis);
     if (!entry->follows || entry->polled)
         agenda_schedule(entry, worker->seconds);
     if (part->changed)
@@ -242,12 +243,12 @@ rest_until(const Entry *entry, const Worker *worker, double now)
 }
 
 void
-pacing_finish(Agenda *agenda, Board *board, const Worker *worker)
+pacing_finish(Agenda *agenda, Freshness *freshness, const Worker *worker)
 {
     double now = clock_now();
     const Task *task = &worker->task;
     for (int i = 0; i < task->parts.count; i++)
-        note_part(agenda, board, worker, task->parts.items[i]);
+        note_part(agenda, freshness, worker, task->parts.items[i]);
     Entry *entry = task->tidies ? agenda_find_home(agenda, &task->definition)
                                 : agenda_find(agenda, task->definition.oid);
     if (!entry)
@@ -266,7 +267,7 @@ pacing_finish(Agenda *agenda, Board *board, const Worker *worker)
                   entry->is_home ? "tidying schema" : "refreshing", entry->definition.name,
                   worker->watcher->database, worker->error.sqlstate);
     if (worker->outcome == JOB_FAILED && !entry->is_home)
-        give_up(agenda, board, entry, worker->started);
+        give_up(agenda, freshness, entry, worker->started);
     is->due = now;
     is->cooled = now + (worker->outcome == JOB_FAILED ? rest : RETRY_SECONDS);
     is->rested = fmax(is->rested, now + fmin(LONGEST_BACKOFF, ldexp(0.1, is->failures)));

@@ -5,14 +5,14 @@
 #include "dvm/refresh/agenda.h"
 #include "dvm/refresh/job.h"
 
-void pacing_take_news(Agenda *agenda, Board *board, const News *news);
+void pacing_take_events(Agenda *agenda, Freshness *freshness, const Events *events);
 
 /* Whether a reader waits for a table, and its parents have come far enough for that. */
 bool pacing_is_urgent(const Entry *entry);
 
 /* The moment that a table reaches by catching up, at `now`, with what it reads directly. */
 double pacing_basis(const Entry *entry, double now);
-void pacing_advance(Agenda *agenda, Board *board, Entry *entry, double moment);
+void pacing_advance(Agenda *agenda, Freshness *freshness, Entry *entry, double moment);
 
 /* When an entry may next start, or INFINITY. */
 double pacing_start_time(const Entry *entry);
@@ -21,9 +21,9 @@ double pacing_start_time(const Entry *entry);
 Entry *pacing_next(const Agenda *agenda, double now);
 
 /* Describes an entry's job, in `arena`, and notes that it has started. */
-Task pacing_start(Arena *arena, Agenda *agenda, Board *board, Entry *entry, double now);
+Task pacing_start(Arena *arena, Agenda *agenda, Freshness *freshness, Entry *entry, double now);
 
 /* Notes the end of a job. */
-void pacing_finish(Agenda *agenda, Board *board, const Worker *worker);
+void pacing_finish(Agenda *agenda, Freshness *freshness, const Worker *worker);
 
 #endif

@@ -118,7 +118,8 @@ ask(Db *db, Prober *prober, const List *entries, double now, DbRows *answers)
 }
 
 static bool
-probe_entries(Db *db, Prober *prober, Agenda *agenda, Board *board, const List *entries, double now)
+probe_entries(Db *db, Prober *prober, Agenda *agenda, Freshness *freshness, const List *entries,
+              double now)
 {
     DbRows answers = {0};
     /* Where it cannot be asked, as without the TEMP privilege, a refresh finds out instead. */
@@ -141,12 +142,13 @@ probe_entries(Db *db, Prober *prober, Agenda *agenda, Board *board, const List *
         bases[i] = isinf(is->due) && !is->unchecked ? pacing_basis(entry, now) : 0;
     }
     for (int i = 0; i < entries->count; i++)
-        pacing_advance(agenda, board, entries->items[i], bases[i]);
+        pacing_advance(agenda, freshness, entries->items[i], bases[i]);
     return true;
 }
 
 static bool
-probe_by_owner(Db *db, Prober *prober, Agenda *agenda, Board *board, List entries, double now)
+probe_by_owner(Db *db, Prober *prober, Agenda *agenda, Freshness *freshness, List entries,
+               double now)
 {
     while (entries.count) {
         const char *owner = ((Entry *)entries.items[0])->definition.owner;
@@ -156,7 +158,7 @@ probe_by_owner(Db *db, Prober *prober, Agenda *agenda, Board *board, List entrie
             Entry *entry = entries.items[i];
             list_add(db->arena, &parted[strcmp(entry->definition.owner, owner) != 0], entry);
         }
-        if (!probe_entries(db, prober, agenda, board, &parted[0], now))
+        if (!probe_entries(db, prober, agenda, freshness, &parted[0], now))
             return false;
         entries = parted[1];
     }
@@ -164,7 +166,7 @@ probe_by_owner(Db *db, Prober *prober, Agenda *agenda, Board *board, List entrie
 }
 
 bool
-probe_agenda(Db *db, Prober *prober, Agenda *agenda, Board *board, double now)
+probe_agenda(Db *db, Prober *prober, Agenda *agenda, Freshness *freshness, double now)
 {
     const List *tables = &agenda->tables;
     List lively = {0};
@@ -180,13 +182,13 @@ probe_agenda(Db *db, Prober *prober, Agenda *agenda, Board *board, double now)
             prober->cursor = (first + i + 1) % tables->count;
         }
     }
-    if (lively.count && !probe_by_owner(db, prober, agenda, board, lively, now))
+    if (lively.count && !probe_by_owner(db, prober, agenda, freshness, lively, now))
         return false;
     /* What has been found due goes first. */
     if (!quiet.count || pacing_next(agenda, now))
         return true;
     double start = clock_now();
-    bool probed = probe_by_owner(db, prober, agenda, board, quiet, now);
+    bool probed = probe_by_owner(db, prober, agenda, freshness, quiet, now);
     prober->next_quiet = clock_now() + (clock_now() - start) * QUIET_REST_PER_SECOND;
     return probed;
 }

@@ -13,7 +13,8 @@ typedef struct Prober {
 } Prober;
 
 /* Marks as due the entries that have work. It fails only if the connection does. */
-bool probe_agenda(Db *db, Prober *prober, Agenda *agenda, Board *board, double now) DB_CHECKED;
+bool probe_agenda(Db *db, Prober *prober, Agenda *agenda, Freshness *freshness,
+                  double now) DB_CHECKED;
 
 /* When there will next be something to ask, or INFINITY. */
 double probe_next_time(const Prober *prober, const Agenda *agenda);

@@ -9,7 +9,6 @@
 /* Stream tables made through this process wake it at once. Others are found this often. */
 static const double SURVEY_SECONDS = 30;
 static const double RETRY_SECONDS = 1;
-static const double JOIN_SECONDS = 2;
 
 static Watcher *
 find_watcher(Scheduler *scheduler, const char *database)
@@ -23,7 +22,7 @@ find_watcher(Scheduler *scheduler, const char *database)
     Watcher *watcher = memory_checked(malloc(sizeof *watcher));
     *watcher =
         (Watcher){scheduler->watchers, scheduler, .database = memory_checked(strdup(database)),
-                  .board = board_new(), .listed = true};
+                  .freshness = freshness_new(), .listed = true};
     scheduler->watchers = watcher;
     return watcher;
 }
@@ -32,7 +31,7 @@ static void
 wake(Watcher *watcher)
 {
     watcher->woken = true;
-    board_ring(watcher->board);
+    freshness_notify(watcher->freshness);
     pthread_cond_broadcast(&watcher->scheduler->changed);
 }
 
@@ -46,21 +45,19 @@ scheduler_wake(Scheduler *scheduler, const char *database)
     pthread_mutex_unlock(&scheduler->mutex);
 }
 
-Board *
-scheduler_join(Scheduler *scheduler, const char *database)
+Freshness *
+scheduler_join(Scheduler *scheduler, const char *database, bool *unknown)
 {
     double now = clock_now();
     pthread_mutex_lock(&scheduler->mutex);
     Watcher *watcher = find_watcher(scheduler, database);
-    Board *board = watcher ? board_hold(watcher->board) : NULL;
-    bool unknown = watcher && now >= watcher->known_until;
-    if (unknown)
+    Freshness *freshness = watcher ? freshness_hold(watcher->freshness) : NULL;
+    *unknown = watcher && now >= watcher->known_until;
+    if (*unknown)
         wake(watcher);
-    unknown = unknown && !watcher->reported;
+    *unknown = *unknown && !watcher->reported;
     pthread_mutex_unlock(&scheduler->mutex);
-    if (unknown)
-        board_await_atlas(board, now, now + JOIN_SECONDS);
-    return board;
+    return freshness;
 }
 
 List
@@ -73,6 +70,24 @@ scheduler_databases(Scheduler *scheduler, Arena *arena)
             list_add(arena, &names, arena_strdup(arena, watcher->database));
     pthread_mutex_unlock(&scheduler->mutex);
     return names;
+}
+
+const char *
+scheduler_problem(Scheduler *scheduler, Arena *arena)
+{
+    const char *problem = NULL;
+    pthread_mutex_lock(&scheduler->mutex);
+    for (const Watcher *watcher = scheduler->watchers; watcher; watcher = watcher->next)
+        if (watcher->reported)
+            problem = arena_printf(arena, "database %s cannot be reached", watcher->database);
+    pthread_mutex_unlock(&scheduler->mutex);
+    return problem;
+}
+
+bool
+scheduler_is_idle(Scheduler *scheduler)
+{
+    return scheduler->settings->idle_disconnect > 0 && !scheduler->watchers;
 }
 
 int
@@ -136,13 +151,14 @@ tend_watchers(Scheduler *scheduler)
             watcher->started = watcher->finished = false;
         }
         looking += watcher->started && !watcher->settled;
-        if (watcher->started || (!scheduler->stopping && (watcher->woken || watcher->listed ||
-                                                          board_is_shared(watcher->board)))) {
+        if (watcher->started ||
+            (!scheduler->stopping &&
+             (watcher->woken || watcher->listed || freshness_is_shared(watcher->freshness)))) {
             link = &watcher->next;
             continue;
         }
         *link = watcher->next;
-        board_release(watcher->board);
+        freshness_release(watcher->freshness);
         free(watcher->database);
         free(watcher);
     }
@@ -199,7 +215,7 @@ scheduler_stop(Scheduler *scheduler)
     pthread_mutex_lock(&scheduler->mutex);
     scheduler->stopping = true;
     for (Watcher *watcher = scheduler->watchers; watcher; watcher = watcher->next)
-        board_ring(watcher->board);
+        freshness_notify(watcher->freshness);
     pthread_cond_broadcast(&scheduler->changed);
     pthread_mutex_unlock(&scheduler->mutex);
     pthread_join(scheduler->supervisor, NULL);

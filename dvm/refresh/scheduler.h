@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "dvm/db/libpq.h"
-#include "dvm/refresh/board.h"
+#include "dvm/freshness/freshness.h"
 
 typedef struct SchedulerSettings {
     Service service;
@@ -17,6 +17,8 @@ typedef struct SchedulerSettings {
     int max_backlog;         /* rows */
     int history_days;
     int history_rows;
+    double idle_disconnect; /* seconds without a client or work, before it leaves the server alone;
+                               0 for never */
 } SchedulerSettings;
 
 typedef struct Scheduler Scheduler;
@@ -28,13 +30,21 @@ Scheduler *scheduler_start(const SchedulerSettings *settings);
 void scheduler_wake(Scheduler *scheduler, const char *database);
 
 /*
- * The board of a database, which the caller must release; NULL if it is not served. If nothing is
- * known of the database yet, this waits briefly to learn of its stream tables.
+ * The freshness tracker of a database, which the caller must release; NULL if it is not served.
+ * `unknown` is set if nothing is known of its stream tables yet: a map that is no older than this
+ * call is then on its way, and is worth a short wait. It never blocks.
  */
-Board *scheduler_join(Scheduler *scheduler, const char *database);
+Freshness *scheduler_join(Scheduler *scheduler, const char *database, bool *unknown);
 
 /* The names of the databases in which it has found stream tables, or is looking for some. */
 List scheduler_databases(Scheduler *scheduler, Arena *arena);
+
+/* Why it cannot refresh some database's tables, or NULL if it can. It never waits for the server.
+ */
+const char *scheduler_problem(Scheduler *scheduler, Arena *arena);
+
+/* Whether it has closed its connections, so that the server can sleep. */
+bool scheduler_is_idle(Scheduler *scheduler);
 
 /* How many jobs are running now. */
 int scheduler_running(Scheduler *scheduler);

@@ -11,7 +11,7 @@
 #include "dvm/refresh/upkeep.h"
 
 typedef struct Jury {
-    Board *board;
+    Freshness *freshness;
     List parts;
     Comparison *comparison; /* of the last part, or NULL */
 } Jury;
@@ -25,7 +25,8 @@ keys_sufficed(const Jury *jury)
 {
     for (int i = 0; i < jury->parts.count; i++) {
         Part *part = jury->parts.items[i];
-        if (part->trusts_keys && board_is_doubted(jury->board, part->slot, part->compared))
+        if (part->trusts_keys &&
+            freshness_has_uncaptured(jury->freshness, part->slot, part->compared))
             return false;
     }
     return true;
@@ -56,11 +57,11 @@ note_sizes(Task *task, const char *sizes)
 
 /* Refreshes some of the parts in one transaction. `aligned` is cleared if that left one out. */
 static bool
-refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *aligned)
+refresh_parts(Db *db, Freshness *freshness, Task *task, List parts, bool apart, bool *aligned)
 {
     Group group = {.hurried = task->hurried && task->parts.count == 1};
     bool has_last = list_index(&parts, list_at(&task->parts, task->parts.count - 1)) >= 0;
-    Jury jury = {board, parts, has_last ? task->comparison : NULL};
+    Jury jury = {freshness, parts, has_last ? task->comparison : NULL};
     group.context = &jury;
     for (int i = 0; i < parts.count; i++) {
         const Part *part = parts.items[i];
@@ -88,16 +89,17 @@ refresh_parts(Db *db, Board *board, Task *task, List parts, bool apart, bool *al
 
 /* Where it can, a table lets go of its ancestors first, so that being slow does not delay them. */
 static bool
-refresh(Db *db, Board *board, Task *task)
+refresh(Db *db, Freshness *freshness, Task *task)
 {
     List ancestors = {.items = task->parts.items, .count = task->parts.count - 1};
     List itself = {.items = task->parts.items + ancestors.count, .count = 1};
     bool aligned = true;
     if (task->apart &&
-        ((ancestors.count && !refresh_parts(db, board, task, ancestors, false, &aligned)) ||
-         (aligned && !refresh_parts(db, board, task, itself, true, &aligned))))
+        ((ancestors.count && !refresh_parts(db, freshness, task, ancestors, false, &aligned)) ||
+         (aligned && !refresh_parts(db, freshness, task, itself, true, &aligned))))
         return false;
-    if ((!task->apart || !aligned) && !refresh_parts(db, board, task, task->parts, false, &aligned))
+    if ((!task->apart || !aligned) &&
+        !refresh_parts(db, freshness, task, task->parts, false, &aligned))
         return false;
     task->misinformed |= !aligned;
     return aligned ||
@@ -105,11 +107,11 @@ refresh(Db *db, Board *board, Task *task)
 }
 
 bool
-task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task)
+task_run(Db *db, const SchedulerSettings *settings, Freshness *freshness, Task *task)
 {
     if (task->comparison && !task->parts.count)
         return comparison_run(db, task->comparison);
-    return task->tidies ? upkeep_run(db, settings, task) : refresh(db, board, task);
+    return task->tidies ? upkeep_run(db, settings, task) : refresh(db, freshness, task);
 }
 
 bool

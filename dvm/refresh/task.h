@@ -3,7 +3,7 @@
 #define DVM_REFRESH_TASK_H
 
 #include "dvm/catalog/catalog.h"
-#include "dvm/refresh/board.h"
+#include "dvm/freshness/freshness.h"
 #include "dvm/refresh/comparison.h"
 #include "dvm/refresh/scheduler.h"
 
@@ -36,7 +36,8 @@ typedef struct Task {
     Comparison *comparison; /* one that its refresh begins, or with no parts one to run; or NULL */
 } Task;
 
-bool task_run(Db *db, const SchedulerSettings *settings, Board *board, Task *task) DB_CHECKED;
+bool task_run(Db *db, const SchedulerSettings *settings, Freshness *freshness,
+              Task *task) DB_CHECKED;
 
 /* After a failure: whether the table has been altered or dropped since the task was made. */
 bool task_is_outdated(Db *db, Task *task);

@@ -38,7 +38,7 @@ static const char WANTED_ALONE[] =
 
 typedef struct Watch {
     Watcher *watcher;
-    Board *board;
+    Freshness *freshness;
     const SchedulerSettings *settings;
     Db *db;
     Error error;
@@ -102,6 +102,8 @@ notice_commits(Watch *watch, double now)
         follows |= entry->follows;
     }
     watch->active = changed ? now : watch->active;
+    if (changed)
+        freshness_post_change(watch->freshness, NULL);
     watch->unstamped |= changed;
     watch->unread |= changed;
     watch->eventful |= changed;
@@ -126,16 +128,17 @@ ask_for_checks(Watch *watch, bool changed)
 static bool
 load(Watch *watch, bool changed, double now)
 {
-    if (!agenda_load(watch->db, watch->board, &watch->agenda))
+    if (!agenda_load(watch->db, watch->freshness, &watch->agenda))
         return false;
     ask_for_checks(watch, changed);
-    Atlas *atlas = watch->agenda.tables.count ? atlas_load(watch->db, &watch->agenda) : NULL;
-    if (watch->agenda.tables.count && !atlas)
+    DependencyMap *map =
+        watch->agenda.tables.count ? agenda_load_map(watch->db, &watch->agenda) : NULL;
+    if (watch->agenda.tables.count && !map)
         return false;
-    News doubts = {.time = now};
-    tables_join(&doubts.doubted, atlas ? atlas->anything.doubts : NULL);
-    if (board_post_atlas(watch->board, atlas, true, now))
-        pacing_take_news(&watch->agenda, watch->board, &doubts);
+    Events uncaptured = {.time = now};
+    tables_join(&uncaptured.uncaptured_at, map ? map->anything.uncaptured : NULL);
+    if (freshness_post_map(watch->freshness, map, true, now))
+        pacing_take_events(&watch->agenda, watch->freshness, &uncaptured);
     watch->loaded = now;
     watch->unread = true;
     watch->next_look = watch->next_poll = 0;
@@ -164,14 +167,14 @@ read_catalog(Watch *watch, double now)
         return false;
     if (!present || watch->restoring) {
         watch->agenda.tables.count = watch->agenda.homes.count = 0;
-        board_post_atlas(watch->board, NULL, true, now);
+        freshness_post_map(watch->freshness, NULL, true, now);
         return true;
     }
     if (!has_changed(watch, catalog_stamp_sql, &watch->stamp, &changed))
         return false;
     if (changed || now >= watch->loaded + RELOAD_SECONDS)
         return load(watch, changed, now);
-    board_post_atlas(watch->board, NULL, false, now);
+    freshness_post_map(watch->freshness, NULL, false, now);
     return true;
 }
 
@@ -251,7 +254,8 @@ start_jobs(Watch *watch, double now)
         Worker *worker = job_reserve(watch->watcher, &watch->workers, entry->definition.owner);
         if (!worker)
             return false;
-        worker->task = pacing_start(worker->error.arena, &watch->agenda, watch->board, entry, now);
+        worker->task =
+            pacing_start(worker->error.arena, &watch->agenda, watch->freshness, entry, now);
         verifier_join_refresh(&watch->verifier, entry, &worker->task, now);
         job_start(worker, clock_now());
     }
@@ -260,23 +264,23 @@ start_jobs(Watch *watch, double now)
 
 /* Jobs are started before anything is asked of the server, and again after. */
 static bool
-step(Watch *watch, const News *news, bool woken, bool *crowded)
+step(Watch *watch, const Events *events, bool woken, bool *crowded)
 {
-    double now = news->time;
+    double now = events->time;
     for (const Worker *worker; (worker = job_collect(watch->workers));) {
         /* Sessions must know what a table now reads before they are told that it is fresh. */
         if (worker->task.misinformed && !follow_catalog(watch, true, now))
             return false;
-        pacing_finish(&watch->agenda, watch->board, worker);
+        pacing_finish(&watch->agenda, watch->freshness, worker);
         verifier_follow_refresh(&watch->verifier, worker);
         if (worker->outcome == JOB_FAILED)
             watch->next_house = fmin(watch->next_house, watch->housed + LOOK_SECONDS);
     }
-    watch->outdated |= news->defines;
-    bool at_once = woken || news->atlas_wanted;
+    watch->outdated |= events->defines;
+    bool at_once = woken || events->map_wanted;
     if (at_once && !follow_catalog(watch, true, now))
         return false;
-    pacing_take_news(&watch->agenda, watch->board, news);
+    pacing_take_events(&watch->agenda, watch->freshness, events);
     if (!at_once)
         start_jobs(watch, now);
     if (!notice_commits(watch, now) || !follow_catalog(watch, false, now) ||
@@ -284,7 +288,7 @@ step(Watch *watch, const News *news, bool woken, bool *crowded)
         return false;
     if (watch->standby || watch->leaving)
         return true;
-    if (!probe_agenda(watch->db, &watch->prober, &watch->agenda, watch->board, now) ||
+    if (!probe_agenda(watch->db, &watch->prober, &watch->agenda, watch->freshness, now) ||
         !verifier_step(&watch->verifier, watch->db, &watch->agenda, watch->active, now))
         return false;
     *crowded = !start_jobs(watch, now);
@@ -346,13 +350,14 @@ watch_database(Watch *watch)
         return false;
     for (bool crowded = false, woken;;) {
         Tables absorbed = {0};
-        News news;
-        board_await_news(watch->board, &absorbed, next_step(watch, crowded, &absorbed), &news);
+        Events events;
+        freshness_await_events(watch->freshness, &absorbed, next_step(watch, crowded, &absorbed),
+                               &events);
         if (!report_in(watch, &woken))
             return true;
         arena_free(watch->error.arena);
         watch->db->arena = watch->error.arena = arena_new();
-        if (!step(watch, &news, woken || !watch->snapshot, &crowded))
+        if (!step(watch, &events, woken || !watch->snapshot, &crowded))
             return false;
         if (watch->leaving ||
             !(watch->agenda.tables.count + watch->agenda.homes.count + watch->restoring))
@@ -366,7 +371,7 @@ watcher_run(void *argument)
     Watcher *watcher = argument;
     Scheduler *scheduler = watcher->scheduler;
     Watch watch = {watcher,
-                   watcher->board,
+                   watcher->freshness,
                    scheduler->settings,
                    .error.arena = arena_new(),
                    .agenda.arena = arena_new(),
@@ -381,7 +386,7 @@ watcher_run(void *argument)
     verifier_stop(&watch.verifier);
     /* Nobody is to wait for a look that failed. */
     if (!well)
-        board_post_atlas(watcher->board, NULL, false, clock_now());
+        freshness_post_map(watcher->freshness, NULL, false, clock_now());
 
     pthread_mutex_lock(&scheduler->mutex);
     if (!well && !watcher->reported)

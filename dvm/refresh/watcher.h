@@ -6,7 +6,7 @@
 
 #include "dvm/refresh/scheduler.h"
 
-/* The mutex guards whatever two of its threads can see, other than a board. */
+/* The mutex guards whatever two of its threads can see, other than a freshness tracker. */
 struct Scheduler {
     const SchedulerSettings *settings;
     pthread_mutex_t mutex;
@@ -21,7 +21,7 @@ typedef struct Watcher {
     struct Watcher *next;
     Scheduler *scheduler;
     char *database;
-    Board *board;
+    Freshness *freshness;
     pthread_t thread;
     bool started;
     bool settled; /* it has found work, and stays */
@@ -29,7 +29,8 @@ typedef struct Watcher {
     bool interrupted; /* it had work when it ended */
     bool woken;
     bool listed;        /* the last survey found the database */
-    double known_until; /* its board tells the truth, even if only that there is no stream table */
+    double known_until; /* its freshness tracker tells the truth, even if only that there is no
+                           stream table */
     bool reported;      /* its last failure is in the log */
 } Watcher;
 

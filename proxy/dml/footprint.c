@@ -74,30 +74,30 @@ add_effect(Footprint *footprint, const Effect *effect, bool is_logged)
     footprint->defines |= effect->ddl != DDL_NONE;
     footprint->unsettles |= effect->ddl == DDL_UNSETTLING;
     tables_join(&footprint->writes, effect->writes);
-    tables_join(&footprint->doubts, effect->doubts);
-    tables_join(&footprint->doubts, is_logged ? NULL : effect->keyed);
+    tables_join(&footprint->uncaptured, effect->uncaptured);
+    tables_join(&footprint->uncaptured, is_logged ? NULL : effect->keyed);
 }
 
 static void
-add_any_write(Footprint *footprint, const Atlas *atlas)
+add_any_write(Footprint *footprint, const DependencyMap *map)
 {
-    tables_join(&footprint->writes, atlas->anything.writes);
-    tables_join(&footprint->doubts, atlas->anything.doubts);
+    tables_join(&footprint->writes, map->anything.writes);
+    tables_join(&footprint->uncaptured, map->anything.uncaptured);
 }
 
 static void
-add_anything(Footprint *footprint, const Atlas *atlas)
+add_anything(Footprint *footprint, const DependencyMap *map)
 {
     footprint->dynamic = true;
-    add_any_write(footprint, atlas);
+    add_any_write(footprint, map);
 }
 
 void
-footprint_assume(const Atlas *atlas, Footprint *footprint)
+footprint_assume(const DependencyMap *map, Footprint *footprint)
 {
     *footprint = (Footprint){.verb = VERB_RUN, .looks = true, .changes = true};
-    if (atlas)
-        add_anything(footprint, atlas);
+    if (map)
+        add_anything(footprint, map);
 }
 
 static Lexer
@@ -111,7 +111,8 @@ start_lexer(const Reading *reading, const char *text, size_t length)
 const Word *
 footprint_find(const Reading *reading, Token name)
 {
-    return atlas_find_token(reading->atlas, name, splitter_spells_exactly(reading->rules, name));
+    return dependency_map_find_token(reading->map, name,
+                                     splitter_spells_exactly(reading->rules, name));
 }
 
 static MentionVisitor visit;
@@ -120,9 +121,9 @@ static MentionVisitor visit;
 static void
 skim_text(Skim *skim, Lexer lexer)
 {
-    const Atlas *atlas = skim->reading->atlas;
+    const DependencyMap *map = skim->reading->map;
     mentions_find(lexer, visit, skim);
-    if (atlas && atlas->has_bare_words)
+    if (map && map->has_bare_words)
         mentions_find_all(lexer, visit, skim);
     if (skim->footprint->dynamic)
         mentions_find_quoted(
@@ -138,7 +139,7 @@ visit_execute(Skim *skim, Token name)
     token_spell(name, spelled);
     const Prepared *prepared = registry_find(reading->registry, OBJECT_STATEMENT, spelled);
     if (skim->in_block || (!prepared && skim->footprint->verb >= VERB_RUN))
-        add_anything(skim->footprint, reading->atlas);
+        add_anything(skim->footprint, reading->map);
     else if (prepared && !skim->is_prepared)
         skim_text(&(Skim){reading, skim->footprint, .is_prepared = true},
                   start_lexer(reading, prepared->text, strlen(prepared->text)));
@@ -167,17 +168,17 @@ visit(void *context, Token name, Use use)
 {
     Skim *skim = context;
     Footprint *footprint = skim->footprint;
-    const Atlas *atlas = skim->reading->atlas;
+    const DependencyMap *map = skim->reading->map;
     footprint->configures |= use == USE_SETTING;
     footprint->looks |= use <= USE_CALL;
     footprint->changes |= use >= USE_INSERT && use < USE_COUNT;
-    if (!atlas || use == USE_SETTING)
+    if (!map || use == USE_SETTING)
         return;
     const Word *word = NULL;
     if (use == USE_EXECUTE)
         visit_execute(skim, name);
     else if (use == USE_ANYTHING)
-        add_anything(footprint, atlas);
+        add_anything(footprint, map);
     else
         word = footprint_find(skim->reading, name);
     if (word)
@@ -213,8 +214,7 @@ skim_block(Skim *skim, Lexer lexer)
         } else if (token.kind == TOKEN_STRING) {
             Lexer body = mentions_open_string(token);
             skim_text(skim, body);
-            footprint->unsettles |=
-                skim->reading->atlas && mentions_find_ddl(body) == DDL_UNSETTLING;
+            footprint->unsettles |= skim->reading->map && mentions_find_ddl(body) == DDL_UNSETTLING;
         }
     }
 }
@@ -224,7 +224,7 @@ static void
 skim_definition(Skim *skim, Lexer whole)
 {
     Footprint *footprint = skim->footprint;
-    const Atlas *atlas = skim->reading->atlas;
+    const DependencyMap *map = skim->reading->map;
     Lexer lexer = whole;
     Token first = lexer_next(&lexer);
     footprint->defines = token_is(first, "do");
@@ -248,8 +248,8 @@ skim_definition(Skim *skim, Lexer whole)
         return;
     footprint->defines = true;
     footprint->unsettles |=
-        atlas && !fills &&
-        ((atlas->rewrites && !(token_is(first, "drop") && token_is(kind, "table"))) ||
+        map && !fills &&
+        ((map->rewrites && !(token_is(first, "drop") && token_is(kind, "table"))) ||
          token_is(first, "reassign") ||
          memmem(whole.next, (size_t)(whole.end - whole.next), "freshet", strlen("freshet")) ||
          names_any_word(skim->reading, whole, true));
@@ -297,8 +297,8 @@ skim_statement(Skim *skim, Piece piece)
     footprint->sets_default_isolation |=
         footprint->configures && memmem(piece.tokens, piece.length, SETTING, strlen(SETTING));
     /* What COMMIT PREPARED commits is not known. */
-    if (footprint->verb == VERB_RUN && reading->atlas && token_is(lexer_next(&lexer), "commit")) {
-        add_any_write(footprint, reading->atlas);
+    if (footprint->verb == VERB_RUN && reading->map && token_is(lexer_next(&lexer), "commit")) {
+        add_any_write(footprint, reading->map);
         footprint->defines = true;
     }
 }
@@ -351,7 +351,7 @@ footprint_refine(Arena *arena, const Reading *reading, const char *text, Piece p
     if (footprint->verb != VERB_WRITE || !parse(arena, reading, piece, &parsed))
         return false;
     const Write *write = &parsed.write;
-    const Word *table = write->table ? atlas_find(reading->atlas, write->table) : NULL;
+    const Word *table = write->table ? dependency_map_find(reading->map, write->table) : NULL;
     if (!table)
         return false;
     Skim skim = {reading, footprint, .keeps_keys = true,
@@ -362,7 +362,7 @@ footprint_refine(Arena *arena, const Reading *reading, const char *text, Piece p
     skim.is_logged =
         insertions && may_rewrite(reading, table) &&
         rewrite_plan(arena, text, piece.offset, piece.length, write, table, insertions);
-    footprint->writes = footprint->doubts = (Tables){0};
+    footprint->writes = footprint->uncaptured = (Tables){0};
     skim_text(&skim, start_lexer(reading, piece.tokens, piece.length));
     return write->returns;
 }

@@ -2,7 +2,7 @@
 #ifndef PROXY_DML_FOOTPRINT_H
 #define PROXY_DML_FOOTPRINT_H
 
-#include "dvm/refresh/atlas.h"
+#include "dvm/freshness/dependency_map.h"
 #include "proxy/dml/prepared.h"
 #include "proxy/dml/splitter.h"
 
@@ -27,14 +27,14 @@ typedef struct Footprint {
     bool indirectly; /* some of them other than through the tables and views that it names */
     bool dynamic;    /* it may also read any other table */
     Tables writes;
-    Tables doubts; /* the tables whose key logs will lack what it writes */
+    Tables uncaptured; /* the tables whose key logs will lack what it writes */
 
-    /* Whatever the atlas says: */
+    /* Whatever the map says: */
     bool looks;   /* it names something to read or call */
     bool changes; /* it names something to write to */
 
     bool defines;          /* it may change what a stream table's query means */
-    bool unsettles;        /* or what the atlas should say */
+    bool unsettles;        /* or what the map should say */
     bool configures;       /* it may change Freshet's settings */
     bool sets_consistency; /* by SET, so that SHOW can tell the value */
     bool sets_max_wait;
@@ -46,7 +46,7 @@ typedef struct Footprint {
 
 /* How a session's statements are to be read. */
 typedef struct Reading {
-    const Atlas *atlas; /* or NULL */
+    const DependencyMap *map; /* or NULL */
     TextRules rules;
     const char *login;
     const Registry *registry;
@@ -61,7 +61,7 @@ bool footprint_alters_roles(Piece piece);
 void footprint_skim(const Reading *reading, Piece piece, Footprint *footprint);
 
 /* Of a statement of which nothing is known. */
-void footprint_assume(const Atlas *atlas, Footprint *footprint);
+void footprint_assume(const DependencyMap *map, Footprint *footprint);
 
 /*
  * Parses a statement of `text` that has doubts, and lessens them. If `insertions` is given and the
@@ -77,7 +77,7 @@ bool footprint_refine(Arena *arena, const Reading *reading, const char *text, Pi
 void footprint_narrow(Arena *arena, const Reading *reading, Piece piece, Footprint *footprint,
                       List *names);
 
-/* What the atlas knows of a name in a client's text, or NULL. */
+/* What the map knows of a name in a client's text, or NULL. */
 const Word *footprint_find(const Reading *reading, Token name);
 
 #endif

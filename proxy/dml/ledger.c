@@ -5,14 +5,15 @@
 
 #include "base/clock.h"
 
-/* Roles belong to no one database, and so a change to them concerns every atlas. */
+/* Roles belong to no one database, and so a change to them concerns every map. */
 static atomic_int sessions_altering_roles;
 static _Atomic double roles_altered_at;
 
 void
-ledger_start(Ledger *ledger, Board *board, const char *login, Policy policy)
+ledger_start(Ledger *ledger, Freshness *freshness, const char *login, Policy policy)
 {
-    *ledger = (Ledger){board, board ? board_join(board, login) : NULL, .policy = policy};
+    *ledger =
+        (Ledger){freshness, freshness ? freshness_join(freshness, login) : NULL, .policy = policy};
     ledger_update(ledger);
 }
 
@@ -21,63 +22,63 @@ void
 ledger_free(Ledger *ledger)
 {
     if (tables_any(&ledger->committing))
-        board_lose_commit(ledger->board, ledger->login, &ledger->committing);
+        freshness_lose_commit(ledger->freshness, ledger->login, &ledger->committing);
     ledger_settle(ledger, UINT64_MAX, true, true);
     if (ledger->login)
         login_leave(ledger->login);
-    atlas_release(ledger->atlas);
-    board_release(ledger->board);
+    dependency_map_release(ledger->map);
+    freshness_release(ledger->freshness);
 }
 
 static void
-add_writes(Ledger *ledger, const Tables *writes, const Tables *doubts)
+add_writes(Ledger *ledger, const Tables *writes, const Tables *uncaptured)
 {
     Tables added = {0};
     tables_join(&ledger->writing, writes);
-    tables_join(&added, doubts);
+    tables_join(&added, uncaptured);
     tables_subtract(&added, &ledger->doubting);
     if (tables_join(&ledger->doubting, &added))
-        board_doubt(ledger->board, &added);
+        freshness_open_uncaptured(ledger->freshness, &added);
 }
 
-/* Statements that were judged by the old atlas may have written anything that is in the new one. */
+/* Statements that were judged by the old map may have written anything that is in the new one. */
 void
 ledger_update(Ledger *ledger)
 {
-    if (!ledger->board)
+    if (!ledger->freshness)
         return;
-    ledger->unsettled_at = board_unsettled_at(ledger->board);
-    if (ledger->unsettled_at && board_has_atlas_since(ledger->board, ledger->unsettled_at))
+    ledger->unsettled_at = freshness_unsettled_at(ledger->freshness);
+    if (ledger->unsettled_at && freshness_has_map_since(ledger->freshness, ledger->unsettled_at))
         ledger->unsettled_at = 0;
     ledger->unsettled_it &= ledger->unsettled_at > 0;
-    if (!board_has_other_atlas(ledger->board, ledger->atlas))
+    if (!freshness_has_other_map(ledger->freshness, ledger->map))
         return;
-    Tables known = ledger->atlas ? ledger->atlas->all : (Tables){0};
-    board_update_atlas(ledger->board, &ledger->atlas);
+    Tables known = ledger->map ? ledger->map->all : (Tables){0};
+    freshness_update_map(ledger->freshness, &ledger->map);
     ledger->generation++;
     ledger->policy.known &= tables_any(&known);
-    const Atlas *atlas = ledger->atlas;
-    if (atlas && tables_join(&ledger->dirty, &atlas->unready))
+    const DependencyMap *map = ledger->map;
+    if (map && tables_join(&ledger->dirty, &map->unready))
         ledger->committed_at = clock_now();
-    if (!atlas || !ledger->has_run)
+    if (!map || !ledger->has_run)
         return;
-    Tables unseen = atlas->all;
+    Tables unseen = map->all;
     if (!tables_any(&ledger->dirty))
         tables_subtract(&unseen, &known);
     if (tables_join(&ledger->dirty, &unseen))
         ledger->committed_at = clock_now();
     if (ledger->active)
-        add_writes(ledger, atlas->anything.writes, atlas->anything.doubts);
+        add_writes(ledger, map->anything.writes, map->anything.uncaptured);
 }
 
 bool
 ledger_is_idle(const Ledger *ledger)
 {
-    return !ledger->atlas && ledger_trusts_atlas(ledger);
+    return !ledger->map && ledger_trusts_map(ledger);
 }
 
 bool
-ledger_trusts_atlas(const Ledger *ledger)
+ledger_trusts_map(const Ledger *ledger)
 {
     return !ledger->unsettled_at && !ledger->unsettling;
 }
@@ -86,22 +87,23 @@ ledger_trusts_atlas(const Ledger *ledger)
 bool
 ledger_start_rewrite(Ledger *ledger)
 {
-    Board *board = ledger->board;
-    if (!ledger_trusts_atlas(ledger) || atomic_load(&sessions_altering_roles) ||
-        !board_has_atlas_since(board, atomic_load(&roles_altered_at)))
+    Freshness *freshness = ledger->freshness;
+    if (!ledger_trusts_map(ledger) || atomic_load(&sessions_altering_roles) ||
+        !freshness_has_map_since(freshness, atomic_load(&roles_altered_at)))
         return false;
-    board_count(board, ACTIVITY_REWRITING, !ledger->rewriting);
-    bool safe = !board_count(board, ACTIVITY_UNSETTLING, 0) && !board_unsettled_at(board) &&
-                !board_has_other_atlas(board, ledger->atlas);
+    freshness_count(freshness, ACTIVITY_REWRITING, !ledger->rewriting);
+    bool safe = !freshness_count(freshness, ACTIVITY_UNSETTLING, 0) &&
+                !freshness_unsettled_at(freshness) &&
+                !freshness_has_other_map(freshness, ledger->map);
     ledger->rewriting |= safe;
-    board_count(board, ACTIVITY_REWRITING, -!ledger->rewriting);
+    freshness_count(freshness, ACTIVITY_REWRITING, -!ledger->rewriting);
     return safe;
 }
 
 void
 ledger_unsettle(Ledger *ledger, uint64_t request)
 {
-    board_count(ledger->board, ACTIVITY_UNSETTLING, !ledger->unsettling);
+    freshness_count(ledger->freshness, ACTIVITY_UNSETTLING, !ledger->unsettling);
     ledger->active = ledger->unsettling = true;
     ledger->last_request = request;
 }
@@ -116,7 +118,7 @@ ledger_alter_roles(Ledger *ledger)
 bool
 ledger_sees_rewrites(const Ledger *ledger)
 {
-    return board_count(ledger->board, ACTIVITY_REWRITING, 0) > ledger->rewriting;
+    return freshness_count(ledger->freshness, ACTIVITY_REWRITING, 0) > ledger->rewriting;
 }
 
 void
@@ -149,15 +151,15 @@ forget_policy(Policy *policy)
 static void
 note_work(Ledger *ledger, const Footprint *footprint, uint64_t request)
 {
-    const Atlas *atlas = ledger->atlas;
-    bool trusted = ledger_trusts_atlas(ledger);
-    if (atlas && footprint->changes && !trusted)
-        add_writes(ledger, atlas->anything.writes, atlas->anything.doubts);
-    if (atlas)
-        add_writes(ledger, &footprint->writes, &footprint->doubts);
-    if (atlas && footprint->changes)
-        add_writes(ledger, &atlas->unready, NULL);
-    /* It may build on a name that the atlas has yet to learn of. */
+    const DependencyMap *map = ledger->map;
+    bool trusted = ledger_trusts_map(ledger);
+    if (map && footprint->changes && !trusted)
+        add_writes(ledger, map->anything.writes, map->anything.uncaptured);
+    if (map)
+        add_writes(ledger, &footprint->writes, &footprint->uncaptured);
+    if (map && footprint->changes)
+        add_writes(ledger, &map->unready, NULL);
+    /* It may build on a name that the map has yet to learn of. */
     if (footprint->unsettles || (footprint->defines && !trusted))
         ledger_unsettle(ledger, request);
     if (footprint->defines)
@@ -176,11 +178,11 @@ ledger_note(Ledger *ledger, const Footprint *footprint, uint64_t request)
     /* ROLLBACK TO can undo a SET. */
     if (footprint->configures || (ledger->configuring && footprint->verb >= VERB_END))
         forget_policy(&ledger->policy);
-    if (!ledger->board)
+    if (!ledger->freshness)
         return;
     if (footprint->verb < VERB_DEALLOCATE || footprint->configures)
         note_work(ledger, footprint, request);
-    if (ledger->atlas && (!ledger->transaction.in_block || footprint->verb == VERB_END)) {
+    if (ledger->map && (!ledger->transaction.in_block || footprint->verb == VERB_END)) {
         Tables added = ledger->writing;
         tables_subtract(&added, &ledger->committing);
         if (tables_join(&ledger->committing, &added))
@@ -199,15 +201,15 @@ ledger_note_sync(Ledger *ledger)
 static void
 post(Ledger *ledger, bool entirely)
 {
-    bool defines = ledger->defining && ledger->atlas;
+    bool defines = ledger->defining && ledger->map;
     if (defines || ledger->unsettling || tables_any(&ledger->writing) ||
         tables_any(&ledger->doubting)) {
         if (!entirely)
-            board_doubt(ledger->board, &ledger->doubting);
-        ledger->committed_at =
-            board_commit(ledger->board, &(Commit){ledger->login, &ledger->writing,
-                                                  &ledger->doubting, defines, ledger->unsettling});
-        tables_join(&ledger->dirty, defines ? &ledger->atlas->all : &ledger->writing);
+            freshness_open_uncaptured(ledger->freshness, &ledger->doubting);
+        ledger->committed_at = freshness_commit(
+            ledger->freshness, &(Commit){ledger->login, &ledger->writing, &ledger->doubting,
+                                         defines, ledger->unsettling});
+        tables_join(&ledger->dirty, defines ? &ledger->map->all : &ledger->writing);
         if (ledger->unsettling)
             ledger->unsettled_at = ledger->committed_at;
         ledger->unsettled_it |= ledger->unsettling;
@@ -220,11 +222,11 @@ post(Ledger *ledger, bool entirely)
     if (!entirely)
         return;
     if (ledger->unsettling)
-        board_count(ledger->board, ACTIVITY_UNSETTLING, -1);
+        freshness_count(ledger->freshness, ACTIVITY_UNSETTLING, -1);
     ledger->active = ledger->defining = ledger->unsettling = ledger->configuring = false;
 }
 
-/* No request that was counted on the board is in flight any more. */
+/* No request that was counted on the freshness tracker is in flight any more. */
 static void
 uncount(Ledger *ledger)
 {
@@ -233,7 +235,7 @@ uncount(Ledger *ledger)
         ledger->committing = (Tables){0};
     }
     if (ledger->rewriting)
-        board_count(ledger->board, ACTIVITY_REWRITING, -1);
+        freshness_count(ledger->freshness, ACTIVITY_REWRITING, -1);
     ledger->rewriting = false;
 }
 
@@ -245,7 +247,7 @@ ledger_settle(Ledger *ledger, uint64_t request, bool idle, bool drained)
         atomic_fetch_sub(&sessions_altering_roles, 1);
         ledger->altering_roles = false;
     }
-    if (!ledger->board)
+    if (!ledger->freshness)
         return;
     if (ledger->active && (idle || ledger->ended_by)) {
         ledger_update(ledger);
@@ -290,9 +292,9 @@ ledger_reads(const Ledger *ledger, const Footprint *footprint)
 {
     Tables reads = footprint->reads;
     /* A migration may hold locks that the refreshes need, so it is not kept waiting on a guess. */
-    if (ledger->atlas &&
+    if (ledger->map &&
         ((footprint->dynamic && !ledger->unsettling) || stands_for_all(ledger, footprint)))
-        tables_join(&reads, &ledger->atlas->tended);
+        tables_join(&reads, &ledger->map->refreshed);
     return reads;
 }
 
@@ -311,7 +313,7 @@ ledger_keep_behind(const Ledger *ledger, Tables *tables)
         *tables = (Tables){0};
     Tables own = *tables;
     tables_keep(&own, &ledger->dirty);
-    double moment = board_keep_behind(ledger->board, shared_login(ledger), tables);
+    double moment = freshness_keep_behind(ledger->freshness, shared_login(ledger), tables);
     tables_join(tables, &own);
     return tables_any(&own) ? fmax(moment, ledger->committed_at) : moment;
 }
@@ -319,7 +321,7 @@ ledger_keep_behind(const Ledger *ledger, Tables *tables)
 Tables
 ledger_unvetted(const Ledger *ledger, const Tables *reads)
 {
-    Tables tables = ledger->atlas ? ledger->atlas->immediate : (Tables){0};
+    Tables tables = ledger->map ? ledger->map->immediate : (Tables){0};
     tables_keep(&tables, reads);
     if (!ledger->defining)
         tables_keep(&tables, &ledger->writing);
@@ -335,8 +337,8 @@ take_stock(Ledger *ledger, bool may_be_strong)
         ledger->prepaid = (Tables){0};
     ledger->lacking = (Tables){0};
     if (!ledger->standby && may_be_repeatable(ledger) &&
-        tables_join(&ledger->lacking, ledger->atlas->anything.reads))
-        board_keep_behind(ledger->board, shared_login(ledger), &ledger->lacking);
+        tables_join(&ledger->lacking, ledger->map->anything.reads))
+        freshness_keep_behind(ledger->freshness, shared_login(ledger), &ledger->lacking);
 }
 
 static bool
@@ -354,14 +356,14 @@ misses_writes(const Ledger *ledger, Tables reads, bool in_flight)
 bool
 ledger_needs_policy(const Ledger *ledger, const Footprint *footprint)
 {
-    return footprint->verb == VERB_BEGIN && !ledger->policy.known && ledger->atlas &&
+    return footprint->verb == VERB_BEGIN && !ledger->policy.known && ledger->map &&
            !ledger->transaction.in_block && (footprint->repeatable || is_repeatable(ledger));
 }
 
-/* Whether it may use a name that the atlas has yet to learn of. Others' writes are not held for
+/* Whether it may use a name that the map has yet to learn of. Others' writes are not held for
  * that. */
 static bool
-outruns_atlas(const Ledger *ledger, const Footprint *footprint, bool sees_own_ddl)
+outruns_map(const Ledger *ledger, const Footprint *footprint, bool sees_own_ddl)
 {
     bool only_reads = footprint->looks && !footprint->changes && footprint->verb != VERB_DEFINE;
     if (only_reads && ledger->unsettling && sees_own_ddl)
@@ -378,14 +380,14 @@ ledger_may_wait(Ledger *ledger, const Footprint *footprint, bool in_flight)
     bool may_be_strong = !policy->known || policy->consistency == CONSISTENCY_STRONG;
     if (!may_be_strong && policy->consistency == CONSISTENCY_EVENTUAL)
         return false;
-    if (outruns_atlas(ledger, footprint, may_be_strong || in_flight))
+    if (outruns_map(ledger, footprint, may_be_strong || in_flight))
         return true;
-    if (!ledger->atlas || footprint->verb >= VERB_DEALLOCATE)
+    if (!ledger->map || footprint->verb >= VERB_DEALLOCATE)
         return !in_flight && ledger_needs_policy(ledger, footprint);
     if (!transaction->has_snapshot)
         take_stock(ledger, may_be_strong);
     if ((!transaction->has_snapshot || transaction->committed) && tables_any(&ledger->dirty))
-        board_drop_fresh(ledger->board, &ledger->dirty, ledger->committed_at);
+        freshness_drop_fresh(ledger->freshness, &ledger->dirty, ledger->committed_at);
     Tables reads = ledger_reads(ledger, footprint);
     if (!tables_any(&reads) || tables_any(&footprint->broken))
         return tables_any(&footprint->broken);

@@ -6,7 +6,7 @@
 #define PROXY_DML_LEDGER_H
 
 #include "conf/settings.h"
-#include "dvm/refresh/board.h"
+#include "dvm/freshness/freshness.h"
 #include "proxy/dml/footprint.h"
 
 /* The transaction that the next statement will be in, if all that was sent succeeds. */
@@ -31,10 +31,10 @@ typedef struct Policy {
 } Policy;
 
 typedef struct Ledger {
-    Board *board;        /* NULL if the database is not served */
-    Login *login;        /* likewise */
-    Atlas *atlas;        /* NULL if it has no stream table */
-    unsigned generation; /* counts the atlases */
+    Freshness *freshness; /* NULL if the database is not served */
+    Login *login;         /* likewise */
+    DependencyMap *map;   /* NULL if it has no stream table */
+    unsigned generation;  /* counts the maps */
     Transaction transaction;
     Policy policy;
 
@@ -52,30 +52,30 @@ typedef struct Ledger {
     Tables lacking; /* those that were behind the login's writes when it did */
     Tables vetted;  /* the immediate ones that its writes are known to maintain */
     double committed_at;
-    double unsettled_at; /* someone committed a change that the atlas may lack, or 0 */
+    double unsettled_at; /* someone committed a change that the map may lack, or 0 */
     bool unsettled_it;   /* this session did */
     bool has_run;
     bool standby;  /* the server is one, and so no table can be brought forward */
     bool is_batch; /* the client has sent a further statement, with no Sync before it */
 } Ledger;
 
-/* Takes over a hold on `board`, which may be NULL. */
-void ledger_start(Ledger *ledger, Board *board, const char *login, Policy policy);
+/* Takes over a hold on `freshness tracker`, which may be NULL. */
+void ledger_start(Ledger *ledger, Freshness *freshness, const char *login, Policy policy);
 void ledger_free(Ledger *ledger);
 
-/* Takes the latest atlas. */
+/* Takes the latest map. */
 void ledger_update(Ledger *ledger);
 
 /* Whether no stream table is in sight, so that only what could matter later need be looked for. */
 bool ledger_is_idle(const Ledger *ledger);
 
-/* Whether the atlas holds for this session's statements. */
-bool ledger_trusts_atlas(const Ledger *ledger);
+/* Whether the map holds for this session's statements. */
+bool ledger_trusts_map(const Ledger *ledger);
 
 /* Whether a write that is about to be sent may be rewritten. If so, DDL waits for its reply. */
 bool ledger_start_rewrite(Ledger *ledger);
 
-/* DDL that the atlas must show is about to be sent, in this request or a later one. */
+/* DDL that the map must show is about to be sent, in this request or a later one. */
 void ledger_unsettle(Ledger *ledger, uint64_t request);
 
 /* A statement is being sent that may change the rights of a role, in every database. */

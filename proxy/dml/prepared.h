@@ -26,7 +26,7 @@ typedef struct Prepared {
     const char *text;
     Fields types; /* the end of its Parse; none if it was made by PREPARE */
 
-    /* What the atlas of a generation made of it. */
+    /* What the map of a generation made of it. */
     unsigned generation;
     struct Footprint *footprint; /* as the client wrote it; NULL until it is first used */
     struct Footprint *logged;    /* of its twin, if it has one */

@@ -36,7 +36,7 @@ outline(const char *text, size_t length)
 }
 
 /*
- * The name may stand for another table than the one in the atlas, or a column may have been renamed
+ * The name may stand for another table than the one in the map, or a column may have been renamed
  * since. So each key column is looked for in the row first, and failing that among NULLs.
  */
 static const char *

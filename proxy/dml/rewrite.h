@@ -6,7 +6,7 @@
 #ifndef PROXY_DML_REWRITE_H
 #define PROXY_DML_REWRITE_H
 
-#include "dvm/refresh/atlas.h"
+#include "dvm/freshness/dependency_map.h"
 #include "proxy/dml/parser.h"
 
 #define REWRITE_COLUMN "freshet touch"

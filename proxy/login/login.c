@@ -10,6 +10,8 @@
 #include "proxy/login/auth.h"
 #include "proxy/login/greeting.h"
 
+static const double JOIN_SECONDS = 2;
+
 static Dial
 prepare_dial(Attempt *attempt)
 {
@@ -106,10 +108,14 @@ log_in(Attempt *attempt)
     RoleSettings defaults = settings_for_role(session->context->settings, session->login);
     Policy policy = {.consistency = (Consistency)defaults.consistency.number};
     parameters_read_max_wait(defaults.max_wait.text, &policy.max_wait, NULL);
-    ledger_start(&session->ledger,
-                 session->opaque ? NULL
-                                 : scheduler_join(session->context->scheduler, session->database),
-                 session->login, policy);
+    double now = clock_now();
+    bool unknown = false;
+    Freshness *freshness =
+        session->opaque ? NULL
+                        : scheduler_join(session->context->scheduler, session->database, &unknown);
+    if (unknown)
+        freshness_await_map(freshness, now, now + JOIN_SECONDS);
+    ledger_start(&session->ledger, freshness, session->login, policy);
     session->token = placeholder_token();
     return true;
 }

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "dvm/catalog/catalog.h"
-#include "proxy/embedded.h"
+#include "proxy/metrics/embedded.h"
 #include "proxy/metrics/exposition.h"
 
 static const Family families[] = {

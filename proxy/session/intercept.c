@@ -129,7 +129,7 @@ intercept(Session *session, const Message *request, Buffer *replacement)
 
     ledger_update(&session->ledger);
     session->text_rules.no_stream_tables =
-        ledger_is_idle(&session->ledger) && session->ledger.board;
+        ledger_is_idle(&session->ledger) && session->ledger.freshness;
     switch (request->type) {
     case REQUEST_QUERY:
         return intercept_query(session, wire_fields(request), replacement);

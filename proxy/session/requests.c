@@ -15,8 +15,7 @@ Reading
 requests_reading(Session *session)
 {
     ledger_update(&session->ledger);
-    return (Reading){session->ledger.atlas, session->text_rules, session->login,
-                     &session->registry};
+    return (Reading){session->ledger.map, session->text_rules, session->login, &session->registry};
 }
 
 bool
@@ -26,7 +25,7 @@ requests_may_wait(Session *session, const Footprint *footprint)
     Ledger *ledger = &session->ledger;
     if (session->cleared || ledger_is_idle(ledger))
         return false;
-    if (footprint->unsettles && ledger->atlas && ledger->atlas->rewrites && !ledger->unsettling) {
+    if (footprint->unsettles && ledger->map && ledger->map->rewrites && !ledger->unsettling) {
         ledger_unsettle(ledger, tracker_next(tracker));
         if (ledger_sees_rewrites(ledger))
             return true;
@@ -41,7 +40,7 @@ requests_look_ahead(Session *session, const Message *request)
 {
     Ledger *ledger = &session->ledger;
     const Buffer *input = &session->client.in;
-    if (!ledger->atlas || ledger->transaction.in_block || ledger->transaction.has_snapshot ||
+    if (!ledger->map || ledger->transaction.in_block || ledger->transaction.has_snapshot ||
         (ledger->policy.knows_isolation && !ledger->policy.repeatable))
         return;
     int executes = 0;
@@ -86,7 +85,7 @@ requests_note(Session *session, Piece piece, const Footprint *footprint)
     Verb verb = footprint->verb;
     ledger_note(&session->ledger, footprint, tracker_next(&session->tracker));
     /* A schema that is being loaded may bring the first stream tables. */
-    if (verb == VERB_DEFINE && !session->ledger.atlas && session->ledger.board &&
+    if (verb == VERB_DEFINE && !session->ledger.map && session->ledger.freshness &&
         memmem(piece.tokens, piece.length, "freshet", strlen("freshet"))) {
         session->wake_pending = true;
         ledger_unsettle(&session->ledger, tracker_next(&session->tracker));
@@ -173,7 +172,7 @@ requests_query(Session *session, const char *text, size_t length, Buffer *replac
         skim(session, &reading, piece, &footprint);
         if (single && requests_may_wait(session, &footprint))
             return INTERCEPT_HOLD;
-        if (reading.atlas && tables_any(&footprint.doubts)) {
+        if (reading.map && tables_any(&footprint.uncaptured)) {
             arena = arena ? arena : arena_new();
             bool rewrites = footprint.verb == VERB_WRITE && ledger_start_rewrite(&session->ledger);
             footprint_refine(arena, &reading, text, piece, &footprint,
@@ -239,7 +238,7 @@ requests_bind(Session *session, const Message *request, const char *portal, cons
     if (prepared)
         twin_examine(session, prepared, NULL);
     else
-        footprint_assume(reading.atlas, &unknown);
+        footprint_assume(reading.map, &unknown);
     const Footprint *footprint = prepared ? prepared->footprint : &unknown;
     if (!(prepared && was_just_awaited(session, prepared)) && requests_may_wait(session, footprint))
         return INTERCEPT_HOLD;
@@ -311,7 +310,7 @@ void
 requests_unread(Session *session, const Message *request)
 {
     Footprint footprint;
-    footprint_assume(requests_reading(session).atlas, &footprint);
+    footprint_assume(requests_reading(session).map, &footprint);
     Fields fields = wire_fields(request);
     if (request->type == REQUEST_PARSE)
         registry_remove(&session->registry, OBJECT_STATEMENT, wire_read_string(&fields));

@@ -18,7 +18,7 @@ Interception requests_bind(Session *session, const Message *request, const char 
 /* For Describe, Execute and Close. */
 Interception requests_refer(Session *session, const Message *request, Buffer *replacement);
 
-/* A fast-path call. Its function stands in the atlas by its OID, and the text is a call of that. */
+/* A fast-path call. Its function stands in the map by its OID, and the text is a call of that. */
 Interception requests_call(Session *session, const Message *request);
 const char *requests_call_text(Arena *arena, const Message *request);
 

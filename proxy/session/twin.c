@@ -53,7 +53,7 @@ twin_examine(Session *session, Prepared *prepared, const Footprint *skimmed)
     if (prepared->footprint && prepared->generation == ledger->generation &&
         prepared->footprint->verb != VERB_RUN)
         return;
-    Reading reading = {ledger->atlas, session->text_rules, session->login, &session->registry};
+    Reading reading = {ledger->map, session->text_rules, session->login, &session->registry};
     Footprint footprint;
     if (!skimmed)
         twin_skim(&reading, prepared->text, &footprint);
@@ -62,7 +62,7 @@ twin_examine(Session *session, Prepared *prepared, const Footprint *skimmed)
     prepared->footprint = copy_footprint(skimmed ? skimmed : &footprint);
     prepared->logged = NULL;
     prepared->generation = ledger->generation;
-    if (tables_any(&prepared->footprint->doubts))
+    if (tables_any(&prepared->footprint->uncaptured))
         rewrite(&reading, prepared);
 }
 

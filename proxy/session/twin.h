@@ -11,7 +11,7 @@
 /* As footprint_skim, for the text of a Parse. */
 void twin_skim(const Reading *reading, const char *text, Footprint *footprint);
 
-/* Brings a statement's footprints and twin up to date with the atlas. `skimmed` may be NULL. */
+/* Brings a statement's footprints and twin up to date with the map. `skimmed` may be NULL. */
 void twin_examine(Session *session, Prepared *prepared, const Footprint *skimmed);
 
 /* If it is, the caller is expected to bind it. */

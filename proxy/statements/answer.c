@@ -52,7 +52,7 @@ announce(Session *session, bool committed, bool wrote, StatementKind kind)
                     session->tracker.current);
     if (committed) {
         scheduler_wake(session->context->scheduler, session->database);
-        board_await_atlas(session->ledger.board, now, now + ANNOUNCE_SECONDS);
+        freshness_await_map(session->ledger.freshness, now, now + ANNOUNCE_SECONDS);
         ledger_settle(&session->ledger, session->tracker.current, true, true);
     }
 }
@@ -82,7 +82,7 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
     settings.consistency = defaults.consistency.text;
     settings.max_wait = defaults.max_wait.text;
     settings.recall = &session->recall;
-    settings.tended = session->ledger.board;
+    settings.tended = session->ledger.freshness;
     bool succeeded =
         (kind != STATEMENT_REFRESH_VIEW || !may_read(session, invocation.text) ||
          await_reads(loan, invocation.text, &error)) &&
@@ -105,7 +105,7 @@ answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
         lent_db_abort(&lent);
 
     session->ledger.transaction.has_snapshot |= !invocation.stands_alone;
-    if (result.wake_scheduler && session->ledger.board)
+    if (result.wake_scheduler && session->ledger.freshness)
         announce(session, invocation.stands_alone, result.verbatim, kind);
     arena_free(error.arena);
     return succeeded;

@@ -68,7 +68,7 @@ examine(Await *await)
     await->broken = (Suspicion){0};
     await->names = (List){0};
     if (!await->text) {
-        footprint_assume(reading.atlas, &footprint);
+        footprint_assume(reading.map, &footprint);
         add_statement(await, &ahead, &footprint);
         return;
     }
@@ -82,14 +82,14 @@ examine(Await *await)
 }
 
 /* The first that is in both sets, or NULL. */
-static const Landmark *
-landmark_among(const Await *await, const Tables *tables, const Tables *others)
+static const MappedTable *
+table_among(const Await *await, const Tables *tables, const Tables *others)
 {
-    const Atlas *atlas = await->ledger->atlas;
-    for (int i = 0; atlas && i < atlas->landmarks.count; i++) {
-        const Landmark *landmark = atlas->landmarks.items[i];
-        if (tables_has(others, landmark->slot) && tables_has(tables, landmark->slot))
-            return landmark;
+    const DependencyMap *map = await->ledger->map;
+    for (int i = 0; map && i < map->tables.count; i++) {
+        const MappedTable *table = map->tables.items[i];
+        if (tables_has(others, table->slot) && tables_has(tables, table->slot))
+            return table;
     }
     return NULL;
 }
@@ -100,9 +100,9 @@ is_strong(const Await *await)
     return await->ledger->policy.consistency == CONSISTENCY_STRONG;
 }
 
-/* The atlas is in the server's encoding, and the client may not be. */
+/* The map is in the server's encoding, and the client may not be. */
 static const char *
-shown_name(const Await *await, const Landmark *table)
+shown_name(const Await *await, const MappedTable *table)
 {
     char *name = arena_strdup(await->error->arena, table->name);
     TextRules rules = await->session->text_rules;
@@ -113,7 +113,7 @@ shown_name(const Await *await, const Landmark *table)
 }
 
 static bool
-fall_short(Await *await, const Landmark *table, const char *sqlstate, const char *cause,
+fall_short(Await *await, const MappedTable *table, const char *sqlstate, const char *cause,
            const char *hint)
 {
     const char *complaint = is_strong(await) ? "could not be brought up to date"
@@ -136,11 +136,10 @@ fall_short(Await *await, const Landmark *table, const char *sqlstate, const char
 static bool
 refuse_strong(Await *await)
 {
-    const Atlas *atlas = await->ledger->atlas;
-    const Landmark *table =
-        atlas ? landmark_among(await, &await->reads,
-                               await->ledger->standby ? &atlas->all : &atlas->by_proxy)
-              : NULL;
+    const DependencyMap *map = await->ledger->map;
+    const MappedTable *table =
+        map ? table_among(await, &await->reads, await->ledger->standby ? &map->all : &map->by_proxy)
+            : NULL;
     if (!table || !is_strong(await))
         return true;
     error_set(await->error, SQLSTATE_FEATURE_NOT_SUPPORTED,
@@ -161,17 +160,18 @@ static bool
 drop_held(Await *await, Tables *waiting)
 {
     DbRows held = {0};
-    if (!await->ledger->atlas || !await->ledger->transaction.has_snapshot)
+    if (!await->ledger->map || !await->ledger->transaction.has_snapshot)
         return true;
     if (!db_query(&await->lent.db, "SELECT freshet.held()", &held))
         return false;
     for (int i = 0; i < held.count; i++) {
-        const Landmark *landmark = atlas_find_landmark(await->ledger->atlas, db_cell(&held, i, 0));
-        if (!landmark || !tables_has(waiting, landmark->slot))
+        const MappedTable *table =
+            dependency_map_find_table(await->ledger->map, db_cell(&held, i, 0));
+        if (!table || !tables_has(waiting, table->slot))
             continue;
-        tables_remove(waiting, landmark->slot);
-        if (tables_has(&await->likely, landmark->slot))
-            tables_add(&await->own, landmark->slot);
+        tables_remove(waiting, table->slot);
+        if (tables_has(&await->likely, table->slot))
+            tables_add(&await->own, table->slot);
     }
     return true;
 }
@@ -191,16 +191,16 @@ wait_for(Await *await, Tables *waiting, double since, Tables *failed)
     Ledger *ledger = await->ledger;
     double deadline = await->start + ledger->policy.max_wait;
     for (int slice = 0; tables_any(waiting);) {
-        int slot = board_await_fresh(ledger->board, waiting, since, await->start,
-                                     fmin(deadline, clock_now() + SLICE_SECONDS));
+        int slot = freshness_await_fresh(ledger->freshness, waiting, since, await->start,
+                                         fmin(deadline, clock_now() + SLICE_SECONDS));
         if (slot >= 0) {
             tables_remove(waiting, slot);
             tables_add(failed, slot);
             continue;
         }
         ledger_update(ledger);
-        tables_keep(waiting, ledger->atlas && ledger->atlas->anything.reads
-                                 ? ledger->atlas->anything.reads
+        tables_keep(waiting, ledger->map && ledger->map->anything.reads
+                                 ? ledger->map->anything.reads
                                  : &(Tables){0});
         if (!tables_any(waiting))
             break;
@@ -226,7 +226,7 @@ catch_up(Await *await, bool warily)
     tables_join(&waiting, warily ? &await->likely : NULL);
     tables_subtract(&waiting, &await->own);
     await->late = waiting;
-    board_drop_stuck(ledger->board, &waiting, await->start - ledger->policy.max_wait);
+    freshness_drop_stuck(ledger->freshness, &waiting, await->start - ledger->policy.max_wait);
     Tables named = await->late;
     tables_keep(&named, &await->reads);
     tables_join(&waiting, &named);
@@ -236,7 +236,7 @@ catch_up(Await *await, bool warily)
         return false;
     tables_join(&await->late, &waiting);
 
-    board_drop_fresh(ledger->board, &ledger->dirty, ledger->committed_at);
+    freshness_drop_fresh(ledger->freshness, &ledger->dirty, ledger->committed_at);
     if (ledger->transaction.has_snapshot)
         return true;
     Tables reached = await->further;
@@ -255,12 +255,12 @@ report_shortfall(Await *await)
         tables_keep(&await->failed, &await->owed);
         tables_keep(&await->late, &await->owed);
     }
-    const Landmark *table = landmark_among(await, &await->failed, &await->reads);
+    const MappedTable *table = table_among(await, &await->failed, &await->reads);
     if (table)
         return fall_short(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
                           "It, or a stream table that it reads, is failing, broken or suspended.",
                           "See freshet.health.");
-    table = landmark_among(await, &await->late, &await->likely);
+    table = table_among(await, &await->late, &await->likely);
     return !table || fall_short(await, table, SQLSTATE_QUERY_CANCELED,
                                 "Its refresh takes longer than freshet.max_wait.",
                                 "Raise that, or set freshet.consistency to 'eventual'.");
@@ -271,11 +271,11 @@ oid_array(const Await *await, Tables tables, const Tables *kept)
 {
     Arena *arena = await->error->arena;
     tables_keep(&tables, kept);
-    List oids = atlas_oids(arena, await->ledger->atlas, &tables);
+    List oids = dependency_map_oids(arena, await->ledger->map, &tables);
     return sql_format(arena, "'{%s}'", list_join(arena, &oids, ","));
 }
 
-/* The atlas cannot know what an open transaction has defined, so then the server is asked too. */
+/* The map cannot know what an open transaction has defined, so then the server is asked too. */
 static bool
 refresh_own(Await *await)
 {
@@ -316,7 +316,7 @@ vet_immediate(Await *await)
         return false;
     tables_join(&ledger->vetted, behind.count ? NULL : &unvetted);
     for (int i = 0; i < behind.count; i++) {
-        const Landmark *table = atlas_find_landmark(ledger->atlas, db_cell(&behind, i, 0));
+        const MappedTable *table = dependency_map_find_table(ledger->map, db_cell(&behind, i, 0));
         if (db_cell_true(&behind, i, 1))
             tables_add(&await->own, table->slot);
         else if (!fall_short(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
@@ -340,7 +340,7 @@ make_do(Await *await)
     }
     Tables lacking = ledger->dirty;
     tables_join(&lacking, &ledger->lacking);
-    const Landmark *table = landmark_among(await, &lacking, &await->reads);
+    const MappedTable *table = table_among(await, &lacking, &await->reads);
     return !table || fall_short(await, table, SQLSTATE_WARNING,
                                 "This transaction took its snapshot before that was refreshed.",
                                 "Raise freshet.max_wait, or see freshet.health.");
@@ -351,13 +351,13 @@ static void
 choose_own(Await *await)
 {
     const Ledger *ledger = await->ledger;
-    if (!is_strong(await) || !ledger->atlas)
+    if (!is_strong(await) || !ledger->map)
         return;
     await->own = await->likely;
     if (ledger->defining)
         return;
     tables_keep(&await->own, &ledger->writing);
-    tables_subtract(&await->own, &ledger->atlas->unaided);
+    tables_subtract(&await->own, &ledger->map->self_contained);
 }
 
 /* Every question to the server takes a snapshot, and so comes after the wait if that would be kept.
@@ -388,7 +388,7 @@ satisfy(Await *await)
         return true;
     if (!is_strong(await))
         await->own = (Tables){0};
-    return (session->dumps || broken_refuse(&await->lent.db, ledger->atlas, &await->broken)) &&
+    return (session->dumps || broken_refuse(&await->lent.db, ledger->map, &await->broken)) &&
            (ledger->standby || ((too_late ? make_do(await) : report_shortfall(await)) &&
                                 vet_immediate(await) && refresh_own(await)));
 }
@@ -399,7 +399,7 @@ static void
 outwait_rewrites(Await *await)
 {
     Ledger *ledger = await->ledger;
-    if (!await->unsettles || !ledger->atlas || !ledger->atlas->rewrites)
+    if (!await->unsettles || !ledger->map || !ledger->map->rewrites)
         return;
     ledger_unsettle(ledger, tracker_next(&await->session->tracker));
     for (double deadline = clock_now() + REWRITE_SECONDS;
@@ -420,11 +420,11 @@ await_reads(Loan *loan, const char *text, Error *error)
     Await await = {loan, session, ledger, error, .text = text, .start = clock_now()};
     await.lent =
         lent_db_open(loan, error, tracker->status == TRANSACTION_IDLE && !tracker->unsynced);
-    if (ledger->unsettled_at && !ledger->atlas)
+    if (ledger->unsettled_at && !ledger->map)
         scheduler_wake(session->context->scheduler, session->database);
     if (ledger->unsettled_at)
-        board_await_atlas(ledger->board, ledger->unsettled_at,
-                          ledger->unsettled_at + ledger->policy.max_wait);
+        freshness_await_map(ledger->freshness, ledger->unsettled_at,
+                            ledger->unsettled_at + ledger->policy.max_wait);
     examine(&await);
     /* A bad value is reported by the read that it concerns. */
     if (await.needs_policy && await.lent.db.stands_alone)

@@ -43,10 +43,10 @@ broken_suspect(Arena *arena, const Reading *reading, const char *text, Piece pie
 }
 
 bool
-broken_refuse(Db *db, const Atlas *atlas, const Suspicion *suspicion)
+broken_refuse(Db *db, const DependencyMap *map, const Suspicion *suspicion)
 {
     Arena *arena = db->arena;
-    List oids = atlas_oids(arena, atlas, &suspicion->tables);
+    List oids = dependency_map_oids(arena, map, &suspicion->tables);
     DbRows rows = {0};
     if (oids.count &&
         !db_query(

@@ -1,4 +1,4 @@
-/* Finds out whether statements really read a broken stream table, where the atlas says they may. */
+/* Finds out whether statements really read a broken stream table, where the map says they may. */
 #ifndef PROXY_STATEMENTS_BROKEN_H
 #define PROXY_STATEMENTS_BROKEN_H
 
@@ -16,6 +16,6 @@ void broken_suspect(Arena *arena, const Reading *reading, const char *text, Piec
                     const Footprint *footprint, Suspicion *suspicion);
 
 /* Asks the server, which takes a snapshot. Fails if one is read. */
-bool broken_refuse(Db *db, const Atlas *atlas, const Suspicion *suspicion) DB_CHECKED;
+bool broken_refuse(Db *db, const DependencyMap *map, const Suspicion *suspicion) DB_CHECKED;
 
 #endif

@@ -1,6 +1,6 @@
 /* The names by which SQL may reach tables and functions. Too many is harmless, too few is not. */
 #include "base/list.h"
-#include "dvm/refresh/mentions.h"
+#include "dvm/freshness/mentions.h"
 #include "tests/unit/unit.h"
 
 /* A use is its letter, or * for anything, x for EXECUTE, s for a setting, q for quoted. */

@@ -1,4 +1,4 @@
--- What the atlas is made from. Uses are letters: read, call, name, insert, update, update of a key, delete.
+-- What the map is made from. Uses are letters: read, call, name, insert, update, update of a key, delete.
 WITH own_schemas AS MATERIALIZED (
     SELECT oid FROM pg_namespace WHERE nspname = 'freshet' OR nspname IN (SELECT home FROM freshet.definitions)),
 -- With stale statistics the server picks nested loops, which must be able to use the catalog's indexes.

@@ -1,5 +1,5 @@
-/* Builds the atlas: starts from the stream tables and their sources, and finds each way there. */
-#include "dvm/refresh/atlas.h"
+/* Builds the map: starts from the stream tables and their sources, and finds each way there. */
+#include "dvm/freshness/dependency_map.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -8,7 +8,6 @@
 #include "base/sql.h"
 #include "base/text.h"
 #include "dvm/embedded.h"
-#include "dvm/refresh/agenda.h"
 
 enum {
     FACT_KIND,
@@ -29,8 +28,8 @@ typedef struct Edge {
 } Edge;
 
 typedef struct Builder {
-    Atlas *atlas;
-    const Agenda *agenda;
+    DependencyMap *map;
+    const List *subjects;
     Arena *scratch;
     void *tree; /* of Word */
     List words;
@@ -53,13 +52,12 @@ compare_entries(const void *one, const void *other)
 }
 
 const Word *
-atlas_find(const Atlas *atlas, const char *name)
+dependency_map_find(const DependencyMap *map, const char *name)
 {
     const Word *wanted = &(Word){.name = name};
-    Word **found = atlas->words.count
-                       ? bsearch(&wanted, atlas->words.items, (size_t)atlas->words.count,
-                                 sizeof(void *), compare_entries)
-                       : NULL;
+    Word **found = map->words.count ? bsearch(&wanted, map->words.items, (size_t)map->words.count,
+                                              sizeof(void *), compare_entries)
+                                    : NULL;
     return found ? *found : NULL;
 }
 
@@ -78,33 +76,33 @@ spell_outline(Token token, char outline[static NAME_SIZE])
 }
 
 const Word *
-atlas_find_token(const Atlas *atlas, Token token, bool exact)
+dependency_map_find_token(const DependencyMap *map, Token token, bool exact)
 {
     char name[NAME_SIZE];
     if (exact)
         token_spell(token, name);
     else
         spell_outline(token, name);
-    return atlas_find(atlas, name);
+    return dependency_map_find(map, name);
 }
 
-const Landmark *
-atlas_find_landmark(const Atlas *atlas, const char *oid)
+const MappedTable *
+dependency_map_find_table(const DependencyMap *map, const char *oid)
 {
-    for (int i = 0; i < atlas->landmarks.count; i++)
-        if (strcmp(((Landmark *)atlas->landmarks.items[i])->oid, oid) == 0)
-            return atlas->landmarks.items[i];
+    for (int i = 0; i < map->tables.count; i++)
+        if (strcmp(((MappedTable *)map->tables.items[i])->oid, oid) == 0)
+            return map->tables.items[i];
     return NULL;
 }
 
 List
-atlas_oids(Arena *arena, const Atlas *atlas, const Tables *tables)
+dependency_map_oids(Arena *arena, const DependencyMap *map, const Tables *tables)
 {
     List oids = {0};
-    for (int i = 0; atlas && i < atlas->landmarks.count; i++) {
-        const Landmark *landmark = atlas->landmarks.items[i];
-        if (tables_has(tables, landmark->slot))
-            list_add(arena, &oids, landmark->oid);
+    for (int i = 0; map && i < map->tables.count; i++) {
+        const MappedTable *table = map->tables.items[i];
+        if (tables_has(tables, table->slot))
+            list_add(arena, &oids, table->oid);
     }
     return oids;
 }
@@ -126,7 +124,7 @@ static bool
 join(Builder *builder, Tables **tables, const Tables *more)
 {
     if (!*tables && tables_any(more))
-        *tables = arena_make(builder->atlas->arena, Tables);
+        *tables = arena_make(builder->map->arena, Tables);
     return *tables && tables_join(*tables, more);
 }
 
@@ -149,9 +147,9 @@ static void
 read_by_prefix(Builder *builder, const char *prefix)
 {
     size_t length = strlen(prefix);
-    const List *tables = &builder->agenda->tables;
+    const List *tables = builder->subjects;
     for (int i = 0; length && prefix[length - 1] == '_' && i < tables->count; i++) {
-        const char *name = ((Entry *)tables->items[i])->definition.title;
+        const char *name = ((MapSubject *)tables->items[i])->title;
         if (strncmp(name, prefix, length) == 0)
             add_edge(builder, (Edge){builder->caller, &word_for(builder, name)->effects[USE_READ],
                                      .muted = true});
@@ -167,8 +165,8 @@ visit_body(void *context, Token token, Use use)
     if (use == USE_EXECUTE || use == USE_ANYTHING) {
         builder->is_dynamic = builder->caller->dynamic = true;
         if (builder->may_write) {
-            join(builder, &builder->caller->writes, builder->atlas->anything.writes);
-            join(builder, &builder->caller->doubts, builder->atlas->anything.doubts);
+            join(builder, &builder->caller->writes, builder->map->anything.writes);
+            join(builder, &builder->caller->uncaptured, builder->map->anything.uncaptured);
         }
         return;
     }
@@ -195,35 +193,35 @@ read_body(Builder *builder, const char *const *fact)
     mentions_find(body, visit_body, builder);
     if (builder->is_dynamic)
         mentions_find_quoted(body, visit_body, builder);
-    if (builder->atlas->has_bare_words)
+    if (builder->map->has_bare_words)
         mentions_find_all(body, visit_body, builder);
     Ddl ddl = builder->may_write ? mentions_find_ddl(body) : DDL_NONE;
     caller->ddl = ddl > caller->ddl ? ddl : caller->ddl;
 }
 
 /*
- * A source of the stream table `entry`. Even an immediate table may be left behind, by a migration
- * of which the scheduler has yet to learn.
+ * A source of the stream table `subject`. Even an immediate table may be left behind, by a
+ * migration of which the scheduler has yet to learn.
  */
 static void
-seed(Builder *builder, Word *word, const Entry *entry, const char *kind)
+seed(Builder *builder, Word *word, const MapSubject *subject, const char *kind)
 {
     Tables itself = {0};
-    tables_add(&itself, entry->slot);
-    Tables behind = entry->followers;
-    if (entry->immediate && entry->frozen)
-        tables_remove(&behind, entry->slot);
+    tables_add(&itself, subject->slot);
+    Tables behind = *subject->followers;
+    if (subject->immediate && subject->frozen)
+        tables_remove(&behind, subject->slot);
     for (Use use = USE_INSERT; use <= USE_ANYTHING; use++) {
-        Effect *effect = use == USE_ANYTHING ? &builder->atlas->anything : &word->effects[use];
+        Effect *effect = use == USE_ANYTHING ? &builder->map->anything : &word->effects[use];
         join(builder, &effect->writes, &behind);
         if (strcmp(kind, "logged") != 0)
             join(builder,
                  strcmp(kind, "keyed") == 0 && use != USE_ANYTHING ? &effect->keyed
-                                                                   : &effect->doubts,
+                                                                   : &effect->uncaptured,
                  &itself);
     }
     if (strcmp(kind, "logged") != 0)
-        tables_join(&builder->atlas->by_proxy, &entry->followers);
+        tables_join(&builder->map->by_proxy, subject->followers);
 }
 
 /* Each use of the word leads to each use of the other, or if none is listed, to the same use. */
@@ -236,30 +234,46 @@ add_edges(Builder *builder, Word *word, const char *const *fact)
         const char same[] = {*from, '\0'};
         Use use = use_of(*from);
         word->is_bare |= use == USE_NAME;
-        builder->atlas->has_bare_words |= word->is_bare;
+        builder->map->has_bare_words |= word->is_bare;
         for (const char *to = *fact[FACT_OTHER_USES] ? fact[FACT_OTHER_USES] : same; *to; to++)
             add_edge(builder, (Edge){&word->effects[use], &other->effects[use_of(*to)],
                                      .muted = use >= USE_INSERT, .routed = routed});
     }
 }
 
+static int
+compare_oids(const void *oid, const void *subject)
+{
+    unsigned long oids[] = {strtoul(oid, NULL, 10),
+                            strtoul((*(MapSubject *const *)subject)->oid, NULL, 10)};
+    return (oids[0] > oids[1]) - (oids[0] < oids[1]);
+}
+
+static const MapSubject *
+find_subject(const Builder *builder, const char *oid)
+{
+    MapSubject **found = bsearch(oid, builder->subjects->items, (size_t)builder->subjects->count,
+                                 sizeof(void *), compare_oids);
+    return found ? *found : NULL;
+}
+
 static void
 read_fact(Builder *builder, const char *const *fact)
 {
-    Arena *arena = builder->atlas->arena;
+    Arena *arena = builder->map->arena;
     const char *kind = fact[FACT_KIND];
     const char *other = fact[FACT_OTHER];
     Word *word = word_for(builder, fact[FACT_NAME]);
     if (strcmp(kind, "leads") == 0 || strcmp(kind, "routes") == 0) {
         add_edges(builder, word, fact);
     } else if (strcmp(kind, "source") == 0) {
-        const Entry *entry = agenda_find(builder->agenda, other);
-        if (entry)
-            seed(builder, word, entry, fact[FACT_USES]);
+        const MapSubject *subject = find_subject(builder, other);
+        if (subject)
+            seed(builder, word, subject, fact[FACT_USES]);
     } else if (strcmp(kind, "moving key") == 0) {
         word->key_moves = true;
     } else if (strcmp(kind, "body") != 0) {
-        builder->atlas->rewrites |= strcmp(kind, "key") == 0;
+        builder->map->rewrites |= strcmp(kind, "key") == 0;
         list_add(arena,
                  strcmp(kind, "key") == 0     ? &word->key
                  : strcmp(kind, "blind") == 0 ? &word->blind
@@ -269,45 +283,44 @@ read_fact(Builder *builder, const char *const *fact)
 }
 
 static void
-mix(Atlas *atlas, const char *text)
+mix(DependencyMap *map, const char *text)
 {
     for (; text && *text; text++)
-        atlas->hash = (atlas->hash ^ (unsigned char)*text) * 1099511628211UL;
-    atlas->hash *= 31;
+        map->hash = (map->hash ^ (unsigned char)*text) * 1099511628211UL;
+    map->hash *= 31;
 }
 
 static void
-add_table(Builder *builder, const Entry *entry)
+add_table(Builder *builder, const MapSubject *subject)
 {
-    Atlas *atlas = builder->atlas;
-    const Definition *definition = &entry->definition;
-    mix(atlas,
-        arena_printf(builder->scratch, "%s %s %d %d%d%d%d%d%d", definition->oid, definition->name,
-                     entry->slot, entry->awaited, entry->immediate, entry->compiled, entry->broken,
-                     entry->frozen, !entry->ancestors.count));
-    Word *word = word_for(builder, definition->title);
+    DependencyMap *map = builder->map;
+    mix(map, arena_printf(builder->scratch, "%s %s %d %d%d%d%d%d%d", subject->oid, subject->name,
+                          subject->slot, subject->awaited, subject->immediate, subject->compiled,
+                          subject->broken, subject->frozen, !subject->has_ancestors));
+    Word *word = word_for(builder, subject->title);
     word->is_stream_table = true;
-    tables_add(&atlas->all, entry->slot);
-    if (!entry->compiled)
-        tables_join(&atlas->unready, &entry->followers);
-    if (!entry->awaited && !entry->broken)
+    tables_add(&map->all, subject->slot);
+    if (!subject->compiled)
+        tables_join(&map->unready, subject->followers);
+    if (!subject->awaited && !subject->broken)
         return;
-    Landmark *landmark = arena_make(atlas->arena, Landmark);
-    *landmark = (Landmark){arena_strdup(atlas->arena, definition->oid),
-                           arena_strdup(atlas->arena, definition->title), entry->slot};
-    list_add(atlas->arena, &atlas->landmarks, landmark);
+    MappedTable *table = arena_make(map->arena, MappedTable);
+    *table = (MappedTable){arena_strdup(map->arena, subject->oid),
+                           arena_strdup(map->arena, subject->title), subject->slot};
+    list_add(map->arena, &map->tables, table);
     Tables itself = {0};
-    tables_add(&itself, entry->slot);
-    join(builder, &word->effects[USE_READ].broken, entry->broken ? &itself : NULL);
-    if (!entry->awaited)
+    tables_add(&itself, subject->slot);
+    join(builder, &word->effects[USE_READ].broken, subject->broken ? &itself : NULL);
+    if (!subject->awaited)
         return;
     join(builder, &word->effects[USE_READ].reads, &itself);
-    join(builder, &atlas->anything.reads, &itself);
-    if (entry->frozen)
+    join(builder, &map->anything.reads, &itself);
+    if (subject->frozen)
         return;
-    tables_add(&atlas->tended, entry->slot);
-    tables_join(&atlas->immediate, entry->immediate ? &itself : NULL);
-    tables_join(&atlas->unaided, entry->immediate && !entry->ancestors.count ? &itself : NULL);
+    tables_add(&map->refreshed, subject->slot);
+    tables_join(&map->immediate, subject->immediate ? &itself : NULL);
+    tables_join(&map->self_contained,
+                subject->immediate && !subject->has_ancestors ? &itself : NULL);
 }
 
 /* Lets each name beyond ASCII be reached by its outline. */
@@ -338,8 +351,8 @@ follow_edges(Builder *builder)
         const Effect *to = edge->to;
         grew |= join(builder, &from->reads, to->reads);
         grew |= join(builder, &from->writes, to->writes);
-        grew |= join(builder, &from->doubts, to->doubts);
-        grew |= join(builder, edge->routed ? &from->keyed : &from->doubts, to->keyed);
+        grew |= join(builder, &from->uncaptured, to->uncaptured);
+        grew |= join(builder, edge->routed ? &from->keyed : &from->uncaptured, to->keyed);
         if (edge->muted)
             continue;
         grew |= join(builder, &from->broken, to->broken);
@@ -353,15 +366,15 @@ follow_edges(Builder *builder)
 static bool
 has_effect(const Effect *effect)
 {
-    return effect->reads || effect->writes || effect->doubts || effect->broken || effect->dynamic ||
-           effect->ddl;
+    return effect->reads || effect->writes || effect->uncaptured || effect->broken ||
+           effect->dynamic || effect->ddl;
 }
 
 static void
 keep_words(Builder *builder)
 {
-    Atlas *atlas = builder->atlas;
-    atlas->has_bare_words = false;
+    DependencyMap *map = builder->map;
+    map->has_bare_words = false;
     for (int i = 0; i < builder->words.count; i++) {
         const Word *word = builder->words.items[i];
         bool matters = word->is_stream_table;
@@ -369,62 +382,58 @@ keep_words(Builder *builder)
             matters |= has_effect(&word->effects[use]);
         if (!matters)
             continue;
-        atlas->has_bare_words |= has_effect(&word->effects[USE_NAME]);
-        Word *kept = arena_make(atlas->arena, Word);
+        map->has_bare_words |= has_effect(&word->effects[USE_NAME]);
+        Word *kept = arena_make(map->arena, Word);
         *kept = *word;
-        kept->name = arena_strdup(atlas->arena, word->name);
-        list_add(atlas->arena, &atlas->words, kept);
+        kept->name = arena_strdup(map->arena, word->name);
+        list_add(map->arena, &map->words, kept);
     }
-    if (atlas->words.count)
-        qsort(atlas->words.items, (size_t)atlas->words.count, sizeof(void *), compare_entries);
+    if (map->words.count)
+        qsort(map->words.items, (size_t)map->words.count, sizeof(void *), compare_entries);
 }
 
-static void
-keep_node(void *word)
-{
-    (void)word;
-}
-
-Atlas *
-atlas_load(Db *db, const Agenda *agenda)
+DependencyMap *
+dependency_map_load(Db *db, const List *subjects)
 {
     DbRows facts = {0};
-    if (!db_query(db, atlas_facts_sql, &facts))
+    if (!db_query(db, dependency_facts_sql, &facts))
         return NULL;
     Arena *arena = arena_new();
-    Atlas *atlas = arena_make(arena, Atlas);
-    atlas->arena = arena;
-    Builder builder = {atlas, agenda, .scratch = db->arena};
-    for (int i = 0; i < agenda->tables.count; i++)
-        add_table(&builder, agenda->tables.items[i]);
+    DependencyMap *map = arena_make(arena, DependencyMap);
+    map->arena = arena;
+    Builder builder = {map, subjects, .scratch = db->arena};
+    for (int i = 0; i < subjects->count; i++)
+        add_table(&builder, subjects->items[i]);
     for (int i = 0; i < facts.count; i++)
         read_fact(&builder, facts.cells + (ptrdiff_t)i * facts.width);
     for (int i = 0; i < facts.count; i++)
         if (strcmp(db_cell(&facts, i, FACT_KIND), "body") == 0)
             read_body(&builder, facts.cells + (ptrdiff_t)i * facts.width);
     add_outlines(&builder);
-    atlas->anything.dynamic = true;
+    map->anything.dynamic = true;
     while (follow_edges(&builder))
         continue;
     keep_words(&builder);
     for (int i = 0; i < facts.count; i++)
-        for (int j = 0; j < facts.width && atlas_find(atlas, db_cell(&facts, i, FACT_NAME)); j++)
-            mix(atlas, db_cell(&facts, i, j));
-    tdestroy(builder.tree, keep_node);
-    return atlas_hold(atlas);
+        for (int j = 0; j < facts.width && dependency_map_find(map, db_cell(&facts, i, FACT_NAME));
+             j++)
+            mix(map, db_cell(&facts, i, j));
+    for (int i = 0; i < builder.words.count; i++)
+        tdelete(builder.words.items[i], &builder.tree, compare_words);
+    return dependency_map_hold(map);
 }
 
-Atlas *
-atlas_hold(Atlas *atlas)
+DependencyMap *
+dependency_map_hold(DependencyMap *map)
 {
-    if (atlas)
-        atomic_fetch_add(&atlas->holders, 1);
-    return atlas;
+    if (map)
+        atomic_fetch_add(&map->holders, 1);
+    return map;
 }
 
 void
-atlas_release(Atlas *atlas)
+dependency_map_release(DependencyMap *map)
 {
-    if (atlas && atomic_fetch_sub(&atlas->holders, 1) == 1)
-        arena_free(atlas->arena);
+    if (map && atomic_fetch_sub(&map->holders, 1) == 1)
+        arena_free(map->arena);
 }

@@ -1,8 +1,9 @@
-/* What each login has committed to a database, on all of its connections. Part of a board. */
-#ifndef DVM_REFRESH_LOGINS_H
-#define DVM_REFRESH_LOGINS_H
+/* What each login has committed to a database, on all of its connections. Part of a freshness
+ * tracker. */
+#ifndef DVM_FRESHNESS_LOGINS_H
+#define DVM_FRESHNESS_LOGINS_H
 
-#include "dvm/refresh/tables.h"
+#include "dvm/freshness/tables.h"
 
 typedef struct Login Login;
 

@@ -1,5 +1,5 @@
 /* Finds the names by which SQL may reach tables and functions. */
-#include "dvm/refresh/mentions.h"
+#include "dvm/freshness/mentions.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* What each login has committed to a database. */
-#include "dvm/refresh/logins.h"
+#include "dvm/freshness/logins.h"
 
 #include <math.h>
 #include <stdatomic.h>

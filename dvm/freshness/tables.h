@@ -1,6 +1,6 @@
 /* A set of a database's stream tables. Each keeps its slot, and past 1024 tables some share. */
-#ifndef DVM_REFRESH_TABLES_H
-#define DVM_REFRESH_TABLES_H
+#ifndef DVM_FRESHNESS_TABLES_H
+#define DVM_FRESHNESS_TABLES_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,12 +2,12 @@
  * Finds the names by which SQL may reach tables and functions, from the words around them. It takes
  * a client's statement or a function's body, and errs towards finding too many.
  */
-#ifndef DVM_REFRESH_MENTIONS_H
-#define DVM_REFRESH_MENTIONS_H
+#ifndef DVM_FRESHNESS_MENTIONS_H
+#define DVM_FRESHNESS_MENTIONS_H
 
 #include "base/lexer.h"
 
-/* The letters stand for these in atlas_facts.sql. */
+/* The letters stand for these in dependency_facts.sql. */
 #define USE_LETTERS "rcniukd"
 typedef enum {
     USE_READ,
