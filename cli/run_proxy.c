@@ -51,7 +51,8 @@ schedule_and_serve(Context *context, Entrances *entrances, Error *error)
                                     .max_backlog = settings->max_backlog.number,
                                     .verify_percent = settings->verify_percent.number,
                                     .history_days = settings->history_days.number,
-                                    .history_rows = settings->history_rows.number};
+                                    .history_rows = settings->history_rows.number,
+                                    .idle_disconnect = settings->idle_disconnect.number};
     raise_file_limit(settings);
     context->only_local = listeners_are_local(&entrances->clients);
     context->keys = keys_new();

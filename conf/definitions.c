@@ -65,6 +65,8 @@ const Definition definitions[] = {
     {NAMED(compare_interval), .kind = VALUE_NUMBER, .form = "SECONDS", .initial = "60", .least = 1,
      .most = 86400,
      .help = "how often a source that the proxy captures is compared with its shadow"},
+    {NAMED(idle_disconnect), .kind = VALUE_NUMBER, .form = "SECONDS", .initial = "0", .most = 86400,
+     .help = "leave the server alone after this long with no client and no work; 0 for never"},
     {NAMED(verify_percent), .kind = VALUE_NUMBER, .form = "PERCENT", .initial = "1", .least = 0,
      .most = 100, .help = "of one core, for comparing tables with their queries; 0 for none"},
     {NAMED(max_backlog), .kind = VALUE_NUMBER, .form = "ROWS", .initial = "5000000", .least = 1,

@@ -56,7 +56,7 @@ typedef struct Settings {
     Setting upstream, service_upstream, listen, metrics, takeover;
     Setting tls_cert, tls_key, client_tls, auth, allow_trust;
     Setting threads, max_connections, login_timeout, drain_timeout, log_format;
-    Setting databases, workers, work_mem, refresh_timeout, compare_interval;
+    Setting databases, workers, work_mem, refresh_timeout, compare_interval, idle_disconnect;
     Setting consistency, max_wait; /* the caller checks the second, also for each role */
     Setting verify_percent, max_backlog, history_days, history_rows, log_durability;
     Setting schedule, refresh_mode, capture; /* defaults of options; the caller checks them */

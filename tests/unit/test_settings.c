@@ -42,6 +42,7 @@ TEST(defaults_are_safe)
     assert_true(load_file("upstream = host=db"));
     assert_string_equal(settings.listen.text, "127.0.0.1:7432");
     assert_false(settings.allow_trust.number);
+    assert_int_equal(settings.idle_disconnect.number, 0);
     assert_int_equal(settings.client_tls.number, CLIENT_TLS_AUTO);
 }
 
@@ -122,6 +123,7 @@ TEST(fault_in_a_file_has_its_line)
 {
     static const char *const cases[][2] = {
         {"\r\n\r\nthreads = 257", ":3: threads must be a whole number from 0 to 256"},
+        {"idle_disconnect = -1", ":1: idle_disconnect must be a whole number from 0 to 86400"},
         {"auth = md5", ":1: auth must be one of bridge|passthrough"},
         {"takeover = maybe", ":1: takeover must be on or off"},
         {"work_mem = 64", ":1: work_mem must be a size"},
