@@ -30,16 +30,12 @@ BEGIN
     RETURN d;
 END $$;
 
--- The home that a stream table was made in. Only a table's owner can make a trigger fire for a
--- replica, so an answer also proves that the table's guard is its owner's, or a former owner's.
-CREATE FUNCTION freshet.original_home(relation oid) RETURNS name LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN (SELECT convert_from(rtrim(r.tgargs, E'\\x00'), getdatabaseencoding())
-            FROM pg_trigger r JOIN pg_trigger g USING (tgrelid, tgfoid)
-            WHERE tgrelid = relation
-              AND (r.tgname, g.tgname) = ('freshet_replica', 'freshet_guard') AND r.tgenabled IN ('R', 'A'));
-END $$;
+-- The home that each stream table was made in. Only a table's owner can make a trigger fire for a
+-- replica, so a row also proves that the table's guard is its owner's, or a former owner's.
+CREATE VIEW freshet.original_homes AS
+    SELECT tgrelid AS relation, convert_from(rtrim(r.tgargs, E'\\x00'), getdatabaseencoding())::name AS home
+    FROM pg_trigger r JOIN pg_trigger g USING (tgrelid, tgfoid)
+    WHERE (r.tgname, g.tgname) = ('freshet_replica', 'freshet_guard') AND r.tgenabled IN ('R', 'A');
 
 -- Whether ALTER TABLE has given a stream table a new owner, to whom a role can hand over the rest.
 CREATE FUNCTION freshet.can_hand_over(d freshet.definitions, role oid) RETURNS boolean LANGUAGE plpgsql STABLE
@@ -51,42 +47,42 @@ BEGIN
         RETURN false;
     END IF;
     RETURN (pg_has_role(role, d.owner, 'USAGE') AND pg_has_role(role, heir, 'USAGE')
-            AND freshet.original_home(d.stream_table) = d.home) IS TRUE;
+            AND (SELECT home FROM freshet.original_homes WHERE relation = d.stream_table) = d.home) IS TRUE;
 END $$;
 
--- Why a stream table cannot be refreshed at all, and what to do about it; or NULLs.
-CREATE FUNCTION freshet.damage(d freshet.definitions, OUT problem text, OUT remedy text) LANGUAGE plpgsql STABLE
+-- Why a stream table cannot be refreshed at all, and what to do about it; or NULLs. It has no settings of
+-- its own, so that the planner can inline it into a query over all tables.
+CREATE FUNCTION freshet.damage(d freshet.definitions) RETURNS TABLE (problem text, remedy text) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT texts[1], texts[2] FROM (
+        SELECT CASE
+            WHEN made_in <> d.home
+            THEN ARRAY['The schema of its private objects was renamed.',
+                       format('Run ALTER SCHEMA %I RENAME TO %I.', d.home, made_in)]
+            WHEN NOT EXISTS (SELECT FROM pg_class q JOIN pg_namespace n ON n.oid = q.relnamespace
+                             WHERE q.relname = (d.stem || '$query')::name AND n.nspname = d.home OFFSET 0)
+            THEN ARRAY['Something that its query uses was dropped with CASCADE.',
+                       'Give it its query again with CREATE OR REPLACE STREAM TABLE, or drop it.']
+            WHEN relowner <> d.owner AND NOT freshet.can_hand_over(d, freshet.service())
+            THEN ARRAY[format('It was made by role %s, and the service role cannot hand it over to role %s.',
+                              d.owner::regrole, relowner::regrole),
+                       format('Run ALTER TABLE %s OWNER TO %s.', d.stream_table, d.owner::regrole)] END
+        FROM pg_class, LATERAL (SELECT (SELECT home FROM freshet.original_homes WHERE relation = oid)) o (made_in)
+        WHERE oid = d.stream_table OFFSET 0) found (texts);
+END;
+
+CREATE FUNCTION freshet.breakage(d freshet.definitions) RETURNS text LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    t record;
 BEGIN
-    SELECT relowner, freshet.original_home(oid) AS home,
-           EXISTS (SELECT FROM pg_class q JOIN pg_namespace n ON n.oid = q.relnamespace
-                   WHERE q.relname = (d.stem || '$query')::name AND n.nspname = d.home) AS has_query
-    INTO t FROM pg_class WHERE oid = d.stream_table;
-    IF t.home <> d.home THEN
-        problem := 'The schema of its private objects was renamed.';
-        remedy := format('Run ALTER SCHEMA %I RENAME TO %I.', d.home, t.home);
-    ELSIF NOT t.has_query THEN
-        problem := 'Something that its query uses was dropped with CASCADE.';
-        remedy := 'Give it its query again with CREATE OR REPLACE STREAM TABLE, or drop it.';
-    ELSIF t.relowner <> d.owner THEN
-        IF NOT freshet.can_hand_over(d, freshet.service()) THEN
-            problem := format('It was made by role %s, and the service role cannot hand it over to role %s.',
-                              d.owner::regrole, t.relowner::regrole);
-            remedy := format('Run ALTER TABLE %s OWNER TO %s.', d.stream_table, d.owner::regrole);
-        END IF;
-    END IF;
+    RETURN (SELECT problem FROM freshet.damage(d));
 END $$;
-
-CREATE FUNCTION freshet.breakage(d freshet.definitions) RETURNS text LANGUAGE sql STABLE
-RETURN (freshet.damage(d)).problem;
 
 CREATE FUNCTION freshet.require_whole(d freshet.definitions) RETURNS void LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp AS $$
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    damage record := freshet.damage(d);
+    damage record;
 BEGIN
+    SELECT * INTO damage FROM freshet.damage(d);
     IF damage.problem IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('stream table %s is broken', d.stream_table),

@@ -171,7 +171,7 @@ END $$;
 CREATE FUNCTION freshet.renew_objects(d freshet.definitions) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF freshet.original_home(d.stream_table) IS NULL OR NOT EXISTS (
+    IF NOT EXISTS (SELECT FROM freshet.original_homes WHERE relation = d.stream_table) OR NOT EXISTS (
         SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_replica')
            AND tgenabled::text = left(freshet.row_guard_firing(d.stream_table), 1)) THEN
         PERFORM freshet.define_guard(d.stream_table, d.home, d.stem),

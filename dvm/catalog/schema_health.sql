@@ -8,17 +8,73 @@ RETURN CASE WHEN d.schedule = 'manual' AND d.refresh_mode <> 'immediate' THEN NU
             WHEN p.tracked AND NOT p.polled THEN interval '1 minute'
             ELSE interval '5 minutes' END;
 
-CREATE VIEW freshet.health AS
-    WITH RECURSIVE tables AS MATERIALIZED (SELECT * FROM freshet.standings),
+-- Those of these stream tables that have changes in their logs. Opening a log takes milliseconds, so only
+-- `most_read` logs are read: first those in which the server's statistics show rows, and among them those with
+-- the most readers. For the others the statistics are believed.
+CREATE FUNCTION freshet.with_changes(tables oid[], most_read integer) RETURNS TABLE (reader oid)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    log record;
+    l freshet.logs;
+BEGIN
+    FOR log IN
+        SELECT * FROM (
+            SELECT p.owner, p.home, name, array_agg(stream_table) AS readers,
+                   min(pg_snapshot_xmin(snapshot)::text::bigint) AS oldest, freshet.can_read_logs(p.owner) AS can_read,
+                   (p.owner, p.home, name) IN (TABLE freshet.logs_with_rows) AS has_rows
+            FROM freshet.programs p JOIN freshet.progress USING (owner, home, stem, witness), unnest(logs) name
+            WHERE stream_table = ANY (tables) AND witness = (SELECT freshet.witness()) GROUP BY 1, 2, 3) logs
+        ORDER BY has_rows DESC, cardinality(readers) DESC, name
+    LOOP
+        IF log.can_read AND most_read > 0 THEN
+            most_read := most_read - 1;
+            SELECT * INTO l FROM freshet.logs WHERE (owner, home, name) = (log.owner, log.home, log.name);
+            -- One read from before all their frontiers mostly answers for every reader.
+            CONTINUE WHEN freshet.rows_past(l, format('%1$s:%1$s:', log.oldest)::pg_snapshot, NULL, NULL, 1) = 0;
+            RETURN QUERY
+            SELECT stream_table FROM (SELECT stream_table, g FROM freshet.programs
+                                      JOIN freshet.progress g USING (owner, home, stem, witness)
+                                      WHERE stream_table = ANY (log.readers) OFFSET 0) readers
+            WHERE (SELECT freshet.backlog(l, g, 1)) > 0;
+        ELSIF log.has_rows THEN
+            FOREACH reader IN ARRAY log.readers LOOP
+                RETURN NEXT;
+            END LOOP;
+        END IF;
+    END LOOP;
+END $$;
+
+-- The rows of freshet.health. With thousands of tables, the server would take longer to compile this than to run it.
+CREATE FUNCTION freshet.problems()
+RETURNS TABLE (stream_table regclass, severity text, kind text, problem text, remedy text)
+LANGUAGE sql STABLE SET jit = off
+BEGIN ATOMIC
+    WITH RECURSIVE tables AS MATERIALIZED (
+        SELECT d, g, stream_table, breakage, repair, left_behind, unserved, (p).owner IS NOT NULL AS is_compiled,
+               (p).sources, (p).parents, (p).shadowed, (p).logs, freshet.allowance(d, p),
+               freshet.is_always_due(p, g)
+        FROM freshet.standings),
     stuck(stream_table, cause, how) AS (
         SELECT stream_table, stream_table, CASE WHEN breakage IS NOT NULL THEN 'broken'
                                                 WHEN (d).suspended THEN 'suspended' ELSE 'failing' END
         FROM tables WHERE breakage IS NOT NULL OR (d).suspended OR (g).error_code IS NOT NULL
         UNION
-        SELECT t.stream_table, cause, how FROM stuck s JOIN tables t ON s.stream_table = ANY ((t.p).parents))
+        SELECT t.stream_table, cause, how FROM stuck s
+        JOIN (SELECT stream_table, unnest(parents) FROM tables) t (stream_table, parent) ON s.stream_table = parent),
+    overdue AS (
+        SELECT stream_table, is_always_due FROM tables
+        WHERE (g).refreshed_at < statement_timestamp() - allowance
+          AND stream_table NOT IN (SELECT stream_table FROM stuck)),
+    behind AS (
+        SELECT stream_table FROM overdue WHERE is_always_due
+        UNION ALL
+        SELECT freshet.with_changes(ARRAY(SELECT stream_table FROM overdue WHERE NOT is_always_due), 10)),
+    detaching AS MATERIALIZED (
+        SELECT inhrelid, inhparent, ARRAY(SELECT pg_partition_ancestors(inhparent)::oid) AS ancestors
+        FROM pg_inherits WHERE inhdetachpending)
     SELECT stream_table, h.* FROM tables, LATERAL (
-        SELECT 'error' AS severity, 'broken' AS kind, breakage AS problem,
-               (freshet.damage(d)).remedy
+        SELECT 'error' AS severity, 'broken' AS kind, breakage AS problem, repair AS remedy
         WHERE breakage IS NOT NULL
         UNION ALL
         SELECT 'error', 'failing', format('Its refresh fails with SQLSTATE %s.', (g).error_code),
@@ -36,7 +92,7 @@ CREATE VIEW freshet.health AS
         UNION ALL
         SELECT 'warning', 'uncompiled', 'It has not been compiled since it was restored or replaced.',
                format('Let the restore finish and start Freshet, or run REFRESH STREAM TABLE %s.', stream_table)
-        WHERE (p).owner IS NULL AND breakage IS NULL
+        WHERE NOT is_compiled AND breakage IS NULL
         UNION ALL
         SELECT 'warning', 'suspended', 'It is suspended.', format('Run ALTER STREAM TABLE %s RESUME.', stream_table)
         WHERE (d).suspended
@@ -45,26 +101,26 @@ CREATE VIEW freshet.health AS
                format('Its sources have changed, and it was last refreshed at %s.',
                       date_trunc('second', (g).refreshed_at)),
                'Check that Freshet runs and has free workers. If refreshes are slow, see EXPLAIN STREAM TABLE.'
-        WHERE CASE WHEN (g).refreshed_at < statement_timestamp() - freshet.allowance(d, p)
-                        AND stream_table NOT IN (SELECT stream_table FROM stuck)
-                   THEN freshet.has_work(p, g) END
+        WHERE stream_table IN (TABLE behind)
         UNION ALL
         SELECT 'warning', 'backlog', 'Its changes were dropped, being more than max_backlog.',
                'Refresh or resume it, which will recompute it.'
         WHERE (g).storage = 'shed' OR breakage IS NULL AND EXISTS (
-            SELECT FROM unnest((p).logs) log
-            WHERE log NOT LIKE '%#keys' AND freshet.function_in((d).home, log || '#columns') IS NULL)
+            SELECT FROM unnest(logs) log
+            WHERE log NOT LIKE '%#keys' AND NOT EXISTS (
+                SELECT FROM pg_proc f JOIN pg_namespace n ON n.oid = pronamespace
+                WHERE proname = (log || '#columns')::name AND nspname = (d).home OFFSET 0))
         UNION ALL
         SELECT 'warning', 'detaching',
                format('Partition %s is half detached, so changes are recomputed.', inhrelid::regclass),
                format('Let DETACH finish, or run ALTER TABLE %s DETACH PARTITION %s FINALIZE.',
                       inhparent::regclass, inhrelid::regclass)
-        FROM (SELECT * FROM pg_inherits WHERE inhdetachpending OFFSET 0) i
-        WHERE inhparent = ANY (freshet.members((p).sources))
+        FROM detaching WHERE ancestors && sources
         UNION ALL
         SELECT 'warning', 'new owner', 'ALTER TABLE has given it a new owner, who is yet to get its query.',
                format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
-        WHERE freshet.can_hand_over(d, (SELECT freshet.service()))
+        WHERE CASE WHEN (SELECT relowner FROM pg_class WHERE oid = stream_table) <> (d).owner
+                   THEN freshet.can_hand_over(d, (SELECT freshet.service())) END
         UNION ALL
         SELECT 'warning', 'bypassed',
                format('At %s it was found to lack writes that bypassed the proxy.',
@@ -76,8 +132,8 @@ CREATE VIEW freshet.health AS
                format('Writes that bypass the proxy were last looked for at %s.',
                       date_trunc('second', (g).compared_at)),
                format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
-        WHERE (d).capture = 'proxy' AND (p).shadowed <> '{}' AND NOT (d).suspended
-          AND (g).compared_at < statement_timestamp() - greatest(freshet.allowance(d, p), interval '1 hour')
+        WHERE (d).capture = 'proxy' AND shadowed <> '{}' AND NOT (d).suspended
+          AND (g).compared_at < statement_timestamp() - greatest(allowance, interval '1 hour')
           AND (d).schedule <> 'manual') h
     UNION ALL
     SELECT stream_table, 'warning', 'frozen', format('It reads stream table %s, which is %s.', cause, how),
@@ -122,6 +178,9 @@ CREATE VIEW freshet.health AS
                                   WHERE age(xmin) < age(horizon)) h) = 500
        AND since > statement_timestamp() - interval '10 seconds' IS NOT TRUE
      ORDER BY age(horizon) DESC LIMIT 1);
+END;
+
+CREATE VIEW freshet.health AS SELECT * FROM freshet.problems();
 COMMENT ON VIEW freshet.health IS 'One row per problem';
 
 -- Announces each problem once, and once more when it has gone. Waiting for a second sighting spares

@@ -1,4 +1,20 @@
--- What users read.
+-- What users read. These views must answer during a migration, so they wait for no lock of a source, a
+-- stream table or a log.
+
+-- The one value of a query, or NULL if that would have to wait for a lock or names something that has just
+-- been dropped. Its locks are released at once, or they would hold up migrations and fill the lock table.
+-- The query has the caller's search_path, and `argument` as $1.
+CREATE FUNCTION freshet.try_read(query text, argument anyelement) RETURNS text LANGUAGE plpgsql STABLE
+SET lock_timeout = '1ms' AS $$
+DECLARE
+    answer pg_catalog.text;
+BEGIN
+    EXECUTE query INTO answer USING argument;
+    RAISE SQLSTATE 'FR001';
+EXCEPTION WHEN SQLSTATE 'FR001' OR lock_not_available OR deadlock_detected
+            OR undefined_table OR undefined_function OR invalid_schema_name THEN
+    RETURN answer;
+END $$;
 
 -- Whether an immediate stream table lets writes through without applying them.
 CREATE FUNCTION freshet.is_left_behind(d freshet.definitions, p freshet.programs, g freshet.progress)
@@ -8,30 +24,54 @@ BEGIN
             FROM freshet.fingerprint(d, p));
 END $$;
 
--- The rows of a log past a frontier, up to `most`. Only the owner can count them, as reading its
--- tables can run its code. Others get the server's estimate of all that is in the log.
-CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+-- The logs in which the server's statistics show rows. A count of live rows stays too high if a trim is
+-- reported before the write, so it is not believed of a table that has lost as many rows as it got.
+CREATE VIEW freshet.logs_with_rows AS
+    SELECT owner, home, name FROM freshet.logs l
+    WHERE EXISTS (
+        SELECT FROM (SELECT inbox
+                     UNION ALL
+                     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                     WHERE relname IN ((name || '#log')::name, (name || '#chunks')::name) AND nspname = home) t (part)
+        WHERE pg_stat_get_live_tuples(part) > 0
+          AND (nullif(pg_stat_get_tuples_inserted(part), 0) = pg_stat_get_tuples_deleted(part)) IS NOT TRUE OFFSET 0);
+
+-- Only its owner reads a log, as that can run the owner's code.
+CREATE FUNCTION freshet.can_read_logs(owner oid) RETURNS boolean LANGUAGE sql STABLE
+RETURN pg_get_userbyid(owner) = current_user AND NOT pg_is_in_recovery();
+
+-- The rows of a log past a frontier, up to `most`. Other roles than its owner get the server's estimate of all
+-- that is in it. So does the owner while the log is locked, or has lost a part.
+CREATE FUNCTION freshet.rows_past(l freshet.logs, since pg_snapshot, own xid8, own_step bigint, most bigint)
+RETURNS bigint LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     rows bigint;
 BEGIN
-    IF pg_get_userbyid(l.owner) <> current_user OR pg_is_in_recovery() THEN
-        RETURN freshet.estimated_rows(l);
-    -- Until it is repaired, a log that has lost a part cannot be read.
-    ELSIF to_regclass(format('%I.%I', l.home, l.name || '#log')) IS NULL
-          OR NOT l.keyed AND (to_regclass(format('%I.%I', l.home, l.name || '#chunks')) IS NULL
-                              OR to_regproc(format('%I.%I', l.home, l.name || '#columns')) IS NULL) THEN
-        RETURN freshet.estimated_rows(l);
+    IF freshet.can_read_logs(l.owner) THEN
+        IF l.keyed OR to_regproc(format('%I.%I', l.home, l.name || '#columns')) IS NOT NULL THEN
+            rows := freshet.try_read(format('SELECT count(*) FROM %I.%I($1, %L, %L, %L)',
+                                            l.home, l.name || '#read', own, own_step, most), since);
+        END IF;
     END IF;
-    EXECUTE format('SELECT count(*) FROM %I.%I($1, $2, $3, $4)', l.home, l.name || '#read')
-    INTO rows USING g.snapshot, g.own_xid, g.own_step, most;
-    RETURN rows;
+    IF rows IS NULL THEN
+        SELECT freshet.estimated_rows(l) INTO rows FROM freshet.logs_with_rows
+        WHERE (owner, home, name) = (l.owner, l.home, l.name);
+    END IF;
+    RETURN coalesce(rows, 0);
 END $$;
+
+CREATE FUNCTION freshet.backlog(l freshet.logs, g freshet.progress, most bigint) RETURNS bigint LANGUAGE sql STABLE
+RETURN freshet.rows_past(l, g.snapshot, g.own_xid, g.own_step, most);
+
+-- Whether a table may have work although its logs are empty.
+CREATE FUNCTION freshet.is_always_due(p freshet.programs, g freshet.progress) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN NOT p.tracked OR p.polled OR g.snapshot IS NULL;
 
 CREATE FUNCTION freshet.has_work(p freshet.programs, g freshet.progress) RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN NOT p.tracked OR p.polled OR g.snapshot IS NULL OR EXISTS (
+    RETURN freshet.is_always_due(p, g) OR EXISTS (
         SELECT FROM freshet.logs l
         WHERE (l.owner, l.home) = (p.owner, p.home) AND l.name = ANY (p.logs) AND freshet.backlog(l, g, 1) > 0);
 END $$;
@@ -45,15 +85,29 @@ BEGIN
             FROM freshet.upstream(d) u, freshet.state(u) s);
 END $$;
 
+CREATE FUNCTION freshet.try_error_text(d freshet.definitions, code text, number bigint) RETURNS text
+LANGUAGE sql STABLE STRICT
+RETURN coalesce(freshet.try_read(format('SELECT freshet.error_text($1, %L, %L)', code, number), d),
+                'SQLSTATE ' || code);
+
+CREATE FUNCTION freshet.try_change_counts() RETURNS TABLE (home name, stem name, started_at timestamptz, changes bigint)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM freshet.change_counts();
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END $$;
+
 -- Each stream table with all that is known of it.
 CREATE VIEW freshet.standings AS
-    SELECT d, p, g, d.stream_table, freshet.breakage(d) AS breakage,
+    SELECT d, p, g, d.stream_table, damage.problem AS breakage, damage.remedy AS repair,
            CASE WHEN d.refresh_mode = 'immediate' AND NOT d.suspended AND NOT pg_is_in_recovery()
-                THEN freshet.is_left_behind(d, p, g) END AS left_behind,
+                THEN freshet.try_read('SELECT freshet.is_left_behind($1, p, g) FROM freshet.state($1)', d)::boolean
+                END AS left_behind,
            CASE WHEN d.schedule <> 'manual' AND NOT pg_has_role((SELECT freshet.service()), d.owner, 'USAGE')
                 THEN format('Role %s cannot refresh it, not being a member of role %s.',
                             freshet.service()::regrole, d.owner::regrole) END AS unserved
-    FROM freshet.definitions d
+    FROM freshet.definitions d CROSS JOIN freshet.damage(d)
     LEFT JOIN freshet.programs p
         ON (p.owner, p.home, p.stem, p.witness) = (d.owner, d.home, d.stem, (SELECT freshet.witness()))
     LEFT JOIN freshet.progress g
@@ -61,7 +115,8 @@ CREATE VIEW freshet.standings AS
 
 CREATE VIEW freshet.stream_tables AS
     SELECT stream_table,
-           pg_get_viewdef(freshet.relation_in((d).home, (d).stem || '$query'), true) AS query,
+           freshet.try_read('SELECT pg_catalog.pg_get_viewdef($1, true)',
+                            freshet.relation_in((d).home, (d).stem || '$query')) AS query,
            (d).schedule, (d).refresh_mode, (p).effective_mode, (p).mode_reason, (d).capture,
            CASE WHEN breakage IS NOT NULL THEN 'broken'
                 WHEN (d).suspended THEN 'suspended'
@@ -72,7 +127,7 @@ CREATE VIEW freshet.stream_tables AS
                                         AND freshet.is_current(d)
                 THEN '0' ELSE statement_timestamp() - (g).data_as_of END AS staleness,
            (g).last_action, (g).last_duration,
-           coalesce(breakage, unserved, freshet.error_text(d, (g).error_code, (g).number),
+           coalesce(breakage, unserved, freshet.try_error_text(d, (g).error_code, (g).number),
                     CASE WHEN left_behind THEN 'It is stale until it is refreshed: what it reads was altered.' END)
                AS last_error,
            (d).owner::regrole, coalesce((g).number, 0) AS refreshes,
@@ -87,11 +142,11 @@ CREATE VIEW freshet.refresh_history AS
     SELECT d.stream_table, h.number AS refresh_number, h.started_at, h.duration, h.action,
            CASE WHEN pg_has_role(d.owner, 'USAGE') THEN c.changes END AS changes,
            CASE WHEN h.scheduled THEN 'scheduler' ELSE 'client' END AS initiated_by, h.error_code,
-           freshet.error_text(d, h.error_code, h.number) AS error
+           freshet.try_error_text(d, h.error_code, h.number) AS error
     FROM freshet.history h JOIN freshet.definitions d USING (owner, home, stem)
     -- Grouping lets the server leave out the join when the count is not asked for.
-    LEFT JOIN (SELECT home, stem, started_at, max(changes) AS changes FROM freshet.change_counts() GROUP BY 1, 2, 3) c
-        USING (home, stem, started_at);
+    LEFT JOIN (SELECT home, stem, started_at, max(changes) AS changes FROM freshet.try_change_counts()
+               GROUP BY 1, 2, 3) c USING (home, stem, started_at);
 COMMENT ON VIEW freshet.refresh_history IS 'Recent refreshes, and failed ones';
 
 CREATE VIEW freshet.dependencies AS
@@ -126,9 +181,11 @@ CREATE VIEW freshet.sources AS
                  array_agg(DISTINCT view) AS views,
                  max(freshet.backlog(l, g, NULL)) FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL)
                      AS pending_changes,
-                 max(pg_total_relation_size(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')))
-                     + coalesce(pg_total_relation_size(freshet.relation_in(l.home, l.name || '#chunks')), 0))
-                     AS log_size,
+                 max(freshet.try_read('SELECT pg_catalog.sum(pg_catalog.pg_total_relation_size(part))'
+                                      ' FROM pg_catalog.unnest($1) part',
+                                      ARRAY[coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')),
+                                            freshet.relation_in(l.home, l.name || '#chunks')])::bigint)
+                     FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL) AS log_size,
                  array_agg(DISTINCT p.stream_table::regclass) AS stream_tables
           FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)
           CROSS JOIN unnest(p.sources) s (source) CROSS JOIN unnest(p.views) view
