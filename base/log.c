@@ -48,8 +48,10 @@ escape_json(const char *text, char *escaped)
         size_t length = character_length((const unsigned char *)text);
         if (*text == '"' || *text == '\\')
             *escaped++ = '\\';
-        escaped = mempcpy(escaped, length ? text : "?", length ? length : 1);
-        text += length ? length : 1;
+        size_t size = length ? length : 1;
+        memcpy(escaped, length ? text : "?", size);
+        escaped += size;
+        text += size;
     }
     *escaped = '\0';
 }

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "cli/print.h"
@@ -101,12 +100,12 @@ report(const Error *error)
 }
 
 int
-main(int argc, char **argv)
+main(int argc, char **argv, char **environment)
 {
     Error error = {.arena = arena_new()};
     Settings settings;
-    int status = settings_load(&settings, argc, argv, environ, &error) ? run(&settings, &error)
-                                                                       : EXIT_CANNOT_START;
+    int status = settings_load(&settings, argc, argv, environment, &error) ? run(&settings, &error)
+                                                                           : EXIT_CANNOT_START;
     if (status != EXIT_SUCCESS && settings.subcommand)
         print_error(&error, settings.statement);
     else if (status != EXIT_SUCCESS)

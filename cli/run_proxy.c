@@ -23,19 +23,23 @@ configure(Context *context, Conninfo *conninfo, Error *error)
     return context->upstream.tls;
 }
 
-/* Each client takes two descriptors, and the usual soft limit is 1024. */
+/*
+ * Each client takes two descriptors, and the usual soft limit is 1024 or less. macOS refuses a soft
+ * limit as high as its hard one, so lower ones are tried too.
+ */
 static void
 raise_file_limit(const Settings *settings)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return;
-    limit.rlim_cur = limit.rlim_max;
-    (void)setrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_max < 2 * (rlim_t)settings->max_connections.number + SPARE_FILES)
+    for (rlim_t wanted = limit.rlim_max; wanted > limit.rlim_cur; wanted /= 2)
+        if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max}) == 0)
+            limit.rlim_cur = wanted;
+    if (limit.rlim_cur < 2 * (rlim_t)settings->max_connections.number + SPARE_FILES)
         log_write(LOG_INFO,
                   "the limit of %llu open files allows fewer clients than max_connections",
-                  (unsigned long long)limit.rlim_max);
+                  (unsigned long long)limit.rlim_cur);
 }
 
 static bool

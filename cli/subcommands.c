@@ -2,9 +2,9 @@
 #include "cli/subcommands.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
 
 static Db *_Atomic interruptible;
 static volatile sig_atomic_t interrupted;
@@ -51,8 +51,10 @@ subcommand_is_interrupted(void)
 bool
 subcommand_sleep(double seconds, Error *error)
 {
+    struct timespec duration = {.tv_sec = (time_t)seconds};
+    duration.tv_nsec = (long)((seconds - (double)duration.tv_sec) * 1e9);
     if (!interrupted)
-        poll(NULL, 0, (int)(seconds * 1000));
+        nanosleep(&duration, NULL);
     return !interrupted ||
            error_set(error, SQLSTATE_QUERY_CANCELED, "canceled at the user's request");
 }

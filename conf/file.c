@@ -17,17 +17,16 @@
 
 enum {
     LARGEST_FILE = 1024 * 1024,
-    LONGEST_LINE = 8000,
 };
 
 typedef struct IniFile {
     const char *path;
-    char *next;
-    size_t left;
+    char *text; /* what is left to parse */
+    size_t length;
     int line;
     const char *section;
-    int failed_line; /* where `error` was set, or 0 */
-    List seen;       /* the names of the settings so far */
+    bool refused; /* a setting was, and `error` says why */
+    List seen;    /* the names of the settings so far */
     Settings *settings;
     Error *error;
 } IniFile;
@@ -35,37 +34,54 @@ typedef struct IniFile {
 static bool
 read_whole(IniFile *file)
 {
-    file->next = arena_alloc(file->error->arena, LARGEST_FILE + 2);
-    FILE *stream = fopen(file->path, "rbe");
+    file->text = arena_alloc(file->error->arena, LARGEST_FILE + 2);
+    FILE *stream = fopen(file->path, "rb");
     int failure = errno;
     if (stream) {
-        file->left = fread(file->next, 1, LARGEST_FILE + 1, stream);
+        file->length = fread(file->text, 1, LARGEST_FILE + 1, stream);
         failure = ferror(stream) ? errno : 0;
         (void)fclose(stream);
     }
     if (!stream || failure)
         return error_set(file->error, SQLSTATE_CONFIGURATION, "could not read %s: %s", file->path,
                          strerror(failure));
-    return file->left <= LARGEST_FILE ||
+    return file->length <= LARGEST_FILE ||
            error_set(file->error, SQLSTATE_CONFIGURATION, "%s is larger than 1 MB", file->path);
 }
 
 /* Windows PowerShell writes UTF-16 by default. */
 static bool
-convert_utf16(IniFile *file)
+decode(IniFile *file)
 {
-    if (strncmp(file->next, "\xff\xfe", 2) != 0 && strncmp(file->next, "\xfe\xff", 2) != 0)
-        return true;
-    size_t room = 2 * file->left;
-    char *text = arena_alloc(file->error->arena, room + 1);
-    char *end = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    bool converted = iconv(converter, &file->next, &file->left, &end, &room) != (size_t)-1;
-    iconv_close(converter);
-    file->next = text;
-    file->left = (size_t)(end - text);
-    return converted ||
-           error_set(file->error, SQLSTATE_CONFIGURATION, "%s is not valid UTF-16", file->path);
+    bool decoded = true;
+    if (strncmp(file->text, "\xff\xfe", 2) == 0 || strncmp(file->text, "\xfe\xff", 2) == 0) {
+        size_t room = 2 * file->length;
+        char *from = file->text;
+        char *to = file->text = arena_alloc(file->error->arena, room + 1);
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        decoded = converter != (iconv_t)-1;
+        if (decoded) {
+            decoded = iconv(converter, &from, &file->length, &to, &room) != (size_t)-1;
+            iconv_close(converter);
+        }
+        file->length = (size_t)(to - file->text);
+    }
+    return (decoded && strlen(file->text) == file->length) ||
+           error_set(file->error, SQLSTATE_CONFIGURATION,
+                     "%s is not text in UTF-8, or in UTF-16 with a byte order mark", file->path);
+}
+
+static void
+replace_all(char *text, const char *wanted, char replacement)
+{
+    size_t length = strlen(wanted);
+    char *to = text;
+    while (*text) {
+        bool found = strncmp(text, wanted, length) == 0;
+        *to++ = (char)(found ? replacement : *text);
+        text += found ? length : 1;
+    }
+    *to = '\0';
 }
 
 static const char *
@@ -74,44 +90,24 @@ origin(const IniFile *file, int line)
     return arena_printf(file->error->arena, "%s:%d", file->path, line);
 }
 
-/* inih cuts a section's name at 49 bytes, which the name of a role can exceed. */
-static void
-note_section(IniFile *file, const char *line)
+/*
+ * inih tells its handler no line number, and cuts a section's name at 49 bytes, which the name of a
+ * role can exceed. So both are noted as it reads.
+ */
+static char *
+next_line(char *buffer, int room, void *argument)
 {
+    IniFile *file = argument;
     Arena *arena = file->error->arena;
+    const char *line = strsep(&file->text, "\n");
+    if (!line)
+        return NULL;
+    file->line++;
+    (void)snprintf(buffer, (size_t)room, "%s", line);
     line += strspn(line, BYTE_ORDER_MARK " \t\f\v");
     if (*line++ == '[')
         file->section = text_trimmed(arena, arena_strndup(arena, line, strcspn(line, "]")));
-}
-
-/* Gives inih one line at a time, and so knows the number of the line that it is reading. */
-static char *
-next_line(char *line, int room, void *argument)
-{
-    IniFile *file = argument;
-    if (!file->left || file->failed_line)
-        return NULL;
-    file->line++;
-    size_t length = strcspn(file->next, "\r\n");
-    bool binary = length < file->left && !file->next[length];
-    if (binary || length > LONGEST_LINE || length >= (size_t)room) {
-        file->failed_line = file->line;
-        error_set(file->error, SQLSTATE_CONFIGURATION, "%s: the line %s", origin(file, file->line),
-                  binary ? "holds a zero byte" : "is longer than 8000 bytes");
-        return NULL;
-    }
-    memcpy(line, file->next, length);
-    line[length] = '\0';
-    for (char *space = line; (space = strstr(space, NO_BREAK_SPACE));) {
-        *space = ' ';
-        memmove(space + 1, space + 2, strlen(space + 1));
-    }
-    note_section(file, line);
-    if (length < file->left)
-        length += strncmp(file->next + length, "\r\n", 2) == 0 ? 2 : 1;
-    file->next += length;
-    file->left -= length;
-    return line;
+    return buffer;
 }
 
 /* A comment may follow a value, after a space. Inside quotes it is part of the value. */
@@ -221,24 +217,30 @@ on_setting(void *argument, const char *section, const char *name, const char *va
 {
     IniFile *file = argument;
     (void)section;
-    if (!apply(file, name, value))
-        file->failed_line = file->line;
-    return !file->failed_line;
+    file->refused = !apply(file, name, value);
+    return !file->refused;
 }
 
 bool
 file_load(Settings *settings, const char *path, Error *error)
 {
     IniFile file = {.path = path, .section = "", .settings = settings, .error = error};
-    if (!read_whole(&file) || !convert_utf16(&file))
+    if (!read_whole(&file) || !decode(&file))
         return false;
+    replace_all(file.text, "\r\n", '\n');
+    replace_all(file.text, "\r", '\n');
+    replace_all(file.text, NO_BREAK_SPACE, ' ');
 
-    ini_max_line = LONGEST_LINE + 3;
-    ini_allow_multiline = false;       /* so that keys may be indented */
-    ini_allow_inline_comments = false; /* inih knows nothing of quotes */
+#ifdef INIH_LINE_BYTES /* otherwise inih was built with these options: see meson.build */
+    ini_allow_multiline = false;
+    ini_allow_inline_comments = false;
+    ini_stop_on_first_error = true;
+    ini_use_stack = false;
+    ini_initial_alloc = ini_max_line = INIH_LINE_BYTES;
+#endif
     int line = ini_parse_stream(next_line, &file, on_setting, &file);
-    if (line && line != file.failed_line)
-        return error_set(error, SQLSTATE_CONFIGURATION, "%s: expected \"name = value\"",
-                         origin(&file, line));
-    return !file.failed_line;
+    if (line && !file.refused)
+        error_set(error, SQLSTATE_CONFIGURATION, "%s: expected \"name = value\"",
+                  origin(&file, line));
+    return !line;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "conf/arguments.h"
 #include "conf/definitions.h"
 #include "conf/file.h"
 
@@ -16,69 +17,12 @@ settings_blame(const Setting *setting, Error *error)
     return false;
 }
 
-/*
- * A stray argument is not quoted, as it may be the password of an unquoted connection string. A
- * plain word that comes first cannot be that.
- */
 static bool
-refuse_argument(const char *argument, int index, Error *error)
+apply_flags(Settings *settings, const List *flags, Error *error)
 {
-    if (*argument == '-')
-        error_set(error, SQLSTATE_CONFIGURATION, "unknown flag %.*s", (int)strcspn(argument, "="),
-                  argument);
-    else if (index == 1 && !argument[strspn(argument, "abcdefghijklmnopqrstuvwxyz")])
-        error_set(error, SQLSTATE_CONFIGURATION, "unknown command \"%s\"", argument);
-    else if (index == 1 && (strchr(argument, '=') || strstr(argument, "://")))
-        error_set(error, SQLSTATE_CONFIGURATION, "a connection string must follow --upstream");
-    else
-        error_set(error, SQLSTATE_CONFIGURATION,
-                  "argument %d is not a flag or a command; a value with spaces needs quotes",
-                  index);
-    return error_hint(error, "See freshet --help.");
-}
-
-/* Takes a subcommand's name, or its statement. That may start with a comment, as no flag does. */
-static bool
-take_word(Settings *settings, const char *word)
-{
-    if (settings->subcommand == SUBCOMMAND_SQL && !settings->statement &&
-        (*word != '-' || strcspn(word, " \n") < strcspn(word, "="))) {
-        settings->statement = word;
-        return true;
-    }
-    for (Subcommand known = 1; !settings->subcommand && known < SUBCOMMAND_COUNT; known++) {
-        if (strcmp(word, subcommand_definitions[known].name) == 0) {
-            settings->subcommand = known;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool
-load_flags(Settings *settings, int argc, char *const *argv, Error *error)
-{
-    settings->subcommand = SUBCOMMAND_NONE;
-    settings->statement = NULL;
-    for (int i = 1; i < argc; i++) {
-        if (take_word(settings, argv[i]))
-            continue;
-        const char *flag = strcmp(argv[i], "-h") == 0 ? "--help" : argv[i];
-        size_t length = strcspn(flag, "=");
-        const Definition *definition =
-            strncmp(flag, "--", 2) == 0 ? definition_find(flag + 2, length - 2) : NULL;
-        if (!definition)
-            return refuse_argument(flag, i, error);
-
-        const char *value = "on";
-        if (flag[length])
-            value = flag + length + 1;
-        else if (definition->kind != VALUE_SWITCH && ++i < argc)
-            value = argv[i];
-        else if (definition->kind != VALUE_SWITCH)
-            return error_set(error, SQLSTATE_CONFIGURATION, "%s needs a value", flag);
-        if (!definition_apply(definition, settings, value,
-                              arena_strndup(error->arena, flag, length), error))
+    for (int i = 0; i < flags->count; i++) {
+        const Flag *flag = flags->items[i];
+        if (!definition_apply(flag->definition, settings, flag->value, flag->spelling, error))
             return false;
     }
     return true;
@@ -163,17 +107,19 @@ settings_load(Settings *settings, int argc, char *const *argv, char *const *envi
     for (const Definition *definition = definitions; definition->name; definition++)
         if (!definition_apply(definition, settings, definition->initial, definition->name, error))
             return false;
-    if (!load_flags(settings, argc, argv, error))
+    List flags = {0};
+    if (!arguments_read(settings, argc, argv, &flags, error) ||
+        !apply_flags(settings, &flags, error))
         return false;
     if (settings->help.number || settings->version.number)
         return true;
 
-    /* Flags and variables are read once to find the file, and again to override it. */
-    if (!load_variables(settings, environment, error) || !load_flags(settings, argc, argv, error))
+    /* Flags and variables are applied once to find the file, and again to override it. */
+    if (!load_variables(settings, environment, error) || !apply_flags(settings, &flags, error))
         return false;
     if (settings->config.text &&
         !(file_load(settings, settings->config.text, error) &&
-          load_variables(settings, environment, error) && load_flags(settings, argc, argv, error)))
+          load_variables(settings, environment, error) && apply_flags(settings, &flags, error)))
         return false;
     if (!settings->upstream.text && settings->subcommand &&
         (settings->print.number || names_server(environment)))

@@ -20,8 +20,10 @@ install_data('../README.md', '../CHANGELOG.md', install_dir: documents)
 install_subdir('../docs', install_dir: documents)
 
 # systemd looks in lib whatever the system's libdir is.
-configure_file(input: 'freshet.service.in', output: 'freshet.service',
-  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
-  install_dir: 'lib/systemd/system')
-install_data('freshet.sysusers', rename: 'freshet.conf', install_dir: 'lib/sysusers.d')
-install_data('freshet.tmpfiles', rename: 'freshet.conf', install_dir: 'lib/tmpfiles.d')
+if host_machine.system() == 'linux'
+  configure_file(input: 'freshet.service.in', output: 'freshet.service',
+    configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+    install_dir: 'lib/systemd/system')
+  install_data('freshet.sysusers', rename: 'freshet.conf', install_dir: 'lib/sysusers.d')
+  install_data('freshet.tmpfiles', rename: 'freshet.conf', install_dir: 'lib/tmpfiles.d')
+endif

@@ -1,5 +1,5 @@
 /* Flags, variables and the INI file. */
-#include <sys/mman.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "conf/settings.h"
@@ -22,12 +22,14 @@ split(const char *text)
 static bool
 load(const char *file, size_t length, const char *variables, const char *flags)
 {
-    int fd = memfd_create("settings", 0);
+    char path[] = "/tmp/freshet-settings-XXXXXX";
+    int fd = mkstemp(path);
     assert_int_equal(write(fd, file, length), length);
-    List arguments = split(arena_printf(arena, "freshet|--config|/dev/fd/%d%s", fd, flags));
+    List arguments = split(arena_printf(arena, "freshet|--config|%s%s", path, flags));
     bool loaded = settings_load(&settings, arguments.count - 1, (char **)arguments.items,
                                 (char **)split(variables).items, error);
     close(fd);
+    unlink(path);
     return loaded;
 }
 
@@ -74,6 +76,16 @@ TEST(file_is_read_as_people_type_it)
         assert_string_equal(settings.upstream.text, "host=db");
         assert_string_equal(settings.work_mem.text, "1GB");
     }
+}
+
+TEST(utf16_is_read_in_either_byte_order)
+{
+    assert_true(load(BYTES("\xff\xfeu\0p\0s\0t\0r\0e\0a\0m\0=\0\xe9\0"), "", ""));
+    assert_string_equal(settings.upstream.text, "\u00e9");
+    assert_true(load(BYTES("\xfe\xff\0u\0p\0s\0t\0r\0e\0a\0m\0=\0\xe9"), "", ""));
+    assert_string_equal(settings.upstream.text, "\u00e9");
+    assert_false(load(BYTES("\xff\xfeu\0p"), "", ""));
+    assert_contains(error->message, "is not text in");
 }
 
 TEST(password_may_hold_what_starts_a_comment)
@@ -132,6 +144,7 @@ TEST(fault_in_a_file_has_its_line)
         {"[role ]\nconsistency = strong", ":2: unknown section [role]"},
         {"config = other.ini", ":1: unknown setting"},
         {"\nthreads 4\nauth = md5", ":2: expected \"name = value\""},
+        {"\r\rthreads = 257\rthreads 4", ":3: threads must be"},
         {"upstream =\nclient_tls = require", ":2: requiring TLS needs tls_cert"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -139,15 +152,13 @@ TEST(fault_in_a_file_has_its_line)
         assert_contains(error->message, cases[i][1]);
     }
     assert_false(load(BYTES("\nthreads = 1\0"), "", ""));
-    assert_contains(error->message, ":2: the line holds a zero byte");
+    assert_contains(error->message, "is not text in UTF-8, or in UTF-16 with");
 }
 
 TEST(limits_of_a_file)
 {
-    assert_true(load_file(arena_printf(arena, "upstream=%07991d", 0)));
-    assert_int_equal(strlen(settings.upstream.text), 7991);
-    assert_false(load_file(arena_printf(arena, "upstream=%07992d", 0)));
-    assert_contains(error->message, ":1: the line is longer");
+    assert_true(load_file(arena_printf(arena, "upstream=%0*d", 1024 * 1024 - 9, 0)));
+    assert_int_equal(strlen(settings.upstream.text), 1024 * 1024 - 9);
     assert_false(load_file(arena_printf(arena, "%*s", 1024 * 1024 + 1, "")));
     assert_contains(error->message, "larger than 1 MB");
 }
@@ -173,6 +184,27 @@ TEST(flags_stand_before_or_after_a_subcommand)
     assert_true(load(BYTES(""), "", "|sql|--upstream=host=a user=b|-- note\nSELECT 1 = 1"));
     assert_string_equal(settings.upstream.text, "host=a user=b");
     assert_string_equal(settings.statement, "-- note\nSELECT 1 = 1");
+}
+
+TEST(flags_are_read_as_by_other_programs)
+{
+    assert_true(load(BYTES(""), "", "|--upstream||--work_mem|1GB|--max-conn=7|--databases|--x|-h"));
+    assert_string_equal(settings.upstream.text, "");
+    assert_string_equal(settings.work_mem.text, "1GB");
+    assert_int_equal(settings.max_connections.number, 7);
+    assert_string_equal(settings.databases.text, "--x");
+    assert_true(settings.help.number);
+    assert_true(load(BYTES("upstream="), "", "|--takeover|sql|--|SELECT 1"));
+    assert_true(settings.takeover.number);
+    assert_string_equal(settings.statement, "SELECT 1");
+    assert_true(load(BYTES("upstream="), "", "|sql|--workers\nSELECT 1|--workers=2"));
+    assert_string_equal(settings.statement, "--workers\nSELECT 1");
+    assert_int_equal(settings.workers.number, 2);
+    static const char *const refused[] = {"--work", "--history", "-x", "-workers", "-x y"};
+    for (size_t i = 0; i < COUNT(refused); i++) {
+        assert_false(load(BYTES("upstream="), "", arena_printf(arena, "|sql|%s=1", refused[i])));
+        assert_string_equal(error->message, arena_printf(arena, "unknown flag %s", refused[i]));
+    }
 }
 
 TEST(subcommand_takes_only_what_is_its_own)
@@ -206,6 +238,7 @@ main(void)
         RUN(defaults_are_safe),
         RUN(flag_overrides_variable_which_overrides_file),
         RUN(file_is_read_as_people_type_it),
+        RUN(utf16_is_read_in_either_byte_order),
         RUN(password_may_hold_what_starts_a_comment),
         RUN(role_is_named_as_people_type_it),
         RUN(key_with_no_value_keeps_its_default),
@@ -214,6 +247,7 @@ main(void)
         RUN(limits_of_a_file),
         RUN(fault_elsewhere_names_its_flag_or_variable),
         RUN(flags_stand_before_or_after_a_subcommand),
+        RUN(flags_are_read_as_by_other_programs),
         RUN(subcommand_takes_only_what_is_its_own),
         RUN(subcommand_needs_to_be_told_its_server),
     };
