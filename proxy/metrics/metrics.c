@@ -52,7 +52,8 @@ static bool
 server_is_up(Metrics *metrics, Arena *arena)
 {
     double overdue;
-    return cache_read(metrics->ping, arena, clock_now() + PING_SECONDS, &overdue) && overdue == 0;
+    return scheduler_is_idle(metrics->context->scheduler) ||
+           (cache_read(metrics->ping, arena, clock_now() + PING_SECONDS, &overdue) && overdue == 0);
 }
 
 static void
@@ -67,6 +68,10 @@ add_own_metrics(const Metrics *metrics, bool up, Arena *arena, List *lines)
         {{"start_time_seconds", .help = "When this process started, in seconds since 1970."},
          (long)metrics->started_at},
         {{"server_up", .help = "Whether the upstream server accepts connections."}, up},
+        {{"scheduler_up", .help = "Whether the scheduler can refresh the stream tables."},
+         !scheduler_problem(context->scheduler, arena)},
+        {{"scheduler_idle", .help = "Whether Freshet has disconnected, to let the server sleep."},
+         scheduler_is_idle(context->scheduler)},
         {{"client_connections", .help = "Clients that are connected."},
          atomic_load(&context->sessions)},
         {{"client_connections_limit", .help = "The setting max_connections."},
@@ -94,7 +99,8 @@ scrape(Metrics *metrics, Arena *arena)
     double deadline = clock_now() + SCRAPE_SECONDS;
     double overdue = 0;
     bool up = server_is_up(metrics, arena);
-    const char *samples = up ? cache_read(metrics->samples, arena, deadline, &overdue) : NULL;
+    bool asks = up && !scheduler_is_idle(metrics->context->scheduler);
+    const char *samples = asks ? cache_read(metrics->samples, arena, deadline, &overdue) : NULL;
     List lines = {0};
     add_own_metrics(metrics, up, arena, &lines);
     if (samples && overdue < OVERDUE_SECONDS)
@@ -122,8 +128,14 @@ route(Metrics *metrics, struct MHD_Connection *connection, const char *path, Are
 {
     if (strcmp(path, "/metrics") == 0)
         return reply(connection, MHD_HTTP_OK, scrape(metrics, arena));
+    if (strcmp(path, "/ready/scheduler") == 0) {
+        const char *problem = scheduler_problem(metrics->context->scheduler, arena);
+        return reply(connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+                     arena_printf(arena, "%s\n", problem ? problem : "ready"));
+    }
     if (strcmp(path, "/ready") != 0)
-        return reply(connection, MHD_HTTP_NOT_FOUND, "There are /metrics and /ready.\n");
+        return reply(connection, MHD_HTTP_NOT_FOUND,
+                     "There are /metrics, /ready and /ready/scheduler.\n");
     if (server_is_up(metrics, arena))
         return reply(connection, MHD_HTTP_OK, "ready\n");
     return reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE,

@@ -1,4 +1,4 @@
-"""--metrics: /metrics and /ready."""
+"""--metrics: /metrics, /ready and /ready/scheduler."""
 
 import http.client
 import re
@@ -119,6 +119,21 @@ def test_readiness_follows_the_server(endpoint, proxy, postgres):
     assert endpoint.samples()["server_up"] == 0
     postgres.start()
     wait_until(lambda: endpoint.get("/ready")[0] == 200)
+
+
+def test_scheduler_that_cannot_work_leaves_the_proxy_ready(endpoint, shop, postgres, database):
+    shop.create(options="")
+    assert endpoint.get("/ready/scheduler") == (200, "ready\n")
+    assert endpoint.samples()["scheduler_up"] == 1
+    with postgres.connect() as admin:
+        admin.execute(f"REVOKE CONNECT ON DATABASE {database.name} FROM PUBLIC")
+        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                      " WHERE usename = 'service'")
+        wait_until(lambda: database.name in endpoint.get("/ready/scheduler")[1])
+        assert endpoint.get("/ready/scheduler")[0] == 503
+        assert endpoint.samples()["scheduler_up"] == 0 and endpoint.get("/ready")[0] == 200
+        admin.execute(f"GRANT CONNECT ON DATABASE {database.name} TO PUBLIC")
+    wait_until(lambda: endpoint.get("/ready/scheduler")[0] == 200)
 
 
 def test_silent_server_costs_a_bounded_time(endpoint, shop, postgres):
