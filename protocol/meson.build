@@ -5,5 +5,6 @@ protocol_dependencies = [
 protocol = declare_dependency(
   dependencies: protocol_dependencies,
   link_with: static_library('protocol',
-    files('buffer.c', 'marks.c', 'message.c', 'scram.c', 'startup.c', 'tracker.c', 'wire.c'),
+    files('buffer.c', 'intercepted.c', 'message.c', 'scram.c', 'startup.c', 'tracker.c',
+      'wire.c'),
     dependencies: protocol_dependencies))

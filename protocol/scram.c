@@ -2,6 +2,7 @@
 #include "protocol/scram.h"
 
 #include <ctype.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
@@ -130,7 +131,7 @@ salt_password(const char *password, const Challenge *challenge, unsigned char *s
                               challenge->salt_length, challenge->iterations, EVP_sha256(),
                               SCRAM_KEY_SIZE, salted) == 1);
     if (prepared)
-        explicit_bzero(prepared, strlen(prepared));
+        OPENSSL_cleanse(prepared, strlen(prepared));
     free(prepared);
 }
 
@@ -176,7 +177,7 @@ scram_final(Scram *scram, const char *password, Fields server_first)
         proof[i] ^= keys.client[i];
     sign(keys.salted, "Server Key", keys.server);
     sign(keys.server, exchange, signature);
-    explicit_bzero(&keys, sizeof keys);
+    OPENSSL_cleanse(&keys, sizeof keys);
 
     scram->server_signature = encode(arena, signature, sizeof signature);
     return arena_printf(arena, "%s,p=%s", answer, encode(arena, proof, sizeof proof));

@@ -1,29 +1,30 @@
 /* The main thread of a running proxy. */
 #include "proxy/serve.h"
 
-#include <errno.h>
-#include <poll.h>
+#include <event2/event_struct.h>
+#include <event2/thread.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "proxy/login/login.h"
-#include "proxy/loop.h"
+#include "proxy/connections.h"
 #include "proxy/metrics/metrics.h"
+#include "proxy/net/acceptor.h"
+
+static const int SIGNALS[] = {SIGHUP, SIGINT, SIGTERM};
 
 enum {
-    MOST_GREETINGS = 1000, /* clients yet to send a startup packet; more wait in the backlog */
-    PAUSE_MILLISECONDS = 20,
+    SIGNAL_COUNT = sizeof SIGNALS / sizeof *SIGNALS,
+    MOST_UNIDENTIFIED = 1000, /* clients yet to send a startup packet; more wait in the backlog */
     PROCESSORS_PER_LOOP = 4,
-    POLLED_PER_LISTENER = 3,
+    LOGIN_THREADS = 4,
+    COMMAND_THREADS = 8,
 };
 
 static const double SHORTAGE_SECONDS = 1;
+static const double RECHECK_SECONDS = 0.02; /* while accepting is paused, and during a drain */
 
 typedef enum {
     PHASE_SERVING,
@@ -33,92 +34,113 @@ typedef enum {
 
 typedef struct Server {
     Context *context;
-    Entrances *entrances;
-    List listeners;   /* of both kinds, the clients' first */
+    Listeners *listeners;
     Metrics *metrics; /* or NULL */
     Arrivals arrivals;
-    Pool *pool;
-    List loops;
+    List loops; /* of Connections */
     int next_loop;
-    int signal_fd;
+
+    struct event_base *base;
+    List acceptors; /* those for clients, and then those for scrapers, in the listeners' order */
+    struct event signals[SIGNAL_COUNT];
+    struct event recheck;
     Phase phase;
-    double paused_until; /* no client is accepted before then */
+    double starved_until; /* nothing is accepted before then */
 } Server;
 
-typedef struct Arrival {
-    Job job;
-    Session *session;
-    Loop *loop;
-    const Address *listener;
-    Address peer;
-} Arrival;
-
-static sigset_t
-handled_signals(void)
+static void
+mask_signals(int how)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    return signals;
+    for (int i = 0; i < SIGNAL_COUNT; i++)
+        sigaddset(&signals, SIGNALS[i]);
+    pthread_sigmask(how, &signals, NULL);
 }
 
 void
 serve_block_signals(void)
 {
-    sigset_t signals = handled_signals();
-    sigaddset(&signals, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    mask_signals(SIG_BLOCK);
 }
 
 static void
-run_login(void *argument)
+enter_phase(Server *server, Phase phase)
 {
-    Arrival *arrival = argument;
-    if (login_run(arrival->session, arrival->listener, &arrival->peer))
-        loop_adopt(arrival->loop, arrival->session);
-    else
-        session_free(arrival->session);
-    free(arrival);
+    if (phase > server->phase)
+        server->phase = phase;
+    event_base_loopbreak(server->base);
+}
+
+static bool
+is_crowded(const Context *context)
+{
+    return atomic_load(&context->sessions) - atomic_load(&context->admitted) >= MOST_UNIDENTIFIED;
 }
 
 static void
-pause_for_shortage(Server *server, const char *cause)
+pause_or_resume(Server *server)
 {
-    log_write(LOG_WARNING, "could not accept a client: %s", cause);
-    server->paused_until = clock_now() + SHORTAGE_SECONDS;
+    bool starved = clock_now() < server->starved_until;
+    bool paused = starved || is_crowded(server->context);
+    for (int i = 0; i < server->acceptors.count; i++)
+        acceptor_pause(server->acceptors.items[i],
+                       i < server->listeners->clients.count ? paused : starved, starved);
+    struct timeval interval = loop_duration(RECHECK_SECONDS);
+    if (paused)
+        event_add(&server->recheck, &interval);
+}
+
+static void
+on_recheck(evutil_socket_t fd, short what, void *server)
+{
+    (void)fd, (void)what;
+    pause_or_resume(server);
+}
+
+static void
+on_starved(void *argument, int cause)
+{
+    Server *server = argument;
+    log_write(LOG_WARNING, "could not accept a client: %s", strerror(cause));
+    server->starved_until = clock_now() + SHORTAGE_SECONDS;
     atomic_fetch_add(&server->arrivals.shortages, 1);
+    pause_or_resume(server);
 }
 
 static void
-accept_client(Server *server, const Listener *listener, bool is_scraper)
+on_client(void *argument, const Listener *listener, int fd, const Address *peer)
 {
-    Address peer = {.length = sizeof peer.storage};
-    int fd = accept4(listener->sockets.listening, (struct sockaddr *)&peer.storage, &peer.length,
-                     SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0) {
-        if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-            pause_for_shortage(server, strerror(errno));
-        return;
-    }
-    if (is_scraper) {
-        metrics_adopt(server->metrics, fd, &peer);
-        return;
-    }
+    Server *server = argument;
     atomic_fetch_add(&server->arrivals.accepted, 1);
     server->next_loop = (server->next_loop + 1) % server->loops.count;
-    Arrival *arrival = memory_checked(malloc(sizeof *arrival));
-    *arrival = (Arrival){.job = {.run = run_login, .argument = arrival},
-                         .session = session_new(server->context, fd),
-                         .loop = server->loops.items[server->next_loop],
-                         .listener = &listener->address,
-                         .peer = peer};
-    if (pool_run(server->pool, &arrival->job))
+    connections_adopt(server->loops.items[server->next_loop], session_new(server->context, fd),
+                      &listener->address, peer);
+    if (is_crowded(server->context))
+        pause_or_resume(server);
+}
+
+static void
+on_scraper(void *server, const Listener *listener, int fd, const Address *peer)
+{
+    (void)listener;
+    metrics_adopt(((Server *)server)->metrics, fd, peer);
+}
+
+static void
+on_takeover(void *argument, Listener *listener)
+{
+    Server *server = argument;
+    log_write(LOG_INFO, "another process has taken over %s", listener->text);
+    listener->shared = true;
+    int scraper = list_index(&server->listeners->scrapers, listener);
+    if (scraper < 0) {
+        enter_phase(server, PHASE_DRAINING);
         return;
-    session_free(arrival->session);
-    free(arrival);
-    pause_for_shortage(server, "no thread can be started");
+    }
+    acceptor_stop(server->acceptors.items[server->listeners->clients.count + scraper]);
+    takeover_close(&listener->sockets);
 }
 
 static void
@@ -133,58 +155,43 @@ reload_certificates(const Server *server)
 }
 
 static void
-read_signal(Server *server)
+on_signal(evutil_socket_t number, short what, void *server)
 {
-    struct signalfd_siginfo signal;
-    if (read(server->signal_fd, &signal, sizeof signal) != sizeof signal)
-        return;
-    if (signal.ssi_signo == SIGHUP)
+    (void)what;
+    if (number == SIGHUP)
         reload_certificates(server);
     else
-        server->phase = signal.ssi_signo == SIGTERM ? PHASE_DRAINING : PHASE_STOPPING;
+        enter_phase(server, number == SIGTERM ? PHASE_DRAINING : PHASE_STOPPING);
 }
 
 static void
-serve_listener(Server *server, Listener *listener, const struct pollfd *polled)
+start_acceptors(Server *server, const List *listeners, const AcceptorHandlers *handlers,
+                Arena *arena)
 {
-    bool is_scraper = list_index(&server->entrances->scrapers, listener) >= 0;
-    if (polled[0].revents)
-        accept_client(server, listener, is_scraper);
-    if (polled[2].revents && takeover_hear(&listener->sockets)) {
-        log_write(LOG_INFO, "another process has taken over %s", listener->text);
-        listener->shared = true;
-        if (is_scraper)
-            takeover_close(&listener->sockets);
-        else
-            server->phase = PHASE_DRAINING;
-    } else if (polled[1].revents) {
-        takeover_answer(&listener->sockets);
-    }
+    for (int i = 0; i < listeners->count; i++)
+        list_add(arena, &server->acceptors,
+                 acceptor_start(server->base, listeners->items[i], handlers, server));
 }
 
 static void
-serve_once(Server *server, struct pollfd *polled)
+accept_clients(Server *server, Arena *arena)
 {
-    const Context *context = server->context;
-    bool starved = clock_now() < server->paused_until;
-    bool paused = starved || atomic_load(&context->sessions) - atomic_load(&context->admitted) >=
-                                 MOST_GREETINGS;
-    nfds_t count = 0;
-    for (int i = 0; i < server->listeners.count; i++) {
-        const Takeover *sockets = &((const Listener *)server->listeners.items[i])->sockets;
-        bool waits = i < server->entrances->clients.count ? paused : starved;
-        polled[count++] = (struct pollfd){.fd = waits ? -1 : sockets->listening, .events = POLLIN};
-        polled[count++] = (struct pollfd){.fd = sockets->door, .events = POLLIN};
-        polled[count++] = (struct pollfd){.fd = sockets->peer, .events = POLLIN};
-    }
-    polled[count] = (struct pollfd){.fd = server->signal_fd, .events = POLLIN};
-    if (poll(polled, count + 1, paused ? PAUSE_MILLISECONDS : -1) <= 0)
-        return;
-    for (int i = 0; i < server->listeners.count; i++)
-        serve_listener(server, server->listeners.items[i],
-                       polled + (ptrdiff_t)i * POLLED_PER_LISTENER);
-    if (polled[count].revents)
-        read_signal(server);
+    static const AcceptorHandlers for_clients = {on_client, on_starved, on_takeover};
+    static const AcceptorHandlers for_scrapers = {on_scraper, on_starved, on_takeover};
+    Listeners *listeners = server->listeners;
+    start_acceptors(server, &listeners->clients, &for_clients, arena);
+    start_acceptors(server, &listeners->scrapers, &for_scrapers, arena);
+    evtimer_assign(&server->recheck, server->base, on_recheck, server);
+    listeners_announce(&listeners->scrapers, "serving metrics");
+    listeners_announce(&listeners->clients, "listening");
+
+    event_base_dispatch(server->base);
+
+    event_del(&server->recheck);
+    for (int i = 0; i < server->acceptors.count; i++)
+        acceptor_free(server->acceptors.items[i]);
+    listeners_close(&listeners->clients);
+    listeners_close(&listeners->scrapers);
 }
 
 static void
@@ -193,78 +200,82 @@ drain(Server *server)
     const Context *context = server->context;
     log_write(LOG_INFO, "draining %d connections", atomic_load(&context->sessions));
     for (int i = 0; i < server->loops.count; i++)
-        loop_drain(server->loops.items[i]);
+        connections_drain(server->loops.items[i]);
     double deadline = clock_now() + context->settings->drain_timeout.number;
+    struct timeval interval = loop_duration(RECHECK_SECONDS);
     while (server->phase == PHASE_DRAINING && clock_now() < deadline &&
            (atomic_load(&context->sessions) ||
             (server->metrics && metrics_is_busy(server->metrics)))) {
-        struct pollfd polled = {.fd = server->signal_fd, .events = POLLIN};
-        if (poll(&polled, 1, PAUSE_MILLISECONDS) > 0)
-            read_signal(server);
+        event_base_loopexit(server->base, &interval);
+        event_base_dispatch(server->base);
     }
 }
 
 static void
 run_server(Server *server, Arena *arena)
 {
-    Entrances *entrances = server->entrances;
-    list_extend(arena, &server->listeners, &entrances->clients);
-    list_extend(arena, &server->listeners, &entrances->scrapers);
-    size_t count = (size_t)server->listeners.count * POLLED_PER_LISTENER + 1;
-    struct pollfd *polled = arena_alloc(arena, count * sizeof *polled);
-    listeners_announce(&entrances->scrapers, "serving metrics");
-    listeners_announce(&entrances->clients, "listening");
-    while (server->phase == PHASE_SERVING)
-        serve_once(server, polled);
-    listeners_close(&entrances->clients);
-    listeners_close(&entrances->scrapers);
+    for (int i = 0; i < SIGNAL_COUNT; i++) {
+        evsignal_assign(&server->signals[i], server->base, SIGNALS[i], on_signal, server);
+        event_add(&server->signals[i], NULL);
+    }
+    mask_signals(SIG_UNBLOCK);
+    accept_clients(server, arena);
     if (server->phase == PHASE_DRAINING)
         drain(server);
     log_write(LOG_INFO, "stopping with %d connections open",
               atomic_load(&server->context->sessions));
+    mask_signals(SIG_BLOCK);
+    for (int i = 0; i < SIGNAL_COUNT; i++)
+        event_del(&server->signals[i]);
 }
 
 /* Each loop batches less than one would, so they are added only where one might not keep up. */
 static bool
-start_loops(Server *server, Error *error)
+start_threads(Server *server, Error *error)
 {
-    long count = server->context->settings->threads.number;
+    Context *context = server->context;
+    long count = context->settings->threads.number;
     if (!count)
         count = sysconf(_SC_NPROCESSORS_ONLN) / PROCESSORS_PER_LOOP;
     do {
-        Loop *loop = loop_start(server->pool, error);
-        if (!loop)
-            return false;
-        list_add(error->arena, &server->loops, loop);
+        Connections *connections = connections_start();
+        if (!connections)
+            return error_set(error, SQLSTATE_CONFIGURATION, "could not start an event loop");
+        list_add(error->arena, &server->loops, connections);
     } while (server->loops.count < count);
-    return true;
+    context->login_pool = pool_start(LOGIN_THREADS);
+    context->command_pool = pool_start(COMMAND_THREADS);
+    return (context->login_pool && context->command_pool) ||
+           error_set(error, SQLSTATE_CONFIGURATION, "could not start a thread");
+}
+
+static void
+log_for_libevent(int severity, const char *message)
+{
+    log_write(severity >= EVENT_LOG_WARN ? LOG_WARNING : LOG_INFO, "libevent: %s", message);
 }
 
 bool
-serve(Context *context, Entrances *entrances, Error *error)
+serve(Context *context, Listeners *listeners, Error *error)
 {
-    sigset_t signals = handled_signals();
-    Server server = {.context = context,
-                     .entrances = entrances,
-                     .signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
-    context->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (server.signal_fd < 0 || context->stop_fd < 0)
-        return error_set(error, SQLSTATE_CONFIGURATION, "could not start: %s", strerror(errno));
-    server.pool = pool_new();
-    bool started = start_loops(&server, error) &&
-                   (!entrances->scrapers.count ||
+    evthread_use_pthreads();
+    event_set_log_callback(log_for_libevent);
+    Server server = {.context = context, .listeners = listeners, .base = event_base_new()};
+    if (!server.base)
+        return error_set(error, SQLSTATE_CONFIGURATION, "could not start an event loop");
+    bool started = start_threads(&server, error) &&
+                   (!listeners->scrapers.count ||
                     (server.metrics = metrics_start(context, &server.arrivals, error)));
     if (started)
         run_server(&server, error->arena);
 
-    eventfd_write(context->stop_fd, 1);
-    pool_stop(server.pool);
+    atomic_store(&context->stopping, true);
     for (int i = 0; i < server.loops.count; i++)
-        loop_stop(server.loops.items[i]);
-    pool_free(server.pool);
+        connections_stop(server.loops.items[i]);
+    pool_stop(context->login_pool);
+    pool_stop(context->command_pool);
     if (server.metrics)
         metrics_stop(server.metrics);
-    close(context->stop_fd);
-    close(server.signal_fd);
+    event_base_free(server.base);
     return started;
 }

@@ -5,18 +5,20 @@
 #include "proxy/net/listener.h"
 #include "proxy/session/context.h"
 
-typedef struct Entrances {
+typedef struct Listeners {
     List clients; /* of Listener */
     List scrapers;
-} Entrances;
+} Listeners;
 
-/* Blocks the signals that serve() reads. Call it before any thread is started. */
+typedef Listeners Entrances; /* as cli/run_proxy.c calls it */
+
+/* Keeps signals waiting for serve(), and away from other threads. Call it before any is started. */
 void serve_block_signals(void);
 
 /*
  * Returns once every session is closed: at once after SIGINT, or after the drain that SIGTERM or a
  * successor starts. False if it could not begin.
  */
-bool serve(Context *context, Entrances *entrances, Error *error);
+bool serve(Context *context, Listeners *listeners, Error *error);
 
 #endif

@@ -114,27 +114,20 @@ BEGIN
     latest := ((freshet.state(d)).g).number;
 END $$;
 
--- Says that all up to a refresh is taken, and waits a moment for more. Returns the latest refresh.
-CREATE FUNCTION freshet.await_changes(own uuid, position_now bigint) RETURNS bigint LANGUAGE plpgsql
+-- Says that all up to a refresh is taken, and renews the ticket. Returns the latest refresh.
+CREATE FUNCTION freshet.advance_subscription(own uuid, position_now bigint) RETURNS bigint LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     state record := freshet.subscription(own);
-    d freshet.definitions := freshet.find((state.s).stream_table);
     latest bigint := state.latest;
 BEGIN
-    FOR turn IN 1 .. 8 LOOP
-        EXIT WHEN latest > position_now;
-        PERFORM pg_sleep(0.005 * turn);
-        SELECT number INTO latest FROM freshet.progress WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    END LOOP;
-    PERFORM freshet.subscription(own) WHERE latest IS DISTINCT FROM position_now;
     UPDATE freshet.subscribers SET taken = position_now, taking = latest, seen_at = DEFAULT, expires_at = DEFAULT
     WHERE ticket = (state.s).ticket AND (taking <> latest OR seen_at < clock_timestamp() - interval '1 minute'
                                          OR taken <> position_now);
     RETURN latest;
 END $$;
 
--- The changes that await_changes() last announced.
+-- The changes that advance_subscription() last announced.
 CREATE FUNCTION freshet.changes(own uuid) RETURNS TABLE (refresh bigint, weight bigint, fields text[])
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -179,6 +172,7 @@ BEGIN ATOMIC
 END;
 
 -- Ends the subscriptions that have stalled before too many changes, and deletes what nobody needs.
+-- One that has taken all it was offered may only be idle, and then is seen about once a minute.
 CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -187,7 +181,9 @@ BEGIN
     DELETE FROM freshet.subscribers WHERE expires_at < now();
     FOR mail IN SELECT freshet.mail(home) FROM freshet.homes_with('outbox') home LOOP
         EXECUTE format($trim$
-            DELETE FROM freshet.subscribers s WHERE seen_at < now() - interval '5 seconds' AND EXISTS (
+            DELETE FROM freshet.subscribers s
+            WHERE seen_at < now() - CASE WHEN taking > taken THEN interval '5 seconds' ELSE interval '2 minutes' END
+              AND EXISTS (
                 SELECT FROM %1$I.outbox o WHERE o.stream_table = s.stream_table AND number > taking OFFSET $1);
             DELETE FROM %1$I.outbox o WHERE NOT EXISTS (
                 SELECT FROM freshet.subscribers s WHERE s.stream_table = o.stream_table AND taken < number)

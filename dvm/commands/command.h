@@ -1,4 +1,4 @@
-/* Runs stream table statements. A call blocks, so it belongs on a worker thread. */
+/* Runs stream table statements. A call blocks, so it does not belong on an event loop. */
 #ifndef DVM_COMMANDS_COMMAND_H
 #define DVM_COMMANDS_COMMAND_H
 
@@ -7,14 +7,24 @@
 #include "dvm/db/db.h"
 #include "dvm/db/libpq.h"
 
+/* How SUBSCRIBE hears that its stream table may have changed. */
+typedef struct ChangeWaiter ChangeWaiter;
+struct ChangeWaiter {
+    /* Called once, with the table's OID, which lasts as long as the command's arena. */
+    void (*listen)(ChangeWaiter *waiter, const char *table);
+    /* Waits at most `seconds`. Returns whether it has heard of a change since the last call. */
+    bool (*wait)(ChangeWaiter *waiter, double seconds);
+};
+
 /* What is the same for every command of a session. */
 typedef struct CommandSettings {
     Service service; /* installs the catalog on first use */
     Options defaults;
-    const char *consistency; /* the default of freshet.consistency; it depends on the login */
-    const char *max_wait;    /* likewise */
-    Recall *recall;          /* or NULL */
-    bool tended;             /* a scheduler serves the database */
+    const char *consistency;     /* the default of freshet.consistency; it depends on the login */
+    const char *max_wait;        /* likewise */
+    Recall *recall;              /* or NULL */
+    ChangeWaiter *change_waiter; /* or NULL */
+    bool tended;                 /* a scheduler serves the database */
 } CommandSettings;
 
 typedef struct CommandResult {

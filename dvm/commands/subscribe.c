@@ -1,11 +1,24 @@
 /* SUBSCRIBE: one COPY after another, on the client's own connection, until something fails. */
+#include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
 
+/*
+ * A subscriber that hears of no change still asks now and then, which renews its ticket. Where that
+ * finds a change, nobody is announcing them. It then asks more often, until they stop.
+ */
+static const double RENEWAL_SECONDS = 10;
+static const double UNANNOUNCED_SECONDS = 0.5; /* the longest pause where no scheduler serves */
+static const double SHORTEST_PAUSE = 0.02;
+static const double PAUSE_GROWTH = 1.25;
+
 typedef struct Feed {
     Db *db;
+    ChangeWaiter *waiter; /* or NULL */
+    double longest_pause;
     const char *table; /* quoted and qualified */
     const char *ticket;
     DbRows columns;    /* as freshet.feed_columns() gives them */
@@ -61,18 +74,18 @@ start(Feed *feed, bool with_rows)
 }
 
 static bool
-send_changes(Feed *feed)
+send_changes(Feed *feed, bool *any)
 {
     Db *db = feed->db;
     const char *latest = "";
     if (!ask(feed,
-             sql_format(db->arena, "SELECT freshet.await_changes(%L, %L)", feed->ticket,
+             sql_format(db->arena, "SELECT freshet.advance_subscription(%L, %L)", feed->ticket,
                         feed->position),
              &latest))
         return false;
-    bool any = strcmp(latest, feed->position) != 0;
+    *any = strcmp(latest, feed->position) != 0;
     set_position(feed, latest);
-    return !any ||
+    return !*any ||
            db_execute(
                db, sql_format(
                        db->arena,
@@ -80,18 +93,41 @@ send_changes(Feed *feed)
                        db_cell(&feed->columns, 0, 1), feed->ticket));
 }
 
+/* Returns whether a change was announced. */
+static bool
+pause_for(const Feed *feed, double seconds)
+{
+    if (feed->waiter)
+        return feed->waiter->wait(feed->waiter, seconds);
+    nanosleep(&(struct timespec){(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)}, NULL);
+    return false;
+}
+
 /* It runs for days, so each round has memory of its own. */
-static void
-follow(Feed *feed)
+static bool
+run_round(Feed *feed, bool *any)
 {
     Db *db = feed->db;
     Arena *lasting = db->arena;
-    for (bool going = true; going;) {
-        db->arena = arena_new();
-        going = send_changes(feed);
-        arena_free(db->arena);
-    }
+    db->arena = arena_new();
+    bool succeeded = send_changes(feed, any);
+    arena_free(db->arena);
     db->arena = lasting;
+    return succeeded;
+}
+
+/* After sending changes it asks again at once, which tells the server that they were taken. */
+static void
+follow(Feed *feed)
+{
+    double pause = feed->longest_pause;
+    bool announced = true;
+    for (bool any = false; run_round(feed, &any);) {
+        if (!any)
+            announced = pause_for(feed, pause);
+        pause =
+            any && !announced ? SHORTEST_PAUSE : fmin(pause * PAUSE_GROWTH, feed->longest_pause);
+    }
 }
 
 bool
@@ -105,12 +141,16 @@ subscribe_run(Command *command)
             "SUBSCRIBE cannot run inside a transaction block, or among other statements");
     if (!command_find_any(command, command->statement.tables.items[0], &definition))
         return false;
-    Feed feed = {db, .table = definition.name};
+    const CommandSettings *settings = command->settings;
+    Feed feed = {db, settings->change_waiter, .table = definition.name,
+                 .longest_pause = settings->tended ? RENEWAL_SECONDS : UNANNOUNCED_SECONDS};
     if (!ask(&feed,
              sql_format(db->arena, "SELECT freshet.subscribe(%L) FROM freshet.vouch()",
                         definition.oid),
              &feed.ticket))
         return false;
+    if (feed.waiter)
+        feed.waiter->listen(feed.waiter, definition.oid);
     if (start(&feed, command->statement.snapshot))
         follow(&feed);
     Error cause = *db->error;

@@ -13,29 +13,12 @@ compare(const void *one, const void *other)
                                               : strcmp(pair[0]->name, pair[1]->name);
 }
 
-static void
-free_prepared(void *node)
-{
-    Prepared *prepared = node;
-    free(prepared->footprint);
-    free(prepared->logged);
-    free(prepared->twin_text);
-    free(prepared);
-}
-
 void
 registry_start(Registry *registry)
 {
     *registry = (Registry){0};
     TAILQ_INIT(&registry->unconfirmed);
     TAILQ_INIT(&registry->portals);
-}
-
-void
-registry_free(Registry *registry)
-{
-    tdestroy(registry->tree, free_prepared);
-    buffer_free(&registry->orphans);
 }
 
 Prepared *
@@ -59,11 +42,26 @@ static void
 discard(Registry *registry, Prepared *prepared)
 {
     tdelete(prepared, &registry->tree, compare);
+    LIST_REMOVE(prepared, in_registry);
     if (!prepared->parsing.confirmed)
         TAILQ_REMOVE(list_of(registry, prepared), prepared, link);
-    if (prepared->twin_number)
-        buffer_append(&registry->orphans, &prepared->twin_number, sizeof prepared->twin_number);
-    free_prepared(prepared);
+    if (prepared->rewritten_number)
+        buffer_append(&registry->orphans, &prepared->rewritten_number,
+                      sizeof prepared->rewritten_number);
+    free(prepared->access);
+    free(prepared->logged);
+    free(prepared->rewritten_text);
+    free(prepared);
+}
+
+void
+registry_free(Registry *registry)
+{
+    for (Prepared *each = LIST_FIRST(&registry->all), *next; each; each = next) {
+        next = LIST_NEXT(each, in_registry);
+        discard(registry, each);
+    }
+    buffer_free(&registry->orphans);
 }
 
 void
@@ -75,40 +73,34 @@ registry_remove(Registry *registry, ObjectType object, const char *name)
 }
 
 Prepared *
-registry_add(Registry *registry, ObjectType object, const char *name, const char *text,
-             Fields types, uint64_t request)
+registry_add(Registry *registry, ObjectType object, const char *name, Piece piece, Fields types,
+             uint64_t request)
 {
     registry_remove(registry, object, name);
-    size_t size = strlen(text) + 1;
+    size_t size = piece.length + 1;
     Prepared *prepared = memory_checked(malloc(sizeof *prepared + size + types.left));
-    char *copy = memcpy(prepared + 1, text, size);
-    *prepared = (Prepared){.object = object, .parsing.request = request, .text = copy};
+    char *copy = memcpy(prepared + 1, piece.tokens, piece.length);
+    copy[piece.length] = '\0';
+    piece.tokens = copy;
+    *prepared = (Prepared){.object = object, .parsing.request = request, .piece = piece};
     if (types.left)
         prepared->types =
             (Fields){.next = memcpy(copy + size, types.next, types.left), .left = types.left};
     memcpy(prepared->name, name, strnlen(name, NAME_SIZE - 1));
     memory_checked(tsearch(prepared, &registry->tree, compare));
+    LIST_INSERT_HEAD(&registry->all, prepared, in_registry);
     TAILQ_INSERT_TAIL(list_of(registry, prepared), prepared, link);
     return prepared;
-}
-
-static void
-list_named(const void *node, VISIT order, void *names)
-{
-    const Prepared *prepared = *(Prepared *const *)node;
-    if ((order == postorder || order == leaf) && prepared->object == OBJECT_STATEMENT &&
-        *prepared->name)
-        buffer_append(names, prepared->name, NAME_SIZE);
 }
 
 void
 registry_remove_statements(Registry *registry)
 {
-    Buffer names = {0};
-    twalk_r(registry->tree, list_named, &names);
-    for (size_t i = 0; i < buffer_length(&names); i += NAME_SIZE)
-        registry_remove(registry, OBJECT_STATEMENT, buffer_data(&names) + i);
-    buffer_free(&names);
+    for (Prepared *each = LIST_FIRST(&registry->all), *next; each; each = next) {
+        next = LIST_NEXT(each, in_registry);
+        if (each->object == OBJECT_STATEMENT && *each->name)
+            discard(registry, each);
+    }
 }
 
 /* PREPARE is answered at or after the request that holds it; Parse only by its own answer. */

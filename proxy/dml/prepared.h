@@ -7,8 +7,8 @@
 
 #include <sys/queue.h>
 
-#include "base/lexer.h"
 #include "protocol/wire.h"
+#include "proxy/dml/splitter.h"
 
 /* How far the server has come with a Parse. Requests are numbered as in tracker.h. */
 typedef struct Parsing {
@@ -20,19 +20,20 @@ typedef struct Prepared {
     ObjectType object;
     char name[NAME_SIZE];
     Parsing parsing; /* of a portal, the request is its Bind */
-    TAILQ_ENTRY(Prepared) link;
-    bool returns; /* the client asked for RETURNING */
+    LIST_ENTRY(Prepared) in_registry;
+    TAILQ_ENTRY(Prepared) link; /* among the unconfirmed, or the portals */
+    bool returns;               /* the client asked for RETURNING */
 
-    const char *text;
+    Piece piece;  /* the client's own bytes, followed by a zero */
     Fields types; /* the end of its Parse; none if it was made by PREPARE */
 
     /* What the map of a generation made of it. */
     unsigned generation;
-    struct Footprint *footprint; /* as the client wrote it; NULL until it is first used */
-    struct Footprint *logged;    /* of its twin, if it has one */
-    char *twin_text;             /* a rewritten statement, which is bound in its place */
-    uint64_t twin_number;        /* for the twin's name */
-    Parsing twin;
+    struct AccessSet *access;  /* as the client wrote it; NULL until it is first used */
+    struct AccessSet *logged;  /* of its rewritten form, if it has one */
+    char *rewritten_text;      /* which is bound in its place */
+    uint64_t rewritten_number; /* for the name under which that is prepared */
+    Parsing rewritten;
     uint64_t awaited_by; /* the Parse before which its reads were seen to */
 } Prepared;
 
@@ -40,10 +41,11 @@ typedef TAILQ_HEAD(Prepareds, Prepared) Prepareds;
 
 typedef struct Registry {
     void *tree;
+    LIST_HEAD(, Prepared) all;
     Prepareds unconfirmed;
     Prepareds portals;
-    Buffer orphans; /* the numbers of twins that are yet to be closed */
-    uint64_t twins;
+    Buffer orphans; /* the numbers of rewritten statements that are yet to be closed */
+    uint64_t rewritten_count;
 } Registry;
 
 void registry_start(Registry *registry);
@@ -53,7 +55,7 @@ void registry_free(Registry *registry);
 Prepared *registry_find(const Registry *registry, ObjectType object, const char *name);
 
 /* Replaces any of the name. The text and the types are copied. */
-Prepared *registry_add(Registry *registry, ObjectType object, const char *name, const char *text,
+Prepared *registry_add(Registry *registry, ObjectType object, const char *name, Piece piece,
                        Fields types, uint64_t request);
 void registry_remove(Registry *registry, ObjectType object, const char *name);
 void registry_remove_statements(Registry *registry);

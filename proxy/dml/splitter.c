@@ -4,7 +4,6 @@
 #include <libpq-fe.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 
@@ -144,30 +143,31 @@ splitter_next(Splitter *splitter, Piece *piece)
     if (first.kind == TOKEN_END)
         return false;
     Token end = skip_statement(&splitter->lexer, first);
-    *piece = (Piece){(size_t)(start - splitter->text), (size_t)(end.start - start), start};
+    *piece = piece_of(start, (size_t)(end.start - start));
+    piece->offset = (size_t)(start - splitter->text);
     return true;
 }
 
-StatementKind
-splitter_classify(const char *text, size_t length, TextRules rules)
+Piece
+piece_of(const char *text, size_t length)
 {
-    /* Sparing most queries the lexer saves a hundredth of the proxy's time. */
-    if (length >= strlen("select") && strncasecmp(text, "select", strlen("select")) == 0)
-        return STATEMENT_NONE;
-    StatementKind kind = statement_classify(text, length);
+    return (Piece){.length = length, .tokens = text, .is = classify(text, length)};
+}
+
+StatementKind
+piece_command(const Piece *piece, TextRules rules)
+{
+    StatementKind kind = piece->is.command;
     return kind == STATEMENT_REFRESH_VIEW && rules.no_stream_tables ? STATEMENT_NONE : kind;
 }
 
 bool
 splitter_finds_ours(const char *text, size_t length, TextRules rules)
 {
-    if (splitter_is_single(text, rules))
-        return splitter_classify(text, length, rules) != STATEMENT_NONE;
-
     Splitter splitter = splitter_start(text, length, rules);
     bool found = false;
     for (Piece piece; !found && splitter_next(&splitter, &piece);)
-        found = splitter_classify(piece.tokens, piece.length, rules) != STATEMENT_NONE;
+        found = piece_command(&piece, rules) != STATEMENT_NONE;
     splitter_end(&splitter);
     return found;
 }

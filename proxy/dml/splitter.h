@@ -3,7 +3,7 @@
 #define PROXY_DML_SPLITTER_H
 
 #include "base/lexer.h"
-#include "dvm/commands/statement.h"
+#include "proxy/dml/classifier.h"
 
 /* The session's settings that decide how its text is read. The zero value suits ASCII. */
 typedef struct TextRules {
@@ -18,7 +18,16 @@ typedef struct Piece {
     size_t offset;
     size_t length;
     const char *tokens; /* its text in a form that the lexer can read, until splitter_end */
+    Classification is;
 } Piece;
+
+#define PIECE_EMPTY ((Piece){.tokens = "", .is.verb = VERB_RUN})
+
+/* A text that is one statement. */
+Piece piece_of(const char *text, size_t length);
+
+/* Which stream table statement the proxy must run for it, if any. */
+StatementKind piece_command(const Piece *piece, TextRules rules);
 
 typedef struct Splitter {
     const char *text;
@@ -45,9 +54,6 @@ Splitter splitter_start(const char *text, size_t length, TextRules rules);
 /* Skips empty statements. */
 bool splitter_next(Splitter *splitter, Piece *piece);
 void splitter_end(Splitter *splitter);
-
-/* As statement_classify, for text that is seldom a stream table statement. */
-StatementKind splitter_classify(const char *text, size_t length, TextRules rules);
 
 /* Whether any statement of the text is a stream table statement. */
 bool splitter_finds_ours(const char *text, size_t length, TextRules rules);

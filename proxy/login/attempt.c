@@ -24,7 +24,7 @@ attempt_receive(Attempt *attempt, Stream *from, Message *message)
             return error_set(&attempt->error, SQLSTATE_CONNECTION_FAILURE,
                              "the server closed the connection during authentication");
         if (from->ended ||
-            !wait_for_either((Watch){from, true}, (Watch){other, false}, attempt->patience))
+            !wait_for_either((Interest){from, true}, (Interest){other, false}, attempt->deadline))
             return false;
     }
 }

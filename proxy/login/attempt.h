@@ -8,7 +8,7 @@
 typedef struct Attempt {
     Session *session;
     const Address *listener;
-    Patience patience;
+    Deadline deadline;
     Startup startup;
     Error error; /* its message stays NULL where a failure leaves nothing to tell the client */
 } Attempt;

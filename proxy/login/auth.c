@@ -1,18 +1,19 @@
 /* Relays authentication, and refuses the logins that relaying would weaken. */
 #include "proxy/login/auth.h"
 
+#include <openssl/crypto.h>
 #include <string.h>
 
 #include "protocol/message.h"
 #include "protocol/scram.h"
 #include "proxy/login/bridge.h"
 
-typedef struct Exchange {
+typedef struct Authentication {
     Attempt *attempt;
     bool challenged; /* the server has asked for some proof */
     bool bound;      /* that proof is tied to the server's certificate */
     bool finished;
-} Exchange;
+} Authentication;
 
 static void
 pass_message(Stream *from, Stream *to, const Message *message)
@@ -53,35 +54,35 @@ requires_binding(const Attempt *attempt)
 
 /* The client's answer names its mechanism first. */
 static bool
-relay_response(Exchange *exchange)
+relay_response(Authentication *auth)
 {
-    Attempt *attempt = exchange->attempt;
+    Attempt *attempt = auth->attempt;
     Stream *client = &attempt->session->client;
     Message response;
     if (!attempt_receive_password(attempt, &response))
         return false;
     Fields fields = wire_fields(&response);
-    if (!exchange->challenged)
-        exchange->bound = strcmp(wire_read_string(&fields), SCRAM_MECHANISM_PLUS) == 0;
-    exchange->challenged = true;
-    bool allowed = exchange->bound || !requires_binding(attempt) || refuse_unbound(attempt);
+    if (!auth->challenged)
+        auth->bound = strcmp(wire_read_string(&fields), SCRAM_MECHANISM_PLUS) == 0;
+    auth->challenged = true;
+    bool allowed = auth->bound || !requires_binding(attempt) || refuse_unbound(attempt);
     if (allowed)
         stream_send(&attempt->session->server, response.bytes, response.size);
-    explicit_bzero(client->in.bytes + client->in.start, response.size);
+    OPENSSL_cleanse(client->in.bytes + client->in.start, response.size);
     buffer_consume(&client->in, response.size);
     return allowed;
 }
 
 /* Only the client can tell whether a GSS token needs an answer, so either side may speak next. */
 static bool
-relay_optional_response(Exchange *exchange)
+relay_optional_response(Authentication *auth)
 {
-    Session *session = exchange->attempt->session;
+    Session *session = auth->attempt->session;
     while (!buffer_length(&session->server.in) && !session->server.ended) {
         if (buffer_length(&session->client.in) || session->client.ended)
-            return relay_response(exchange);
-        if (!wait_for_either((Watch){&session->client, true}, (Watch){&session->server, true},
-                             exchange->attempt->patience))
+            return relay_response(auth);
+        if (!wait_for_either((Interest){&session->client, true}, (Interest){&session->server, true},
+                             auth->attempt->deadline))
             return false;
     }
     return true;
@@ -114,9 +115,9 @@ needs_bridge(const Session *session)
 }
 
 static bool
-relay_offer(Exchange *exchange, const Message *offer, Fields mechanisms)
+relay_offer(Authentication *auth, const Message *offer, Fields mechanisms)
 {
-    Session *session = exchange->attempt->session;
+    Session *session = auth->attempt->session;
     Buffer stripped = {0};
     bool binding = strip_binding(mechanisms, &stripped);
     bool bridged = binding && needs_bridge(session);
@@ -127,9 +128,9 @@ relay_offer(Exchange *exchange, const Message *offer, Fields mechanisms)
     buffer_free(&stripped);
     buffer_consume(&session->server.in, offer->size);
     if (!bridged)
-        return relay_response(exchange);
-    exchange->challenged = exchange->bound = true;
-    return bridge_run(exchange->attempt);
+        return relay_response(auth);
+    auth->challenged = auth->bound = true;
+    return bridge_run(auth->attempt);
 }
 
 /*
@@ -144,10 +145,10 @@ allows_unchallenged(const Session *session)
 }
 
 static bool
-relay_success(Exchange *exchange, const Message *message)
+relay_success(Authentication *auth, const Message *message)
 {
-    Attempt *attempt = exchange->attempt;
-    if (!exchange->challenged && !allows_unchallenged(attempt->session)) {
+    Attempt *attempt = auth->attempt;
+    if (!auth->challenged && !allows_unchallenged(attempt->session)) {
         error_set(&attempt->error, SQLSTATE_INVALID_AUTHORIZATION,
                   "the server asked for no password, so Freshet refuses the login");
         error_detail(&attempt->error,
@@ -155,51 +156,51 @@ relay_success(Exchange *exchange, const Message *message)
         return error_hint(&attempt->error, "Have pg_hba.conf ask for a password on Freshet's "
                                            "connections, or start Freshet with --allow-trust.");
     }
-    if (!exchange->bound && requires_binding(attempt))
+    if (!auth->bound && requires_binding(attempt))
         return refuse_unbound(attempt);
     /* It goes out with the messages that follow it. */
     stream_queue(&attempt->session->client, message->bytes, message->size);
     buffer_consume(&attempt->session->server.in, message->size);
-    exchange->finished = true;
+    auth->finished = true;
     return true;
 }
 
 static bool
-relay_request(Exchange *exchange, const Message *message)
+relay_request(Authentication *auth, const Message *message)
 {
-    Session *session = exchange->attempt->session;
+    Session *session = auth->attempt->session;
     Fields fields = wire_fields(message);
     uint32_t code = wire_read_int32(&fields);
     if (fields.failed)
-        return error_set(&exchange->attempt->error, SQLSTATE_PROTOCOL_VIOLATION,
+        return error_set(&auth->attempt->error, SQLSTATE_PROTOCOL_VIOLATION,
                          "the server sent a malformed authentication request");
     if (code == AUTHENTICATION_OK)
-        return relay_success(exchange, message);
+        return relay_success(auth, message);
     if (code == AUTHENTICATION_SASL)
-        return relay_offer(exchange, message, fields);
+        return relay_offer(auth, message, fields);
     if (code != AUTHENTICATION_SASL_CONTINUE && code != AUTHENTICATION_SASL_FINAL &&
-        requires_binding(exchange->attempt))
-        return refuse_unbound(exchange->attempt);
+        requires_binding(auth->attempt))
+        return refuse_unbound(auth->attempt);
 
     pass_message(&session->server, &session->client, message);
     if (code == AUTHENTICATION_GSS_CONTINUE)
-        return relay_optional_response(exchange);
-    return code == AUTHENTICATION_SASL_FINAL || relay_response(exchange);
+        return relay_optional_response(auth);
+    return code == AUTHENTICATION_SASL_FINAL || relay_response(auth);
 }
 
 bool
 auth_run(Attempt *attempt)
 {
     Session *session = attempt->session;
-    Exchange exchange = {.attempt = attempt};
+    Authentication auth = {.attempt = attempt};
     if (!negotiate(attempt))
         return false;
-    while (!exchange.finished) {
+    while (!auth.finished) {
         Message message;
         if (!attempt_receive(attempt, &session->server, &message))
             return false;
         if (message.type == REPLY_AUTHENTICATION) {
-            if (!relay_request(&exchange, &message))
+            if (!relay_request(&auth, &message))
                 return false;
         } else if (message.type == REPLY_NOTICE || message.type == REPLY_ERROR) {
             pass_message(&session->server, &session->client, &message);

@@ -1,6 +1,7 @@
 /* Logs in by SCRAM for a client that gives its password inside TLS. */
 #include "proxy/login/bridge.h"
 
+#include <openssl/crypto.h>
 #include <string.h>
 
 #include "protocol/message.h"
@@ -65,6 +66,7 @@ exchange(Attempt *attempt, const char *password)
     Fields content = {0};
     if (!receive_step(attempt, AUTHENTICATION_SASL_CONTINUE, &content))
         return false;
+    task_move(&attempt->session->task, attempt->session->context->login_pool);
     const char *final = scram_final(&scram, password, content);
     if (!final)
         return false;
@@ -91,7 +93,7 @@ bridge_run(Attempt *attempt)
                       ? error_set(&attempt->error, SQLSTATE_PROTOCOL_VIOLATION,
                                   "invalid password packet size")
                       : exchange(attempt, password);
-    explicit_bzero(input->bytes + input->start, message.size);
+    OPENSSL_cleanse(input->bytes + input->start, message.size);
     buffer_consume(input, message.size);
     return proved;
 }

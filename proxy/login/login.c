@@ -8,7 +8,8 @@
 #include "dvm/commands/parameters.h"
 #include "protocol/message.h"
 #include "proxy/login/auth.h"
-#include "proxy/login/greeting.h"
+#include "proxy/login/negotiation.h"
+#include "proxy/session/notifications.h"
 
 static const double JOIN_SECONDS = 2;
 
@@ -19,7 +20,8 @@ prepare_dial(Attempt *attempt)
                   .packet = attempt->startup.packet,
                   .size = attempt->startup.size,
                   .answered = attempt->startup.kind == STARTUP_LOGIN,
-                  .patience = attempt->patience,
+                  .deadline = attempt->deadline,
+                  .pool = attempt->session->context->login_pool,
                   .error = &attempt->error,
                   .stream = &attempt->session->server};
 }
@@ -27,7 +29,8 @@ prepare_dial(Attempt *attempt)
 /*
  * An unknown key is forwarded too: it may be of a session that a predecessor is draining. Clients
  * take the close to mean that the signal was sent, so it waits for the server's. Any sooner, and
- * the cancel could hit the client's next statement.
+ * the cancel could hit the client's next statement. For the same reason, a session that is parked
+ * is woken only afterwards.
  */
 static void
 forward_cancel(Attempt *attempt)
@@ -36,12 +39,13 @@ forward_cancel(Attempt *attempt)
     Dial dial = prepare_dial(attempt);
     keys_cancel(session->context->keys, attempt->startup.key, attempt->startup.key_length,
                 &dial.target);
-    if (!dial_server(&dial)) {
+    if (dial_server(&dial)) {
+        attempt->error.message = NULL;
+        wait_for_input(&session->server, 1, attempt->deadline);
+    } else {
         session->client.broken = true; /* a cancel request is never answered */
-        return;
     }
-    attempt->error.message = NULL;
-    wait_for_input(&session->server, 1, attempt->patience);
+    keys_wake(session->context->keys, attempt->startup.key, attempt->startup.key_length);
 }
 
 static bool
@@ -91,7 +95,7 @@ static bool
 log_in(Attempt *attempt)
 {
     Session *session = attempt->session;
-    if (!greeting_read(attempt))
+    if (!negotiation_run(attempt))
         return false;
     if (attempt->startup.kind == STARTUP_CANCEL) {
         forward_cancel(attempt);
@@ -114,8 +118,8 @@ log_in(Attempt *attempt)
         session->opaque ? NULL
                         : scheduler_join(session->context->scheduler, session->database, &unknown);
     if (unknown)
-        freshness_await_map(freshness, now, now + JOIN_SECONDS);
-    ledger_start(&session->ledger, freshness, session->login, policy);
+        notifications_await_map(freshness, &session->task, now, JOIN_SECONDS);
+    writes_start(&session->writes, freshness, session->login, policy);
     session->token = placeholder_token();
     return true;
 }
@@ -124,14 +128,14 @@ static void
 report_failure(Attempt *attempt, const Address *peer)
 {
     Error *error = &attempt->error;
-    if (!error->message && clock_now() >= attempt->patience.deadline)
+    if (!error->message && clock_now() >= attempt->deadline.at)
         error_set(error, SQLSTATE_QUERY_CANCELED, "the login took longer than %d seconds",
                   attempt->session->context->settings->login_timeout.number);
     if (error->message) {
         log_write(LOG_WARNING, "client %s: %s", address_text(error->arena, peer), error->message);
         session_send_fatal(attempt->session, error);
     }
-    wait_until_sent(&attempt->session->client, attempt->patience);
+    wait_until_sent(&attempt->session->client, attempt->deadline);
 }
 
 bool
@@ -141,7 +145,7 @@ login_run(Session *session, const Address *listener, const Address *peer)
     Attempt attempt = {
         .session = session,
         .listener = listener,
-        .patience = {context->stop_fd, clock_now() + context->settings->login_timeout.number},
+        .deadline = {&session->task, clock_now() + context->settings->login_timeout.number},
         .error = {.arena = arena_new()}};
     bool succeeded = log_in(&attempt);
     if (!succeeded)

@@ -1,4 +1,4 @@
-/* Takes a new client as far as AuthenticationOk. It blocks, so it belongs on a worker thread. */
+/* Takes a new client as far as AuthenticationOk. It belongs in the session's task. */
 #ifndef PROXY_LOGIN_LOGIN_H
 #define PROXY_LOGIN_LOGIN_H
 

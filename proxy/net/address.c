@@ -1,12 +1,16 @@
 /* Socket addresses. */
 #include "proxy/net/address.h"
 
+#include <errno.h>
+#include <event2/util.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
+
+#include "proxy/net/platform.h"
 
 /* A peer that has vanished is noticed within two minutes, and its locks are released. */
 enum {
@@ -31,6 +35,14 @@ resolve_unix(const char *directory, const char *port, List *addresses, Error *er
         name->sun_path[0] = '\0';
     list_add(error->arena, addresses, address);
     return true;
+}
+
+bool
+address_is_name(const char *host)
+{
+    struct in6_addr number;
+    return *host != '/' && *host != '@' && evutil_inet_pton(AF_INET, host, &number) != 1 &&
+           evutil_inet_pton(AF_INET6, host, &number) != 1;
 }
 
 bool
@@ -102,14 +114,37 @@ set_option(int fd, int level, int name, int value)
     (void)setsockopt(fd, level, name, &value, sizeof value);
 }
 
-void
-address_tune_socket(const Address *address, int fd)
+int
+address_socket(const Address *address)
 {
+    int fd = socket(address->storage.ss_family, SOCK_STREAM, 0);
+    if (fd < 0)
+        return fd;
+    evutil_make_socket_nonblocking(fd);
+    evutil_make_socket_closeonexec(fd);
     if (address_is_unix(address))
-        return;
+        return fd;
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+    set_option(fd, IPPROTO_TCP, platform_keepalive_idle, KEEPALIVE_IDLE_SECONDS);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    return fd;
+}
+
+int
+address_connect(const Address *address, int *fd)
+{
+    *fd = address_socket(address);
+    bool connected =
+        *fd >= 0 && connect(*fd, (const struct sockaddr *)&address->storage, address->length) == 0;
+    return connected ? 0 : errno;
+}
+
+int
+address_connect_result(int fd)
+{
+    int failure = 0;
+    socklen_t size = sizeof failure;
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size) == 0 ? failure : errno;
 }

@@ -12,6 +12,9 @@ typedef struct Address {
     socklen_t length;
 } Address;
 
+/* Whether address_resolve would have to ask the resolver about this host. */
+bool address_is_name(const char *host);
+
 /*
  * Adds the Address of each meaning of a host, named as for libpq: a name, a number, or the
  * directory of a Unix socket. NULL means every interface. It may block on DNS.
@@ -28,7 +31,13 @@ bool address_is_local(const Address *address);
 /* The file of a Unix socket, or NULL. */
 const char *address_path(const Address *address);
 
-/* Sets the options that every TCP connection of the proxy has. */
-void address_tune_socket(const Address *address, int fd);
+/* A non-blocking socket for it, with the options that every connection has. -1 and errno if not. */
+int address_socket(const Address *address);
+
+/* Makes such a socket, or -1, and starts to connect it. Returns 0 or an errno value. */
+int address_connect(const Address *address, int *fd);
+
+/* After EINPROGRESS, once the socket is writable: 0 or an errno value. */
+int address_connect_result(int fd);
 
 #endif

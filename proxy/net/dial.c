@@ -2,12 +2,14 @@
 #include "proxy/net/dial.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pwd.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "protocol/message.h"
 #include "protocol/startup.h"
+#include "proxy/net/platform.h"
 
 enum {
     LARGEST_ANSWER = 32 * 1024
@@ -36,48 +38,50 @@ fail(const Dial *dial, Outcome outcome, const char *cause)
     return outcome;
 }
 
-static bool
-is_run_by(int fd, const char *user)
+/* The next wait takes the task back to its loop. */
+static void
+allow_blocking(const Dial *dial)
 {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
+    task_move(dial->deadline.task, dial->pool);
+}
+
+static bool
+is_run_by(const Dial *dial, const char *user)
+{
+    uid_t peer;
     struct passwd account;
     struct passwd *found = NULL;
     char texts[4096];
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           getpwuid_r(peer.uid, &account, texts, sizeof texts, &found) == 0 && found &&
+    allow_blocking(dial);
+    return platform_peer_user(dial->stream->fd, &peer) &&
+           getpwuid_r(peer, &account, texts, sizeof texts, &found) == 0 && found &&
            strcmp(found->pw_name, user) == 0;
 }
 
 static Outcome
-open_socket(const Dial *dial, Patience patience)
+open_socket(const Dial *dial, Deadline deadline)
 {
     const Address *address = &dial->target.address;
     stream_close(dial->stream);
-    int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return fail(dial, DIAL_UNREACHABLE, strerror(errno));
-    dial->stream->fd = fd;
-    address_tune_socket(address, fd);
-    if (connect(fd, (const struct sockaddr *)&address->storage, address->length) != 0) {
-        int failure = errno == EINPROGRESS ? wait_for_connection(fd, patience) : errno;
-        if (failure)
-            return fail(dial, DIAL_UNREACHABLE, strerror(failure));
-    }
+    int failure = address_connect(address, &dial->stream->fd);
+    if (failure == EINPROGRESS)
+        failure = wait_for_connection(dial->stream->fd, deadline);
+    if (failure)
+        return fail(dial, DIAL_UNREACHABLE, strerror(failure));
     const char *user = dial->upstream->conninfo->peer_user;
-    if (user && address_is_unix(address) && !is_run_by(fd, user))
+    if (user && address_is_unix(address) && !is_run_by(dial, user))
         return fail(dial, DIAL_UNREACHABLE, "it is not run by the user that requirepeer names");
     return DIAL_CONNECTED;
 }
 
 /* Anything but a single byte is not from a server that can be trusted yet, so it is not shown. */
 static Outcome
-encrypt_stream(const Dial *dial, Encryption encryption, Patience patience)
+encrypt_stream(const Dial *dial, Encryption encryption, Deadline deadline)
 {
     Stream *stream = dial->stream;
     startup_put_tls_request(&stream->out);
     stream_flush(stream);
-    if (!wait_for_input(stream, 1, patience))
+    if (!wait_for_input(stream, 1, deadline))
         return fail(dial, DIAL_UNREACHABLE, "it did not answer");
     char answer = *buffer_data(&stream->in);
     buffer_consume(&stream->in, 1);
@@ -90,7 +94,7 @@ encrypt_stream(const Dial *dial, Encryption encryption, Patience patience)
 
     const char *host = dial->target.host->name;
     stream_start_tls(stream, tls_connecting(dial->upstream->tls, host));
-    if (!wait_for_handshake(stream, patience))
+    if (!wait_for_handshake(stream, deadline))
         return fail(dial, DIAL_DECLINED,
                     arena_printf(dial->error->arena, "TLS failed: %s",
                                  tls_failure(stream->tls, stream->tls_error)));
@@ -102,21 +106,21 @@ encrypt_stream(const Dial *dial, Encryption encryption, Patience patience)
 }
 
 static bool
-wait_for_answer(Stream *stream, size_t offset, Message *answer, Patience patience)
+wait_for_answer(Stream *stream, size_t offset, Message *answer, Deadline deadline)
 {
-    return wait_for_input(stream, offset + WIRE_HEADER_SIZE, patience) &&
+    return wait_for_input(stream, offset + WIRE_HEADER_SIZE, deadline) &&
            wire_peek(&stream->in, offset, answer) && answer->size <= LARGEST_ANSWER &&
-           wait_for_input(stream, offset + answer->size, patience) &&
+           wait_for_input(stream, offset + answer->size, deadline) &&
            wire_peek(&stream->in, offset, answer);
 }
 
 static Outcome
-judge_answer(const Dial *dial, Patience patience)
+judge_answer(const Dial *dial, Deadline deadline)
 {
     Message answer;
-    if (!wait_for_answer(dial->stream, 0, &answer, patience) ||
+    if (!wait_for_answer(dial->stream, 0, &answer, deadline) ||
         (answer.type == REPLY_NEGOTIATE &&
-         !wait_for_answer(dial->stream, answer.size, &answer, patience)))
+         !wait_for_answer(dial->stream, answer.size, &answer, deadline)))
         return fail(dial, DIAL_UNREACHABLE, "it did not answer as PostgreSQL does");
     if (answer.type != REPLY_ERROR)
         return DIAL_CONNECTED;
@@ -129,19 +133,18 @@ judge_answer(const Dial *dial, Patience patience)
 static Outcome
 attempt(const Dial *dial, Encryption encryption)
 {
-    Patience patience = dial->patience;
-    double deadline = clock_now() + dial->upstream->conninfo->connect_timeout;
-    patience.deadline = deadline < patience.deadline ? deadline : patience.deadline;
+    Deadline deadline = dial->deadline;
+    deadline.at = fmin(deadline.at, clock_now() + dial->upstream->conninfo->connect_timeout);
 
-    Outcome outcome = open_socket(dial, patience);
+    Outcome outcome = open_socket(dial, deadline);
     if (dial->upstream->conninfo->hosts.count == 1)
-        patience = dial->patience; /* with no other to try, a slow server is worth waiting for */
+        deadline = dial->deadline; /* with no other to try, a slow server is worth waiting for */
     if (outcome == DIAL_CONNECTED && encryption != ENCRYPT_NEVER)
-        outcome = encrypt_stream(dial, encryption, patience);
+        outcome = encrypt_stream(dial, encryption, deadline);
     if (outcome != DIAL_CONNECTED)
         return outcome;
     stream_send(dial->stream, dial->packet, dial->size);
-    return dial->answered ? judge_answer(dial, patience) : DIAL_CONNECTED;
+    return dial->answered ? judge_answer(dial, deadline) : DIAL_CONNECTED;
 }
 
 /* Under allow and prefer, libpq gives the other kind of encryption a turn. */
@@ -171,6 +174,8 @@ static bool
 reach_host(Dial *dial, const Host *host)
 {
     List addresses = {0};
+    if (address_is_name(host->location))
+        allow_blocking(dial);
     if (!address_resolve(host->location, host->port, &addresses, dial->error))
         return error_set(dial->error, SQLSTATE_CANNOT_CONNECT_NOW,
                          "Freshet could not connect to the server: %s", dial->error->message);
@@ -200,5 +205,11 @@ dial_server(Dial *dial)
 {
     if (dial->target.host)
         return reach_target(dial);
-    return reach_any_host(dial) || (route_doubt(dial->upstream->route) && reach_any_host(dial));
+    if (!dial->upstream->conninfo->selective)
+        return reach_any_host(dial);
+    allow_blocking(dial);
+    if (reach_any_host(dial))
+        return true;
+    allow_blocking(dial);
+    return route_invalidate(dial->upstream->route) && reach_any_host(dial);
 }

@@ -1,11 +1,11 @@
-/* Connects to the server as libpq would, up to the point where a login begins. It blocks. */
+/* Connects to the server as libpq would, up to the point where a login begins. */
 #ifndef PROXY_NET_DIAL_H
 #define PROXY_NET_DIAL_H
 
 #include "proxy/net/address.h"
 #include "proxy/net/route.h"
+#include "proxy/net/stream_wait.h"
 #include "proxy/net/tls.h"
-#include "proxy/net/wait.h"
 
 typedef struct Upstream {
     const Conninfo *conninfo;
@@ -24,13 +24,15 @@ typedef struct Dial {
     const char *packet; /* a startup packet or a cancel request, sent once the way is secure */
     size_t size;
     bool answered; /* a login, so the server's first answer is awaited, and left in `stream` */
-    Patience patience;
+    Deadline deadline;
+    Pool *pool; /* for the library calls that block */
     Error *error;
 
     Stream *stream;
     Target target; /* if given, the only one to try; afterwards the one that was reached */
 } Dial;
 
+/* It waits, so it belongs in a task. */
 bool dial_server(Dial *dial);
 
 #endif

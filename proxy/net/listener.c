@@ -30,13 +30,11 @@ remove_stale_file(const Address *address)
     struct stat status;
     if (!path || lstat(path, &status) != 0 || !S_ISSOCK(status.st_mode))
         return;
-    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (probe < 0)
-        return;
-    if (connect(probe, (const struct sockaddr *)&address->storage, address->length) != 0 &&
-        errno == ECONNREFUSED)
+    int probe;
+    if (address_connect(address, &probe) == ECONNREFUSED)
         unlink(path);
-    close(probe);
+    if (probe >= 0)
+        close(probe);
 }
 
 static bool
@@ -44,7 +42,7 @@ bind_socket(Listener *listener)
 {
     Address *address = &listener->address;
     struct sockaddr *name = (struct sockaddr *)&address->storage;
-    int fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = address_socket(address); /* accepted sockets inherit its options */
     if (fd < 0)
         return false;
     listener->sockets.listening = fd;
@@ -52,7 +50,6 @@ bind_socket(Listener *listener)
     (void)setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     if (name->sa_family == AF_INET6)
         (void)setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
-    address_tune_socket(address, fd); /* accepted sockets inherit its options */
     remove_stale_file(address);
     if (bind(fd, name, address->length) != 0)
         return false;
@@ -78,7 +75,7 @@ open_listener(Listener *listener, bool take_over, Error *error)
         return false;
     }
     listener->text = address_text(error->arena, &listener->address); /* port 0 is now chosen */
-    if (!takeover_open_door(&listener->sockets, listener->text))
+    if (!takeover_open_control(&listener->sockets, listener->text))
         log_write(LOG_WARNING, "no other process will be able to take over %s", listener->text);
     return true;
 }

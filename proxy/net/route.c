@@ -84,7 +84,7 @@ route_hosts(Route *route, Arena *arena)
 }
 
 bool
-route_doubt(Route *route)
+route_invalidate(Route *route)
 {
     pthread_mutex_lock(&route->mutex);
     bool had_choice = route->chosen;

@@ -114,16 +114,25 @@ receive(Stream *stream, char *bytes)
     return 0;
 }
 
-bool
-stream_read(Stream *stream)
+/* It is not inlined, so that a stream without TLS does not pay for its frame. */
+__attribute__((noinline)) static void
+read_encrypted(Stream *stream)
 {
     char bytes[READ_SIZE];
-    size_t length = receive(stream, stream->tls ? bytes : buffer_reserve(&stream->in, READ_SIZE));
-    if (!stream->tls)
-        stream->in.end += length;
-    else if (length)
+    size_t length = receive(stream, bytes);
+    if (length)
         decrypt(stream, &(Buffer){.bytes = bytes, .end = length, .capacity = sizeof bytes});
-    return length == READ_SIZE;
+}
+
+void
+stream_read(Stream *stream)
+{
+    if (stream->tls) {
+        read_encrypted(stream);
+        return;
+    }
+    size_t length = receive(stream, buffer_reserve(&stream->in, READ_SIZE));
+    stream->in.end += length;
 }
 
 /* Returns how many bytes are dealt with: all of them, once the stream is broken. */

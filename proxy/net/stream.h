@@ -24,8 +24,8 @@ typedef struct Stream {
     unsigned long tls_error; /* why TLS ended the stream, or 0 */
 } Stream;
 
-/* Takes what the socket has into `in`, up to 64 kB. Returns whether there may be more. */
-bool stream_read(Stream *stream);
+/* Takes what the socket has into `in`, up to 64 kB, in one system call. */
+void stream_read(Stream *stream);
 
 /* stream_send is stream_queue followed by stream_flush, which sends what the socket will take. */
 void stream_queue(Stream *stream, const void *bytes, size_t length);

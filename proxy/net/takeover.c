@@ -1,55 +1,53 @@
 /* Hands a listening socket from a running process to its successor. */
 #include "proxy/net/takeover.h"
 
+#include <event2/util.h>
 #include <stdalign.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "proxy/net/platform.h"
+
 enum {
-    HANDED = 2, /* the listening socket and the door */
+    HANDED = 2, /* the listening socket and the control socket */
     ANSWER_SECONDS = 5,
 };
 
-typedef struct Parcel {
+typedef struct DescriptorMessage {
     char byte;
     struct iovec content;
     alignas(struct cmsghdr) char control[CMSG_SPACE(HANDED * sizeof(int))];
     struct msghdr message;
-} Parcel;
+} DescriptorMessage;
 
 static void
-parcel_start(Parcel *parcel)
+start_message(DescriptorMessage *handover)
 {
-    *parcel = (Parcel){.content = {&parcel->byte, 1}};
-    parcel->message = (struct msghdr){.msg_iov = &parcel->content,
-                                      .msg_iovlen = 1,
-                                      .msg_control = parcel->control,
-                                      .msg_controllen = sizeof parcel->control};
+    *handover = (DescriptorMessage){.content = {&handover->byte, 1}};
+    handover->message = (struct msghdr){.msg_iov = &handover->content,
+                                        .msg_iovlen = 1,
+                                        .msg_control = handover->control,
+                                        .msg_controllen = sizeof handover->control};
 }
 
-/* Of an address that is too long for the name, the end is kept, as it holds the port. */
-static struct sockaddr_un
-door_name(const char *address)
+static int
+open_socket(void)
 {
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    size_t length = strlen(address);
-    (void)snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "freshet:%.96s",
-                   address + (length > 96 ? length - 96 : 0));
-    return name;
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (fd >= 0)
+        evutil_make_socket_closeonexec(fd);
+    return fd;
 }
 
 /* Abstract sockets have no permissions, so both sides check who the other is. */
 static bool
 is_same_user(int fd)
 {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    uid_t peer;
+    return platform_peer_user(fd, &peer) && peer == geteuid();
 }
 
 static void
@@ -61,40 +59,42 @@ close_descriptor(int *fd)
 }
 
 bool
-takeover_open_door(Takeover *takeover, const char *address)
+takeover_open_control(Takeover *takeover, const char *address)
 {
-    struct sockaddr_un name = door_name(address);
-    takeover->door = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (takeover->door >= 0 && bind(takeover->door, (struct sockaddr *)&name, sizeof name) == 0 &&
-        listen(takeover->door, 1) == 0)
+    struct sockaddr_un name = platform_local_address(address);
+    if (*name.sun_path) /* the caller has just bound the address, so such a file is stale */
+        unlink(name.sun_path);
+    takeover->control = open_socket();
+    if (takeover->control >= 0 && evutil_make_socket_nonblocking(takeover->control) == 0 &&
+        bind(takeover->control, (struct sockaddr *)&name, sizeof name) == 0 &&
+        listen(takeover->control, 1) == 0)
         return true;
-    close_descriptor(&takeover->door);
+    close_descriptor(&takeover->control);
     return false;
 }
 
 void
-takeover_answer(Takeover *takeover)
+takeover_answer(Takeover *takeover, int peer)
 {
-    int peer = accept4(takeover->door, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (peer < 0 || !is_same_user(peer)) {
+    if (!is_same_user(peer)) {
         close_descriptor(&peer);
         return;
     }
-    Parcel parcel;
-    parcel_start(&parcel);
-    int handed[HANDED] = {takeover->listening, takeover->door};
-    struct cmsghdr *header = (struct cmsghdr *)parcel.control;
+    DescriptorMessage handover;
+    start_message(&handover);
+    int handed[HANDED] = {takeover->listening, takeover->control};
+    struct cmsghdr *header = (struct cmsghdr *)handover.control;
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
     header->cmsg_len = CMSG_LEN(sizeof handed);
     memcpy(CMSG_DATA(header), handed, sizeof handed);
-    (void)sendmsg(peer, &parcel.message, MSG_NOSIGNAL); /* a failure shows in takeover_hear */
+    (void)sendmsg(peer, &handover.message, MSG_NOSIGNAL); /* a failure shows in the reply */
     close_descriptor(&takeover->peer);
     takeover->peer = peer;
 }
 
 bool
-takeover_hear(Takeover *takeover)
+takeover_is_complete(Takeover *takeover)
 {
     char byte;
     bool ready = recv(takeover->peer, &byte, 1, 0) == 1;
@@ -105,26 +105,28 @@ takeover_hear(Takeover *takeover)
 static bool
 receive_sockets(Takeover *takeover)
 {
-    struct timeval patience = {.tv_sec = ANSWER_SECONDS};
-    Parcel parcel;
-    parcel_start(&parcel);
+    struct timeval limit = {.tv_sec = ANSWER_SECONDS};
+    DescriptorMessage handover;
+    start_message(&handover);
     int handed[HANDED];
-    const struct cmsghdr *header = (const struct cmsghdr *)parcel.control;
-    if (setsockopt(takeover->peer, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
-        recvmsg(takeover->peer, &parcel.message, MSG_CMSG_CLOEXEC) != 1 ||
-        header->cmsg_type != SCM_RIGHTS || header->cmsg_len != CMSG_LEN(sizeof handed))
+    const struct cmsghdr *header = (const struct cmsghdr *)handover.control;
+    if (setsockopt(takeover->peer, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) != 0 ||
+        recvmsg(takeover->peer, &handover.message, 0) != 1 || header->cmsg_type != SCM_RIGHTS ||
+        header->cmsg_len != CMSG_LEN(sizeof handed))
         return false;
     memcpy(handed, CMSG_DATA(header), sizeof handed);
+    for (int i = 0; i < HANDED; i++)
+        evutil_make_socket_closeonexec(handed[i]);
     takeover->listening = handed[0];
-    takeover->door = handed[1];
+    takeover->control = handed[1];
     return true;
 }
 
 bool
 takeover_request(Takeover *takeover, const char *address)
 {
-    struct sockaddr_un name = door_name(address);
-    takeover->peer = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un name = platform_local_address(address);
+    takeover->peer = open_socket();
     if (takeover->peer >= 0 &&
         connect(takeover->peer, (struct sockaddr *)&name, sizeof name) == 0 &&
         is_same_user(takeover->peer) && receive_sockets(takeover))
@@ -145,6 +147,6 @@ void
 takeover_close(Takeover *takeover)
 {
     close_descriptor(&takeover->listening);
-    close_descriptor(&takeover->door);
+    close_descriptor(&takeover->control);
     close_descriptor(&takeover->peer);
 }

@@ -2,7 +2,6 @@
 #ifndef PROXY_SESSION_CONTEXT_H
 #define PROXY_SESSION_CONTEXT_H
 
-#include <poll.h>
 #include <stdatomic.h>
 
 #include "dvm/commands/command.h"
@@ -17,8 +16,13 @@ typedef struct Context {
     Scheduler *scheduler;
     Keys *keys;
     bool only_local; /* no listener can be reached from another machine */
-    int stop_fd;     /* becomes readable when the program stops */
 
+    /* A task holds one of their threads while it computes, and never while it waits for a client's
+     * connection to the server. */
+    Pool *login_pool;   /* name resolution, the choice of a host, and SCRAM's key derivation */
+    Pool *command_pool; /* stream table statements, and parsing long reads */
+
+    atomic_bool stopping;
     atomic_int sessions; /* from accept to close */
     atomic_int admitted; /* those that count towards max_connections */
 } Context;
@@ -26,7 +30,7 @@ typedef struct Context {
 static inline bool
 context_is_stopping(const Context *context)
 {
-    return poll(&(struct pollfd){.fd = context->stop_fd, .events = POLLIN}, 1, 0) > 0;
+    return atomic_load(&context->stopping);
 }
 
 #endif

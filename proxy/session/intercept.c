@@ -15,8 +15,6 @@ intercept_query(Session *session, Fields fields, Buffer *replacement)
     const char *text = wire_read_string(&fields);
     if (fields.failed || fields.left)
         return INTERCEPT_PASS;
-    if (!session->cleared && splitter_finds_ours(text, length, session->text_rules))
-        return INTERCEPT_HOLD;
     return requests_query(session, text, length, replacement);
 }
 
@@ -28,16 +26,16 @@ intercept_parse(Session *session, Fields fields, Buffer *replacement)
     const char *text = wire_read_string(&fields);
     if (fields.failed)
         return INTERCEPT_PASS;
-    StatementKind kind =
-        splitter_classify(text, (size_t)(fields.next - text) - 1, session->text_rules);
+    Piece piece = piece_of(text, (size_t)(fields.next - text) - 1);
+    StatementKind kind = piece_command(&piece, session->text_rules);
     if (kind == STATEMENT_NONE) {
-        Interception verdict = requests_parse(session, name, text, fields);
+        Interception verdict = requests_parse(session, name, piece, fields);
         if (verdict == INTERCEPT_PASS)
-            marks_clear_after(&session->marks, OBJECT_STATEMENT, name, number);
+            intercepted_clear_after(&session->intercepted, OBJECT_STATEMENT, name, number);
         return verdict;
     }
-    registry_add(&session->registry, OBJECT_STATEMENT, name, "", fields, number);
-    marks_set(&session->marks, OBJECT_STATEMENT, name, number);
+    registry_add(&session->registry, OBJECT_STATEMENT, name, PIECE_EMPTY, fields, number);
+    intercepted_set(&session->intercepted, OBJECT_STATEMENT, name, number);
     Arena *arena = arena_new();
     size_t begun = wire_begin(replacement, REQUEST_PARSE);
     wire_put_string(replacement, name);
@@ -60,12 +58,13 @@ intercept_bind(Session *session, const Message *request, Buffer *replacement)
                                                                        : INTERCEPT_WAIT;
     Interception verdict = requests_bind(session, request, portal, statement, fields, replacement);
     uint64_t number = tracker_next(&session->tracker);
-    if (verdict == INTERCEPT_WAIT || verdict == INTERCEPT_HOLD || !marks_any(&session->marks))
+    if (verdict == INTERCEPT_WAIT || verdict == INTERCEPT_DEFER ||
+        !intercepted_any(&session->intercepted))
         return verdict;
-    if (marks_has(&session->marks, OBJECT_STATEMENT, statement))
-        marks_set(&session->marks, OBJECT_PORTAL, portal, number);
+    if (intercepted_has(&session->intercepted, OBJECT_STATEMENT, statement))
+        intercepted_set(&session->intercepted, OBJECT_PORTAL, portal, number);
     else
-        marks_clear_after(&session->marks, OBJECT_PORTAL, portal, number);
+        intercepted_clear_after(&session->intercepted, OBJECT_PORTAL, portal, number);
     return verdict;
 }
 
@@ -77,8 +76,8 @@ intercept_execute(Session *session, const Message *request, Buffer *replacement)
     wire_read_int32(&fields);
     if (registry_find(&session->registry, OBJECT_PORTAL, portal))
         return requests_refer(session, request, replacement);
-    bool marked = !fields.failed && marks_has(&session->marks, OBJECT_PORTAL, portal);
-    return marked && !session->cleared ? INTERCEPT_HOLD : INTERCEPT_PASS;
+    bool listed = !fields.failed && intercepted_has(&session->intercepted, OBJECT_PORTAL, portal);
+    return listed && !session->cleared ? INTERCEPT_DEFER : INTERCEPT_PASS;
 }
 
 static Interception
@@ -87,7 +86,7 @@ intercept_close(Session *session, const Message *request, Buffer *replacement)
     Fields fields = wire_fields(request);
     ObjectType object = (ObjectType)wire_read_byte(&fields);
     const char *name = wire_read_string(&fields);
-    marks_clear_after(&session->marks, object, name, tracker_next(&session->tracker));
+    intercepted_clear_after(&session->intercepted, object, name, tracker_next(&session->tracker));
     return requests_refer(session, request, replacement);
 }
 
@@ -105,7 +104,7 @@ static Interception
 intercept_unread(Session *session, const Message *request)
 {
     if (request->type == REQUEST_SYNC)
-        ledger_note_sync(&session->ledger);
+        writes_note_sync(&session->writes);
     if (request->size == SIZE_MAX ||
         (request->type != REQUEST_QUERY && request->type != REQUEST_PARSE))
         return INTERCEPT_PASS;
@@ -127,9 +126,9 @@ intercept(Session *session, const Message *request, Buffer *replacement)
     if (!wire_is_whole(request))
         return INTERCEPT_WAIT;
 
-    ledger_update(&session->ledger);
+    writes_update(&session->writes);
     session->text_rules.no_stream_tables =
-        ledger_is_idle(&session->ledger) && session->ledger.freshness;
+        writes_is_idle(&session->writes) && session->writes.freshness;
     switch (request->type) {
     case REQUEST_QUERY:
         return intercept_query(session, wire_fields(request), replacement);

@@ -12,7 +12,7 @@ typedef enum {
     INTERCEPT_PASS,
     INTERCEPT_WAIT,    /* more of it must arrive first */
     INTERCEPT_REPLACE, /* by what was put in `replacement` */
-    INTERCEPT_HOLD,    /* it may run a stream table statement, or have to wait for a refresh */
+    INTERCEPT_DEFER,   /* it may run a stream table statement, or have to wait for a refresh */
 } Interception;
 
 /* Must be asked about requests in order, each until it says other than to wait. */

@@ -11,6 +11,7 @@ struct Key {
     size_t length;
     const Target *target;
     atomic_bool *cancelled;
+    Task *task;
 };
 
 struct Keys {
@@ -43,10 +44,11 @@ compare_keys(const void *left, const void *right)
 }
 
 Key *
-keys_add(Keys *keys, const char *bytes, size_t length, const Target *target, atomic_bool *cancelled)
+keys_add(Keys *keys, const char *bytes, size_t length, const Target *target, atomic_bool *cancelled,
+         Task *task)
 {
     Key *key = memory_checked(malloc(sizeof *key + length));
-    *key = (Key){memcpy(key + 1, bytes, length), length, target, cancelled};
+    *key = (Key){memcpy(key + 1, bytes, length), length, target, cancelled, task};
     pthread_mutex_lock(&keys->mutex);
     bool added = *(Key **)memory_checked(tsearch(key, &keys->tree, compare_keys)) == key;
     pthread_mutex_unlock(&keys->mutex);
@@ -67,15 +69,31 @@ keys_remove(Keys *keys, Key *key)
     free(key);
 }
 
+static const Key *
+find(const Keys *keys, const char *bytes, size_t length)
+{
+    Key *const *found = tfind(&(Key){.bytes = bytes, .length = length}, &keys->tree, compare_keys);
+    return found ? *found : NULL;
+}
+
 void
 keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target)
 {
-    Key wanted = {.bytes = bytes, .length = length};
     pthread_mutex_lock(&keys->mutex);
-    Key *const *found = tfind(&wanted, &keys->tree, compare_keys);
-    if (found) {
-        *target = *(*found)->target;
-        atomic_store((*found)->cancelled, true);
+    const Key *key = find(keys, bytes, length);
+    if (key) {
+        *target = *key->target;
+        atomic_store(key->cancelled, true);
     }
+    pthread_mutex_unlock(&keys->mutex);
+}
+
+void
+keys_wake(Keys *keys, const char *bytes, size_t length)
+{
+    pthread_mutex_lock(&keys->mutex);
+    const Key *key = find(keys, bytes, length);
+    if (key)
+        task_wake(key->task);
     pthread_mutex_unlock(&keys->mutex);
 }

@@ -12,12 +12,15 @@ typedef struct Key Key;
 Keys *keys_new(void);
 void keys_free(Keys *keys);
 
-/* `target` and `cancelled` must last until the key is removed. NULL if it is already there. */
+/* The last three arguments must last until the key is removed. NULL if it is already there. */
 Key *keys_add(Keys *keys, const char *bytes, size_t length, const Target *target,
-              atomic_bool *cancelled);
+              atomic_bool *cancelled, Task *task);
 void keys_remove(Keys *keys, Key *key);
 
 /* If the key is known, raises its session's flag and tells which server that session uses. */
 void keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target);
+
+/* If the key is known, wakes its session's task, which may be parked with the server idle. */
+void keys_wake(Keys *keys, const char *bytes, size_t length);
 
 #endif

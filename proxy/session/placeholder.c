@@ -2,9 +2,9 @@
 #include "proxy/session/placeholder.h"
 
 #include <openssl/crypto.h>
+#include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/sql.h"
 #include "dvm/commands/command.h"
@@ -30,7 +30,7 @@ placeholder_token(void)
 {
     PlaceholderToken token;
     unsigned char secret[sizeof token.digits / 2];
-    if (getentropy(secret, sizeof secret) != 0)
+    if (RAND_bytes(secret, sizeof secret) != 1)
         abort();
     write_hex(token.digits, secret, sizeof secret);
     return token;

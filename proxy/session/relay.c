@@ -46,7 +46,7 @@ relay_requests(Session *session)
     while (advance(input, &offset, &session->request_rest) && wire_peek(input, offset, &request)) {
         Buffer replacement = {0};
         verdict = intercept_request(session, &request, &replacement);
-        if (verdict == INTERCEPT_WAIT || verdict == INTERCEPT_HOLD)
+        if (verdict == INTERCEPT_WAIT || verdict == INTERCEPT_DEFER)
             break;
         tracker_request(&session->tracker, request.type);
         if (verdict == INTERCEPT_REPLACE) {
@@ -57,7 +57,7 @@ relay_requests(Session *session)
         }
     }
     pass_on(&session->client, &session->server, offset);
-    return verdict == INTERCEPT_HOLD;
+    return verdict == INTERCEPT_DEFER;
 }
 
 void
@@ -76,21 +76,21 @@ relay_copy_data(Session *session)
 
 /* Replies that rewriting concerns are taken whole. Returns false if it stopped for want of one. */
 static bool
-relay_amended(Session *session)
+relay_filtered(Session *session)
 {
     Buffer *input = &session->server.in;
     Buffer output = {0};
     Message reply;
-    Amendment *amendment;
-    while ((amendment = amend_current(&session->amendments, session->tracker.current)) &&
+    ReplyFilter *filter;
+    while ((filter = reply_filter_current(&session->filters, session->tracker.current)) &&
            wire_peek(input, 0, &reply) && wire_is_whole(&reply)) {
-        amend_reply(amendment, &reply, &output);
+        reply_filter_apply(filter, &reply, &output);
         session_note_reply(session, &reply);
         buffer_consume(input, reply.size);
     }
     stream_queue(&session->client, buffer_data(&output), buffer_length(&output));
     buffer_free(&output);
-    return !amendment;
+    return !filter;
 }
 
 void
@@ -100,12 +100,12 @@ relay_replies(Session *session)
     size_t offset = 0;
     Message reply;
     while (advance(input, &offset, &session->reply_rest) && wire_peek(input, offset, &reply)) {
-        if (session->amendments.first &&
-            amend_current(&session->amendments, session->tracker.current)) {
+        if (session->filters.first &&
+            reply_filter_current(&session->filters, session->tracker.current)) {
             stream_queue(&session->client, buffer_data(input), offset);
             buffer_consume(&session->server.in, offset);
             offset = 0;
-            if (!relay_amended(session))
+            if (!relay_filtered(session))
                 break;
             continue;
         }

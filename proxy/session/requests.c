@@ -1,47 +1,44 @@
 /* Examines the requests that are passed on. */
 #include "proxy/session/requests.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/sql.h"
 #include "protocol/message.h"
 #include "proxy/dml/rewrite.h"
-#include "proxy/session/twin.h"
-
-static const Piece UNREAD = {.tokens = ""};
+#include "proxy/session/rewritten.h"
 
 Reading
 requests_reading(Session *session)
 {
-    ledger_update(&session->ledger);
-    return (Reading){session->ledger.map, session->text_rules, session->login, &session->registry};
+    writes_update(&session->writes);
+    return (Reading){session->writes.map, session->text_rules, session->login, &session->registry};
 }
 
 bool
-requests_may_wait(Session *session, const Footprint *footprint)
+requests_may_wait(Session *session, const AccessSet *access)
 {
     const Tracker *tracker = &session->tracker;
-    Ledger *ledger = &session->ledger;
-    if (session->cleared || ledger_is_idle(ledger))
+    SessionWrites *writes = &session->writes;
+    if (session->cleared || writes_is_idle(writes))
         return false;
-    if (footprint->unsettles && ledger->map && ledger->map->rewrites && !ledger->unsettling) {
-        ledger_unsettle(ledger, tracker_next(tracker));
-        if (ledger_sees_rewrites(ledger))
+    if (access->invalidates_map && writes->map && writes->map->rewrites && !writes->invalidating) {
+        writes_invalidate_map(writes, tracker_next(tracker));
+        if (writes_sees_rewrites(writes))
             return true;
     }
-    return ledger_may_wait(ledger, footprint,
-                           !tracker_is_drained(tracker) || tracker->executed || ledger->ended_by);
+    return writes_may_wait(writes, access,
+                           !tracker_is_drained(tracker) || tracker->executed || writes->ended_by);
 }
 
 /* Statements with no Sync between them are one transaction, which may keep its first snapshot. */
 void
 requests_look_ahead(Session *session, const Message *request)
 {
-    Ledger *ledger = &session->ledger;
+    SessionWrites *writes = &session->writes;
     const Buffer *input = &session->client.in;
-    if (!ledger->map || ledger->transaction.in_block || ledger->transaction.has_snapshot ||
-        (ledger->policy.knows_isolation && !ledger->policy.repeatable))
+    if (!writes->map || writes->transaction.in_block || writes->transaction.has_snapshot ||
+        (writes->policy.knows_isolation && !writes->policy.repeatable))
         return;
     int executes = 0;
     Message next;
@@ -50,7 +47,7 @@ requests_look_ahead(Session *session, const Message *request)
          next.type != REQUEST_SYNC;
          offset += next.size)
         executes += next.type == REQUEST_EXECUTE;
-    ledger->is_batch = executes == 2;
+    writes->is_batch = executes == 2;
 }
 
 /* PREPARE, DEALLOCATE and DISCARD. */
@@ -59,58 +56,58 @@ follow_registry(Session *session, Piece piece)
 {
     Registry *registry = &session->registry;
     Lexer lexer = lexer_start(piece.tokens, piece.length);
-    Token verb = lexer_next(&lexer);
+    Keyword keyword = piece.is.keyword;
+    lexer_next(&lexer);
     Token name = lexer_next(&lexer);
     Lexer ahead = lexer;
     Token next = lexer_next(&ahead);
-    if (token_is(name, "prepare") && token_is_name(next) && token_is(verb, "deallocate"))
+    if (token_is(name, "prepare") && token_is_name(next) && keyword == KEYWORD_DEALLOCATE)
         name = next;
     char spelled[NAME_SIZE];
     token_spell(name, spelled);
-    if (token_is(verb, "prepare")) {
-        char *text = memory_checked(strndup(lexer.next, (size_t)(lexer.end - lexer.next)));
-        registry_add(registry, OBJECT_STATEMENT, spelled, text, (Fields){0},
+    if (keyword == KEYWORD_PREPARE) {
+        registry_add(registry, OBJECT_STATEMENT, spelled,
+                     piece_of(lexer.next, (size_t)(lexer.end - lexer.next)), (Fields){0},
                      tracker_next(&session->tracker));
-        free(text);
     } else if (token_is(name, "all")) {
         registry_remove_statements(registry);
-    } else if (token_is(verb, "deallocate")) {
+    } else if (keyword == KEYWORD_DEALLOCATE) {
         registry_remove(registry, OBJECT_STATEMENT, spelled);
     }
 }
 
 void
-requests_note(Session *session, Piece piece, const Footprint *footprint)
+requests_note(Session *session, Piece piece, const AccessSet *access)
 {
-    Verb verb = footprint->verb;
-    ledger_note(&session->ledger, footprint, tracker_next(&session->tracker));
+    Verb verb = access->verb;
+    writes_note(&session->writes, access, tracker_next(&session->tracker));
     /* A schema that is being loaded may bring the first stream tables. */
-    if (verb == VERB_DEFINE && !session->ledger.map && session->ledger.freshness &&
+    if (verb == VERB_DEFINE && !session->writes.map && session->writes.freshness &&
         memmem(piece.tokens, piece.length, "freshet", strlen("freshet"))) {
         session->wake_pending = true;
-        ledger_unsettle(&session->ledger, tracker_next(&session->tracker));
+        writes_invalidate_map(&session->writes, tracker_next(&session->tracker));
     }
-    if (verb == VERB_DEFINE && footprint_alters_roles(piece))
-        ledger_alter_roles(&session->ledger);
+    if (piece.is.alters_roles)
+        writes_alter_roles(&session->writes);
     if (verb == VERB_PREPARE || verb == VERB_DEALLOCATE)
         follow_registry(session, piece);
 }
 
 static void
-skim(const Session *session, const Reading *reading, Piece piece, Footprint *footprint)
+scan(const Session *session, const Reading *reading, Piece piece, AccessSet *access)
 {
-    if (ledger_is_idle(&session->ledger))
-        *footprint = (Footprint){.verb = footprint_verb(piece)};
+    if (writes_is_idle(&session->writes))
+        *access = (AccessSet){.verb = piece.is.verb};
     else
-        footprint_skim(reading, piece, footprint);
+        access_scan(reading, piece, access);
 }
 
 static void
 put_query(Session *session, Arena *arena, const char *text, const List *insertions,
           Buffer *replacement)
 {
-    Amendment *amendment = amend_add(&session->amendments, tracker_next(&session->tracker),
-                                     AMEND_QUERY, insertions->count);
+    ReplyFilter *filter = reply_filter_add(&session->filters, tracker_next(&session->tracker),
+                                           FILTER_QUERY, insertions->count);
     size_t counted = 0;
     int position = 0;
     for (int i = 0; i < insertions->count; i++) {
@@ -118,7 +115,7 @@ put_query(Session *session, Arena *arena, const char *text, const List *insertio
         position +=
             splitter_characters(text + counted, insertion->offset - counted, session->text_rules);
         counted = insertion->offset;
-        amendment->shifts[i] =
+        filter->shifts[i] =
             (Shift){position, splitter_characters(insertion->text, strlen(insertion->text),
                                                   session->text_rules)};
     }
@@ -131,25 +128,25 @@ static bool
 string_may_wait(Session *session, const Reading *reading, const char *text, size_t length)
 {
     Splitter splitter = splitter_start(text, length, session->text_rules);
-    Ledger *ledger = &session->ledger;
-    Transaction current = ledger->transaction;
-    Tables written = ledger->writing;
+    SessionWrites *writes = &session->writes;
+    Transaction current = writes->transaction;
+    Tables written = writes->writing;
     Tables committed = {0};
     bool unsure = false;
     bool waits = false;
     for (Piece piece; !waits && splitter_next(&splitter, &piece);) {
-        Footprint footprint;
-        footprint_skim(reading, piece, &footprint);
-        Tables reads = ledger_reads(ledger, &footprint);
-        waits = requests_may_wait(session, &footprint) || tables_meet(&footprint.reads, &written) ||
+        AccessSet access;
+        access_scan(reading, piece, &access);
+        Tables reads = writes_reads(writes, &access);
+        waits = requests_may_wait(session, &access) || tables_meet(&access.reads, &written) ||
                 tables_meet(&reads, &committed) ||
-                (unsure && (tables_any(&footprint.reads) || footprint.dynamic));
-        ledger_follow(&ledger->transaction, &footprint);
-        tables_join(&written, &footprint.writes);
-        tables_join(&committed, footprint.verb == VERB_END ? &written : NULL);
-        unsure |= footprint.configures || footprint.defines;
+                (unsure && (tables_any(&access.reads) || access.dynamic));
+        writes_follow(&writes->transaction, &access);
+        tables_join(&written, &access.writes);
+        tables_join(&committed, access.verb == VERB_END ? &written : NULL);
+        unsure |= access.configures || access.defines;
     }
-    ledger->transaction = current;
+    writes->transaction = current;
     splitter_end(&splitter);
     return waits;
 }
@@ -157,31 +154,34 @@ string_may_wait(Session *session, const Reading *reading, const char *text, size
 Interception
 requests_query(Session *session, const char *text, size_t length, Buffer *replacement)
 {
+    TextRules rules = session->text_rules;
+    bool single = splitter_is_single(text, rules);
+    Piece piece = single ? piece_of(text, length) : PIECE_EMPTY;
+    if (!session->cleared && (single ? piece_command(&piece, rules) != STATEMENT_NONE
+                                     : splitter_finds_ours(text, length, rules)))
+        return INTERCEPT_DEFER;
     Reading reading = requests_reading(session);
-    bool single = splitter_is_single(text, session->text_rules);
-    if (!single && !session->cleared && !ledger_is_idle(&session->ledger) &&
+    if (!single && !session->cleared && !writes_is_idle(&session->writes) &&
         string_may_wait(session, &reading, text, length))
-        return INTERCEPT_HOLD;
+        return INTERCEPT_DEFER;
     Splitter splitter = splitter_start(text, length, session->text_rules);
     Arena *arena = NULL;
     List insertions = {0};
-    Piece piece = {0, length, text};
     for (bool more = single || splitter_next(&splitter, &piece); more;
          more = !single && splitter_next(&splitter, &piece)) {
-        Footprint footprint;
-        skim(session, &reading, piece, &footprint);
-        if (single && requests_may_wait(session, &footprint))
-            return INTERCEPT_HOLD;
-        if (reading.map && tables_any(&footprint.uncaptured)) {
+        AccessSet access;
+        scan(session, &reading, piece, &access);
+        if (single && requests_may_wait(session, &access))
+            return INTERCEPT_DEFER;
+        if (reading.map && tables_any(&access.uncaptured)) {
             arena = arena ? arena : arena_new();
-            bool rewrites = footprint.verb == VERB_WRITE && ledger_start_rewrite(&session->ledger);
-            footprint_refine(arena, &reading, text, piece, &footprint,
-                             rewrites ? &insertions : NULL);
+            bool rewrites = access.verb == VERB_WRITE && writes_start_rewrite(&session->writes);
+            access_refine(arena, &reading, text, piece, &access, rewrites ? &insertions : NULL);
         }
-        requests_note(session, piece, &footprint);
+        requests_note(session, piece, &access);
     }
     splitter_end(&splitter);
-    ledger_note_sync(&session->ledger);
+    writes_note_sync(&session->writes);
     registry_remove(&session->registry, OBJECT_STATEMENT, "");
     if (insertions.count)
         put_query(session, arena, text, &insertions, replacement);
@@ -192,30 +192,29 @@ requests_query(Session *session, const char *text, size_t length, Buffer *replac
 
 /* Parsing takes a snapshot, which a transaction may keep. So a read waits before it is parsed. */
 Interception
-requests_parse(Session *session, const char *name, const char *text, Fields types)
+requests_parse(Session *session, const char *name, Piece piece, Fields types)
 {
     Reading reading = requests_reading(session);
-    Piece piece = {0, strlen(text), text};
-    Transaction *transaction = &session->ledger.transaction;
+    Transaction *transaction = &session->writes.transaction;
     uint64_t request = tracker_next(&session->tracker);
-    if (ledger_is_idle(&session->ledger) && !*name && footprint_verb(piece) != VERB_PREPARE &&
-        footprint_verb(piece) != VERB_DEALLOCATE) {
+    if (writes_is_idle(&session->writes) && !*name && piece.is.verb != VERB_PREPARE &&
+        piece.is.verb != VERB_DEALLOCATE) {
         registry_remove(&session->registry, OBJECT_STATEMENT, name);
         return INTERCEPT_PASS;
     }
-    Footprint footprint;
-    bool examined = !ledger_is_idle(&session->ledger) && !transaction->has_snapshot;
+    AccessSet access;
+    bool examined = !writes_is_idle(&session->writes) && !transaction->has_snapshot;
     if (examined) {
-        twin_skim(&reading, text, &footprint);
-        if (requests_may_wait(session, &footprint))
-            return INTERCEPT_HOLD;
-        transaction->has_snapshot = footprint.verb <= VERB_WRITE;
+        access_scan_text(&reading, piece, &access);
+        if (requests_may_wait(session, &access))
+            return INTERCEPT_DEFER;
+        transaction->has_snapshot = access.verb <= VERB_WRITE;
     }
     Prepared *prepared =
-        registry_add(&session->registry, OBJECT_STATEMENT, name, text, types, request);
+        registry_add(&session->registry, OBJECT_STATEMENT, name, piece, types, request);
     prepared->awaited_by = session->cleared || examined ? request : 0;
     if (examined)
-        twin_examine(session, prepared, &footprint);
+        rewritten_examine(session, prepared, &access);
     return INTERCEPT_PASS;
 }
 
@@ -234,28 +233,28 @@ requests_bind(Session *session, const Message *request, const char *portal, cons
 {
     Reading reading = requests_reading(session);
     Prepared *prepared = registry_find(&session->registry, OBJECT_STATEMENT, statement);
-    Footprint unknown;
+    AccessSet unknown;
     if (prepared)
-        twin_examine(session, prepared, NULL);
+        rewritten_examine(session, prepared, NULL);
     else
-        footprint_assume(reading.map, &unknown);
-    const Footprint *footprint = prepared ? prepared->footprint : &unknown;
-    if (!(prepared && was_just_awaited(session, prepared)) && requests_may_wait(session, footprint))
-        return INTERCEPT_HOLD;
+        access_assume(reading.map, &unknown);
+    const AccessSet *access = prepared ? prepared->access : &unknown;
+    if (!(prepared && was_just_awaited(session, prepared)) && requests_may_wait(session, access))
+        return INTERCEPT_DEFER;
     bool rewrites =
-        prepared && request->size <= INTERCEPT_LARGEST && twin_is_usable(session, prepared);
+        prepared && request->size <= INTERCEPT_LARGEST && rewritten_is_usable(session, prepared);
     if (rewrites && !wire_is_whole(request))
         return INTERCEPT_WAIT;
 
     registry_remove(&session->registry, OBJECT_PORTAL, portal);
-    twin_close_orphans(session, replacement, request);
-    rewrites = rewrites && twin_bind(session, prepared, portal, rest, replacement);
+    rewritten_close_orphans(session, replacement, request);
+    rewrites = rewrites && rewritten_bind(session, prepared, portal, rest, replacement);
     if (!rewrites && buffer_length(replacement))
         buffer_append(replacement, request->bytes, request->size);
     if (prepared)
         prepared->awaited_by = 0;
-    requests_note(session, prepared ? (Piece){0, strlen(prepared->text), prepared->text} : UNREAD,
-                  rewrites ? prepared->logged : footprint);
+    requests_note(session, prepared ? prepared->piece : PIECE_EMPTY,
+                  rewrites ? prepared->logged : access);
     return buffer_length(replacement) ? INTERCEPT_REPLACE : INTERCEPT_PASS;
 }
 
@@ -273,8 +272,8 @@ requests_refer(Session *session, const Message *request, Buffer *replacement)
         registry_remove(&session->registry, object, name);
     if (!found || request->type == REQUEST_CLOSE || object != OBJECT_PORTAL)
         return INTERCEPT_PASS;
-    amend_add(&session->amendments, tracker_next(&session->tracker),
-              executes ? AMEND_EXECUTE : AMEND_DESCRIBE, 0);
+    reply_filter_add(&session->filters, tracker_next(&session->tracker),
+                     executes ? FILTER_EXECUTE : FILTER_DESCRIBE, 0);
     if (!limited || found->returns || fields.left)
         return INTERCEPT_PASS;
     message_put_execute(replacement, name);
@@ -294,28 +293,28 @@ requests_call(Session *session, const Message *request)
     Reading reading = requests_reading(session);
     Arena *arena = arena_new();
     const char *text = requests_call_text(arena, request);
-    Piece piece = {0, strlen(text), text};
-    Footprint footprint;
-    skim(session, &reading, piece, &footprint);
-    bool waits = requests_may_wait(session, &footprint);
+    Piece piece = piece_of(text, strlen(text));
+    AccessSet access;
+    scan(session, &reading, piece, &access);
+    bool waits = requests_may_wait(session, &access);
     if (!waits) {
-        requests_note(session, piece, &footprint);
-        ledger_note_sync(&session->ledger);
+        requests_note(session, piece, &access);
+        writes_note_sync(&session->writes);
     }
     arena_free(arena);
-    return waits ? INTERCEPT_HOLD : INTERCEPT_PASS;
+    return waits ? INTERCEPT_DEFER : INTERCEPT_PASS;
 }
 
 void
 requests_unread(Session *session, const Message *request)
 {
-    Footprint footprint;
-    footprint_assume(requests_reading(session).map, &footprint);
+    AccessSet access;
+    access_assume(requests_reading(session).map, &access);
     Fields fields = wire_fields(request);
     if (request->type == REQUEST_PARSE)
         registry_remove(&session->registry, OBJECT_STATEMENT, wire_read_string(&fields));
     else
-        requests_note(session, UNREAD, &footprint);
+        requests_note(session, PIECE_EMPTY, &access);
 }
 
 static void
@@ -324,7 +323,7 @@ note_tag(Session *session, const char *tag, uint64_t request)
     if (strcmp(tag, "PREPARE") == 0)
         registry_confirm(&session->registry, request);
     else if (strncmp(tag, "COMMIT", strlen("COMMIT")) == 0)
-        session->ledger.ended_by = request;
+        session->writes.ended_by = request;
 }
 
 void
@@ -334,13 +333,13 @@ requests_answered(Session *session, const Message *reply, uint64_t request)
     Fields fields = wire_fields(reply);
     if (reply->type == REPLY_PARSE_COMPLETE) {
         registry_confirm(&session->registry, request);
-        twin_confirm(session, request);
+        rewritten_confirm(session, request);
     } else if (reply->type == REPLY_COMMAND_COMPLETE) {
         note_tag(session, wire_read_string(&fields), request);
     } else if (reply->type == REPLY_READY && tracker->current > request) {
         bool idle = tracker->status == TRANSACTION_IDLE;
         registry_settle(&session->registry, request, idle);
-        ledger_settle(&session->ledger, request, idle,
+        writes_settle(&session->writes, request, idle,
                       tracker_is_drained(tracker) && !tracker->unsynced);
     }
 }

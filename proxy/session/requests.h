@@ -9,7 +9,7 @@
 #include "proxy/session/intercept.h"
 
 Interception requests_query(Session *session, const char *text, size_t length, Buffer *replacement);
-Interception requests_parse(Session *session, const char *name, const char *text, Fields types);
+Interception requests_parse(Session *session, const char *name, Piece piece, Fields types);
 
 /* `rest` is what has arrived after the two names. */
 Interception requests_bind(Session *session, const Message *request, const char *portal,
@@ -25,18 +25,18 @@ const char *requests_call_text(Arena *arena, const Message *request);
 /* Given a Parse or a Bind in the client's input, notes whether it starts a batch. */
 void requests_look_ahead(Session *session, const Message *request);
 
-/* Whether a statement that is about to be sent must go to a worker first. */
-bool requests_may_wait(Session *session, const Footprint *footprint);
+/* Whether a statement that is about to be sent must be deferred first. */
+bool requests_may_wait(Session *session, const AccessSet *access);
 
 /* A Query or a Parse that is passed on unread. */
 void requests_unread(Session *session, const Message *request);
 
 /* Notes one statement that is sent as it is. */
-void requests_note(Session *session, Piece piece, const Footprint *footprint);
+void requests_note(Session *session, Piece piece, const AccessSet *access);
 
 Reading requests_reading(Session *session);
 
-/* Keeps the ledger and the registry in step with a reply to `request`. */
+/* Keeps the session's writes and the registry in step with a reply to `request`. */
 void requests_answered(Session *session, const Message *reply, uint64_t request);
 
 #endif

@@ -30,14 +30,15 @@ session_free(Session *session)
 {
     Context *context = session->context;
     keys_remove(context->keys, session->key);
+    task_destroy(&session->task);
     atomic_fetch_sub(&context->admitted, session->admitted);
     stream_close(&session->server);
     stream_close(&session->client);
     tracker_free(&session->tracker);
-    marks_free(&session->marks);
+    intercepted_free(&session->intercepted);
     registry_free(&session->registry);
-    amend_free(&session->amendments);
-    ledger_free(&session->ledger);
+    reply_filter_free(&session->filters);
+    writes_free(&session->writes);
     recall_clear(&session->recall);
     free(session->database);
     free(session->login);
@@ -67,7 +68,7 @@ note_parameter(Session *session, Fields fields)
     else if (strcmp(name, "standard_conforming_strings") == 0)
         session->text_rules.backslash_escapes = strcmp(value, "off") == 0;
     else if (strcmp(name, "in_hot_standby") == 0)
-        session->ledger.standby = strcmp(value, "on") == 0;
+        session->writes.standby = strcmp(value, "on") == 0;
 }
 
 static void
@@ -75,13 +76,14 @@ note_key(Session *session, Fields fields)
 {
     Keys *keys = session->context->keys;
     keys_remove(keys, session->key);
-    session->key = keys_add(keys, fields.next, fields.left, &session->target, &session->cancelled);
+    session->key = keys_add(keys, fields.next, fields.left, &session->target, &session->cancelled,
+                            &session->task);
 }
 
 static void
 note_transaction_end(Session *session, uint64_t request)
 {
-    marks_end_transaction(&session->marks, request);
+    intercepted_end_transaction(&session->intercepted, request);
     if (session->wake_pending)
         scheduler_wake(session->context->scheduler, session->database);
     session->wake_pending = false;
@@ -97,7 +99,7 @@ session_note_reply(Session *session, const Message *reply)
     case REPLY_PARSE_COMPLETE:
     case REPLY_BIND_COMPLETE:
     case REPLY_CLOSE_COMPLETE:
-        marks_confirm(&session->marks, request);
+        intercepted_confirm(&session->intercepted, request);
         break;
     case REPLY_READY:
         if (session->tracker.status == TRANSACTION_IDLE)

@@ -1,34 +1,35 @@
 /*
- * A client and its own connection to the server. One thread has a session at a time: a worker for
- * the login, then an event loop, which lends it to a worker for each stream table statement.
+ * A client and its own connection to the server. It belongs to one event loop, which relays it.
+ * For the login, and for each request that is deferred, the session's task has it instead.
  */
 #ifndef PROXY_SESSION_SESSION_H
 #define PROXY_SESSION_SESSION_H
 
-#include "protocol/marks.h"
+#include "protocol/intercepted.h"
 #include "protocol/tracker.h"
-#include "proxy/dml/amend.h"
-#include "proxy/dml/ledger.h"
+#include "proxy/dml/reply_filter.h"
+#include "proxy/dml/session_writes.h"
 #include "proxy/dml/splitter.h"
 #include "proxy/session/context.h"
 #include "proxy/session/placeholder.h"
 
 typedef struct Session {
     Context *context;
+    Task task;
     Stream client;
     Stream server;
     size_t request_rest; /* bytes still to come of the message that is being passed on */
     size_t reply_rest;
 
     Tracker tracker;
-    Marks marks;
+    InterceptedNames intercepted;
     Registry registry;
-    Amendments amendments;
-    Ledger ledger;
+    ReplyFilters filters;
+    SessionWrites writes;
     Recall recall;
     TextRules text_rules;
     bool dumps;        /* the client is pg_dump, which must get even a broken table's rows */
-    bool cleared;      /* a worker has found that the next request need not be held again */
+    bool cleared;      /* the next request was deferred once, and may now be passed on */
     bool opaque;       /* a replication connection, of which no message is looked at */
     bool wake_pending; /* the scheduler will have work once the transaction ends */
     bool admitted;

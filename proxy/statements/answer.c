@@ -1,4 +1,4 @@
-/* Runs statements on a lent session, and writes down their outcome. */
+/* Runs statements on a client's own connection, and writes down their outcome. */
 #include "proxy/statements/answer.h"
 
 #include <string.h>
@@ -6,10 +6,8 @@
 #include "base/clock.h"
 #include "protocol/message.h"
 #include "proxy/session/requests.h"
-#include "proxy/session/twin.h"
 #include "proxy/statements/await.h"
-#include "proxy/statements/disguise.h"
-#include "proxy/statements/lent_db.h"
+#include "proxy/statements/subscriber.h"
 
 enum {
     ROLLBACK_TRIES = 3 /* a late cancel request can hit the ROLLBACK itself */
@@ -28,8 +26,7 @@ answer_error(const Error *error, Buffer *answer)
 static void
 put_result(Invocation invocation, const CommandResult *result, Buffer *answer)
 {
-    const char *const *columns =
-        placeholder_columns(statement_classify(invocation.text, strlen(invocation.text)));
+    const char *const *columns = placeholder_columns(invocation.kind);
     if (columns && invocation.described)
         message_put_row_description(answer, columns);
     const DbRows *rows = &result->rows;
@@ -45,15 +42,15 @@ announce(Session *session, bool committed, bool wrote, StatementKind kind)
     double now = clock_now();
     session->wake_pending = !committed;
     if (wrote || !committed)
-        ledger_note(&session->ledger,
-                    &(Footprint){.verb = VERB_DEFINE,
+        writes_note(&session->writes,
+                    &(AccessSet){.verb = VERB_DEFINE,
                                  .defines = true,
-                                 .unsettles = !wrote || kind != STATEMENT_REFRESH_VIEW},
+                                 .invalidates_map = !wrote || kind != STATEMENT_REFRESH_VIEW},
                     session->tracker.current);
     if (committed) {
         scheduler_wake(session->context->scheduler, session->database);
-        freshness_await_map(session->ledger.freshness, now, now + ANNOUNCE_SECONDS);
-        ledger_settle(&session->ledger, session->tracker.current, true, true);
+        notifications_await_map(session->writes.freshness, &session->task, now, ANNOUNCE_SECONDS);
+        writes_settle(&session->writes, session->tracker.current, true, true);
     }
 }
 
@@ -62,61 +59,64 @@ static bool
 may_read(Session *session, const char *text)
 {
     Reading reading = requests_reading(session);
-    Footprint footprint;
-    twin_skim(&reading, text, &footprint);
-    return requests_may_wait(session, &footprint);
+    AccessSet access;
+    access_scan_text(&reading, piece_of(text, strlen(text)), &access);
+    return requests_may_wait(session, &access);
 }
 
 bool
-answer_statement(Loan *loan, Invocation invocation, Buffer *answer)
+answer_statement(Exchange *exchange, Invocation invocation, Buffer *answer)
 {
-    Session *session = loan->session;
+    Session *session = exchange->session;
     Error error = {.arena = arena_new()};
-    LentDb lent = lent_db_open(loan, &error, invocation.stands_alone);
-    lent.keeps_error = true;
+    SessionDb connection = session_db_open(exchange, &error, invocation.stands_alone);
+    connection.keeps_error = true;
     CommandResult result = {0};
     Message raw;
-    StatementKind kind = statement_classify(invocation.text, strlen(invocation.text));
+    StatementKind kind = invocation.kind;
     CommandSettings settings = session->context->commands;
     RoleSettings defaults = settings_for_role(session->context->settings, session->login);
     settings.consistency = defaults.consistency.text;
     settings.max_wait = defaults.max_wait.text;
     settings.recall = &session->recall;
-    settings.tended = session->ledger.freshness;
-    bool succeeded =
-        (kind != STATEMENT_REFRESH_VIEW || !may_read(session, invocation.text) ||
-         await_reads(loan, invocation.text, &error)) &&
-        disguise_run(&settings, &lent.db, session->text_rules, invocation.text, &result);
+    settings.tended = session->writes.freshness;
+    Subscriber subscriber;
+    subscriber_start(&subscriber, &connection);
+    settings.change_waiter = &subscriber.waiter;
+    bool succeeded = (kind != STATEMENT_REFRESH_VIEW || !may_read(session, invocation.text) ||
+                      await_reads(exchange, invocation.text, &error)) &&
+                     session_db_command(&connection, &settings, invocation.text, &result);
+    subscriber_stop(&subscriber);
 
     if (succeeded) {
         put_result(invocation, &result, answer);
-    } else if (result.verbatim && wire_peek(&lent.raw_error, 0, &raw)) {
+    } else if (result.verbatim && wire_peek(&connection.raw_error, 0, &raw)) {
         buffer_free(answer);
         message_put_shifted(answer, &raw, invocation.offset);
     } else {
         error.position += error.position ? invocation.offset : 0;
         answer_error(&error, answer);
     }
-    lent.keeps_error = false;
-    buffer_free(&lent.raw_error);
+    connection.keeps_error = false;
+    buffer_free(&connection.raw_error);
     if (invocation.stands_alone)
-        answer_roll_back(loan);
+        answer_roll_back(exchange);
     else if (!succeeded)
-        lent_db_abort(&lent);
+        session_db_abort(&connection);
 
-    session->ledger.transaction.has_snapshot |= !invocation.stands_alone;
-    if (result.wake_scheduler && session->ledger.freshness)
+    session->writes.transaction.has_snapshot |= !invocation.stands_alone;
+    if (result.wake_scheduler && session->writes.freshness)
         announce(session, invocation.stands_alone, result.verbatim, kind);
     arena_free(error.arena);
     return succeeded;
 }
 
 bool
-answer_hidden(Loan *loan, const char *sql, Buffer *answer)
+answer_hidden(Exchange *exchange, const char *sql, Buffer *answer)
 {
     Error error = {.arena = arena_new()};
-    LentDb lent = lent_db_open(loan, &error, true);
-    bool succeeded = db_execute(&lent.db, sql);
+    SessionDb connection = session_db_open(exchange, &error, true);
+    bool succeeded = db_execute(&connection.db, sql);
     error.position = 0;
     if (!succeeded)
         answer_error(&error, answer);
@@ -125,33 +125,34 @@ answer_hidden(Loan *loan, const char *sql, Buffer *answer)
 }
 
 bool
-answer_sync(Loan *loan, Buffer *answer)
+answer_sync(Exchange *exchange, Buffer *answer)
 {
-    if (!loan->session->tracker.unsynced)
+    if (!exchange->session->tracker.unsynced)
         return true;
     Error error = {.arena = arena_new()};
-    LentDb lent = lent_db_open(loan, &error, true);
-    bool succeeded = lent_db_sync(&lent) || answer_error(&error, answer);
+    SessionDb connection = session_db_open(exchange, &error, true);
+    bool succeeded = session_db_sync(&connection) || answer_error(&error, answer);
     arena_free(error.arena);
     return succeeded;
 }
 
 void
-answer_roll_back(Loan *loan)
+answer_roll_back(Exchange *exchange)
 {
-    for (int tries = 0; loan->session->tracker.status != TRANSACTION_IDLE && !loan->lost; tries++) {
+    for (int tries = 0; exchange->session->tracker.status != TRANSACTION_IDLE && !exchange->lost;
+         tries++) {
         Buffer unwanted = {0};
         if (tries == ROLLBACK_TRIES)
-            loan_end(loan);
+            exchange_end(exchange);
         else
-            answer_hidden(loan, "ROLLBACK", &unwanted);
+            answer_hidden(exchange, "ROLLBACK", &unwanted);
         buffer_free(&unwanted);
     }
 }
 
 void
-answer_ready(Loan *loan, Buffer *answer)
+answer_ready(Exchange *exchange, Buffer *answer)
 {
-    wire_put_message(answer, REPLY_READY, &loan->session->tracker.status, 1);
-    loan_reply(loan, answer);
+    wire_put_message(answer, REPLY_READY, &exchange->session->tracker.status, 1);
+    exchange_reply(exchange, answer);
 }

@@ -3,39 +3,42 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sql.h"
 #include "protocol/message.h"
+#include "proxy/session/notifications.h"
 #include "proxy/session/requests.h"
 #include "proxy/statements/broken.h"
-#include "proxy/statements/disguise.h"
 #include "proxy/statements/policy.h"
+#include "proxy/statements/read_wait.h"
 
 #define SQLSTATE_WARNING "01000"
 
-static const double SLICE_SECONDS = 0.02;
+/* Asking wakes the scheduler, whose answer wakes every reader. So a reader asks only this often. */
+static const double ASK_SECONDS = 0.02;
 /* It is bounded, as a rewritten write may be waiting for a lock that the session itself holds. */
 static const double REWRITE_SECONDS = 1;
+static const double REWRITE_POLL_SECONDS = 0.001;
+
 enum {
-    REWRITE_POLL_MICROSECONDS = 1000
+    LONGEST_PARSED_ON_LOOP = 4096 /* bytes; a longer text would hold up other sessions */
 };
 
 typedef struct Await {
-    Loan *loan;
+    Exchange *exchange;
     Session *session;
-    Ledger *ledger;
+    SessionWrites *writes;
     Error *error;
-    LentDb lent;
+    SessionDb connection;
     const char *text;
-    double start;
+    ReadWait wait;
 
     Tables reads;   /* what the statements name */
     Tables likely;  /* those, and what their dynamic SQL may read */
     Tables further; /* those, and what their snapshot may be used for later */
-    Suspicion broken;
-    bool unsettles;
+    BrokenCandidates broken;
+    bool invalidates_map;
     bool needs_policy;
     List names; /* of all the tables and views in them, as literals */
 
@@ -46,15 +49,15 @@ typedef struct Await {
 } Await;
 
 static void
-add_statement(Await *await, Ledger *ahead, const Footprint *footprint)
+add_statement(Await *await, SessionWrites *ahead, const AccessSet *access)
 {
-    Tables further = ledger_reads(ahead, footprint);
-    tables_join(&await->reads, &footprint->reads);
-    tables_join(&await->likely, footprint->dynamic ? &further : &footprint->reads);
+    Tables further = writes_reads(ahead, access);
+    tables_join(&await->reads, &access->reads);
+    tables_join(&await->likely, access->dynamic ? &further : &access->reads);
     tables_join(&await->further, &further);
-    await->unsettles |= footprint->unsettles;
-    await->needs_policy |= ledger_needs_policy(ahead, footprint);
-    ledger_follow(&ahead->transaction, footprint);
+    await->invalidates_map |= access->invalidates_map;
+    await->needs_policy |= writes_needs_policy(ahead, access);
+    writes_follow(&ahead->transaction, access);
 }
 
 static void
@@ -62,21 +65,23 @@ examine(Await *await)
 {
     Arena *arena = await->error->arena;
     Reading reading = requests_reading(await->session);
-    Ledger ahead = *await->ledger; /* only its transaction is moved on */
-    Footprint footprint;
+    SessionWrites ahead = *await->writes; /* only its transaction is moved on */
+    AccessSet access;
     await->reads = await->likely = await->further = (Tables){0};
-    await->broken = (Suspicion){0};
+    await->broken = (BrokenCandidates){0};
     await->names = (List){0};
     if (!await->text) {
-        footprint_assume(reading.map, &footprint);
-        add_statement(await, &ahead, &footprint);
+        access_assume(reading.map, &access);
+        add_statement(await, &ahead, &access);
         return;
     }
+    if (strlen(await->text) > LONGEST_PARSED_ON_LOOP)
+        task_move(&await->session->task, await->session->context->command_pool);
     Splitter splitter = splitter_start(await->text, strlen(await->text), reading.rules);
     for (Piece piece; splitter_next(&splitter, &piece);) {
-        footprint_narrow(arena, &reading, piece, &footprint, &await->names);
-        add_statement(await, &ahead, &footprint);
-        broken_suspect(arena, &reading, await->text, piece, &footprint, &await->broken);
+        access_narrow(arena, &reading, piece, &access, &await->names);
+        add_statement(await, &ahead, &access);
+        broken_add_candidates(arena, &reading, await->text, piece, &access, &await->broken);
     }
     splitter_end(&splitter);
 }
@@ -85,7 +90,7 @@ examine(Await *await)
 static const MappedTable *
 table_among(const Await *await, const Tables *tables, const Tables *others)
 {
-    const DependencyMap *map = await->ledger->map;
+    const DependencyMap *map = await->writes->map;
     for (int i = 0; map && i < map->tables.count; i++) {
         const MappedTable *table = map->tables.items[i];
         if (tables_has(others, table->slot) && tables_has(tables, table->slot))
@@ -97,7 +102,7 @@ table_among(const Await *await, const Tables *tables, const Tables *others)
 static bool
 is_strong(const Await *await)
 {
-    return await->ledger->policy.consistency == CONSISTENCY_STRONG;
+    return await->writes->policy.consistency == CONSISTENCY_STRONG;
 }
 
 /* The map is in the server's encoding, and the client may not be. */
@@ -113,11 +118,11 @@ shown_name(const Await *await, const MappedTable *table)
 }
 
 static bool
-fall_short(Await *await, const MappedTable *table, const char *sqlstate, const char *cause,
-           const char *hint)
+report_stale(Await *await, const MappedTable *table, const char *sqlstate, const char *cause,
+             const char *hint)
 {
     const char *complaint = is_strong(await) ? "could not be brought up to date"
-                            : tables_has(&await->ledger->dirty, table->slot)
+                            : tables_has(&await->writes->dirty, table->slot)
                                 ? "may lack this session's writes"
                                 : "may lack this application's writes";
     Error *error = await->error;
@@ -129,16 +134,16 @@ fall_short(Await *await, const MappedTable *table, const char *sqlstate, const c
         return false;
     Buffer warning = {0};
     message_put_notice(&warning, "WARNING", error);
-    loan_reply(await->loan, &warning);
+    exchange_reply(await->exchange, &warning);
     return true;
 }
 
 static bool
 refuse_strong(Await *await)
 {
-    const DependencyMap *map = await->ledger->map;
+    const DependencyMap *map = await->writes->map;
     const MappedTable *table =
-        map ? table_among(await, &await->reads, await->ledger->standby ? &map->all : &map->by_proxy)
+        map ? table_among(await, &await->reads, await->writes->standby ? &map->all : &map->by_proxy)
             : NULL;
     if (!table || !is_strong(await))
         return true;
@@ -146,7 +151,7 @@ refuse_strong(Await *await)
               "stream table \"%s\" cannot be read with freshet.consistency = 'strong'",
               shown_name(await, table));
     error_detail(await->error,
-                 await->ledger->standby
+                 await->writes->standby
                      ? "This server is a standby."
                      : "With capture = 'proxy', other writers are seen only now and then.");
     return error_hint(await->error, "Use 'application'.");
@@ -157,16 +162,16 @@ refuse_strong(Await *await)
  * one, which already has what was committed before it.
  */
 static bool
-drop_held(Await *await, Tables *waiting)
+drop_own_refreshed(Await *await, Tables *waiting)
 {
     DbRows held = {0};
-    if (!await->ledger->map || !await->ledger->transaction.has_snapshot)
+    if (!await->writes->map || !await->writes->transaction.has_snapshot)
         return true;
-    if (!db_query(&await->lent.db, "SELECT freshet.held()", &held))
+    if (!db_query(&await->connection.db, "SELECT freshet.held()", &held))
         return false;
     for (int i = 0; i < held.count; i++) {
         const MappedTable *table =
-            dependency_map_find_table(await->ledger->map, db_cell(&held, i, 0));
+            dependency_map_find_table(await->writes->map, db_cell(&held, i, 0));
         if (!table || !tables_has(waiting, table->slot))
             continue;
         tables_remove(waiting, table->slot);
@@ -176,80 +181,100 @@ drop_held(Await *await, Tables *waiting)
     return true;
 }
 
-static bool
-is_interrupted(Await *await)
+/* Asks for the tables that are behind. Removes the others, and those that have failed. */
+static void
+ask_scheduler(Await *await, Tables *waiting, double since)
 {
-    if (!context_is_stopping(await->session->context))
-        return loan_take_cancel(await->loan, await->error);
-    return !error_set(await->error, SQLSTATE_ADMIN_SHUTDOWN, "Freshet is stopping");
+    for (int slot; (slot = freshness_await_fresh(await->writes->freshness, waiting, since,
+                                                 await->wait.start, 0)) >= 0;) {
+        tables_remove(waiting, slot);
+        tables_add(&await->failed, slot);
+    }
 }
 
-/* Leaves in `waiting` the tables that took too long, and moves to `failed` those that fail. */
+/* Leaves in `waiting` the tables that took too long. */
 static bool
-wait_for(Await *await, Tables *waiting, double since, Tables *failed)
+wait_for(Await *await, Tables *waiting, double since, Notifications *notifications)
 {
-    Ledger *ledger = await->ledger;
-    double deadline = await->start + ledger->policy.max_wait;
-    for (int slice = 0; tables_any(waiting);) {
-        int slot = freshness_await_fresh(ledger->freshness, waiting, since, await->start,
-                                         fmin(deadline, clock_now() + SLICE_SECONDS));
-        if (slot >= 0) {
-            tables_remove(waiting, slot);
-            tables_add(failed, slot);
-            continue;
+    SessionWrites *writes = await->writes;
+    double deadline = await->wait.start + writes->policy.max_wait;
+    double asked_at = -INFINITY;
+    bool has_news = true;
+    bool knows_own = false;
+    for (;;) {
+        double now = clock_now();
+        has_news |= notifications_take(notifications);
+        if (has_news && now >= fmin(asked_at + ASK_SECONDS, deadline)) {
+            ask_scheduler(await, waiting, since);
+            asked_at = now;
+            has_news = false;
         }
-        ledger_update(ledger);
-        tables_keep(waiting, ledger->map && ledger->map->anything.reads
-                                 ? ledger->map->anything.reads
-                                 : &(Tables){0});
-        if (!tables_any(waiting))
-            break;
-        if (is_interrupted(await) || (!slice++ && !drop_held(await, waiting)))
+        freshness_drop_fresh(writes->freshness, waiting, since);
+        writes_update(writes);
+        const Tables *mapped = writes->map ? writes->map->anything.reads : NULL;
+        tables_keep(waiting, mapped ? mapped : &(Tables){0});
+        if (!tables_any(waiting) || (knows_own && now >= deadline))
+            return true;
+
+        bool checks_own = !knows_own && (now >= deadline || read_wait_is_slow(&await->wait));
+        knows_own |= checks_own;
+        double until = has_news ? fmin(asked_at + ASK_SECONDS, deadline) : deadline;
+        if (!(checks_own ? drop_own_refreshed(await, waiting)
+                         : read_wait_park(&await->wait, until)))
             return false;
-        if (clock_now() >= deadline)
-            break;
     }
-    return true;
+}
+
+static bool
+listen_and_wait(Await *await, Tables *waiting, double since)
+{
+    if (!tables_any(waiting))
+        return true;
+    Notifications notifications;
+    notifications_start(&notifications, await->writes->freshness, NULL, &await->session->task);
+    bool succeeded = wait_for(await, waiting, since, &notifications);
+    notifications_stop(&notifications);
+    return succeeded;
 }
 
 /*
- * With `warily`, it waits as if for 'strong', before it is known whether that is needed. A table
- * that has kept others waiting in vain is not waited for on the chance that it will be read.
+ * With `assume_strong`, it waits as if for 'strong', before it is known whether that is needed. A
+ * table that has kept others waiting in vain is not waited for on the chance that it will be read.
  */
 static bool
-catch_up(Await *await, bool warily)
+catch_up(Await *await, bool assume_strong)
 {
-    Ledger *ledger = await->ledger;
+    SessionWrites *writes = await->writes;
     await->owed = await->further;
-    double since = ledger_keep_behind(ledger, &await->owed);
+    double since = writes_keep_behind(writes, &await->owed);
     Tables waiting = is_strong(await) ? await->further : await->owed;
-    tables_join(&waiting, warily ? &await->likely : NULL);
+    tables_join(&waiting, assume_strong ? &await->likely : NULL);
     tables_subtract(&waiting, &await->own);
     await->late = waiting;
-    freshness_drop_stuck(ledger->freshness, &waiting, await->start - ledger->policy.max_wait);
+    freshness_drop_stuck(writes->freshness, &waiting, await->wait.start - writes->policy.max_wait);
     Tables named = await->late;
     tables_keep(&named, &await->reads);
     tables_join(&waiting, &named);
     tables_subtract(&await->late, &waiting);
-    if (!wait_for(await, &waiting, warily || is_strong(await) ? await->start : since,
-                  &await->failed))
+    if (!listen_and_wait(await, &waiting,
+                         assume_strong || is_strong(await) ? await->wait.start : since))
         return false;
     tables_join(&await->late, &waiting);
 
-    freshness_drop_fresh(ledger->freshness, &ledger->dirty, ledger->committed_at);
-    if (ledger->transaction.has_snapshot)
+    freshness_drop_fresh(writes->freshness, &writes->dirty, writes->committed_at);
+    if (writes->transaction.has_snapshot)
         return true;
     Tables reached = await->further;
     tables_subtract(&reached, &await->late);
     tables_subtract(&reached, &await->failed);
-    tables_subtract(&ledger->lacking, &reached);
+    tables_subtract(&writes->lacking, &reached);
     if (is_strong(await))
-        ledger->prepaid = reached;
+        writes->awaited = reached;
     return true;
 }
 
 static bool
-report_shortfall(Await *await)
+report_unrefreshed(Await *await)
 {
     if (!is_strong(await)) {
         tables_keep(&await->failed, &await->owed);
@@ -257,13 +282,13 @@ report_shortfall(Await *await)
     }
     const MappedTable *table = table_among(await, &await->failed, &await->reads);
     if (table)
-        return fall_short(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
-                          "It, or a stream table that it reads, is failing, broken or suspended.",
-                          "See freshet.health.");
+        return report_stale(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                            "It, or a stream table that it reads, is failing, broken or suspended.",
+                            "See freshet.health.");
     table = table_among(await, &await->late, &await->likely);
-    return !table || fall_short(await, table, SQLSTATE_QUERY_CANCELED,
-                                "Its refresh takes longer than freshet.max_wait.",
-                                "Raise that, or set freshet.consistency to 'eventual'.");
+    return !table || report_stale(await, table, SQLSTATE_QUERY_CANCELED,
+                                  "Its refresh takes longer than freshet.max_wait.",
+                                  "Raise that, or set freshet.consistency to 'eventual'.");
 }
 
 static const char *
@@ -271,7 +296,7 @@ oid_array(const Await *await, Tables tables, const Tables *kept)
 {
     Arena *arena = await->error->arena;
     tables_keep(&tables, kept);
-    List oids = dependency_map_oids(arena, await->ledger->map, &tables);
+    List oids = dependency_map_oids(arena, await->writes->map, &tables);
     return sql_format(arena, "'{%s}'", list_join(arena, &oids, ","));
 }
 
@@ -280,11 +305,11 @@ static bool
 refresh_own(Await *await)
 {
     Arena *arena = await->error->arena;
-    if (!await->ledger->unsettling || !is_strong(await))
+    if (!await->writes->invalidating || !is_strong(await))
         await->names.count = 0;
     DbRows tables = {0};
     if ((tables_any(&await->own) || await->names.count) &&
-        !db_query(&await->lent.db,
+        !db_query(&await->connection.db,
                   sql_format(arena, "SELECT freshet.reached(%s, %s, ARRAY[%s]::pg_catalog.name[])",
                              oid_array(await, await->own, &await->reads),
                              oid_array(await, await->own, &await->likely),
@@ -292,36 +317,36 @@ refresh_own(Await *await)
                   &tables))
         return false;
     for (int i = 0; i < tables.count; i++)
-        if (!disguise_run(&await->session->context->commands, &await->lent.db,
-                          await->session->text_rules,
-                          sql_format(arena, "REFRESH STREAM TABLE %s", db_cell(&tables, i, 0)),
-                          &(CommandResult){0}))
+        if (!session_db_command(
+                &await->connection, &await->session->context->commands,
+                sql_format(arena, "REFRESH STREAM TABLE %s", db_cell(&tables, i, 0)),
+                &(CommandResult){0}))
             return false;
     return true;
 }
 
 /* The scheduler cannot mend an immediate table while this transaction has altered or locked it. */
 static bool
-vet_immediate(Await *await)
+check_immediate(Await *await)
 {
     Arena *arena = await->error->arena;
-    Ledger *ledger = await->ledger;
-    Tables unvetted = ledger_unvetted(ledger, &await->reads);
+    SessionWrites *writes = await->writes;
+    Tables unchecked = writes_unchecked(writes, &await->reads);
     DbRows behind = {0};
-    if (tables_any(&unvetted) &&
-        !db_query(&await->lent.db,
+    if (tables_any(&unchecked) &&
+        !db_query(&await->connection.db,
                   sql_format(arena, "SELECT * FROM freshet.left_behind(%s)",
-                             oid_array(await, unvetted, &unvetted)),
+                             oid_array(await, unchecked, &unchecked)),
                   &behind))
         return false;
-    tables_join(&ledger->vetted, behind.count ? NULL : &unvetted);
+    tables_join(&writes->checked, behind.count ? NULL : &unchecked);
     for (int i = 0; i < behind.count; i++) {
-        const MappedTable *table = dependency_map_find_table(ledger->map, db_cell(&behind, i, 0));
+        const MappedTable *table = dependency_map_find_table(writes->map, db_cell(&behind, i, 0));
         if (db_cell_true(&behind, i, 1))
             tables_add(&await->own, table->slot);
-        else if (!fall_short(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
-                             "What it reads was altered, so writes no longer maintain it.",
-                             "Read it after this transaction has ended."))
+        else if (!report_stale(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                               "What it reads was altered, so writes no longer maintain it.",
+                               "Read it after this transaction has ended."))
             return false;
     }
     return true;
@@ -329,112 +354,113 @@ vet_immediate(Await *await)
 
 /* Waiting cannot help a transaction that keeps an older snapshot. */
 static bool
-make_do(Await *await)
+use_old_snapshot(Await *await)
 {
-    const Ledger *ledger = await->ledger;
+    const SessionWrites *writes = await->writes;
     if (is_strong(await)) {
         Tables late = await->likely;
-        tables_subtract(&late, &ledger->prepaid);
+        tables_subtract(&late, &writes->awaited);
         tables_join(&await->own, &late);
         return true;
     }
-    Tables lacking = ledger->dirty;
-    tables_join(&lacking, &ledger->lacking);
+    Tables lacking = writes->dirty;
+    tables_join(&lacking, &writes->lacking);
     const MappedTable *table = table_among(await, &lacking, &await->reads);
-    return !table || fall_short(await, table, SQLSTATE_WARNING,
-                                "This transaction took its snapshot before that was refreshed.",
-                                "Raise freshet.max_wait, or see freshet.health.");
+    return !table || report_stale(await, table, SQLSTATE_WARNING,
+                                  "This transaction took its snapshot before that was refreshed.",
+                                  "Raise freshet.max_wait, or see freshet.health.");
 }
 
 /* 'strong' reads the transaction's own writes, which an immediate table has already. */
 static void
 choose_own(Await *await)
 {
-    const Ledger *ledger = await->ledger;
-    if (!is_strong(await) || !ledger->map)
+    const SessionWrites *writes = await->writes;
+    if (!is_strong(await) || !writes->map)
         return;
     await->own = await->likely;
-    if (ledger->defining)
+    if (writes->defining)
         return;
-    tables_keep(&await->own, &ledger->writing);
-    tables_subtract(&await->own, &ledger->map->self_contained);
+    tables_keep(&await->own, &writes->writing);
+    tables_subtract(&await->own, &writes->map->self_contained);
 }
 
-/* Every question to the server takes a snapshot, and so comes after the wait if that would be kept.
- */
+/* A question takes a snapshot, so it comes after the wait if the transaction would keep that. */
 static bool
 satisfy(Await *await)
 {
     Session *session = await->session;
-    Ledger *ledger = await->ledger;
-    const Transaction *transaction = &ledger->transaction;
-    bool warily = false;
-    bool knew_isolation = ledger->policy.knows_isolation;
-    if (!policy_consult(session, &await->lent.db, &warily))
+    SessionWrites *writes = await->writes;
+    const Transaction *transaction = &writes->transaction;
+    bool assume_strong = false;
+    bool knew_isolation = writes->policy.knows_isolation;
+    if (!policy_consult(session, &await->connection.db, &assume_strong))
         return false;
-    if (!warily && ledger->policy.consistency == CONSISTENCY_EVENTUAL)
+    if (!assume_strong && writes->policy.consistency == CONSISTENCY_EVENTUAL)
         return true;
     if (!knew_isolation)
         examine(await);
-    if (!warily && !refuse_strong(await))
+    if (!assume_strong && !refuse_strong(await))
         return false;
 
     bool too_late = transaction->repeatable && transaction->has_snapshot;
     choose_own(await);
-    if ((!ledger->standby && !too_late && !catch_up(await, warily)) ||
-        (warily && !(policy_learn(session, &await->lent.db) && refuse_strong(await))))
+    if ((!writes->standby && !too_late && !catch_up(await, assume_strong)) ||
+        (assume_strong && !(policy_learn(session, &await->connection.db) && refuse_strong(await))))
         return false;
-    if (ledger->policy.consistency == CONSISTENCY_EVENTUAL)
+    if (writes->policy.consistency == CONSISTENCY_EVENTUAL)
         return true;
     if (!is_strong(await))
         await->own = (Tables){0};
-    return (session->dumps || broken_refuse(&await->lent.db, ledger->map, &await->broken)) &&
-           (ledger->standby || ((too_late ? make_do(await) : report_shortfall(await)) &&
-                                vet_immediate(await) && refresh_own(await)));
+    return (session->dumps || broken_refuse(&await->connection.db, writes->map, &await->broken)) &&
+           (writes->standby || ((too_late ? use_old_snapshot(await) : report_unrefreshed(await)) &&
+                                check_immediate(await) && refresh_own(await)));
 }
 
-/* DDL lets the rewritten writes that are on their way go first. No more start until it has ended.
- */
+/* DDL lets the rewritten writes that are in flight go first. No more start until it has ended. */
 static void
-outwait_rewrites(Await *await)
+await_rewrites(Await *await)
 {
-    Ledger *ledger = await->ledger;
-    if (!await->unsettles || !ledger->map || !ledger->map->rewrites)
+    SessionWrites *writes = await->writes;
+    if (!await->invalidates_map || !writes->map || !writes->map->rewrites)
         return;
-    ledger_unsettle(ledger, tracker_next(&await->session->tracker));
-    for (double deadline = clock_now() + REWRITE_SECONDS;
-         ledger_sees_rewrites(ledger) && clock_now() < deadline;)
-        usleep(REWRITE_POLL_MICROSECONDS);
+    writes_invalidate_map(writes, tracker_next(&await->session->tracker));
+    double deadline = clock_now() + REWRITE_SECONDS;
+    while (writes_sees_rewrites(writes) && clock_now() < deadline &&
+           exchange_park(await->exchange, clock_now() + REWRITE_POLL_SECONDS, false))
+        continue;
 }
 
 bool
-await_reads(Loan *loan, const char *text, Error *error)
+await_reads(Exchange *exchange, const char *text, Error *error)
 {
-    Session *session = loan->session;
+    Session *session = exchange->session;
     const Tracker *tracker = &session->tracker;
-    Ledger *ledger = &session->ledger;
+    SessionWrites *writes = &session->writes;
     if (tracker->status == TRANSACTION_FAILED && !tracker->executed)
         return true;
-    ledger_settle(ledger, tracker->current, false, false);
-    ledger_update(ledger);
-    Await await = {loan, session, ledger, error, .text = text, .start = clock_now()};
-    await.lent =
-        lent_db_open(loan, error, tracker->status == TRANSACTION_IDLE && !tracker->unsynced);
-    if (ledger->unsettled_at && !ledger->map)
+    writes_settle(writes, tracker->current, false, false);
+    writes_update(writes);
+    Await await = {exchange, session, writes, error, .text = text};
+    await.wait = (ReadWait){&await.connection, .start = clock_now()};
+    await.connection =
+        session_db_open(exchange, error, tracker->status == TRANSACTION_IDLE && !tracker->unsynced);
+    if (writes->invalidated_at && !writes->map)
         scheduler_wake(session->context->scheduler, session->database);
-    if (ledger->unsettled_at)
-        freshness_await_map(ledger->freshness, ledger->unsettled_at,
-                            ledger->unsettled_at + ledger->policy.max_wait);
+    if (writes->invalidated_at &&
+        !read_wait_for_map(&await.wait, writes->invalidated_at,
+                           writes->invalidated_at + writes->policy.max_wait))
+        return false;
     examine(&await);
     /* A bad value is reported by the read that it concerns. */
-    if (await.needs_policy && await.lent.db.stands_alone)
-        (void)!policy_learn(session, &await.lent.db);
+    if (await.needs_policy && await.connection.db.stands_alone)
+        (void)!policy_learn(session, &await.connection.db);
     if ((tables_any(&await.further) || tables_any(&await.broken.tables) ||
-         (ledger->unsettling && await.names.count)) &&
+         (writes->invalidating && await.names.count)) &&
         !satisfy(&await)) {
         error->position = 0;
         return false;
     }
-    outwait_rewrites(&await);
+    await_rewrites(&await);
     return true;
 }

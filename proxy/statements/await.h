@@ -2,12 +2,12 @@
 #ifndef PROXY_STATEMENTS_AWAIT_H
 #define PROXY_STATEMENTS_AWAIT_H
 
-#include "proxy/statements/loan.h"
+#include "proxy/statements/exchange.h"
 
 /*
  * `text` holds the statements that are about to be sent, or is NULL if they are not known. Every
  * earlier request must have been answered. After a failure, the caller must abort the transaction.
  */
-bool await_reads(Loan *loan, const char *text, Error *error);
+bool await_reads(Exchange *exchange, const char *text, Error *error);
 
 #endif

@@ -15,20 +15,20 @@ hex_of(Arena *arena, const char *text, Piece piece, Token token)
 }
 
 void
-broken_suspect(Arena *arena, const Reading *reading, const char *text, Piece piece,
-               const Footprint *footprint, Suspicion *suspicion)
+broken_add_candidates(Arena *arena, const Reading *reading, const char *text, Piece piece,
+                      const AccessSet *access, BrokenCandidates *candidates)
 {
-    if (!tables_any(&footprint->broken))
+    if (!tables_any(&access->broken))
         return;
-    tables_join(&suspicion->tables, &footprint->broken);
-    suspicion->indirectly |= footprint->indirectly;
+    tables_join(&candidates->tables, &access->broken);
+    candidates->indirectly |= access->indirectly;
     Lexer lexer = lexer_start(piece.tokens, piece.length);
     lexer.backslash_escapes = reading->rules.backslash_escapes;
     Token schema = {0};
     Token before = {0};
     for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END;
          schema = before, before = token) {
-        const Word *word = token_is_name(token) ? footprint_find(reading, token) : NULL;
+        const Word *word = token_is_name(token) ? access_find(reading, token) : NULL;
         bool qualified = token_is(before, ".") && token_is_name(schema);
         if (!word || !word->effects[USE_READ].broken ||
             !(qualified || mentions_precedes_table(before) ||
@@ -38,15 +38,15 @@ broken_suspect(Arena *arena, const Reading *reading, const char *text, Piece pie
         if (qualified)
             hex = arena_printf(arena, "%s%s%s", hex_of(arena, text, piece, schema),
                                hex_of(arena, text, piece, before), hex);
-        list_add(arena, &suspicion->relations, sql_fill(arena, LOOKUP, {"hex", hex}));
+        list_add(arena, &candidates->relations, sql_fill(arena, LOOKUP, {"hex", hex}));
     }
 }
 
 bool
-broken_refuse(Db *db, const DependencyMap *map, const Suspicion *suspicion)
+broken_refuse(Db *db, const DependencyMap *map, const BrokenCandidates *candidates)
 {
     Arena *arena = db->arena;
-    List oids = dependency_map_oids(arena, map, &suspicion->tables);
+    List oids = dependency_map_oids(arena, map, &candidates->tables);
     DbRows rows = {0};
     if (oids.count &&
         !db_query(
@@ -54,8 +54,8 @@ broken_refuse(Db *db, const DependencyMap *map, const Suspicion *suspicion)
             sql_format(arena,
                        "SELECT * FROM freshet.broken_reads('{%s}', ARRAY[%s]::pg_catalog.oid[],"
                        " %s, pg_catalog.current_schemas(false))",
-                       list_join(arena, &oids, ","), list_join(arena, &suspicion->relations, ", "),
-                       suspicion->indirectly ? "true" : "false"),
+                       list_join(arena, &oids, ","), list_join(arena, &candidates->relations, ", "),
+                       candidates->indirectly ? "true" : "false"),
             &rows))
         return false;
     if (!rows.count)

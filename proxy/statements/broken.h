@@ -2,20 +2,20 @@
 #ifndef PROXY_STATEMENTS_BROKEN_H
 #define PROXY_STATEMENTS_BROKEN_H
 
-#include "proxy/statements/lent_db.h"
+#include "proxy/statements/session_db.h"
 
 /* The zero value suspects nothing. */
-typedef struct Suspicion {
+typedef struct BrokenCandidates {
     Tables tables;
-    bool indirectly; /* as in Footprint */
+    bool indirectly; /* as in AccessSet */
     List relations;  /* an expression for the OID of each one named that may lead to those tables */
-} Suspicion;
+} BrokenCandidates;
 
 /* Adds a statement of `text`. */
-void broken_suspect(Arena *arena, const Reading *reading, const char *text, Piece piece,
-                    const Footprint *footprint, Suspicion *suspicion);
+void broken_add_candidates(Arena *arena, const Reading *reading, const char *text, Piece piece,
+                           const AccessSet *access, BrokenCandidates *candidates);
 
 /* Asks the server, which takes a snapshot. Fails if one is read. */
-bool broken_refuse(Db *db, const DependencyMap *map, const Suspicion *suspicion) DB_CHECKED;
+bool broken_refuse(Db *db, const DependencyMap *map, const BrokenCandidates *candidates) DB_CHECKED;
 
 #endif

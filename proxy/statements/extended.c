@@ -15,7 +15,7 @@ static const double SYNC_SECONDS = 0.1;
 static const double SYNC_AFTER_FLUSH_SECONDS = 0.02;
 
 typedef struct Execution {
-    Loan *loan;
+    Exchange *exchange;
     Arena *arena;
     const char *portal;
     int32_t limit;   /* on rows, if positive */
@@ -31,14 +31,14 @@ is_bare(const Message *request, RequestType type)
 
 /* Takes Sync from the client's input if it is next. */
 static bool
-take_sync(Loan *loan)
+take_sync(Exchange *exchange)
 {
-    Buffer *input = &loan->session->client.in;
+    Buffer *input = &exchange->session->client.in;
     Message next;
-    if (!loan_glimpse_request(loan, 0, SYNC_SECONDS, &next))
+    if (!exchange_peek_request(exchange, 0, SYNC_SECONDS, &next))
         return false;
     size_t offset = is_bare(&next, REQUEST_FLUSH) ? next.size : 0;
-    if (!loan_glimpse_request(loan, offset, SYNC_AFTER_FLUSH_SECONDS, &next) ||
+    if (!exchange_peek_request(exchange, offset, SYNC_AFTER_FLUSH_SECONDS, &next) ||
         !is_bare(&next, REQUEST_SYNC))
         return false;
     buffer_consume(input, offset + next.size);
@@ -49,13 +49,13 @@ take_sync(Loan *loan)
 static void
 forward(Execution *execution, const Message *execute)
 {
-    Session *session = execution->loan->session;
+    Session *session = execution->exchange->session;
     Buffer requests = {0};
     buffer_append(&requests, execute->bytes, execute->size);
     buffer_consume(&session->client.in, execute->size);
-    execution->synced = !session->tracker.executed && take_sync(execution->loan);
+    execution->synced = !session->tracker.executed && take_sync(execution->exchange);
     wire_put_message(&requests, execution->synced ? REQUEST_SYNC : REQUEST_FLUSH, NULL, 0);
-    loan_request(execution->loan, &requests);
+    exchange_request(execution->exchange, &requests);
 }
 
 /* Sends rows up to the limit, then PortalSuspended or the answer's last message, which it keeps. */
@@ -74,34 +74,35 @@ fetch(const Execution *execution, Buffer *answer)
             break;
         buffer_consume(answer, next.size);
     }
-    loan_reply(execution->loan, &replies);
+    exchange_reply(execution->exchange, &replies);
 }
 
 /* A placeholder that has given its row completes at once, which shows that its portal lives. */
 static void
 resume(const Execution *execution, const Message *reply)
 {
-    Mark *mark = marks_find(&execution->loan->session->marks, OBJECT_PORTAL, execution->portal);
-    if (reply->type != REPLY_COMMAND_COMPLETE || !mark || !buffer_length(&mark->answer))
+    InterceptedName *entry = intercepted_find(&execution->exchange->session->intercepted,
+                                              OBJECT_PORTAL, execution->portal);
+    if (reply->type != REPLY_COMMAND_COMPLETE || !entry || !buffer_length(&entry->answer))
         return;
-    loan_drop(execution->loan, reply);
-    fetch(execution, &mark->answer);
+    exchange_drop(execution->exchange, reply);
+    fetch(execution, &entry->answer);
 }
 
 /* Reads up to the Execute's first answer. Returns the statement if a placeholder sent one back. */
 static const char *
 await_echo(const Execution *execution)
 {
-    Loan *loan = execution->loan;
-    Session *session = loan->session;
-    for (Message reply; loan_peek(loan, &reply); loan_pass(loan, &reply)) {
+    Exchange *exchange = execution->exchange;
+    Session *session = exchange->session;
+    for (Message reply; exchange_peek(exchange, &reply); exchange_pass(exchange, &reply)) {
         if ((reply.type == REPLY_NOTICE || reply.type == REPLY_DATA_ROW) &&
             reply.size <= LARGEST_ECHO) {
-            if (!loan_complete(loan, &reply))
+            if (!exchange_complete(exchange, &reply))
                 return NULL;
             const char *text = placeholder_read(execution->arena, &session->token, &reply);
             if (text) {
-                loan_drop(loan, &reply);
+                exchange_drop(exchange, &reply);
                 return text;
             }
         }
@@ -115,17 +116,18 @@ await_echo(const Execution *execution)
 
 /* Swallows the rest of the placeholder's answer. An error, such as a cancel, is the client's. */
 static bool
-finish_placeholder(Loan *loan)
+finish_placeholder(Exchange *exchange)
 {
-    const Tracker *tracker = &loan->session->tracker;
+    const Tracker *tracker = &exchange->session->tracker;
     while (!tracker_is_drained(tracker)) {
         Message reply;
-        if (!loan_peek(loan, &reply) || !loan_complete(loan, &reply) || reply.type == REPLY_ERROR)
+        if (!exchange_peek(exchange, &reply) || !exchange_complete(exchange, &reply) ||
+            reply.type == REPLY_ERROR)
             return false;
         if (tracker_is_answer(tracker, reply.type))
-            loan_drop(loan, &reply);
+            exchange_drop(exchange, &reply);
         else
-            loan_pass(loan, &reply);
+            exchange_pass(exchange, &reply);
     }
     return true;
 }
@@ -133,39 +135,41 @@ finish_placeholder(Loan *loan)
 static void
 run_statement(const Execution *execution, const char *text)
 {
-    Loan *loan = execution->loan;
-    Session *session = loan->session;
+    Exchange *exchange = execution->exchange;
+    Session *session = exchange->session;
     bool alone = execution->synced && session->tracker.status == TRANSACTION_IDLE;
+    StatementKind kind = classify(text, strlen(text)).command;
     Buffer answer = {0};
-    bool succeeded =
-        answer_statement(loan, (Invocation){.text = text, .stands_alone = alone}, &answer);
+    bool succeeded = answer_statement(
+        exchange, (Invocation){.text = text, .kind = kind, .stands_alone = alone}, &answer);
     if (execution->synced)
-        succeeded = answer_sync(loan, &answer) && succeeded;
+        succeeded = answer_sync(exchange, &answer) && succeeded;
     fetch(execution, &answer);
 
-    if (succeeded && !alone && placeholder_columns(statement_classify(text, strlen(text)))) {
-        Mark *mark =
-            marks_keep(&session->marks, OBJECT_PORTAL, execution->portal, execution->number);
-        buffer_swap(&mark->answer, &answer);
+    if (succeeded && !alone && placeholder_columns(kind)) {
+        InterceptedName *entry = intercepted_keep(&session->intercepted, OBJECT_PORTAL,
+                                                  execution->portal, execution->number);
+        buffer_swap(&entry->answer, &answer);
     }
     buffer_free(&answer);
     if (execution->synced)
-        answer_ready(loan, &answer);
+        answer_ready(exchange, &answer);
 }
 
 void
-extended_execute(Loan *loan, const Message *execute)
+extended_execute(Exchange *exchange, const Message *execute)
 {
-    const Tracker *tracker = &loan->session->tracker;
-    Execution execution = {.loan = loan, .arena = arena_new(), .number = tracker_next(tracker)};
+    const Tracker *tracker = &exchange->session->tracker;
+    Execution execution = {
+        .exchange = exchange, .arena = arena_new(), .number = tracker_next(tracker)};
     Fields fields = wire_fields(execute);
     execution.portal = arena_strdup(execution.arena, wire_read_string(&fields));
     execution.limit = (int32_t)wire_read_int32(&fields);
 
     forward(&execution, execute);
-    if (loan_catch_up(loan, execution.number) && tracker->current == execution.number) {
+    if (exchange_catch_up(exchange, execution.number) && tracker->current == execution.number) {
         const char *text = await_echo(&execution);
-        if (text && finish_placeholder(loan))
+        if (text && finish_placeholder(exchange))
             run_statement(&execution, text);
     }
     arena_free(execution.arena);

@@ -10,7 +10,7 @@ read_consistency(Session *session, const char *text, Error *error)
 {
     int chosen = settings_for_role(session->context->settings, session->login).consistency.number;
     bool valid = !text || !*text || parameters_read_consistency(text, &chosen, error);
-    session->ledger.policy.consistency = (Consistency)chosen;
+    session->writes.policy.consistency = (Consistency)chosen;
     return valid;
 }
 
@@ -19,7 +19,7 @@ read_max_wait(Session *session, const char *text, Error *error)
 {
     if (!text || !*text)
         text = settings_for_role(session->context->settings, session->login).max_wait.text;
-    return parameters_read_max_wait(text, &session->ledger.policy.max_wait, error);
+    return parameters_read_max_wait(text, &session->writes.policy.max_wait, error);
 }
 
 static bool
@@ -31,7 +31,7 @@ keeps_snapshot(const char *isolation)
 bool
 policy_learn(Session *session, Db *db)
 {
-    Policy *policy = &session->ledger.policy;
+    Policy *policy = &session->writes.policy;
     DbRows rows = {0};
     policy->known = db_query(db,
                              "SELECT pg_catalog.current_setting('freshet.consistency', true),"
@@ -49,8 +49,8 @@ policy_learn(Session *session, Db *db)
 bool
 policy_consult(Session *session, Db *db, bool *unsure)
 {
-    Transaction *transaction = &session->ledger.transaction;
-    bool known = session->ledger.policy.known;
+    Transaction *transaction = &session->writes.transaction;
+    bool known = session->writes.policy.known;
     const char *value = NULL;
     if (!db->stands_alone && !transaction->repeatable && !transaction->committed &&
         (!known || transaction->has_snapshot)) {

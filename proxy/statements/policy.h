@@ -5,9 +5,9 @@
 #ifndef PROXY_STATEMENTS_POLICY_H
 #define PROXY_STATEMENTS_POLICY_H
 
-#include "proxy/statements/lent_db.h"
+#include "proxy/statements/session_db.h"
 
-/* Fills in the ledger's policy. This takes a snapshot. */
+/* Fills in the session's policy. This takes a snapshot. */
 bool policy_learn(Session *session, Db *db) DB_CHECKED;
 
 /*

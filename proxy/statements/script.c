@@ -7,12 +7,11 @@
 #include "proxy/session/requests.h"
 #include "proxy/statements/answer.h"
 #include "proxy/statements/await.h"
-#include "proxy/statements/control.h"
-#include "proxy/statements/lent_db.h"
+#include "proxy/statements/session_db.h"
 #include "proxy/statements/syntax.h"
 
 typedef struct Script {
-    Loan *loan;
+    Exchange *exchange;
     const char *text;
     TextRules rules; /* as when the string arrived */
     bool hidden;     /* the open transaction block is the proxy's */
@@ -25,16 +24,16 @@ typedef struct Script {
 static bool
 is_idle(const Script *script)
 {
-    return script->loan->session->tracker.status == TRANSACTION_IDLE;
+    return script->exchange->session->tracker.status == TRANSACTION_IDLE;
 }
 
 /* Fails as a statement would, which aborts a transaction block. */
 static bool
 fail(Script *script)
 {
-    LentDb lent = lent_db_open(script->loan, &script->error, false);
-    lent_db_abort(&lent);
-    answer_sync(script->loan, script->answer);
+    SessionDb connection = session_db_open(script->exchange, &script->error, false);
+    session_db_abort(&connection);
+    answer_sync(script->exchange, script->answer);
     return answer_error(&script->error, script->answer);
 }
 
@@ -42,7 +41,7 @@ fail(Script *script)
 static bool
 check_rules(Script *script, Piece piece)
 {
-    TextRules now = script->loan->session->text_rules;
+    TextRules now = script->exchange->session->text_rules;
     for (size_t i = 0; i < piece.length; i++) {
         unsigned char c = (unsigned char)script->text[piece.offset + i];
         if ((c == '\\' && now.backslash_escapes != script->rules.backslash_escapes) ||
@@ -63,8 +62,8 @@ end_hidden_block(Script *script, bool commit)
     if (!script->hidden)
         return true;
     script->hidden = false;
-    bool succeeded = !commit || answer_hidden(script->loan, "COMMIT", script->answer);
-    answer_roll_back(script->loan);
+    bool succeeded = !commit || answer_hidden(script->exchange, "COMMIT", script->answer);
+    answer_roll_back(script->exchange);
     return succeeded;
 }
 
@@ -80,28 +79,28 @@ arrange_block(Script *script, Control control)
     if (control == CONTROL_BEGIN || !is_idle(script))
         return true;
     script->hidden = true;
-    return answer_hidden(script->loan, "BEGIN", script->answer);
+    return answer_hidden(script->exchange, "BEGIN", script->answer);
 }
 
 /* Returns false for an error. A BEGIN that adopts the hidden block must not warn of it. */
 static bool
 take_reply(Script *script, const Message *reply, bool adopts)
 {
-    Loan *loan = script->loan;
+    Exchange *exchange = script->exchange;
     bool failed = reply->type == REPLY_ERROR;
-    bool answers = tracker_is_answer(&loan->session->tracker, reply->type);
+    bool answers = tracker_is_answer(&exchange->session->tracker, reply->type);
     if (reply->type == REPLY_COMMAND_COMPLETE) {
         buffer_append(script->answer, reply->bytes, reply->size);
     } else if (reply->type == REPLY_ERROR || reply->type == REPLY_NOTICE) {
         Buffer report = {0};
         if (failed || !adopts || !message_has_sqlstate(reply, SQLSTATE_ACTIVE_TRANSACTION))
             message_put_shifted(&report, reply, script->offset);
-        loan_reply(loan, &report);
+        exchange_reply(exchange, &report);
     } else if (reply->type != REPLY_READY || !answers) {
-        loan_pass(loan, reply);
+        exchange_pass(exchange, reply);
         return true;
     }
-    loan_drop(loan, reply);
+    exchange_drop(exchange, reply);
     return !failed;
 }
 
@@ -109,16 +108,17 @@ take_reply(Script *script, const Message *reply, bool adopts)
 static bool
 run_ordinary(Script *script, const char *sql, bool adopts)
 {
-    Loan *loan = script->loan;
+    Exchange *exchange = script->exchange;
     Buffer request = {0};
     wire_put_message(&request, REQUEST_QUERY, sql, strlen(sql) + 1);
-    loan_request(loan, &request);
-    loan->relays_copy = true;
+    exchange_request(exchange, &request);
+    exchange->relays_copy = true;
     bool succeeded = true;
-    for (Message reply; !tracker_is_drained(&loan->session->tracker) && loan_peek(loan, &reply);)
+    for (Message reply;
+         !tracker_is_drained(&exchange->session->tracker) && exchange_peek(exchange, &reply);)
         succeeded = take_reply(script, &reply, adopts) && succeeded;
-    loan->relays_copy = false;
-    return succeeded && !loan->lost;
+    exchange->relays_copy = false;
+    return succeeded && !exchange->lost;
 }
 
 /* A COMMIT that ends an implicit block gives its warning even if the commit then fails. */
@@ -133,38 +133,39 @@ warn_before_failure(Script *script, const char *commit)
 }
 
 static bool
-run_ours(Script *script, const char *sql)
+run_ours(Script *script, const char *sql, StatementKind kind)
 {
-    Invocation invocation = {.text = sql, .offset = script->offset, .described = true};
-    bool succeeded = answer_statement(script->loan, invocation, script->answer);
-    return answer_sync(script->loan, script->answer) && succeeded;
+    Invocation invocation = {
+        .text = sql, .kind = kind, .offset = script->offset, .described = true};
+    bool succeeded = answer_statement(script->exchange, invocation, script->answer);
+    return answer_sync(script->exchange, script->answer) && succeeded;
 }
 
 static bool
 announce_ordinary(Script *script, Piece piece, const char *sql)
 {
-    Session *session = script->loan->session;
+    Session *session = script->exchange->session;
     Reading reading = requests_reading(session);
-    Footprint footprint;
-    footprint_skim(&reading, piece, &footprint);
-    if (requests_may_wait(session, &footprint) && !await_reads(script->loan, sql, &script->error))
+    AccessSet access;
+    access_scan(&reading, piece, &access);
+    if (requests_may_wait(session, &access) && !await_reads(script->exchange, sql, &script->error))
         return false;
     reading = requests_reading(session);
-    footprint_skim(&reading, piece, &footprint);
-    requests_note(session, piece, &footprint);
+    access_scan(&reading, piece, &access);
+    requests_note(session, piece, &access);
     return true;
 }
 
 static bool
 run_piece(Script *script, Piece piece)
 {
-    loan_reply(script->loan, script->answer); /* of the statement before */
+    exchange_reply(script->exchange, script->answer); /* of the statement before */
     script->offset += splitter_characters(script->text + script->counted,
                                           piece.offset - script->counted, script->rules);
     script->counted = piece.offset;
-    if (!check_rules(script, piece) || loan_take_cancel(script->loan, &script->error))
+    if (!check_rules(script, piece) || exchange_take_cancel(script->exchange, &script->error))
         return fail(script);
-    Control control = control_classify(piece.tokens, piece.length);
+    Control control = piece.is.control;
     const char *sql = arena_strndup(script->error.arena, script->text + piece.offset, piece.length);
     if (!arrange_block(script, control)) {
         if (control == CONTROL_COMMIT)
@@ -172,12 +173,12 @@ run_piece(Script *script, Piece piece)
         return false;
     }
 
-    bool ordinary = statement_classify(piece.tokens, piece.length) == STATEMENT_NONE;
+    bool ordinary = piece.is.command == STATEMENT_NONE;
     if (ordinary && !announce_ordinary(script, piece, sql))
         return fail(script);
     bool succeeded = ordinary
                          ? run_ordinary(script, sql, script->hidden && control == CONTROL_BEGIN)
-                         : run_ours(script, sql);
+                         : run_ours(script, sql, piece.is.command);
     if (is_idle(script) || (succeeded && control == CONTROL_BEGIN))
         script->hidden = false;
     return succeeded;
@@ -187,7 +188,7 @@ run_piece(Script *script, Piece piece)
 static bool
 check_synced(Script *script)
 {
-    if (!script->loan->session->tracker.executed)
+    if (!script->exchange->session->tracker.executed)
         return true;
     error_set(&script->error, SQLSTATE_FEATURE_NOT_SUPPORTED,
               "a stream table statement among others in one string cannot directly follow Execute");
@@ -195,16 +196,16 @@ check_synced(Script *script)
 }
 
 void
-script_run(Loan *loan, const char *text, Buffer *answer)
+script_run(Exchange *exchange, const char *text, Buffer *answer)
 {
-    Script script = {.loan = loan,
+    Script script = {.exchange = exchange,
                      .text = text,
-                     .rules = loan->session->text_rules,
+                     .rules = exchange->session->text_rules,
                      .answer = answer,
                      .error = {.arena = arena_new()}};
     bool succeeded =
-        (check_synced(&script) && syntax_check(loan, text, &script.error)) || fail(&script);
-    succeeded = succeeded && answer_sync(loan, answer);
+        (check_synced(&script) && syntax_check(exchange, text, &script.error)) || fail(&script);
+    succeeded = succeeded && answer_sync(exchange, answer);
 
     Splitter splitter = splitter_start(text, strlen(text), script.rules);
     for (Piece piece; succeeded && splitter_next(&splitter, &piece);)

@@ -5,9 +5,9 @@
 #ifndef PROXY_STATEMENTS_SCRIPT_H
 #define PROXY_STATEMENTS_SCRIPT_H
 
-#include "proxy/statements/loan.h"
+#include "proxy/statements/exchange.h"
 
 /* Leaves the last CommandComplete, or an error, in `answer`. Only Close may be in flight. */
-void script_run(Loan *loan, const char *text, Buffer *answer);
+void script_run(Exchange *exchange, const char *text, Buffer *answer);
 
 #endif

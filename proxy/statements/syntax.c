@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "proxy/statements/control.h"
-#include "proxy/statements/lent_db.h"
+#include "proxy/statements/session_db.h"
 
 /* EXECUTE parses all of its text and then stops at this, so only the server's grammar judges. */
-static const char trip[] = "SELECT 1 OPERATOR(pg_catalog./) 0;";
+static const char FAILING_PREFIX[] = "SELECT 1 OPERATOR(pg_catalog./) 0;";
 
 static const char probe_template[] =
     "BEGIN EXECUTE pg_catalog.convert_from(pg_catalog.decode(${digits:L}, 'hex'),"
@@ -59,8 +58,8 @@ survey_text(const Session *session, const char *text, Survey *survey, Error *err
     bool committed = false;
     for (Piece piece; valid && splitter_next(&splitter, &piece);) {
         survey->commits_early = committed;
-        committed = committed || control_classify(piece.tokens, piece.length) == CONTROL_COMMIT;
-        if (statement_classify(piece.tokens, piece.length) != STATEMENT_NONE)
+        committed = committed || piece.is.control == CONTROL_COMMIT;
+        if (piece.is.command != STATEMENT_NONE)
             valid = blank_ours(session, text, piece, survey, error);
     }
     splitter_end(&splitter);
@@ -75,35 +74,37 @@ survey_text(const Session *session, const char *text, Survey *survey, Error *err
 static bool
 should_probe(const Session *session, const char *text, const Survey *survey)
 {
-    Lexer lexer = lexer_start(text, strlen(text));
-    Token first = lexer_next(&lexer);
+    Classification first = classify(text, strlen(text));
     return session->tracker.status == TRANSACTION_IDLE ||
            (session->tracker.status == TRANSACTION_OPEN && survey->commits_early &&
-            !token_is_among(first, "set lock begin"));
+            first.keyword != KEYWORD_SET && first.keyword != KEYWORD_LOCK &&
+            first.verb != VERB_BEGIN);
 }
 
 static bool
-probe(Loan *loan, const Buffer *probed, Error *error)
+probe(Exchange *exchange, const Buffer *probed, Error *error)
 {
     Arena *arena = error->arena;
     const char *digits = placeholder_hex(arena, buffer_data(probed), buffer_length(probed));
-    LentDb lent = lent_db_open(loan, error, true);
-    lent.quiet = true;
-    if (db_execute(&lent.db,
+    SessionDb connection = session_db_open(exchange, error, true);
+    connection.quiet = true;
+    if (db_execute(&connection.db,
                    sql_format(arena, "DO %B", sql_fill(arena, probe_template, {"digits", digits}))))
         return true;
-    error->position = lent.internal_position ? lent.internal_position - (int)strlen(trip) : 0;
+    error->position = connection.internal_position
+                          ? connection.internal_position - (int)strlen(FAILING_PREFIX)
+                          : 0;
     return false;
 }
 
 bool
-syntax_check(Loan *loan, const char *text, Error *error)
+syntax_check(Exchange *exchange, const char *text, Error *error)
 {
     Survey survey = {0};
-    buffer_append(&survey.probed, trip, strlen(trip));
+    buffer_append(&survey.probed, FAILING_PREFIX, strlen(FAILING_PREFIX));
     bool valid =
-        survey_text(loan->session, text, &survey, error) &&
-        (!should_probe(loan->session, text, &survey) || probe(loan, &survey.probed, error));
+        survey_text(exchange->session, text, &survey, error) &&
+        (!should_probe(exchange->session, text, &survey) || probe(exchange, &survey.probed, error));
     buffer_free(&survey.probed);
     return valid;
 }

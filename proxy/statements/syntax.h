@@ -2,9 +2,9 @@
 #ifndef PROXY_STATEMENTS_SYNTAX_H
 #define PROXY_STATEMENTS_SYNTAX_H
 
-#include "proxy/statements/loan.h"
+#include "proxy/statements/exchange.h"
 
 /* Checks a string of several statements without running any. A position counts from its start. */
-bool syntax_check(Loan *loan, const char *text, Error *error);
+bool syntax_check(Exchange *exchange, const char *text, Error *error);
 
 #endif

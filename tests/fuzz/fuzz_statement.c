@@ -3,7 +3,6 @@
 
 #include "dvm/commands/statement.h"
 #include "proxy/dml/splitter.h"
-#include "proxy/statements/control.h"
 #include "tests/fuzz/fuzz.h"
 
 static void
@@ -25,7 +24,7 @@ check_statement(const char *text, Dialect dialect)
     arena_free(error.arena);
 }
 
-/* The quick test for a statement of ours must miss none that splitting finds. */
+/* The classifier's short cuts must miss no statement of ours, nor must those for a lone one. */
 static void
 check_pieces(const char *text, TextRules rules)
 {
@@ -35,11 +34,13 @@ check_pieces(const char *text, TextRules rules)
     Splitter splitter = splitter_start(text, length, rules);
     for (Piece piece; splitter_next(&splitter, &piece); covered = piece.offset + piece.length) {
         assert(piece.offset >= covered && piece.length && piece.offset + piece.length <= length);
-        control_classify(piece.tokens, piece.length);
-        found = found || statement_classify(piece.tokens, piece.length) != STATEMENT_NONE;
+        assert(piece.is.command == statement_classify(piece.tokens, piece.length));
+        found = found || piece.is.command != STATEMENT_NONE;
     }
     splitter_end(&splitter);
     assert(splitter_finds_ours(text, length, rules) == found);
+    assert(!splitter_is_single(text, rules) ||
+           (classify(text, length).command != STATEMENT_NONE) == found);
     assert((size_t)splitter_characters(text, length, rules) <= length);
 }
 

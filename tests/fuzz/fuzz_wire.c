@@ -99,7 +99,7 @@ check_relay(Fields input)
         relay_replies(session);
         while (relay_requests(session))
             session->cleared = true;
-        replaced = replaced || marks_any(&session->marks);
+        replaced = replaced || intercepted_any(&session->intercepted);
         assert(session->tracker.copy_ends >= 0);
         collect(flow);
     }

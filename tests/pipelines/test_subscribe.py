@@ -26,6 +26,15 @@ def subscribe(wire, statement="SUBSCRIBE revenue"):
     return wire
 
 
+def parked_since(streams, application):
+    """When the subscriber last spoke to the server, if it has been quiet for a moment."""
+    return streams.value(
+        "SELECT max(state_change) FROM pg_stat_activity WHERE application_name = %s"
+        " AND datname = current_database() AND query = 'COMMIT' AND state = 'idle'"
+        " AND backend_xmin IS NULL AND state_change < clock_timestamp() - interval '0.3 s'",
+        application)
+
+
 @pytest.mark.parametrize("mode", ["auto", "immediate", "full"])
 def test_replaying_it_reproduces_the_table_under_concurrent_writes(
         shop, proxy, database, open_wire, mode):
@@ -104,9 +113,7 @@ def test_psql_and_a_driver_read_it(shop, proxy, postgres, open_wire):
     wait_until(lambda: shop.value("SELECT count(*) = 0 FROM freshet.subscribers"))
     psql = subprocess.Popen([postgres.bin / "psql", "-X", proxy.dsn(), "-c", "SUBSCRIBE revenue"],
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    wait_until(lambda: shop.value(
-        "SELECT count(*) FROM pg_stat_activity WHERE query ~ '^COMMIT|await_changes'"
-        " AND application_name = 'psql' AND wait_event = 'PgSleep'"))
+    wait_until(lambda: parked_since(shop, "psql"))
     shop.run("DROP STREAM TABLE revenue")
     output, errors = psql.communicate(timeout=20)
     assert "1\t1\tnorth\t2\t12.5" in output and "dropped" in errors
@@ -146,6 +153,30 @@ def test_it_shows_a_role_only_what_it_may_select(make_role, shop, proxy, open_wi
     shop.run("REVOKE SELECT ON revenue FROM reader; DELETE FROM orders;"
              " REFRESH STREAM TABLE revenue")
     assert answers(wire.until()) == "E:42501 Z:I"
+
+
+def test_an_idle_subscriber_leaves_the_server_alone_and_outlasts_its_idle_timeout(
+        shop, proxy, open_wire):
+    shop.create(options="")
+    wire = subscribe(open_wire(proxy.port, application_name="idler", idle_session_timeout="200"),
+                     "SUBSCRIBE revenue WITH (snapshot = false)")
+    wait_until(lambda: parked_since(shop, "idler"))
+    shop.run("DELETE FROM orders WHERE id = 3")
+    assert next_change(wire)[1:] == (-1, ("south", "1", "7"))
+    wait_until(lambda: parked_since(shop, "idler"))
+    shop.run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+             " WHERE application_name = 'idler' AND datname = current_database()")
+    assert answers(wire.until_closed()) == "E:57P01"
+
+
+def test_changes_come_through_a_proxy_that_does_not_serve_the_database(
+        shop, start_proxy, open_wire):
+    shop.create()
+    other = start_proxy("--databases", "postgres")
+    wire = subscribe(open_wire(other.port), "SUBSCRIBE revenue WITH (snapshot = false)")
+    for amount in range(3):
+        shop.run(f"UPDATE orders SET amount = {amount} WHERE id = 3; REFRESH STREAM TABLE revenue")
+        assert [next_change(wire)[2] for _ in range(2)][1] == ("south", "1", str(amount))
 
 
 def test_bad_subscriptions_are_refused(shop):

@@ -62,6 +62,7 @@ def test_running_out_of_files_turns_clients_away_for_a_while(proxy, conn):
         proxy.wait_for_log("Too many open files")
         assert conn.execute("SELECT 1").fetchone() == (1,)
     wait_until(lambda: can_connect(proxy))
+    assert proxy.log().count("could not accept") < 30  # it paused after each, and did not spin
 
 
 def test_several_loops_serve_at_once(start_proxy, postgres, source, tmp_path):

@@ -1,4 +1,5 @@
-/* Everything that is read from libpg_query's output, which differs between its releases. */
+/* Reading a client's statement: the classifier, and all that is taken from libpg_query's output. */
+#include "proxy/dml/classifier.h"
 #include "proxy/dml/parser.h"
 #include "tests/unit/unit.h"
 
@@ -67,13 +68,64 @@ TEST(only_one_valid_statement_is_read)
     assert_false(parser_read(arena, BYTES("TABLE \"\xe9\""), &parsed));
 }
 
+TEST(statements_are_classified_by_their_first_words)
+{
+    static const struct {
+        const char *text;
+        Verb verb;
+        Control control;
+        StatementKind command;
+    } cases[] = {
+        {"/* a */ SeLeCt 1", VERB_QUERY, CONTROL_NONE, STATEMENT_NONE},
+        {"(SELECT 1)", VERB_RUN, CONTROL_NONE, STATEMENT_NONE},
+        {"selection", VERB_RUN, CONTROL_NONE, STATEMENT_NONE},
+        {"WITH w AS (TABLE t) TABLE w", VERB_WRITE, CONTROL_NONE, STATEMENT_NONE},
+        {"START TRANSACTION", VERB_BEGIN, CONTROL_BEGIN, STATEMENT_NONE},
+        {"END WORK AND NO CHAIN", VERB_END, CONTROL_COMMIT, STATEMENT_NONE},
+        {"COMMIT AND CHAIN", VERB_END, CONTROL_NEEDS_BLOCK, STATEMENT_NONE},
+        {"ABORT", VERB_END, CONTROL_ROLLBACK, STATEMENT_NONE},
+        {"ROLLBACK TRANSACTION TO s", VERB_QUIET, CONTROL_NEEDS_BLOCK, STATEMENT_NONE},
+        {"RELEASE s", VERB_QUIET, CONTROL_NEEDS_BLOCK, STATEMENT_NONE},
+        {"COMMIT PREPARED 'p'", VERB_RUN, CONTROL_NONE, STATEMENT_NONE},
+        {"PREPARE TRANSACTION 'p'", VERB_END, CONTROL_NONE, STATEMENT_NONE},
+        {"PREPARE transaction AS TABLE t", VERB_PREPARE, CONTROL_NONE, STATEMENT_NONE},
+        {"CREATE TABLE stream ()", VERB_DEFINE, CONTROL_NONE, STATEMENT_NONE},
+        {"create stream table s", VERB_DEFINE, CONTROL_NONE, STATEMENT_CREATE},
+        {"; SUBSCRIBE s", VERB_RUN, CONTROL_NONE, STATEMENT_SUBSCRIBE},
+        {"SHOW freshet.max_wait", VERB_QUIET, CONTROL_NONE, STATEMENT_SHOW_MAX_WAIT},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        Classification found = classify(cases[i].text, strlen(cases[i].text));
+        if (found.verb != cases[i].verb || found.control != cases[i].control ||
+            found.command != cases[i].command)
+            fail_msg("%s", cases[i].text);
+    }
+}
+
+static bool
+alters_roles(const char *text)
+{
+    return classify(text, strlen(text)).alters_roles;
+}
+
+TEST(changes_to_roles_are_told_from_other_grants)
+{
+    assert_true(alters_roles("GRANT a TO b") && alters_roles("ALTER USER a NOLOGIN"));
+    assert_false(alters_roles("REVOKE ALL ON t FROM b") || alters_roles("ALTER TABLE role ADD a"));
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        RUN(tables_are_named_without_schemas),   RUN(an_update_has_its_target_and_columns),
-        RUN(an_insert_updates_only_on_conflict), RUN(returning_and_cursors_are_seen),
-        RUN(an_ambiguous_name_is_no_alias),      RUN(only_one_valid_statement_is_read),
+        RUN(tables_are_named_without_schemas),
+        RUN(an_update_has_its_target_and_columns),
+        RUN(an_insert_updates_only_on_conflict),
+        RUN(returning_and_cursors_are_seen),
+        RUN(an_ambiguous_name_is_no_alias),
+        RUN(only_one_valid_statement_is_read),
+        RUN(statements_are_classified_by_their_first_words),
+        RUN(changes_to_roles_are_told_from_other_grants),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* Which requests are unanswered, and which names may stand for a stream table statement. */
-#include "protocol/marks.h"
+#include "protocol/intercepted.h"
 #include "protocol/tracker.h"
 #include "tests/unit/unit.h"
 
@@ -54,40 +54,40 @@ TEST(leftovers_of_a_failed_copy_answer_nothing)
 
 TEST(mark_goes_only_when_the_server_confirms)
 {
-    Marks marks = {0};
-    marks_set(&marks, OBJECT_STATEMENT, "a", 1);
-    assert_false(marks_has(&marks, OBJECT_PORTAL, "a"));
-    marks_clear_after(&marks, OBJECT_STATEMENT, "a", 2);
-    marks_set(&marks, OBJECT_STATEMENT, "a", 3);
-    marks_confirm(&marks, 2);
-    assert_true(marks_has(&marks, OBJECT_STATEMENT, "a"));
-    marks_clear_after(&marks, OBJECT_STATEMENT, "a", 4);
-    assert_true(marks_has(&marks, OBJECT_STATEMENT, "a"));
-    marks_confirm(&marks, 4);
-    assert_false(marks_any(&marks));
+    InterceptedNames names = {0};
+    intercepted_set(&names, OBJECT_STATEMENT, "a", 1);
+    assert_false(intercepted_has(&names, OBJECT_PORTAL, "a"));
+    intercepted_clear_after(&names, OBJECT_STATEMENT, "a", 2);
+    intercepted_set(&names, OBJECT_STATEMENT, "a", 3);
+    intercepted_confirm(&names, 2);
+    assert_true(intercepted_has(&names, OBJECT_STATEMENT, "a"));
+    intercepted_clear_after(&names, OBJECT_STATEMENT, "a", 4);
+    assert_true(intercepted_has(&names, OBJECT_STATEMENT, "a"));
+    intercepted_confirm(&names, 4);
+    assert_false(intercepted_any(&names));
 }
 
 TEST(transaction_ends_only_the_portals_before_it)
 {
-    Marks marks = {0};
-    marks_set(&marks, OBJECT_STATEMENT, "s", 1);
-    marks_set(&marks, OBJECT_PORTAL, "early", 2);
-    marks_set(&marks, OBJECT_PORTAL, "late", 4);
-    marks_end_transaction(&marks, 3);
-    assert_true(marks_has(&marks, OBJECT_STATEMENT, "s"));
-    assert_false(marks_has(&marks, OBJECT_PORTAL, "early"));
-    assert_true(marks_has(&marks, OBJECT_PORTAL, "late"));
-    marks_free(&marks);
+    InterceptedNames names = {0};
+    intercepted_set(&names, OBJECT_STATEMENT, "s", 1);
+    intercepted_set(&names, OBJECT_PORTAL, "early", 2);
+    intercepted_set(&names, OBJECT_PORTAL, "late", 4);
+    intercepted_end_transaction(&names, 3);
+    assert_true(intercepted_has(&names, OBJECT_STATEMENT, "s"));
+    assert_false(intercepted_has(&names, OBJECT_PORTAL, "early"));
+    assert_true(intercepted_has(&names, OBJECT_PORTAL, "late"));
+    intercepted_free(&names);
 }
 
 TEST(past_the_limit_every_name_is_marked)
 {
-    Marks marks = {0};
-    for (int i = 0; i <= MARKS_LIMIT; i++)
-        marks_set(&marks, OBJECT_STATEMENT, arena_printf(arena, "%d", i), 1);
-    assert_int_equal(marks.count, MARKS_LIMIT);
-    assert_true(marks_has(&marks, OBJECT_PORTAL, "any"));
-    marks_free(&marks);
+    InterceptedNames names = {0};
+    for (int i = 0; i <= INTERCEPTED_LIMIT; i++)
+        intercepted_set(&names, OBJECT_STATEMENT, arena_printf(arena, "%d", i), 1);
+    assert_int_equal(names.count, INTERCEPTED_LIMIT);
+    assert_true(intercepted_has(&names, OBJECT_PORTAL, "any"));
+    intercepted_free(&names);
 }
 
 int

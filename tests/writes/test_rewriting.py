@@ -108,7 +108,7 @@ def test_same_replies(streams, proxy, postgres, database, make_database, open_wi
     assert "items" not in proxy.log()
 
 
-def test_twins_go_with_their_statements(streams):
+def test_rewritten_statements_go_with_their_originals(streams):
     streams.run(SET_UP)
     streams.create("copy", "TABLE items", "capture = proxy")
     streams.connection.prepare_threshold = 0
@@ -116,7 +116,7 @@ def test_twins_go_with_their_statements(streams):
     for number in range(50):
         streams.run(f"INSERT INTO items VALUES ({number}, %s)", "x")
     names = [name for (name,) in streams.run("SELECT name FROM pg_prepared_statements")]
-    assert 0 < len([name for name in names if "twin" in name]) <= 7
+    assert 0 < len([name for name in names if "rewritten" in name]) <= 7
     assert streams.is_current("copy")
 
 

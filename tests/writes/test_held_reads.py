@@ -1,0 +1,101 @@
+"""What ends the wait of a read that is held for a refresh, and what does not."""
+
+import pytest
+
+from harness import wait_until
+from harness.wire import SYNC, answers, cancel, query, run
+from writes.reading import ADD, NORTH
+
+TIMEOUT = "statement_timeout = 200"
+PATIENT = "-c freshet.max_wait=1h"
+
+
+def timed_out(replies):
+    return [reply.fields["M"] for reply in replies if reply.kind == "E"] == [
+        "canceling statement due to statement timeout"]
+
+
+def await_parking(admin, application, seconds=0):
+    wait_until(lambda: admin.execute(
+        "SELECT FROM pg_stat_activity WHERE application_name = %s AND datname = current_database()"
+        " AND query = 'SHOW statement_timeout'"
+        " AND state_change < clock_timestamp() - make_interval(secs => %s)",
+        [application, seconds]).rowcount)
+
+
+def test_statement_timeout_ends_it_however_that_was_set(
+        live, stall, proxy, open_wire, admin, database):
+    def connect(options=""):
+        return open_wire(proxy.port, options=f"{PATIENT} {options}")
+
+    wires = [connect("-c statement_timeout=200"), connect(), connect()]
+    wires[1].ask(query(f"SET {TIMEOUT}"))
+    wires[2].ask(query("SELECT set_config('statement_timeout', '0.2s', false)"))
+    for scope in [f'ROLE app IN DATABASE "{database.name}"', f'DATABASE "{database.name}"']:
+        admin.execute(f"ALTER {scope} SET {TIMEOUT}")
+        wires.append(connect())
+        admin.execute(f"ALTER {scope} RESET statement_timeout")
+    with stall():
+        live.run(ADD)
+        for request in [query(NORTH), run(NORTH) + SYNC]:
+            for wire in wires:
+                wire.send(request)
+            for wire in wires:
+                replies = wire.until()
+                assert answers(replies) == "E:57014 Z:I" and timed_out(replies)
+    wires[0].ask(query("SET statement_timeout = 0"))
+    assert wires[0].value(NORTH) == b"13.5"
+
+
+@pytest.mark.parametrize("requests, expected", [
+    ([f"BEGIN; SET LOCAL {TIMEOUT}", NORTH], "E:57014 Z:E"),
+    ([f"BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL {TIMEOUT}", NORTH], "E:57014 Z:E"),
+    ([f"BEGIN; SET LOCAL {TIMEOUT}; {NORTH}"], "C C E:57014 Z:E"),
+    ([f"SET {TIMEOUT}; {NORTH}"], "C E:57014 Z:I"),
+    ([f"SET {TIMEOUT}; SET freshet.consistency = 'strong'", NORTH], "E:57014 Z:I"),
+], ids=["local", "one snapshot", "local in one string", "in one string", "strong"])
+def test_statement_timeout_fails_it_as_the_server_would(
+        live, stall, proxy, open_wire, requests, expected):
+    wire = open_wire(proxy.port, options=PATIENT)
+    with stall():
+        live.run(ADD)
+        replies = [wire.ask(query(request)) for request in requests][-1]
+    assert answers(replies) == expected and timed_out(replies)
+
+
+def test_a_timeout_that_was_lifted_or_is_longer_leaves_it_to_max_wait(
+        live, stall, proxy, open_wire):
+    wire = open_wire(proxy.port, options="-c freshet.max_wait=400ms -c statement_timeout=200")
+    with stall():
+        live.run(ADD)
+        for timeout in ["0", "'1min'"]:
+            replies = wire.ask(query(f"SET statement_timeout = {timeout}; {NORTH}"))
+            assert answers(replies) == "C T D C Z:I"
+            assert any("may lack" in reply.fields["M"] for reply in replies if reply.kind == "N")
+
+
+@pytest.mark.parametrize("opening", ["SELECT", "BEGIN"])
+def test_the_servers_idle_timeouts_do_not_end_it(live, stall, proxy, open_wire, admin, opening):
+    wire = open_wire(proxy.port, options=PATIENT, application_name="reader")
+    with stall():
+        live.run(ADD)
+        wire.send(query("SET idle_session_timeout = 300;"
+                        " SET idle_in_transaction_session_timeout = 300"),
+                  query(opening), query(NORTH))
+        await_parking(admin, "reader", 0.5)
+    assert wire.until("D", 1 + (opening == "SELECT"))[-1].cells == [b"13.5"]
+
+
+def test_a_cancel_request_or_the_end_of_its_backend_wakes_it(live, stall, proxy, open_wire, admin):
+    wires = {name: open_wire(proxy.port, options=PATIENT, application_name=name)
+             for name in ["cancelled", "terminated"]}
+    with stall():
+        live.run(ADD)
+        for name, wire in wires.items():
+            wire.send(query(NORTH))
+            await_parking(admin, name)
+        cancel(proxy.port, wires["cancelled"].key)
+        assert answers(wires["cancelled"].until()) == "E:57014 Z:I"
+        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                      " WHERE application_name = 'terminated' AND datname = current_database()")
+        assert answers(wires["terminated"].until_closed()) == "E:57P01"
