@@ -40,6 +40,8 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "copy_rows": (positive, "rows that COPY relays"),
     "idle": (int, "idle stream tables"),
     "idle_seconds": (positive, "how long idling is watched"),
+    "tables": (positive, "stream tables beside the busy one"),
+    "partitions": (positive, "partitions of the busy table's source"),
     "chart": (Path, "the SVG file that the sweep writes"),
 }
 # For each command, the fields that it offers, and those among them that it spells differently.
@@ -48,16 +50,18 @@ OFFERED = {
     "refresh": ["rows", "changed", "mode", "scale", "rounds"],
     "writes": ["rounds", "seconds", "clients", "pgbench_scale", "bulk_rows"],
     "pipelines": ["samples", "idle", "idle_seconds"],
+    "scale": ["samples", "tables", "partitions"],
     "proxy": ["rounds", "seconds", "copy_rows"],
 }
 SPELLINGS = {("writes", "pgbench_scale"): "scale", ("pipelines", "samples"): "rounds",
-             ("pipelines", "idle_seconds"): "seconds"}
+             ("pipelines", "idle_seconds"): "seconds", ("scale", "samples"): "rounds"}
 PARTS = {"refresh": ["small", "tpch"], "writes": ["pgbench", "bulk"],
-         "pipelines": ["visible", "chain", "idle"], "proxy": ["queries", "copy", "memory"]}
+         "pipelines": ["visible", "chain", "idle"], "scale": ["tables", "partitions"],
+         "proxy": ["queries", "copy", "memory"]}
 
 
 def make_parser(command: str, defaults: Options) -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:9} {SECTIONS[name].title}"
+    listing = "\n".join(f"  {name:10} {SECTIONS[name].title}"
                         for name in PARTS.get(command, SECTIONS))
     parser = argparse.ArgumentParser(
         prog=f"bench/{command}", description=f"sections:\n{listing}",
@@ -70,7 +74,7 @@ def make_parser(command: str, defaults: Options) -> argparse.ArgumentParser:
                             help="add the update batch to TPC-H's inserts and deletes")
     if command == "refresh":
         parser.add_argument("--scaling", action="store_true", help="run the scaling section")
-    if command == "proxy":
+    if command in ("proxy", "scale"):
         parser.add_argument("--only", choices=PARTS[command])
     parser.add_argument("--quick", action="store_true", help="small sizes and few rounds")
     for name in OFFERED[command]:

@@ -29,6 +29,8 @@ class Options:
     copy_rows: int = 5_000_000
     idle: int = 500
     idle_seconds: int = 60
+    tables: int = 2000
+    partitions: int = 1000
     chart: Path = ROOT / "build" / "speedup.svg"
     settings: Sequence[str] = ()
 
@@ -48,4 +50,4 @@ class Options:
 QUICK: dict[str, Any] = {
     "rows": 20_000, "scale": 0.01, "rounds": 3, "sweep_rounds": 1, "samples": 50,
     "pgbench_scale": 1, "seconds": 1, "bulk_rows": 20_000, "copy_rows": 200_000, "idle": 20,
-    "idle_seconds": 5}
+    "idle_seconds": 5, "tables": 50, "partitions": 50}

@@ -4,6 +4,7 @@ from typing import Callable, NamedTuple, Sequence
 
 import pipeline_cost
 import proxy_cost
+import scale_cost
 import write_cost
 from options import Options
 from refreshes import fill, ivm, scaling, speedup, sweep
@@ -30,6 +31,8 @@ SECTIONS = {
     "visible": Section("Commit to visible", pipeline_cost.run_visible, [*pipeline_cost.WATCHED]),
     "chain": Section("A chain of stream tables", pipeline_cost.run_chain),
     "idle": Section("Among idle stream tables", pipeline_cost.run_idle),
+    "tables": Section("Beside thousands of stream tables", scale_cost.run_tables),
+    "partitions": Section("A source with many partitions", scale_cost.run_partitions),
     "queries": Section("Relaying queries, against PgBouncer", proxy_cost.run_queries),
     "copy": Section("Relaying COPY, against a direct connection", proxy_cost.run_copy),
     "memory": Section("The proxy's memory", proxy_cost.run_memory),

@@ -14,6 +14,7 @@ class Bound:
     limit: float
     upper: bool = False
     strict: bool = False
+    unit: str = "×"
 
     def admits(self, figure: float) -> bool:
         if figure == self.limit:
@@ -21,7 +22,7 @@ class Bound:
         return (figure < self.limit) == self.upper
 
     def __str__(self) -> str:
-        return f"{('≥>', '≤<')[self.upper][self.strict]} {self.limit:g}×"
+        return f"{('≥>', '≤<')[self.upper][self.strict]} {self.limit:g}{self.unit}"
 
 
 FASTER = Bound(1, strict=True)
@@ -39,7 +40,7 @@ class Scorecard:
             return self.unmeasured(measure, bound, "no figures")
         worst = (max if bound.upper else min)(figures, key=lambda name: figures[name])
         missed = [name for name, figure in figures.items() if not bound.admits(figure)]
-        self._add(measure, f"each {bound}", f"worst {figures[worst]:.2f}× ({worst})",
+        self._add(measure, f"each {bound}", f"worst {figures[worst]:.2f}{bound.unit} ({worst})",
                   f"missed by {', '.join(missed)}" if missed else "", cases - len(figures))
 
     def mean(self, measure: str, bound: Bound, figures: Figures, cases: int = 0) -> None:
