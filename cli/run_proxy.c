@@ -43,7 +43,7 @@ raise_file_limit(const Settings *settings)
 }
 
 static bool
-schedule_and_serve(Context *context, Entrances *entrances, Error *error)
+schedule_and_serve(Context *context, Listeners *listeners, Error *error)
 {
     const Settings *settings = context->settings;
     SchedulerSettings scheduling = {.service = context->commands.service,
@@ -58,11 +58,11 @@ schedule_and_serve(Context *context, Entrances *entrances, Error *error)
                                     .history_rows = settings->history_rows.number,
                                     .idle_disconnect = settings->idle_disconnect.number};
     raise_file_limit(settings);
-    context->only_local = listeners_are_local(&entrances->clients);
+    context->only_local = listeners_are_local(&listeners->clients);
     context->keys = keys_new();
     context->upstream.route = route_new(context->upstream.conninfo);
     context->scheduler = scheduler_start(&scheduling);
-    bool served = serve(context, entrances, error);
+    bool served = serve(context, listeners, error);
     scheduler_stop(context->scheduler);
     route_free(context->upstream.route);
     keys_free(context->keys);
@@ -70,12 +70,12 @@ schedule_and_serve(Context *context, Entrances *entrances, Error *error)
 }
 
 static bool
-open_entrances(const Settings *settings, Entrances *entrances, Error *error)
+open_all_listeners(const Settings *settings, Listeners *listeners, Error *error)
 {
     bool take_over = settings->takeover.number;
-    return listeners_open(&settings->listen, take_over, &entrances->clients, error) &&
+    return listeners_open(&settings->listen, take_over, &listeners->clients, error) &&
            (!settings->metrics.text ||
-            listeners_open(&settings->metrics, take_over, &entrances->scrapers, error));
+            listeners_open(&settings->metrics, take_over, &listeners->scrapers, error));
 }
 
 int
@@ -86,11 +86,11 @@ run_proxy(const Settings *settings, const CommandSettings *commands, Error *erro
     Context context = {.settings = settings, .commands = *commands};
     if (!configure(&context, &conninfo, error))
         return EXIT_CANNOT_START;
-    Entrances entrances = {0};
-    bool opened = open_entrances(settings, &entrances, error);
-    bool served = opened && schedule_and_serve(&context, &entrances, error);
-    listeners_close(&entrances.clients);
-    listeners_close(&entrances.scrapers);
+    Listeners listeners = {0};
+    bool opened = open_all_listeners(settings, &listeners, error);
+    bool served = opened && schedule_and_serve(&context, &listeners, error);
+    listeners_close(&listeners.clients);
+    listeners_close(&listeners.scrapers);
     tls_free(context.upstream.tls);
     if (!opened && !error_is(error, SQLSTATE_OBJECT_IN_USE))
         return EXIT_CANNOT_START;
