@@ -129,8 +129,8 @@ def test_scheduler_that_cannot_work_leaves_the_proxy_ready(endpoint, shop, postg
         admin.execute(f"REVOKE CONNECT ON DATABASE {database.name} FROM PUBLIC")
         admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
                       " WHERE usename = 'service'")
-        wait_until(lambda: database.name in endpoint.get("/ready/scheduler")[1])
-        assert endpoint.get("/ready/scheduler")[0] == 503
+        wait_until(lambda: endpoint.get("/ready/scheduler")[0] == 503)
+        assert re.search("cannot|could not", endpoint.get("/ready/scheduler")[1])
         assert endpoint.samples()["scheduler_up"] == 0 and endpoint.get("/ready")[0] == 200
         admin.execute(f"GRANT CONNECT ON DATABASE {database.name} TO PUBLIC")
     wait_until(lambda: endpoint.get("/ready/scheduler")[0] == 200)

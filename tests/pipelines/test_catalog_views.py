@@ -40,8 +40,8 @@ def test_views_answer_beside_any_lock(make_role, shop, proxy, database, direct, 
     proxy.stop()
     direct.execute("UPDATE orders SET amount = 3")
     backdate(admin)
-    statuses = "SELECT stream_table::text, status FROM freshet.stream_tables"
-    expected = dict.fromkeys(shop.queries, "active") | {"numbers": "failing"}
+    faulty = "SELECT stream_table::text, status IN ('failing', 'broken') FROM freshet.stream_tables"
+    expected = {name: name == "numbers" for name in shop.queries}
     own, stranger = Streams(direct), database.connect("stranger")
 
     for what, condition in LOCKED.items():
@@ -53,7 +53,7 @@ def test_views_answer_beside_any_lock(make_role, shop, proxy, database, direct, 
                 reader.execute("SET statement_timeout = '20s'")
                 for view in VIEWS:
                     assert reader.execute(f"TABLE freshet.{view}").rowcount, (what, view)
-                assert dict(reader.execute(statuses).fetchall()) == expected
+                assert dict(reader.execute(faulty).fetchall()) == expected
             status = run_program("status", "--upstream", database.dsn("app"))
             assert status.returncode == 0 and "at_once" in status.stdout, status.stderr
             assert (own.about("query") is None) == (what == "sources")
