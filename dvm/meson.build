@@ -15,7 +15,9 @@ dvm_sql = files(
   'catalog/schema_verify.sql', 'catalog/schema_views.sql', 'catalog/schema_ways.sql',
   'catalog/schema_inputs.sql', 'catalog/schema_programs.sql', 'catalog/schema_programs_grants.sql',
   'catalog/schema_clock_text.sql', 'catalog/schema_session.sql', 'catalog/schema_table_code.sql',
-  'catalog/schema_overloads.sql',
+  'catalog/schema_overloads.sql', 'catalog/schema_hierarchies.sql', 'catalog/schema_surveys.sql',
+  'catalog/schema_storage.sql', 'catalog/schema_generations.sql', 'catalog/schema_leftovers.sql',
+  'catalog/schema_locks.sql',
   'catalog/schema_private_settings.sql', 'catalog/schema_settings.sql', 'catalog/schema_verifier.sql',
   'catalog/schema_copies.sql', 'catalog/schema_guard.sql', 'catalog/schema_mail.sql',
   'catalog/schema_owners.sql', 'catalog/schema_publications.sql', 'catalog/schema_pairing.sql', 'catalog/schema_rows.sql',
@@ -46,7 +48,7 @@ dvm_sources = files(
   'rules/band.c', 'rules/by_key.c', 'rules/delta.c', 'rules/fixpoint.c', 'rules/functions.c',
   'rules/join.c', 'rules/linear.c', 'rules/measures.c', 'rules/program.c', 'rules/reserve.c',
   'rules/running.c', 'rules/selection.c', 'rules/shadow.c', 'rules/source.c', 'rules/state.c',
-  'rules/store.c', 'rules/terms.c',
+  'rules/partitions.c', 'rules/store.c', 'rules/terms.c',
 )
 
 subdir('freshness')

@@ -17,6 +17,7 @@ enum {
     FOUND_RECORDED,
     FOUND_WIDTH,
     FOUND_IMMEDIATE,
+    FOUND_MAY_LOCK,
     FOUND_COLUMN,
     FOUND_TYPE
 };
@@ -24,7 +25,9 @@ enum {
     TRIGGER_DEFINITION,
     TRIGGER_IN_PLACE,
     TRIGGER_TRUNCATES,
-    TRIGGER_STARTS_ANEW
+    TRIGGER_STARTS_ANEW,
+    TRIGGER_OPTIONAL,
+    TRIGGER_ALLOWED
 };
 enum {
     UNREAD_NAME = 1,
@@ -119,6 +122,36 @@ is_recorded(Arena *arena, const DbRows *found, const Capture *capture)
     return db_cell(found, 0, FOUND_RECORDED) != NULL;
 }
 
+/* Replacing a trigger, like a lock, waits out the writers that could still log in the old way. */
+static void
+exclude_writers(const Log *log, const DbRows *found, const DbRows *triggers, List *script)
+{
+    bool may_lock = db_cell_true(found, 0, FOUND_MAY_LOCK);
+    for (int i = 0; i < triggers->count; i++) {
+        if (!db_cell_true(triggers, i, TRIGGER_TRUNCATES))
+            continue;
+        if (may_lock && db_cell_true(triggers, i, TRIGGER_OPTIONAL)) {
+            list_add(log->arena, script,
+                     sql_format(log->arena, "LOCK %s IN SHARE ROW EXCLUSIVE MODE;", log->table));
+            return;
+        }
+        list_add(log->arena, script, db_cell(triggers, i, TRIGGER_DEFINITION));
+    }
+}
+
+/* Optional triggers are made only along with others, since they are not worth a lock alone. */
+static List
+missing_triggers(Arena *arena, const DbRows *triggers, bool anew)
+{
+    List definitions = {0};
+    for (int i = 0; i < triggers->count; i++)
+        if ((anew || !db_cell_true(triggers, i, TRIGGER_IN_PLACE)) &&
+            (!db_cell_true(triggers, i, TRIGGER_OPTIONAL) ||
+             (definitions.count && db_cell_true(triggers, i, TRIGGER_ALLOWED))))
+            list_add(arena, &definitions, db_cell(triggers, i, TRIGGER_DEFINITION));
+    return definitions;
+}
+
 bool
 capture_inspect(Db *db, const char *home, Capture *capture)
 {
@@ -140,6 +173,7 @@ capture_inspect(Db *db, const char *home, Capture *capture)
         !db_query(db,
                   sql_fill(arena, capture_triggers_sql, {"source", capture->source},
                            {"only", capture->only ? "true" : "false"},
+                           {"immediate", capture->immediate ? "true" : "false"},
                            {"capture", log_object(&log, "capture")}),
                   &triggers))
         return false;
@@ -151,23 +185,22 @@ capture_inspect(Db *db, const char *home, Capture *capture)
         list_add(arena, &script,
                  sql_format(arena, "DROP FUNCTION IF EXISTS %s CASCADE;\n",
                             log_object(&log, "capture")));
-    /* Replacing a trigger waits out the writers that could still log in the old way. */
-    for (int i = 0; !anew && (alterations.count || !usable) && i < triggers.count; i++)
-        if (db_cell_true(&triggers, i, TRIGGER_TRUNCATES))
-            list_add(arena, &script, db_cell(&triggers, i, TRIGGER_DEFINITION));
+    if (!anew && (alterations.count || !usable))
+        exclude_writers(&log, &found, &triggers, &script);
     if (known && !usable)
         list_add(arena, &script, log_drop_tables(&log));
     if (!usable)
         list_add(arena, &script, log_create(&log));
     list_extend(arena, &script, &alterations);
+    List missing = missing_triggers(arena, &triggers, anew);
+    if (capture->immediate && !turns_inspect(db, &log, &missing))
+        return false;
+    capture->locks_source = script.count || missing.count;
     if (script.count || !log.current || !is_recorded(arena, &found, capture))
         list_add(arena, &script, log_define_functions(&log));
-    for (int i = 0; i < triggers.count; i++)
-        if (anew || !db_cell_true(&triggers, i, TRIGGER_IN_PLACE))
-            list_add(arena, &script, db_cell(&triggers, i, TRIGGER_DEFINITION));
-    if (capture->immediate &&
-        !turns_inspect(db, &log, db_cell_true(&found, 0, FOUND_IMMEDIATE), &script))
-        return false;
+    list_extend(arena, &script, &missing);
+    if (capture->immediate && !db_cell_true(&found, 0, FOUND_IMMEDIATE))
+        list_add(arena, &script, turns_record(&log, true));
     capture->script = script.count ? list_join(arena, &script, "\n") : NULL;
     return true;
 }
@@ -179,41 +212,72 @@ editing_lock(Arena *arena, const char *function, const char *home, const char *s
                       home, source);
 }
 
+static bool
+refuse_lock(Db *db, const List *captures)
+{
+    List titles = {0};
+    for (int i = 0; i < captures->count; i++)
+        list_add(db->arena, &titles, ((Capture *)captures->items[i])->title);
+    error_set(db->error, SQLSTATE_LOCK_NOT_AVAILABLE, "could not lock %s to install change capture",
+              list_join(db->arena, &titles, ", "));
+    error_detail(db->error, "Some transaction that had written there stayed open past lock_timeout,"
+                            " or for a minute.");
+    return error_hint(db->error, "Look for a long transaction in pg_stat_activity, and try again.");
+}
+
+/* The sources that must be locked, as an array. */
+static const char *
+sources_to_lock(Arena *arena, const List *captures)
+{
+    List sources = {0};
+    for (int i = 0; i < captures->count; i++)
+        if (((Capture *)captures->items[i])->locks_source)
+            list_add(arena, &sources, ((Capture *)captures->items[i])->source);
+    return sql_format(arena, "'{%s}'::oid[]", list_join(arena, &sources, ","));
+}
+
+/* The long waits come before any lock: a writer that is waited for may need to install the same. */
 bool
 capture_install(Db *db, const char *home, const List *captures)
 {
     Arena *arena = db->arena;
-    List sources = {0};
+    const char *writers_take = NULL;
+    if (!captures->count)
+        return true;
+    if (!db_value(
+            db,
+            sql_fill(arena,
+                     "SELECT extract(epoch FROM freshet.await_writers(freshet.kin(${sources}),"
+                     " greatest(freshet.lock_patience(), '900 ms')))",
+                     {"sources", sources_to_lock(arena, captures)}),
+            &writers_take))
+        return false;
+    if (!writers_take)
+        return refuse_lock(db, captures);
+    if (!db_execute(db, sql_format(arena, "SELECT freshet.stop_vacuum(%s)",
+                                   sources_to_lock(arena, captures))))
+        return false;
+
     List scripts = {0};
-    List titles = {0};
     for (int i = 0; i < captures->count; i++) {
         Capture *capture = captures->items[i];
         if (!db_execute(db, editing_lock(arena, "pg_advisory_xact_lock", home, capture->source)) ||
             !capture_inspect(db, home, capture))
             return false;
-        if (!capture->script)
-            continue;
-        list_add(arena, &sources, sql_format(arena, "%L", capture->source));
-        list_add(arena, &scripts, sql_format(arena, "%L", capture->script));
-        list_add(arena, &titles, capture->title);
+        if (capture->script)
+            list_add(arena, &scripts, sql_format(arena, "%L", capture->script));
     }
     bool done = true;
-    if (scripts.count &&
-        !db_truth(
-            db,
-            sql_format(arena,
-                       "SELECT freshet.when_unlocked(ARRAY[%s]::oid[], ARRAY[%s], '1 minute'),"
-                       " freshet.seal(%L)",
-                       list_join(arena, &sources, ", "), list_join(arena, &scripts, ", "), home),
-            &done))
-        return false;
-    if (done)
-        return true;
-    error_set(db->error, SQLSTATE_LOCK_NOT_AVAILABLE, "could not lock %s to install change capture",
-              list_join(arena, &titles, ", "));
-    error_detail(db->error,
-                 "For a whole minute, some transaction that had written there was open.");
-    return error_hint(db->error, "Look for a long transaction in pg_stat_activity, and try again.");
+    return (!scripts.count ||
+            db_truth(
+                db,
+                sql_format(arena,
+                           "SELECT freshet.when_unlocked(%s, ARRAY[%s], freshet.lock_patience(),"
+                           " make_interval(secs => %L)), freshet.seal(%L)",
+                           sources_to_lock(arena, captures), list_join(arena, &scripts, ", "),
+                           writers_take, home),
+                &done)) &&
+           (done || refuse_lock(db, captures));
 }
 
 static bool
@@ -276,11 +340,15 @@ capture_release(Db *db, const char *home, Release how)
     const char *unread =
         sql_format(arena,
                    "SELECT * FROM (%s) u WHERE home = %L AND %s"
-                   " AND pg_get_userbyid(owner) = current_user"
+                   " AND name IS NOT NULL AND pg_get_userbyid(owner) = current_user"
                    " AND current_setting('transaction_isolation') LIKE 'read %%'",
                    capture_unread_sql, home, how == RELEASE_OLD ? "is_old" : "true");
+    const char *remove = sql_format(arena,
+                                    "SELECT freshet.unless_locked(statements) FROM freshet.removals"
+                                    " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
+                                    home);
     DbRows rows = {0};
-    if (!db_query(db, unread, &rows))
+    if ((how != RELEASE_QUIETLY && !db_execute(db, remove)) || !db_query(db, unread, &rows))
         return false;
     const char *lock = sql_format(arena, "LOCK %I.creating IN SHARE MODE", home);
     if (rows.count && !db->run(db, (const char *[]){lock, unread}, 2, &rows))

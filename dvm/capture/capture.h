@@ -20,11 +20,15 @@ typedef struct Capture {
     const char *name;   /* starts the names of the log's objects */
     List logged;        /* for each wanted column, its name in the log */
     const char *script; /* what remains to be done, or NULL */
+    bool locks_source;  /* that needs a moment with no writer */
 } Capture;
 
 bool capture_inspect(Db *db, const char *home, Capture *capture) DB_CHECKED;
 
-/* Installs what is missing. The sources' writers then wait until the transaction ends. */
+/*
+ * Installs what is missing of inspected captures. The sources' writers then wait until the
+ * transaction ends. It gives up at lock_timeout, or after a minute.
+ */
 bool capture_install(Db *db, const char *home, const List *captures) DB_CHECKED;
 
 typedef enum {
@@ -33,7 +37,7 @@ typedef enum {
     RELEASE_OLD,     /* the same, but spares a log so new that its first reader may be on the way */
 } Release;
 
-/* Gives up the columns and logs that no stream table of the home reads. */
+/* Gives up the columns and logs that no stream table of the home reads, and what compiling left. */
 bool capture_release(Db *db, const char *home, Release how) DB_CHECKED;
 
 #endif

@@ -1,17 +1,24 @@
 -- The source's log if it has one, or else a name for it; and a row for each wanted column.
+-- A log cannot gain a column while a dump holds it, so then the source gets a second one.
 WITH known AS (
-    SELECT left(proname, -5) AS name FROM pg_depend JOIN pg_proc p ON p.oid = objid
+    SELECT name FROM pg_depend JOIN pg_proc p ON p.oid = objid, left(proname, -5) name, LATERAL (
+        SELECT EXISTS (
+            SELECT attnum FROM pg_attribute WHERE attrelid = ${source:L}::oid AND attname = ANY (ARRAY[${columns}]::name[])
+            EXCEPT SELECT refobjsubid FROM pg_depend
+            WHERE (classid, objid, refobjid) = (p.tableoid, freshet.function_in(${home:L}, name || '#columns'),
+                                                ${source:L}::oid))) l (lacks_columns)
     WHERE (classid, refclassid, refobjid) = ('pg_proc'::regclass, 'pg_class'::regclass, ${source:L}::oid)
       AND pronamespace = quote_ident(${home:L})::regnamespace
       AND proname ~ ('^[^#]*' || ${suffix:L} || '#same$')
-      AND freshet.relation_in(${home:L}, left(proname, -5) || '#log') IS NOT NULL
-      AND freshet.relation_in(${home:L}, left(proname, -5) || '#chunks') IS NOT NULL
-    ORDER BY 1 LIMIT 1)
+      AND freshet.relation_in(${home:L}, name || '#log') IS NOT NULL
+      AND freshet.relation_in(${home:L}, name || '#chunks') IS NOT NULL
+      AND NOT (lacks_columns AND freshet.is_being_dumped(${home:L}, name::name))
+    ORDER BY lacks_columns, name LIMIT 1)
 SELECT coalesce(known.name,
                 freshet.free_stem(${home:L}, nspname, relname, ${suffix:L} || '#list') || ${suffix:L}),
        known.name IS NOT NULL AS known,
        EXISTS (SELECT FROM pg_attribute
-               WHERE (attrelid, attname) = (freshet.relation_in(${home:L}, known.name || '#log'), 'step'))
+               WHERE (attrelid, attname) = (freshet.relation_in(${home:L}, known.name || '#log'), 'relation'))
            AS has_this_format,
        c.oid::regclass AS source, quote_ident(${home:L})::regnamespace::oid AS home_oid,
        (SELECT ' ' || array_to_string(columns, ' ') || ' ' FROM freshet.logs
@@ -22,6 +29,7 @@ SELECT coalesce(known.name,
        (SELECT immediate FROM freshet.logs
         WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
           AND pg_get_userbyid(owner) = current_user) AS immediate,
+       has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE') AS may_lock,
        a.attname, t.*
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN known ON true
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = ANY (ARRAY[${columns}]::name[])

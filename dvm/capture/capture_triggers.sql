@@ -1,7 +1,9 @@
--- Each trigger that a capture should have: its definition, and whether it is there as it should be.
+-- Each trigger that a capture should have: its definition, and whether it is there as it should be. Then the same
+-- for disarming those that it has and should not.
 --
 -- Statement triggers are far cheaper for bulk writes, but a write can go around them in a hierarchy,
 -- and a subscription does not fire them. Only a table's owner may make a trigger fire for a replica.
+-- A partition can do without its TRUNCATE trigger, as the fingerprint shows its new file.
 WITH source AS (
     SELECT oid, relkind, relkind = 'r' AND NOT EXISTS (
                SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)) AS stands_alone
@@ -9,6 +11,8 @@ WITH source AS (
 wanted AS (
     SELECT m.oid::regclass AS member, 'freshet_' || left(md5(${capture:L}), 8) || '_' || t.name AS name,
            t.name = 'truncate' AS truncates, t.event, t.options,
+           s.relkind = 'p' AND m.oid <> s.oid AND NOT ${immediate} AS is_optional,
+           has_table_privilege(m.oid, 'TRIGGER') AND has_schema_privilege(m.relnamespace, 'USAGE') AS is_allowed,
            CASE WHEN pg_has_role(m.relowner, 'USAGE') THEN t.firing ELSE 'O' END AS firing
     FROM source s JOIN pg_class m
         ON m.oid = ANY (CASE WHEN ${only} THEN ARRAY[s.oid] ELSE freshet.members(ARRAY[s.oid]) END),
@@ -26,17 +30,27 @@ wanted AS (
     ) t (name, event, options, firing, applies)
     WHERE applies),
 present AS (
-    SELECT tgrelid, tgname, tgenabled, tgparentid FROM pg_trigger WHERE tgfoid = to_regproc(${capture:L}))
-SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s EXECUTE FUNCTION %s();', name, event,
-              member, options, ${capture:L})
-       || CASE WHEN firing = 'O' THEN ''
-               ELSE format(' ALTER TABLE %s ENABLE %s TRIGGER %I;', member,
-                           CASE firing WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, name) END,
-       EXISTS (SELECT FROM present WHERE (tgrelid, tgname) = (member, name))
-       AND NOT EXISTS (SELECT FROM present WHERE tgname = name AND tgenabled::text <> firing
-                                             AND (tgrelid = member OR tgparentid <> 0)) AS in_place,
-       truncates,
+    SELECT tgrelid, tgname, tgenabled, tgparentid, tgtype, tgfoid FROM pg_trigger
+    WHERE tgfoid = to_regproc(${capture:L}) AND NOT freshet.is_disarmed(tgqual)),
+unwanted AS (
+    SELECT * FROM present
+    WHERE tgparentid = 0 AND tgtype <> 32 AND (tgrelid, tgname) NOT IN (SELECT member::oid, name FROM wanted))
+SELECT definition, in_place, truncates,
        to_regproc(${capture:L}) IS NULL
-       OR EXISTS (SELECT FROM present WHERE tgparentid = 0
-                  AND (tgrelid, tgname) NOT IN (SELECT member::oid, name FROM wanted)) AS must_start_anew
-FROM wanted ORDER BY member::oid, truncates DESC, name
+       OR EXISTS (SELECT FROM unwanted WHERE NOT has_table_privilege(tgrelid, 'TRIGGER')) AS must_start_anew,
+       is_optional, is_allowed
+FROM (SELECT format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s %s EXECUTE FUNCTION %s();', name, event,
+                    member, options, ${capture:L})
+             || CASE WHEN firing = 'O' THEN ''
+                     ELSE format(' ALTER TABLE %s ENABLE %s TRIGGER %I;', member,
+                                 CASE firing WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, name) END AS definition,
+             (member::oid, name, firing) IN (SELECT tgrelid, tgname::text, tgenabled::text FROM present)
+             AND (name, false) NOT IN (SELECT tgname::text, tgenabled = first FROM (
+                     SELECT *, first_value(tgenabled) OVER (PARTITION BY tgname ORDER BY tgparentid) AS first
+                     FROM present WHERE tgtype & 1 = 1) r WHERE tgparentid <> 0) AS in_place,
+             truncates, is_optional, is_allowed, member::oid, name
+      FROM wanted
+      UNION ALL
+      SELECT freshet.disarm_statement(tgname, tgrelid, tgfoid), false, false, false, true, tgrelid, tgname
+      FROM unwanted WHERE NOT EXISTS (SELECT FROM unwanted WHERE NOT has_table_privilege(tgrelid, 'TRIGGER'))) t
+ORDER BY is_optional, member, truncates DESC, name

@@ -51,7 +51,7 @@ chunks_define_unpack(const Log *log)
 {
     Arena *arena = log->arena;
     List items = {0};
-    list_add(arena, &items, "xid, step, pg_catalog.unnest(w)");
+    list_add(arena, &items, "xid, step, pg_catalog.unnest(w), NULL::pg_catalog.oid");
     for (int i = 0; i < log->stored.count; i++) {
         const LogColumn *column = log->stored.items[i];
         list_add(arena, &items,

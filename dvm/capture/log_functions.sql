@@ -17,7 +17,7 @@ DO ${define_same:B};
 -- The trigger function reaches the catalog only through this, which is bound to it by OID.
 CREATE OR REPLACE FUNCTION ${cap}() RETURNS void LANGUAGE sql RETURN freshet.cap_log(${log:L});
 
-SELECT freshet.ignore_copied_rows(name, 'pg_trigger_depth() = 0')
+SELECT freshet.ignore_copied_rows(name, 'pg_trigger_depth() = 0'), freshet.log_truncations(name)
 FROM unnest(ARRAY[${log:L}, ${chunks:L}]::regclass[]) name;
 
 ${unpack}

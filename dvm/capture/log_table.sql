@@ -1,6 +1,7 @@
 -- Columns c1, c2, ... follow. They have no constraints and no domains, which could fail a write.
 -- `step` stays NULL unless a refresh follows in the writer's own transaction: see freshet.maintain().
-CREATE ${durability}TABLE ${log} (xid xid8 DEFAULT pg_current_xact_id(), step bigint, w smallint)
+-- `relation` is the table that a row trigger fired for.
+CREATE ${durability}TABLE ${log} (xid xid8 DEFAULT pg_current_xact_id(), step bigint, w smallint, relation oid)
 WITH (vacuum_truncate = off);
 ALTER TABLE ${log} REPLICA IDENTITY FULL;
 CREATE INDEX ${index:I} ON ${log} (xid);

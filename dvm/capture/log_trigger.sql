@@ -44,11 +44,11 @@ BEGIN
         END IF;
     ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN ${same}() END) IS NOT NULL THEN
         IF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
-            INSERT INTO ${log} (w${logged}) VALUES (1${new});
+            INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, 1${new});
         ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
-            INSERT INTO ${log} (w${logged}) VALUES (-1${old}), (1${new});
+            INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, -1${old}), (TG_RELID, 1${new});
         ELSE
-            INSERT INTO ${log} (w${logged}) VALUES (-1${old});
+            INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, -1${old});
         END IF;
     ELSE
         -- A column was renamed. Until this function is made again, the statement is built each time.
@@ -66,7 +66,7 @@ BEGIN
             INSERT INTO ${log} (w) VALUES (0);
         ELSE
             EXECUTE pg_catalog.format(
-                'INSERT INTO %s (w%2$s) SELECT w%2$s FROM (%s) x', ${log:L},
+                'INSERT INTO %s (relation, w%2$s) SELECT $3, w%2$s FROM (%s) x', ${log:L},
                 pg_catalog.regexp_replace(
                     pg_catalog.regexp_replace(list, '^[^,]*', ''),
                     E',\\s+(?:"?x"?\\.)?(?:"(?:[^"]|"")*"|[^\\s,"]+) AS ("?c\\d+"?)', E', \\1', 'g'),
@@ -77,7 +77,7 @@ BEGIN
                  FROM (VALUES ('-1', '(SELECT ($1).*)', 'old_rows', 'INSERT'),
                               ('1', '(SELECT ($2).*)', 'new_rows', 'DELETE')) v (w, one, many, absent_from)
                  WHERE absent_from OPERATOR(pg_catalog.<>) TG_OP))
-            USING OLD, NEW;
+            USING OLD, NEW, TG_RELID;
             GET DIAGNOSTICS written = ROW_COUNT;
         END IF;
     END IF;

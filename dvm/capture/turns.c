@@ -4,8 +4,8 @@
 #include "base/sql.h"
 #include "dvm/embedded.h"
 
-static const char *
-record(const Log *log, bool immediate)
+const char *
+turns_record(const Log *log, bool immediate)
 {
     return sql_format(log->arena,
                       "UPDATE freshet.own_logs SET immediate = %s, changed_at = clock_timestamp()"
@@ -17,11 +17,11 @@ const char *
 turns_drop(const Log *log)
 {
     return sql_format(log->arena, "DROP FUNCTION IF EXISTS %s CASCADE;\n%s",
-                      log_object(log, "turn"), record(log, false));
+                      log_object(log, "turn"), turns_record(log, false));
 }
 
 bool
-turns_inspect(Db *db, const Log *log, bool recorded, List *script)
+turns_inspect(Db *db, const Log *log, List *script)
 {
     Arena *arena = db->arena;
     const char *function = log_object(log, "turn");
@@ -31,25 +31,23 @@ turns_inspect(Db *db, const Log *log, bool recorded, List *script)
                            {"turn", function}, {"log", log->name}),
                   &triggers))
         return false;
-    bool in_place = true;
+    List missing = {0};
     for (int i = 0; i < triggers.count; i++)
-        in_place &= db_cell_true(&triggers, i, 1);
-    if (!in_place) {
-        const char *body = sql_format(
-            arena,
-            "BEGIN IF pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('freshet'), 'USAGE')"
-            " AND pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(%L), 'USAGE') THEN"
-            " PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); END IF; RETURN NULL; END",
-            sql_format(arena, "%I", log->home), log->home, log->name);
-        list_add(arena, script,
-                 sql_format(arena,
-                            "%sCREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql"
-                            " SECURITY DEFINER AS %B;\n",
-                            turns_drop(log), function, body));
-    }
-    for (int i = 0; !in_place && i < triggers.count; i++)
-        list_add(arena, script, db_cell(&triggers, i, 0));
-    if (!in_place || !recorded)
-        list_add(arena, script, record(log, true));
+        if (db_cell(&triggers, i, 0))
+            list_add(arena, &missing, db_cell(&triggers, i, 0));
+    if (!missing.count)
+        return true;
+    const char *body = sql_format(
+        arena,
+        "BEGIN IF pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('freshet'), 'USAGE')"
+        " AND pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(%L), 'USAGE') THEN"
+        " PERFORM freshet.around_write(%L, %L, TG_WHEN, TG_LEVEL); END IF; RETURN NULL; END",
+        sql_format(arena, "%I", log->home), log->home, log->name);
+    list_add(arena, script,
+             sql_format(arena,
+                        "CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql"
+                        " SECURITY DEFINER AS %B;\n",
+                        function, body));
+    list_extend(arena, script, &missing);
     return true;
 }

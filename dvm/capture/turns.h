@@ -4,11 +4,11 @@
 
 #include "dvm/capture/log.h"
 
-/* Adds the statements that install what is missing. `recorded`: freshet.logs says they are there.
- */
-bool turns_inspect(Db *db, const Log *log, bool recorded, List *script) DB_CHECKED;
+/* Adds the statements that install what is missing. */
+bool turns_inspect(Db *db, const Log *log, List *script) DB_CHECKED;
 
-/* Returns statements. */
+/* Each returns statements. The first says in freshet.logs whether the triggers are there. */
+const char *turns_record(const Log *log, bool immediate);
 const char *turns_drop(const Log *log);
 
 #endif

@@ -1,4 +1,4 @@
--- The triggers that immediate stream tables need on a source, as capture_triggers.sql lists its own.
+-- For each trigger that immediate stream tables need on a source, the statements that put it in place, or NULL.
 --
 -- A statement fires only those of the table that it names, so they go on every table through which
 -- the source can be written. Their names make them fire after the capture's. Without a transition
@@ -25,13 +25,17 @@ WITH wanted AS (
     ) t (name, kind, event, options, condition, firing, applies)
     WHERE m.oid = ANY (freshet.kin(ARRAY[${source:L}::oid])) AND applies),
 present AS (
-    SELECT tgrelid, tgname, tgenabled::text FROM pg_trigger WHERE tgfoid = to_regproc(${turn:L}))
-SELECT format('CREATE %s TRIGGER %I %s ON %s %s WHEN (%6$L::regnamespace = to_regnamespace(%6$L)'
-              ' AND ''freshet''::regnamespace = to_regnamespace(''freshet'')%7$s) EXECUTE FUNCTION %8$s();',
-              kind, name, event, member, options, quote_ident(${home:L}), condition, ${turn:L})
-       || CASE WHEN firing = 'O' THEN ''
-               ELSE format(' ALTER TABLE %s ENABLE %s TRIGGER %I;', member,
-                           CASE firing WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, name) END,
-       (SELECT count(*) FROM present) = count(*) OVER ()
-       AND (member::oid, name, firing) IN (TABLE present) AS in_place
-FROM wanted ORDER BY member::oid, name
+    SELECT tgrelid, tgname, tgenabled::text FROM pg_trigger
+    WHERE tgfoid = to_regproc(${turn:L}) AND NOT freshet.is_disarmed(tgqual))
+SELECT nullif(concat(
+    CASE WHEN tgname IS NULL THEN format(
+        'CREATE %s TRIGGER %I %s ON %s %s WHEN (%6$L::regnamespace = to_regnamespace(%6$L)'
+        ' AND ''freshet''::regnamespace = to_regnamespace(''freshet'')%7$s) EXECUTE FUNCTION %8$s();',
+        coalesce(nullif(kind, ''), 'OR REPLACE'), name, event, member, options, quote_ident(${home:L}), condition,
+        ${turn:L}) END,
+    CASE WHEN firing <> 'O' AND firing IS DISTINCT FROM tgenabled THEN format(
+        ' ALTER TABLE %s ENABLE %s TRIGGER %I;', member, CASE firing WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, name)
+    END), '')
+FROM wanted LEFT JOIN present
+    ON (tgrelid, tgname::text) = (member::oid, name) AND (tgenabled = firing OR kind = 'CONSTRAINT')
+ORDER BY member::oid, name

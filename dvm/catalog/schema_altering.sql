@@ -5,11 +5,12 @@ CREATE FUNCTION freshet.set_options(d freshet.definitions, options text[]) RETUR
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     p freshet.programs := (freshet.state(d)).p;
-    before text := (freshet.fingerprint(d, p)).storage;
+    before text := split_part((freshet.fingerprint(d, p)).storage, '/', 1);
 BEGIN
     PERFORM freshet.store_options(d.stream_table, d.home, d.stem, options);
-    UPDATE freshet.own_progress SET storage = (freshet.fingerprint(d, p)).storage
-    WHERE (owner, home, stem, storage) = (d.owner, d.home, d.stem, before);
+    UPDATE freshet.own_progress
+    SET storage = replace(storage, before, split_part((freshet.fingerprint(d, p)).storage, '/', 1))
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND starts_with(storage, before);
 END $$;
 
 -- The other stream tables that read these, directly or not.

@@ -130,20 +130,23 @@ BEGIN
     END LOOP;
 END $$;
 
--- Whether a stream table's state has a column that holds whole rows of a table.
-CREATE FUNCTION freshet.stores_table_rows(home name, stem name) RETURNS boolean LANGUAGE sql STABLE
-RETURN EXISTS (
-    SELECT FROM pg_class s JOIN pg_attribute ON attrelid = s.oid AND attnum > 0 JOIN pg_type a ON a.oid = atttypid
-    JOIN pg_type t ON t.oid IN (a.oid, a.typelem) JOIN pg_class c ON c.oid = t.typrelid
-    WHERE s.relname >= stem || '$0' AND s.relname < stem || '$:' AND s.relkind = 'r'
-      AND s.relnamespace = quote_ident(home)::regnamespace
-      AND c.relkind IN ('r', 'p', 'f') AND c.relnamespace <> s.relnamespace);
+-- Whether the state of a generation has a column that holds whole rows of a table.
+CREATE FUNCTION freshet.stores_table_rows(home name, stem name, of_generation integer) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM freshet.compiled_relations(home, stem)
+        JOIN pg_attribute ON attrelid = relation AND attnum > 0 JOIN pg_type a ON a.oid = atttypid
+        JOIN pg_type t ON t.oid IN (a.oid, a.typelem) JOIN pg_class c ON c.oid = t.typrelid
+        WHERE generation = of_generation AND kind = 'r'
+          AND c.relkind IN ('r', 'p', 'f') AND c.relnamespace <> quote_ident(home)::regnamespace);
+END $$;
 
 -- Drops what the compiler made for a stream table, and with `entirely` its definition too.
 CREATE FUNCTION freshet.demolish(home name, stem name, entirely boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
-    compiled constant text := E'^(\\d+|\\d+_\\w+|apply|pending|stamp|ticks|recompute)$';
+    compiled constant text := E'^(v?\\d+(_\\w+)?|apply|pending|stamp|ticks|recompute)$';
     statement text;
 BEGIN
     PERFORM freshet.drop_private_settings(home, stem) WHERE entirely;

@@ -5,6 +5,9 @@ BEGIN
     RAISE SQLSTATE 'FR003' USING MESSAGE = 'the change is too large';
 END $$;
 
+-- No delta may have more, for the sake of memory.
+CREATE FUNCTION freshet.most_rows() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 5000000;
+
 CREATE FUNCTION freshet.estimate_rows(relations oid[]) RETURNS float8 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
@@ -21,7 +24,7 @@ CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, member
                                OUT logged bigint, OUT most bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    highest constant bigint := 5000000;
+    highest constant bigint := freshet.most_rows();
     size float8 := freshet.estimate_rows(members);
     seconds float8 := CASE WHEN size < 4 * g.full_rows THEN g.full_seconds * size / g.full_rows END;
     even float8 := seconds * g.delta_rows / g.delta_seconds;

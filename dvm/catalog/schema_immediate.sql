@@ -167,19 +167,5 @@ BEGIN
 END $$;
 
 -- Waits for the transactions that are now writing to a table's sources, and so may not know of it.
-CREATE FUNCTION freshet.outwait_writers(d freshet.definitions) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    deadline timestamptz := clock_timestamp() + interval '10 seconds';
-    sources oid[] := freshet.members(((freshet.state(d)).p).sources);
-    writers text[];
-BEGIN
-    LOOP
-        writers := ARRAY(SELECT virtualtransaction FROM pg_locks
-                         WHERE relation = ANY (sources) AND mode = 'RowExclusiveLock' AND granted
-                           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-                           AND (writers IS NULL OR virtualtransaction = ANY (writers)));
-        EXIT WHEN writers = '{}' OR clock_timestamp() > deadline;
-        PERFORM pg_sleep(0.01);
-    END LOOP;
-END $$;
+CREATE FUNCTION freshet.outwait_writers(d freshet.definitions) RETURNS interval LANGUAGE sql
+RETURN freshet.await_writers(freshet.members(((freshet.state(d)).p).sources), '10 seconds');

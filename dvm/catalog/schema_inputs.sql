@@ -83,21 +83,27 @@ BEGIN
 END $$;
 
 -- The part of a program's shape that covers those inputs. It runs under freshet.fingerprint()'s planner settings.
-CREATE FUNCTION freshet.input_shape(d freshet.definitions, p freshet.programs) RETURNS text
+CREATE FUNCTION freshet.input_shape(p freshet.programs) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN concat(ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
+                  p.types::regtype[], freshet.data_shape(p));
+END $$;
+
+-- All of that but the functions' definitions and the types' names.
+CREATE FUNCTION freshet.data_shape(p freshet.programs) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     shape text;
 BEGIN
     IF p.routines <> '{}' THEN
-        shape := concat(
-            ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
-            ARRAY(SELECT objid FROM pg_depend
-                  WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (p.routines)
-                    AND classid IN ('pg_operator'::regclass, 'pg_cast'::regclass) ORDER BY 1));
+        shape := ARRAY(SELECT objid FROM pg_depend
+                       WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (p.routines)
+                         AND classid IN ('pg_operator'::regclass, 'pg_cast'::regclass) ORDER BY 1);
     END IF;
     IF p.types <> '{}' THEN
         shape := concat(shape, ARRAY(
-            SELECT (t.oid::regtype, typnotnull,
+            SELECT (t.oid, typnotnull,
                     ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
                     ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
                           WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum),

@@ -23,43 +23,20 @@ CREATE FUNCTION freshet.estimated_rows(l freshet.logs) RETURNS bigint LANGUAGE s
 RETURN pg_stat_get_live_tuples(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')))
        + coalesce(freshet.chunk_rows() * pg_stat_get_live_tuples(freshet.relation_in(l.home, l.name || '#chunks')), 0);
 
--- Autovacuum gives way only to a longer wait than writers can bear. They do not queue behind this one.
-CREATE FUNCTION freshet.stop_vacuum(sources oid[]) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET lock_timeout = '3s' AS $$
-DECLARE
-    source regclass;
+-- Truncating a log loses changes, so it is logged as a source's TRUNCATE is.
+CREATE FUNCTION freshet.log_truncation() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    FOR source IN SELECT s FROM unnest(sources) s WHERE has_table_privilege(s, 'UPDATE, DELETE') LOOP
-        EXECUTE format('LOCK %s IN SHARE UPDATE EXCLUSIVE MODE', source);
-    END LOOP;
-EXCEPTION WHEN lock_not_available THEN
-    RETURN;
+    EXECUTE format('INSERT INTO %I.%I (w) VALUES (0)', TG_TABLE_SCHEMA, regexp_replace(TG_TABLE_NAME, 'chunks$', 'log'));
+    RETURN NULL;
 END $$;
 
--- Runs scripts that lock the application's tables, all or none, and says whether it could within
--- `patience`. Writers queue behind a waiting lock, so each try is brief. The order rotates, since
--- a wrong one would always find a writer holding the next table and waiting for the last.
-CREATE FUNCTION freshet.when_unlocked(sources oid[], scripts text[], patience interval)
-RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '40ms' AS $$
-DECLARE
-    deadline timestamptz := clock_timestamp() + patience;
-    tries integer := 0;
+CREATE FUNCTION freshet.log_truncations(log regclass) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM freshet.stop_vacuum(sources);
-    LOOP
-        BEGIN
-            FOR i IN 0 .. cardinality(scripts) - 1 LOOP
-                EXECUTE scripts[(i + tries) % cardinality(scripts) + 1];
-            END LOOP;
-            RETURN true;
-        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
-            tries := tries + 1;
-        END;
-        IF clock_timestamp() >= deadline THEN
-            RETURN false;
-        END IF;
-        PERFORM pg_sleep(least(0.05 * tries, 0.5));
-    END LOOP;
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname, tgenabled) = (log, 'freshet_truncate', 'A')) THEN
+        EXECUTE format('CREATE OR REPLACE TRIGGER freshet_truncate AFTER TRUNCATE ON %1$s EXECUTE FUNCTION'
+                       ' freshet.log_truncation(); ALTER TABLE %1$s ENABLE ALWAYS TRIGGER freshet_truncate', log);
+    END IF;
 END $$;
 
 -- Whether any of a program's logs has rows past a frontier.

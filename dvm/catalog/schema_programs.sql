@@ -7,6 +7,9 @@ CREATE TABLE freshet.programs (
     stream_table oid NOT NULL,
     compiled_in xid8,             -- a transaction whose snapshot may be older than the capture
     shape text,
+    generation integer NOT NULL,  -- in the names of its stages
+    essence text NOT NULL,        -- see freshet.essence()
+    code_versions text[] NOT NULL,
     effective_mode text NOT NULL,
     mode_reason text,
     tracked boolean NOT NULL,     -- every input is captured
@@ -26,6 +29,7 @@ CREATE TABLE freshet.programs (
     path text NOT NULL,                -- the search_path that its stages need
     has_table_code boolean NOT NULL DEFAULT false, -- the creator's has been added to that
     objects oid[] NOT NULL,       -- its stages, state tables and logs
+    replaced oid[] NOT NULL,      -- those of earlier generations, which are dropped when they can be
     logs name[] NOT NULL,
     log_columns text[] NOT NULL,  -- each as log.column
     key_columns int2[] NOT NULL,  -- the stream table's rows are found by their hash

@@ -3,8 +3,13 @@
 GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
               uses_clock, views, sources, parents, shadowed, routines, types, objects, logs, log_columns,
               key_columns, stages, lookups, doubts, digest_fields, risks, collations, searches_text,
-              parses_dates, settings, may_use_policies, path),
+              parses_dates, settings, may_use_policies, path, shape, generation, essence, code_versions, replaced),
       UPDATE (shape, key_index, has_table_code)
     ON freshet.own_programs TO PUBLIC;
 GRANT INSERT (owner, home, stem, stream_table, found_at), UPDATE (stream_table, found_at)
     ON freshet.own_differences TO PUBLIC;
+GRANT INSERT (owner, home, stem),
+      UPDATE (shape, layout, storage, stamps, detaching, members, whole_tables, partitioned, named_classes,
+              named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows, rule_rows,
+              routine_rows, trigger_rows, versions, context)
+    ON freshet.own_surveys TO PUBLIC;

@@ -67,8 +67,12 @@ DECLARE
     p freshet.programs;
     g freshet.progress;
     here text := freshet.witness();
+    surveyed pg_snapshot := pg_current_snapshot();
     print record;
-    doubted oid[] := '{}';
+    renewed record;
+    conclusive boolean := true;
+    doubted oid[] := '{}'; -- the tables whose changes the logs may lack; NULL if any may
+    newer text[];
     unlogged bigint;
     compared boolean;
     idle boolean;
@@ -89,10 +93,6 @@ BEGIN
         wishes := array_append(wishes, 'full');
     END IF;
     print := freshet.fingerprint(d, p);
-    IF (print.storage, print.stamps) IS DISTINCT FROM (g.storage, g.stamps) THEN
-        PERFORM freshet.revive_canary();
-        print := freshet.fingerprint(d, p);
-    END IF;
     IF 'compile' = ANY (wishes) AND p.shape IS DISTINCT FROM print.shape THEN
         action := 'stale';
         RETURN;
@@ -115,15 +115,23 @@ BEGIN
         IF has_written AND p.logs <> '{}' THEN
             EXECUTE format('SELECT %I.%I($1)', d.home, d.stem || '$stamp') USING step;
         END IF;
-        IF 'full' <> ALL (wishes) AND p.tracked AND g.snapshot IS NOT NULL AND g.storage = print.storage
+        IF NOT print.is_saved THEN
+            renewed := freshet.renew_survey(d, p, g);
+            SELECT (renewed.s).storage, (renewed.s).stamps, (renewed.s).members, renewed.moved, renewed.conclusive
+            INTO print.storage, print.stamps, print.members, doubted, conclusive;
+        ELSIF g.storage IS DISTINCT FROM print.storage THEN
+            doubted := NULL;
+        END IF;
+        g.storage := print.storage;
+        IF 'full' <> ALL (wishes) AND p.tracked AND g.snapshot IS NOT NULL AND doubted IS NOT NULL
            AND NOT mid_write THEN
-            IF p.effective_mode <> 'full' AND NOT lost AND NOT print.detaching THEN
-                IF p.shadowed <> '{}' THEN
-                    doubted := freshet.doubted(p, g.stamps, print.stamps, 'keys_only' = ANY (wishes));
-                END IF;
+            IF p.shadowed <> '{}' THEN
+                doubted := doubted || freshet.doubted(p, g.stamps, print.stamps, 'keys_only' = ANY (wishes));
+            END IF;
+            IF p.effective_mode <> 'full' AND NOT lost THEN
                 SELECT * INTO action, sizes, consumed, unlogged, seen
-                FROM freshet.try_changes(d, p, g, step, print.members, doubted, wishes);
-            ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR print.detaching) AND p.shadowed = '{}' THEN
+                FROM freshet.try_changes(d, p, g, step, surveyed, print.members, doubted, wishes);
+            ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR 'scheduled' = ANY (wishes)) AND doubted = '{}' THEN
                 seen := pg_current_snapshot();
                 action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_step)
                                THEN 'none' END;
@@ -137,11 +145,17 @@ BEGIN
             sizes := NULL;
             consumed := NULL;
             PERFORM freshet.note_recomputation(g, p, print.members, clock_timestamp() - restarted);
+            IF freshet.storage_changed(d, p, g, surveyed) THEN
+                seen := NULL;
+            END IF;
         ELSIF consumed > 1000 THEN
             PERFORM freshet.note_change(g, consumed, clock_timestamp() - started);
         END IF;
         IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
             PERFORM freshet.index_rows(d, p);
+        END IF;
+        IF p.routines <> '{}' OR action = 'full' THEN
+            newer := freshet.newer_code(p);
         END IF;
         -- There is no frontier if the logs lack rows that were seen, or rows that were not.
         IF mid_write OR one_snapshot AND p.compiled_in = pg_current_xact_id() THEN
@@ -149,7 +163,7 @@ BEGIN
         END IF;
     END IF;
     IF one_snapshot THEN
-        PERFORM freshet.require_settled(print.members);
+        PERFORM freshet.require_settled(print.whole_tables, print.partitioned, print.is_saved);
     END IF;
 
     -- A continuous table that was looked at in vain was not, to its users, refreshed.
@@ -164,7 +178,8 @@ BEGIN
     wants_trim := action = 'full' OR coalesce(g.number % (5000 / nullif(consumed, 0) + 1) = 0, false);
     compared := action = 'full' OR 'keys_only' <> ALL (wishes) OR d.capture <> 'proxy';
     UPDATE freshet.own_progress
-    SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, storage = print.storage,
+    SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, newer_code = newer,
+        storage = print.storage || CASE WHEN conclusive THEN '' ELSE '/inconclusive' END,
         state_lost = lost, writing = NULL, stamps = print.stamps, refreshed_at = now(),
         data_as_of = CASE WHEN p.uses_clock THEN now()
                           WHEN NOT compared THEN data_as_of

@@ -39,7 +39,8 @@ CREATE TABLE freshet.progress (
     own_step bigint,                           -- which of that transaction's log rows it has consumed
     writing integer,                           -- the trigger depth at which writes pass the guard; NULL at commit
     storage text,
-    stamps text[],                             -- of the shadowed sources; see freshet.fingerprint()
+    stamps text[],                             -- of the shadowed sources; see freshet.stamps()
+    newer_code text[],                         -- see freshet.newer_code()
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
     refreshed_at timestamptz,
     data_as_of timestamptz,
@@ -184,7 +185,8 @@ DECLARE
     here text := freshet.witness();
 BEGIN
     DELETE FROM freshet.programs
-    WHERE (home, stem) = (in_home, of_stem) AND freshet.function_in(home, stem || '$recompute') IS NULL;
+    WHERE (home, stem) = (in_home, of_stem)
+      AND (shape IS NULL OR freshet.function_in(home, stem || '$recompute') IS NULL);
     DELETE FROM freshet.programs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.programs
         WHERE witness <> here OR NOT freshet.owns_function(owner, home, stem || '$recompute')
@@ -194,7 +196,10 @@ BEGIN
             SELECT ctid FROM freshet.progress
             WHERE witness <> here OR NOT freshet.owns_function(owner, home, stem || '$guard')
             FOR UPDATE SKIP LOCKED))
-        RETURNING owner, home, stem)
+        RETURNING owner, home, stem),
+    surveyed AS (
+        DELETE FROM freshet.surveys WHERE ctid = ANY (ARRAY(
+            SELECT s.ctid FROM freshet.surveys s JOIN gone USING (owner, home, stem) FOR UPDATE OF s SKIP LOCKED)))
     DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
         SELECT h.ctid FROM freshet.history h JOIN gone USING (owner, home, stem) FOR UPDATE OF h SKIP LOCKED));
     DELETE FROM freshet.logs WHERE ctid = ANY (ARRAY(

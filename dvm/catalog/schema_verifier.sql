@@ -76,7 +76,7 @@ BEGIN
         'SELECT pg_catalog.concat_ws(''/'', pg_catalog.count(*), pg_catalog.sum(pg_catalog.hashint8extended('
         'pg_catalog.hash_record_extended(ROW(%s), 0), 0))) FROM ONLY %s x %s', p.digest_fields,
         CASE part WHEN 'table' THEN relation
-                  ELSE coalesce(freshet.relation_in(d.home, d.stem || '$0'),
+                  ELSE coalesce(freshet.relation_in(d.home, freshet.generation_prefix(d.stem, p.generation) || '0'),
                                 freshet.relation_in(d.home, d.stem || '$query')) END::regclass,
         (SELECT '(' || string_agg('c' || place, ', ' ORDER BY place) || ')' FROM freshet.columns_of(relation)));
     PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)

@@ -18,9 +18,19 @@ BEGIN
                 OR freshet.pending(p, snapshot, pg_current_xact_id(), step));
 END $$;
 
+-- Nor may a table have been truncated, or a partition attached, since the refresh `surveyed` them.
+CREATE FUNCTION freshet.storage_changed(d freshet.definitions, p freshet.programs, g freshet.progress,
+                                        surveyed pg_snapshot)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN current_setting('transaction_isolation') LIKE 'read %' AND surveyed::text <> pg_current_snapshot()::text
+           AND (freshet.fingerprint(d, p)).storage <> g.storage;
+END $$;
+
 -- One try at applying the logged changes. The result is to be thrown away if it was `overtaken`.
 CREATE FUNCTION freshet.apply_changes(d freshet.definitions, p freshet.programs, g freshet.progress, step bigint,
-                                      budget bigint, most bigint, in_place boolean, careful boolean, doubted oid[],
+                                      surveyed pg_snapshot, budget bigint, most bigint, in_place boolean,
+                                      careful boolean, doubted oid[],
                                       OUT action text, OUT sizes integer[], OUT consumed bigint,
                                       OUT unlogged bigint, OUT snapshot pg_snapshot, OUT overtaken boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -32,9 +42,9 @@ BEGIN
     USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, careful,
           g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
     overtaken := current_setting('transaction_isolation') LIKE 'read %'
-                 AND snapshot::text <> pg_current_snapshot()::text;
+                 AND surveyed::text <> pg_current_snapshot()::text;
     IF overtaken THEN
-        overtaken := freshet.is_overtaken(p, snapshot, step) OR (freshet.fingerprint(d, p)).storage <> g.storage;
+        overtaken := freshet.is_overtaken(p, snapshot, step) OR freshet.storage_changed(d, p, g, surveyed);
     END IF;
 END $$;
 
@@ -42,13 +52,14 @@ END $$;
 -- The first try takes the change to be small, and takes the logs' rows as they come.
 -- With `only_once` there is no other, so that no subtransaction is needed, and an error is the caller's.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                    step bigint, members oid[], doubted oid[], wishes text[], OUT action text,
+                                    step bigint, surveyed pg_snapshot, members oid[], doubted oid[],
+                                    wishes text[], OUT action text,
                                     OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
                                     OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     only_once boolean := 'only_once' = ANY (wishes);
-    small boolean := p.shadowed = '{}' AND NOT only_once;
+    small boolean := p.shadowed = '{}' AND doubted = '{}' AND NOT only_once;
     budget bigint := 1000;
     most bigint := 20000;
     in_place boolean := 'replace' <> ALL (wishes);
@@ -59,16 +70,18 @@ BEGIN
     LOOP
         IF NOT small THEN
             SELECT * INTO budget, most FROM freshet.budget(d, g, members);
+            -- A partition that comes or goes costs its own rows either way.
+            most := CASE WHEN doubted <@ p.shadowed THEN most ELSE freshet.most_rows() END;
         END IF;
         IF only_once THEN
             SELECT * INTO action, sizes, consumed, unlogged, snapshot, overtaken
-            FROM freshet.apply_changes(d, p, g, step, budget, most, in_place, careful, doubted);
+            FROM freshet.apply_changes(d, p, g, step, surveyed, budget, most, in_place, careful, doubted);
             EXIT WHEN overtaken;
             RETURN;
         END IF;
         BEGIN
             SELECT * INTO action, sizes, consumed, unlogged, snapshot, overtaken
-            FROM freshet.apply_changes(d, p, g, step, budget, most, in_place, careful, doubted);
+            FROM freshet.apply_changes(d, p, g, step, surveyed, budget, most, in_place, careful, doubted);
             IF overtaken THEN
                 RAISE SQLSTATE 'FR002';
             END IF;

@@ -25,7 +25,7 @@ differs(const char *one, const char *other)
     return strcmp(one, other) != 0;
 }
 
-/* Compiling shows at once whether the new options can be met. The next refresh then recomputes. */
+/* Compiling shows at once whether the new options can be met. */
 bool
 alter_options(Command *command, const Definition *old, const Definition *wanted)
 {

@@ -98,9 +98,9 @@ unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation
     const char *problem = NULL;
     const Query *query = reader_read(arena, &inventory->glossary, view->definition, &problem);
     int known = types->count;
-    const char *text = query ? unfold_query(arena, query, program->home,
-                                            arena_printf(arena, "%s$0_", program->stem), types)
-                             : NULL;
+    const char *text =
+        query ? unfold_query(arena, query, program->home, program_name(program, "0_"), types)
+              : NULL;
     List script = {0};
     for (int i = known; i < types->count; i++) {
         const RowType *type = types->items[i];
@@ -114,12 +114,12 @@ unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation
     }
     if (!script.count)
         return true;
-    const char *name = program_object(program, sql_format(arena, "0_view%d", known));
+    const char *name = program_relation(program, sql_format(arena, "0_view%d", known));
     list_add(arena, &script,
              program_define_view(program, name, fragment_format(arena, "%s", text)));
     if (!attempt(db, inventory, list_join(arena, &script, ""), &problem))
         return false;
-    return problem || inventory_read_text(db, inventory, name, program_object(program, "0"),
+    return problem || inventory_read_text(db, inventory, name, program_relation(program, "0"),
                                           &view->definition, &problem);
 }
 
@@ -144,8 +144,8 @@ unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glo
 static bool
 demolish(Db *db, const Program *program)
 {
-    return db_execute(db, sql_format(db->arena, "SELECT freshet.demolish(%L, %L, false)",
-                                     program->home, program->stem));
+    return db_execute(db, sql_format(db->arena, "SELECT freshet.drop_generation(%L, %L, %d)",
+                                     program->home, program->stem, program->generation));
 }
 
 /* Gives each relation a row type of our own, which does not change with it. */
@@ -156,7 +156,7 @@ copy_row_types(Db *db, const Program *program, const Glossary *glossary)
     List script = {0};
     for (int i = 0; i < glossary->relations.count; i++) {
         Relation *relation = glossary->relations.items[i];
-        relation->row_type = program_object(program, sql_format(arena, "0_row%d", i));
+        relation->row_type = program_relation(program, sql_format(arena, "0_row%d", i));
         list_add(arena, &script,
                  sql_format(arena, "CREATE VIEW %s AS TABLE %I.%I", relation->row_type,
                             relation->schema, relation->name));
@@ -212,8 +212,8 @@ build_stages(Db *db, const Inventory *inventory, Program *program, const char **
     if (!build_plan(db, inventory, program, &cautions, false, problem) ||
         (program->plan && inventory->types.count && !inventory->tells_row_types &&
          !db_truth(db,
-                   sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L)", program->home,
-                              program->stem),
+                   sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L, %d)",
+                              program->home, program->stem, program->generation),
                    &stores_rows)))
         return false;
     const char *complaint = NULL;
@@ -227,9 +227,8 @@ bool
 build_guard(Db *db, Inventory *inventory, Program *program)
 {
     Arena *arena = db->arena;
-    const char *name = program_object(program, "0");
+    const char *name = program_relation(program, "0");
     const char *problem = NULL;
-    program->query = program_object(program, "query");
     if (!inventory->recurses)
         return true;
     if (!inventory_read_texts(db, inventory, name, &problem))
@@ -241,7 +240,6 @@ build_guard(Db *db, Inventory *inventory, Program *program)
         query ? plan_guard(arena, query, inventory->has_shielding_view) : NULL;
     if (guarded && !attempt(db, inventory, program_define_view(program, name, guarded), &problem))
         return false;
-    if (guarded && !problem)
-        program->query = name;
+    program->has_guard = guarded && !problem;
     return true;
 }

@@ -13,7 +13,7 @@ bool build_describe(Db *db, const char *relation, List *names, List *types) DB_C
 bool build_stages(Db *db, const Inventory *inventory, Program *program,
                   const char **problem) DB_CHECKED;
 
-/* Sets program->query. If it can, that is a view in which no recursion runs for ever. */
+/* If it can, makes a view of the query in which no recursion runs for ever. */
 bool build_guard(Db *db, Inventory *inventory, Program *program) DB_CHECKED;
 
 #endif

@@ -124,7 +124,7 @@ choose_mode(Compiler *compiler)
     }
     const char *problem = compiler->reason ? NULL : inventory->own_parsing;
     if (!compiler->reason && !problem &&
-        (!inventory_read_texts(compiler->db, inventory, catalog_object(arena, definition, "0"),
+        (!inventory_read_texts(compiler->db, inventory, program_relation(&compiler->program, "0"),
                                &problem) ||
          (!problem && !build_stages(compiler->db, inventory, &compiler->program, &problem))))
         return false;
@@ -232,7 +232,7 @@ describe_plan(const Compiler *compiler, List *stages, List *lookups)
 }
 
 static const char *
-catalog_row(const Compiler *compiler, CompileSetting setting)
+store_statement(const Compiler *compiler, CompileSetting setting)
 {
     Arena *arena = compiler->arena;
     const Inventory *inventory = &compiler->inventory;
@@ -278,7 +278,37 @@ catalog_row(const Compiler *compiler, CompileSetting setting)
         {"stages", literals(arena, &stages)}, {"lookups", list_join(arena, &lookups, ", ")},
         {"doubts", literals(arena, &compiler->digest.doubts)}, {"digest", compiler->digest.fields},
         {"risks", literals(arena, &inventory->risks)},
+        {"generation", sql_format(arena, "%d", compiler->program.generation)},
+        {"outline", program_outline(&compiler->program)},
+        {"tells_types", inventory->tells_row_types ? "true" : "false"},
         {"inside", setting == COMPILE_INSIDE ? "true" : "false"});
+}
+
+static bool
+read_generation(Compiler *compiler, const char *query)
+{
+    DbRows rows = {0};
+    if (!db_query(compiler->db, query, &rows))
+        return false;
+    compiler->program.generation = db_cell_int(&rows, 0, 0);
+    return true;
+}
+
+/* The functions come last, as storing decides whether they use the new stages or the old. */
+static bool
+store(Compiler *compiler, CompileSetting setting)
+{
+    Arena *arena = compiler->arena;
+    connect_logs(compiler);
+    choose_hashed(compiler);
+    if (!read_generation(compiler, store_statement(compiler, setting)))
+        return false;
+    const char *script[] = {
+        program_functions(&compiler->program),
+        sql_format(arena,
+                   "SELECT freshet.seal(home), freshet.stand_back(d) FROM freshet.definition(%L) d",
+                   compiler->definition->oid)};
+    return compiler->db->run(compiler->db, script, 2, NULL);
 }
 
 bool
@@ -320,14 +350,17 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
         sql_fill(arena, compile_start_sql, {"home", definition->home}, {"stem", definition->stem},
                  {"entry", entry}, {"view", view}, {"table", definition->oid});
     if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start) ||
-        !inventory_take(owner, view, entry, definition->capture, &compiler.inventory) ||
+        !inventory_take(owner, view, entry, definition->capture, is_immediate(&compiler),
+                        &compiler.inventory) ||
         !db_execute(
             owner, sql_format(arena, "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
                               definition->oid, compiler.inventory.path)))
         return false;
-    compiler.program = (Program){arena, definition->home, definition->stem, compiler.inventory.path,
-                                 .table = definition->name};
-    if (!check_columns(&compiler) || !choose_mode(&compiler))
+    compiler.program = (Program){arena, definition->home, definition->stem,
+                                 .path = compiler.inventory.path, .table = definition->name};
+    if (!read_generation(&compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
+                                               definition->home, definition->stem)) ||
+        !check_columns(&compiler) || !choose_mode(&compiler))
         return false;
 
     *compilation = (Compilation){.reason = compiler.reason};
@@ -347,14 +380,9 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     if (setting == COMPILE_INSIDE &&
         !capture_install(owner, definition->home, &compilation->missing))
         return false;
-    if ((compiler.tracked && !digest_choose(owner, &compiler.inventory, &compiler.program,
-                                            &compiler.types, &compiler.digest)) ||
-        !build_guard(owner, &compiler.inventory, &compiler.program))
-        return false;
-    connect_logs(&compiler);
-    choose_hashed(&compiler);
-    const char *script[] = {program_functions(&compiler.program), catalog_row(&compiler, setting)};
-    return owner->run(owner, script, 2, NULL);
+    return (!compiler.tracked || digest_choose(owner, &compiler.inventory, &compiler.program,
+                                               &compiler.types, &compiler.digest)) &&
+           build_guard(owner, &compiler.inventory, &compiler.program) && store(&compiler, setting);
 }
 
 bool

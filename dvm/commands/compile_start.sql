@@ -1,5 +1,4 @@
 LOCK ${home:I}.creating IN ROW EXCLUSIVE MODE;
-SELECT freshet.demolish(${home:L}, ${stem:L}, false);
 SELECT freshet.renew_objects(d), freshet.fill_gate(freshet.object_name(d, 'gate')), freshet.make_counts(home)
 FROM freshet.definition(${table:L}) d;
 

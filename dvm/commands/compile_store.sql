@@ -1,36 +1,23 @@
--- Records a program, with the shape of the catalog that it was compiled against.
-INSERT INTO freshet.own_programs (owner, home, stem, stream_table, compiled_in, effective_mode,
-    mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources,
-    routines, types, objects, logs, log_columns, key_columns, stages,
-    lookups, doubts, digest_fields, risks, collations, searches_text, parses_dates, settings, may_use_policies, path)
-SELECT owner, home, stem, stream_table, CASE WHEN ${inside} THEN pg_current_xact_id() END, ${mode:L}, ${reason:L},
-       ${tracked}, ${polled},
-       ARRAY(SELECT stream_table FROM freshet.definitions s
-             WHERE s.owner = d.owner AND s.stream_table = ANY (ARRAY[${sources}]::oid[])),
-       ARRAY[${shadowed}]::oid[], ${clock},
-       ARRAY[${views}]::oid[], ARRAY[${sources}]::oid[], ARRAY[${routines}]::oid[],
-       ARRAY[${types}]::oid[],
-       ARRAY(SELECT oid FROM pg_class
-             WHERE relnamespace = quote_ident(home)::regnamespace AND relkind IN ('r', 'v')
-               AND relname >= stem || '$0' AND relname < stem || '$:'
-             UNION ALL
-             SELECT freshet.relation_in(home, log || part)
-             FROM unnest(ARRAY[${logs}]::text[]) log, unnest('{#log,#chunks}'::text[]) part),
-       ARRAY[${logs}]::name[], ARRAY[${log_columns}]::text[],
-       ARRAY(SELECT attnum FROM pg_attribute
-             WHERE attrelid = stream_table AND attname = ANY (ARRAY[${hashed}]::name[])),
-       ARRAY[${stages}]::text[], ARRAY[${lookups}]::text[], ARRAY[${doubts}]::text[],
-       ${digest:L}, ARRAY[${risks}]::text[], ARRAY[${collations}]::oid[], ${searches_text}, ${parses_dates},
-       freshet.settings_read(d),
-       NOT ${tracked} AND (ARRAY[${routines}]::oid[] <> '{}'
-                           OR EXISTS (SELECT FROM pg_class
-                                      WHERE oid = ANY (ARRAY[${sources}]::oid[]) AND relrowsecurity)),
-       ${path:L}
-FROM freshet.definitions d WHERE stream_table = ${table:L}::oid;
-
-UPDATE freshet.own_programs p SET shape = (freshet.fingerprint(d, ROW(p.*)::freshet.programs)).shape
-FROM freshet.definitions d
-WHERE d.stream_table = ${table:L}::oid AND (p.owner, p.home, p.stem) = (d.owner, d.home, d.stem);
-
-SELECT freshet.start_progress(d), freshet.seal(home), freshet.stand_back(d) FROM freshet.definitions d
-WHERE stream_table = ${table:L}::oid
+-- Records a program, and gives the generation of its stages.
+SELECT freshet.store_program(d, jsonb_populate_record(NULL::freshet.programs, to_jsonb(p)), ${outline:L},
+                             ${tells_types})
+FROM freshet.definitions d, LATERAL (
+    SELECT d.owner, d.home, d.stem, d.stream_table::oid, ${generation} AS generation,
+           CASE WHEN ${inside} THEN pg_current_xact_id() END AS compiled_in,
+           ${mode:L} AS effective_mode, ${reason:L} AS mode_reason, ${tracked} AS tracked, ${polled} AS polled,
+           ARRAY(SELECT s.stream_table::oid FROM freshet.definitions s
+                 WHERE s.owner = d.owner AND s.stream_table = ANY (ARRAY[${sources}]::oid[])) AS parents,
+           ARRAY[${shadowed}]::oid[] AS shadowed, ${clock} AS uses_clock, ARRAY[${views}]::oid[] AS views,
+           ARRAY[${sources}]::oid[] AS sources, ARRAY[${routines}]::oid[] AS routines, ARRAY[${types}]::oid[] AS types,
+           ARRAY[${logs}]::name[] AS logs, ARRAY[${log_columns}]::text[] AS log_columns,
+           ARRAY(SELECT attnum FROM pg_attribute
+                 WHERE attrelid = d.stream_table AND attname = ANY (ARRAY[${hashed}]::name[])) AS key_columns,
+           ARRAY[${stages}]::text[] AS stages, ARRAY[${lookups}]::text[] AS lookups, ARRAY[${doubts}]::text[] AS doubts,
+           ${digest:L} AS digest_fields, ARRAY[${risks}]::text[] AS risks, ARRAY[${collations}]::oid[] AS collations,
+           ${searches_text} AS searches_text, ${parses_dates} AS parses_dates, freshet.settings_read(d) AS settings,
+           NOT ${tracked} AND (ARRAY[${routines}]::oid[] <> '{}'
+                               OR EXISTS (SELECT FROM pg_class
+                                          WHERE oid = ANY (ARRAY[${sources}]::oid[]) AND relrowsecurity))
+               AS may_use_policies,
+           ${path:L} AS path) p
+WHERE d.stream_table = ${table:L}::oid

@@ -24,7 +24,7 @@ digest_choose(Db *db, Inventory *inventory, const Program *program, const List *
 {
     Arena *arena = db->arena;
     const char *problem = NULL;
-    if (!inventory_read_texts(db, inventory, program_object(program, "0"), &problem))
+    if (!inventory_read_texts(db, inventory, program_relation(program, "0"), &problem))
         return false;
     const Query *query =
         problem ? NULL

@@ -24,6 +24,7 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
                                    db_cell(rows, i, 1),
                                    db_cell(rows, i, 2),
                                    .is_view = db_cell_true(rows, i, 3),
+                                   .is_partitioned = db_cell_true(rows, i, 12),
                                    .shadowed = db_cell_true(rows, i, 9),
                                    .keyed = db_cell_true(rows, i, 10),
                                    .has_unique_key = db_cell_true(rows, i, 11)};
@@ -88,10 +89,14 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
 }
 
 bool
-inventory_take(Db *db, const char *view, const char *entry, const char *capture,
+inventory_take(Db *db, const char *view, const char *entry, const char *capture, bool immediate,
                Inventory *inventory)
 {
-    const SqlPart parts[] = {{"view", view}, {"entry", entry}, {"capture", capture}, {NULL, NULL}};
+    const SqlPart parts[] = {{"view", view},
+                             {"entry", entry},
+                             {"capture", capture},
+                             {"immediate", immediate ? "true" : "false"},
+                             {NULL, NULL}};
     DbRows relations = {0};
     DbRows facts = {0};
     if (!ask(db, inventory_relations_sql, parts, &relations) ||

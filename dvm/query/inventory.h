@@ -31,7 +31,7 @@ typedef struct Inventory {
 
 /* `view` and `entry`, the function that holds the creator's settings, are qualified names. */
 bool inventory_take(Db *db, const char *view, const char *entry, const char *capture,
-                    Inventory *inventory) DB_CHECKED;
+                    bool immediate, Inventory *inventory) DB_CHECKED;
 
 /*
  * Sets `text` to the canonical text of a relation, or else `problem` if the server cannot give that

@@ -100,6 +100,9 @@ UNION
 SELECT 'privilege', format('%s ON %s', wanted, target)
 FROM tables, LATERAL (VALUES ('SELECT', name), ('TRIGGER', member)) p (wanted, target)
 WHERE NOT has_table_privilege(target, wanted) AND NOT (is_shadowed AND wanted = 'TRIGGER')
+  AND (target = name OR oid NOT IN (
+      SELECT oid FROM relations WHERE relkind = 'p' AND NOT ${immediate}
+         AND freshet.captures_partitions(oid, ARRAY(SELECT view FROM trees))))
 UNION
 SELECT 'foreign', '' FROM shadows WHERE is_foreign
 UNION
@@ -149,7 +152,7 @@ WHERE prokind = 'a' AND proname NOT IN ('min', 'max') AND proargtypes[0] IN ('fl
 UNION
 SELECT 'risk', CASE WHEN body IS NULL THEN 'library' ELSE 'function' END FROM calls WHERE NOT builtin AND prokind <> 'a'
 UNION
-SELECT 'risk', 'replica' FROM tables t JOIN pg_class m ON m.oid = member
+SELECT 'risk', 'replica' FROM tables t JOIN pg_class m ON m.oid = CASE t.relkind WHEN 'p' THEN t.oid ELSE member END
 WHERE NOT is_shadowed AND NOT pg_has_role(m.relowner, 'USAGE')
 UNION
 SELECT 'risk', 'time zone' FROM named

@@ -16,6 +16,7 @@ typedef struct Relation {
     const char *schema;
     const char *name;
     bool is_view;
+    bool is_partitioned;
     bool shadowed;        /* it has no triggers, and is compared with a copy */
     bool keyed;           /* and the proxy logs its key for each row that is written */
     const char *row_type; /* if set, a type of our own with the same fields, for its whole rows */

@@ -19,7 +19,7 @@ function(Program *program, const char *name, const char *signature, const char *
     program->variables = (List){0};
     return sql_format(
         arena,
-        "CREATE FUNCTION %s%s LANGUAGE plpgsql\n"
+        "CREATE OR REPLACE FUNCTION %s%s LANGUAGE plpgsql\n"
         "SET search_path = %s %s %s AS %B;\n",
         program_object(program, name), signature, program->path,
         /* Without stages it has none of the query's text, and the creator's values can stay. */
@@ -146,9 +146,11 @@ recompute_function(Program *program)
     const Plan *plan = program->plan;
     List steps = {0};
     int step = 0;
+    const char *query =
+        program->has_guard ? program_relation(program, "0") : program_object(program, "query");
     const char *direct =
         sql_format(arena, "%s%s", report(program, 0),
-                   write_table(program, sql_format(arena, "SELECT * FROM %s", program->query)));
+                   write_table(program, sql_format(arena, "SELECT * FROM %s", query)));
     list_add(arena, &steps,
              plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
     for (int i = 0; plan && i < plan->stages.count; i++) {
@@ -159,6 +161,8 @@ recompute_function(Program *program)
                                 report(program, ++step), state_fill(program, stage)));
         else if (stage->kind == STAGE_FIXPOINT && stage->input->distinct)
             list_add(arena, &steps, fixpoint_count(program, stage));
+        else if (partitions_are_counted(stage))
+            list_add(arena, &steps, partitions_fill(program, stage));
     }
     if (plan)
         list_add(arena, &steps, report(program, ++step));

@@ -9,9 +9,21 @@ program_object(const Program *program, const char *part)
 }
 
 const char *
+program_name(const Program *program, const char *part)
+{
+    return arena_printf(program->arena, "%s$v%d_%s", program->stem, program->generation, part);
+}
+
+const char *
+program_relation(const Program *program, const char *part)
+{
+    return sql_format(program->arena, "%I.%I", program->home, program_name(program, part));
+}
+
+const char *
 program_view(const Program *program, Stage *stage)
 {
-    return program_object(program, sql_format(program->arena, "%d", stage_real(stage)->number));
+    return program_relation(program, sql_format(program->arena, "%d", stage_real(stage)->number));
 }
 
 const Rule *
@@ -38,18 +50,25 @@ program_define(Program *program, Stage *stage)
     if (!query)
         return NULL;
     if (!stage_keeps_state(stage))
-        return sql_format(program->arena, "CREATE VIEW %s AS\n%s", program_view(program, stage),
-                          query);
-    /* Room on each page lets most updates leave the indexes alone. */
+        return sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n%s",
+                          program_view(program, stage), query,
+                          partitions_are_counted(stage) ? partitions_define(program, stage) : "");
+    /*
+     * The first view says what the state holds, so that a later compilation can compare it. Room on
+     * each page lets most updates leave the indexes alone.
+     */
     return sql_fill(
         program->arena,
+        "CREATE VIEW ${definition} AS\n${query};\n"
         "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
-        "${query}\nWITH NO DATA;\n"
+        "TABLE ${definition} WITH NO DATA;\n"
         "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
         "SELECT freshet.protect_state(${state:L});\n"
         "CREATE VIEW ${view} AS ${rows};\n${keys}",
         {"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
         {"state", state_name(program, stage)}, {"query", query},
+        {"definition",
+         program_relation(program, sql_format(program->arena, "%d_query", stage->number))},
         {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
 }
 
@@ -69,6 +88,38 @@ varying_inputs(const Program *program, const Stage *stage)
         if (((Stage *)inputs.items[i])->varies)
             list_add_once(program->arena, &varying, stage_real(inputs.items[i]));
     return varying;
+}
+
+static const char *
+outline_columns(Arena *arena, const List *columns)
+{
+    List items = {0};
+    for (int i = 0; i < columns->count; i++) {
+        const Column *column = column_real(arena, columns->items[i]);
+        list_add(arena, &items,
+                 arena_printf(arena, "%d%s", column->number, column->logged ? column->logged : ""));
+    }
+    return list_join(arena, &items, " ");
+}
+
+const char *
+program_outline(const Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    if (!plan)
+        return "";
+    List lines = {0};
+    for (int i = 0; i < plan->stages.count; i++) {
+        const Stage *stage = plan->stages.items[i];
+        list_add(arena, &lines,
+                 arena_printf(arena, "%d %d %s %d %s (%s) (%s)", stage->number, (int)stage->kind,
+                              rule_of(stage)->name, stage->varies, stage->log ? stage->log : "",
+                              outline_columns(arena, &stage->keys),
+                              outline_columns(arena, &stage->kept)));
+    }
+    return arena_printf(arena, "%s; %d (%s)", list_join(arena, &lines, ", "),
+                        stage_real(plan->root)->number, outline_columns(arena, &plan->outputs));
 }
 
 const char *

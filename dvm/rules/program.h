@@ -9,11 +9,12 @@ typedef struct Program {
     Arena *arena;
     const char *home;
     const char *stem;
+    int generation;    /* in the names of its views and state */
     const char *path;  /* the search_path under which its SQL means what the query did */
     const char *table; /* the stream table, quoted and qualified */
     List columns;      /* the names of its columns */
     List hashed;       /* those by whose hash its rows are found */
-    const char *query; /* a view that gives its rows with no help from the stages */
+    bool has_guard;    /* relation "0" is its query, with limits on the recursions */
     List logs;         /* the names of those that it reads */
     Plan *plan;        /* or NULL, if it can only be recomputed */
     List variables;    /* of the function being written */
@@ -21,6 +22,10 @@ typedef struct Program {
 
 /* One of the stream table's objects, quoted and qualified. */
 const char *program_object(const Program *program, const char *part);
+
+/* The bare name of one of its views, state tables or indexes; and that quoted and qualified. */
+const char *program_name(const Program *program, const char *part);
+const char *program_relation(const Program *program, const char *part);
 
 /* The view of a stage's current rows. Its row type is also that of the stage's delta. */
 const char *program_view(const Program *program, Stage *stage);
@@ -36,6 +41,9 @@ const char *program_functions(Program *program);
 
 /* The statement that creates a view of a query that names no stage. */
 const char *program_define_view(const Program *program, const char *name, const Fragment *query);
+
+/* What its views do not say of a program: the stages' rules, keys and logs, and the outputs. */
+const char *program_outline(const Program *program);
 
 /* A line of EXPLAIN. */
 const char *program_explain(const Program *program, Stage *stage);

@@ -123,9 +123,18 @@ typedef const char *Evaluator(Program *program, Stage *stage, const char *from);
 const char *by_key_mend(Program *program, Stage *stage, Evaluator *evaluate);
 bool by_key_rereads(const Stage *stage);
 
+/* partitions.c. All but the first return statements. */
+bool partitions_are_counted(const Stage *stage);
+const char *partitions_define(const Program *program, const Stage *stage);
+const char *partitions_fill(const Program *program, const Stage *stage);
+const char *partitions_apply(Program *program, Stage *stage);
+
 /* source.c */
 const char *source_logged(const Program *program, const Stage *stage);
 const char *source_count(Program *program, const Stage *stage);
+/* An item of FROM named x$, and a select list of it or of the table, with a comma after each. */
+const char *source_log(const Program *program, const Stage *stage, const char *most);
+const char *source_items(const Program *program, const Stage *stage, bool logged);
 /* The columns in use, and 1 under the name `last`. */
 const char *source_rows(const Program *program, const Stage *stage, const char *last);
 

@@ -14,7 +14,7 @@ define(Program *program, Stage *stage)
 static const char *
 key_type(const Program *program, const Stage *stage)
 {
-    return program_object(program, sql_format(program->arena, "%d_keys", stage->number));
+    return program_relation(program, sql_format(program->arena, "%d_keys", stage->number));
 }
 
 const char *

@@ -1,8 +1,8 @@
 /* A table's delta is what its log holds past the frontier. */
 #include "dvm/rules/rule.h"
 
-static const char *
-select_list(const Program *program, const Stage *stage, bool logged)
+const char *
+source_items(const Program *program, const Stage *stage, bool logged)
 {
     List items = {0};
     for (int i = 0; i < stage->kept.count; i++) {
@@ -18,7 +18,7 @@ const char *
 source_rows(const Program *program, const Stage *stage, const char *last)
 {
     return sql_format(program->arena, "SELECT %s1 AS %s FROM %s%I.%I x$",
-                      select_list(program, stage, false), last, stage->only ? "ONLY " : "",
+                      source_items(program, stage, false), last, stage->only ? "ONLY " : "",
                       stage->relation->schema, stage->relation->name);
 }
 
@@ -41,6 +41,12 @@ log_call(const Program *program, const Stage *stage, const char *function, const
                       arena_printf(program->arena, "%s#%s", stage->log, function), most);
 }
 
+const char *
+source_log(const Program *program, const Stage *stage, const char *most)
+{
+    return log_call(program, stage, "read", most);
+}
+
 /* Statements that count the change against the budget. */
 const char *
 source_count(Program *program, const Stage *stage)
@@ -59,12 +65,14 @@ apply(Program *program, Stage *stage)
     Arena *arena = program->arena;
     const char *logged = source_logged(program, stage);
     const char *query =
-        sql_format(arena, "SELECT %sx$.w FROM %s", select_list(program, stage, true),
-                   log_call(program, stage, "read", logged));
-    return term_if(program,
-                   sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND careful" : ""),
-                   sql_format(arena, "%s := %s;\n", delta_name(program, stage),
-                              delta_net_array(program, stage, query)));
+        sql_format(arena, "SELECT %sx$.w FROM %s", source_items(program, stage, true),
+                   source_log(program, stage, logged));
+    const char *read = term_if(
+        program, sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND careful" : ""),
+        sql_format(arena, "%s := %s;\n", delta_name(program, stage),
+                   delta_net_array(program, stage, query)));
+    return sql_format(arena, "%s%s", read,
+                      partitions_are_counted(stage) ? partitions_apply(program, stage) : "");
 }
 
 /* The cast gives each column the source's own type and collation. */
@@ -77,8 +85,8 @@ changes(const Program *program, Stage *stage)
     return sql_format(arena,
                       "SELECT (ROW(x$.*)::%s).* FROM (SELECT %sx$.w FROM %s) x$\n"
                       "UNION ALL SELECT * FROM unnest(%s)",
-                      program_view(program, stage), select_list(program, stage, true),
-                      log_call(program, stage, "read", most), delta_name(program, stage));
+                      program_view(program, stage), source_items(program, stage, true),
+                      source_log(program, stage, most), delta_name(program, stage));
 }
 
 const Rule source_rule = {"change log", "the change", define, apply, changes};

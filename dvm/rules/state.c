@@ -4,7 +4,7 @@
 const char *
 state_name(const Program *program, const Stage *stage)
 {
-    return program_object(program, sql_format(program->arena, "%d_rows", stage->number));
+    return program_relation(program, sql_format(program->arena, "%d_rows", stage->number));
 }
 
 Target
@@ -124,7 +124,7 @@ static const char *
 create_index(const Program *program, const Stage *stage, const char *part, const char *definition)
 {
     Arena *arena = program->arena;
-    const char *name = arena_printf(arena, "%s$%d_%s", program->stem, stage->number, part);
+    const char *name = program_name(program, arena_printf(arena, "%d_%s", stage->number, part));
     return term_if(program,
                    sql_format(arena, "freshet.relation_in(%L, %L) IS NULL", program->home, name),
                    sql_format(arena, "CREATE INDEX %I ON %s %s;\n", name,

@@ -1,0 +1,167 @@
+-- Compiling again. A dump or a reader may hold the old stages, so new ones are made beside them, under the next
+-- generation's names. If the two turn out to mean the same, the old ones stay, and with them their state.
+
+CREATE FUNCTION freshet.generation_prefix(stem name, generation integer) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN stem || '$v' || generation::text || '_';
+
+-- The views and tables that the compiler has made for a stream table. `part` is what follows the generation.
+CREATE FUNCTION freshet.compiled_relations(home name, stem name)
+RETURNS TABLE (relation oid, kind "char", generation integer, part text) LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY
+    SELECT oid, relkind, m[1]::integer, m[2]
+    FROM pg_class, regexp_match(substr(relname, length(stem) + 2), '^(?:v([0-9]+)_)?([0-9]+(?:_[a-z0-9]+)?)$') m
+    WHERE relname >= (stem || '$')::name AND relname < (stem || '%')::name AND relkind IN ('r', 'v')
+      AND relnamespace = quote_ident(home)::regnamespace AND m IS NOT NULL;
+END $$;
+
+CREATE FUNCTION freshet.free_generation(home name, stem name) RETURNS integer LANGUAGE sql STABLE
+RETURN (SELECT min(n) FROM (SELECT generate_series(1, 9999)
+                            EXCEPT SELECT generation FROM freshet.compiled_relations(home, stem)) free (n));
+
+-- The statements that drop those of these views and tables that still exist.
+CREATE FUNCTION freshet.drop_statements(relations oid[]) RETURNS text LANGUAGE sql STABLE
+RETURN (SELECT string_agg(format('DROP %s IF EXISTS %s CASCADE;', CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END,
+                                 oid::regclass), '' ORDER BY relkind)
+        FROM pg_class WHERE oid = ANY (relations));
+
+CREATE FUNCTION freshet.drop_generation(home name, stem name, of_generation integer) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+BEGIN
+    EXECUTE concat(freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(home, stem)
+                                                 WHERE generation = of_generation)));
+END $$;
+
+-- Runs statements unless that would mean waiting for a lock.
+CREATE FUNCTION freshet.unless_locked(statements text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET client_min_messages = warning SET lock_timeout = '1ms' AS $$
+BEGIN
+    EXECUTE concat(statements);
+EXCEPTION WHEN lock_not_available OR object_in_use THEN
+    RETURN;
+END $$;
+
+-- Drops the functions that the compiler made. Those that are `replaceable` have this format's arguments, and are
+-- left to be replaced in place: a dump that has listed a function needs it to exist.
+CREATE FUNCTION freshet.drop_functions(home name, stem name, replaceable text[]) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    routine regprocedure;
+BEGIN
+    FOR routine IN SELECT f FROM unnest('{apply,pending,stamp,ticks,recompute}'::text[]) part,
+                                 freshet.function_in(home, stem || '$' || part) f
+                   WHERE f IS NOT NULL AND part <> ALL (replaceable)
+    LOOP
+        EXECUTE format('DROP FUNCTION %s CASCADE', routine);
+    END LOOP;
+END $$;
+
+-- What the stages of a generation compute, as the server says it under everything's present names.
+CREATE FUNCTION freshet.describe_stages(home name, stem name, of_generation integer) RETURNS text[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = ISO AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT concat(part, kind, freshet.meaning(relation),
+                      ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
+                            WHERE attrelid = relation AND attnum > 0 ORDER BY attnum),
+                      replace(pg_get_viewdef(relation),
+                              freshet.generation_prefix(replace(stem, '"', '""')::name, generation), ''))
+        FROM freshet.compiled_relations(home, stem) WHERE generation = of_generation ORDER BY part);
+END $$;
+
+CREATE FUNCTION freshet.without_locations(tree text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN regexp_replace(tree, ' :(\w*location|stmt_len|\w*list_start|\w*list_end) -?\d+', '', 'g');
+
+-- A hash of all else that a program's rows depend on, which neither a rename nor an identical definition changes.
+-- `outline` is the compiler's share. A name counts where a function's text has it. A function of a shared library
+-- may be new code under the same definition.
+CREATE FUNCTION freshet.essence(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
+RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    RETURN md5(concat_ws('|', outline, p.stream_table, p.tracked, p.shadowed, p.logs, p.settings, p.path,
+        p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_shape(p),
+        ARRAY(SELECT (atttypid, atttypmod, attcollation) FROM pg_attribute
+              WHERE attrelid = p.stream_table AND attnum > 0 ORDER BY attnum),
+        ARRAY(SELECT t::regtype FROM unnest(p.types) t WHERE tells_types OR p.routines <> '{}' ORDER BY t),
+        ARRAY(SELECT (to_jsonb(f) - '{proname,pronamespace,proacl,procost,prorows,prosqlbody,proargdefaults}'::text[],
+                      freshet.without_locations(concat(prosqlbody, proargdefaults)),
+                      CASE WHEN probin IS NOT NULL THEN f.xmin END,
+                      (SELECT to_jsonb(a) - 'aggfnoid' FROM pg_aggregate a WHERE aggfnoid = f.oid),
+                      ARRAY(SELECT (id, pg_describe_object(class, id, 0)) FROM freshet.named_in_body(f.oid) ORDER BY id))
+              FROM pg_proc f WHERE oid = ANY (p.routines) ORDER BY oid),
+        ARRAY(SELECT freshet.without_locations(tree::text) FROM (
+                  SELECT ev_class, ev_action FROM pg_rewrite WHERE ev_class = ANY (p.views) AND ev_type = '1'
+                  UNION ALL
+                  SELECT adrelid, adbin FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                  WHERE adrelid = ANY (p.sources) AND attgenerated = 'v') t (relation, tree)
+              WHERE p.effective_mode = 'full' ORDER BY relation, 1)));
+END $$;
+
+-- The present versions of a program's functions and views, and the next ones where those are under way.
+CREATE FUNCTION freshet.code_versions(p freshet.programs) RETURNS TABLE (present text, next text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY
+    SELECT concat(oid, ' ', xmin), CASE WHEN freshet.row_version(xmin, xmax) IS NULL THEN concat(oid, ' ', xmax) END
+    FROM (SELECT oid, xmin, xmax FROM pg_proc WHERE oid = ANY (p.routines)
+          UNION ALL SELECT oid, xmin, xmax FROM pg_rewrite WHERE ev_class = ANY (p.views)) c;
+END $$;
+
+-- A refresh runs the newest code, whatever its snapshot. So it records the versions that it may have run instead of
+-- the compiled ones. If one of those has come and gone, it is not known to have meant the same.
+CREATE FUNCTION freshet.newer_code(p freshet.programs) RETURNS text[] LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT CASE WHEN present = ANY (p.code_versions) THEN next ELSE 'unknown' END
+                 FROM freshet.code_versions(p) WHERE next IS NOT NULL OR present <> ALL (p.code_versions));
+END $$;
+
+-- Stores a program whose stages have just been made, and returns the generation that its functions must use.
+-- Stages that have row types of their own are never kept, as the compiler's text has the new ones' names.
+CREATE FUNCTION freshet.store_program(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
+RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    old record := freshet.state(d);
+    functions text[] := CASE WHEN (old.p).owner IS NULL THEN '{}'
+                             WHEN p.effective_mode = 'full' THEN '{pending,stamp,recompute}'
+                             ELSE '{apply,pending,stamp,ticks,recompute}' END;
+    keeps boolean;
+BEGIN
+    SELECT freshet.essence(d, p, outline, tells_types), ARRAY(SELECT present FROM freshet.code_versions(p))
+    INTO p.essence, p.code_versions;
+    keeps := p.essence = (old.p).essence AND coalesce((old.g).newer_code, '{}') <@ p.code_versions
+             AND NOT EXISTS (SELECT FROM freshet.compiled_relations(d.home, d.stem)
+                             WHERE generation = p.generation AND starts_with(part, '0_'));
+    IF keeps THEN
+        keeps := freshet.describe_stages(d.home, d.stem, p.generation)
+                 = freshet.describe_stages(d.home, d.stem, (old.p).generation);
+    END IF;
+    IF keeps THEN
+        PERFORM freshet.drop_generation(d.home, d.stem, p.generation);
+        p.generation := (old.p).generation;
+    END IF;
+    SELECT coalesce(array_agg(relation ORDER BY relation) FILTER (WHERE generation = p.generation), '{}')
+           || ARRAY(SELECT freshet.relation_in(d.home, log || part)
+                    FROM unnest(p.logs) log, unnest('{#log,#chunks}'::text[]) part),
+           coalesce(array_agg(relation) FILTER (WHERE generation IS DISTINCT FROM p.generation), '{}')
+    INTO p.objects, p.replaced FROM freshet.compiled_relations(d.home, d.stem);
+    p.shape := (freshet.fingerprint(d, p)).shape;
+
+    UPDATE freshet.own_programs SET shape = NULL WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    PERFORM freshet.drop_functions(d.home, d.stem, functions);
+    PERFORM freshet.forget(d.home, d.stem), freshet.unless_locked(freshet.drop_statements(p.replaced));
+    INSERT INTO freshet.own_programs (
+        owner, home, stem, stream_table, compiled_in, shape, generation, essence, code_versions, effective_mode,
+        mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources, routines, types, objects, replaced,
+        logs, log_columns, key_columns, stages, lookups, doubts, digest_fields, risks, collations, searches_text,
+        parses_dates, settings, may_use_policies, path)
+    VALUES (p.owner, p.home, p.stem, p.stream_table, p.compiled_in, p.shape, p.generation, p.essence, p.code_versions,
+            p.effective_mode, p.mode_reason, p.tracked, p.polled, p.parents, p.shadowed, p.uses_clock, p.views,
+            p.sources, p.routines, p.types, p.objects, p.replaced, p.logs, p.log_columns, p.key_columns, p.stages,
+            p.lookups, p.doubts, p.digest_fields, p.risks, p.collations, p.searches_text, p.parses_dates, p.settings,
+            p.may_use_policies, p.path);
+    PERFORM freshet.start_progress(d) WHERE keeps IS NOT TRUE;
+    RETURN p.generation;
+END $$;

@@ -1,0 +1,118 @@
+"""Compiling again waits for no reader, and holds nothing while it waits for a writer."""
+
+import contextlib
+import threading
+
+import pytest
+
+from engine.streams import Streams
+from harness import wait_until
+
+WORTH = ("CREATE OR REPLACE FUNCTION worth(numeric) RETURNS numeric IMMUTABLE LANGUAGE sql"
+         " AS 'SELECT $1 * {}'")
+PAID = "CREATE OR REPLACE VIEW paid AS SELECT customer, {} AS amount FROM orders"
+QUERY = "SELECT customer, sum(worth(amount)) FROM paid GROUP BY 1"
+FIXTURES = ("ALTER TABLE orders DISABLE TRIGGER ALL; INSERT INTO orders VALUES (8, 1, 8);"
+            " ALTER TABLE orders ENABLE TRIGGER ALL")
+
+
+@contextlib.contextmanager
+def reading_everything(admin):
+    """Holds what pg_dump does, and Freshet's views too."""
+    with admin.transaction():
+        for (name,) in admin.execute(
+                "SELECT oid::regclass::text FROM pg_class WHERE oid >= 16384"
+                " AND relpersistence <> 't' AND (relkind = 'r' OR relkind = 'v'"
+                " AND relname ~ '[$]v?[0-9]')").fetchall():
+            admin.execute(f"LOCK {name} IN ACCESS SHARE MODE")
+        yield
+
+
+@pytest.mark.parametrize("mode", ["auto", "immediate"])
+@pytest.mark.parametrize("migration", [
+    WORTH.format(3),
+    PAID.format("amount + id"),
+    "CREATE TABLE more () INHERITS (orders); INSERT INTO more VALUES (9, 1, 9)",
+    FIXTURES,
+], ids=["function", "new_column", "inherit", "fixtures"])
+def test_a_migration_is_followed_during_a_dump(shop, admin, direct, migration, mode):
+    shop.run(f"{PAID.format('amount')}; {WORTH.format(2)}")
+    shop.create(query=QUERY, options=f"refresh_mode = {mode}")
+    with reading_everything(admin):
+        direct.execute(migration)
+        for write in ["INSERT INTO orders VALUES (4, 2, 1)", "DELETE FROM orders WHERE id = 1"]:
+            direct.execute(write)
+            shop.catches_up()
+    wait_until(lambda: not shop.value("SELECT count(*) FROM freshet.removals"))
+    assert len({name.split("_")[0] for name in shop.leftovers() if "$v" in name}) == 1
+
+
+def test_a_dump_with_two_generations_is_restored(shop, admin, postgres, database, make_database,
+                                                 start_proxy):
+    shop.run(f"{PAID.format('amount')}; {WORTH.format(2)}")
+    shop.create(query=QUERY)
+    with reading_everything(admin):
+        shop.run(WORTH.format(3))
+        shop.refresh()
+        dump = postgres.tool("pg_dump", database.dsn("postgres"))
+    assert "revenue$v1_" in dump and "revenue$v2_" in dump
+    copy = make_database()
+    postgres.tool("psql", "-v", "ON_ERROR_STOP=1", copy.dsn("postgres"), input=dump)
+    restored = Streams(start_proxy(database=copy).connect())
+    restored.refresh(query=QUERY)
+    assert len({name.split("_")[0] for name in restored.leftovers() if "$v" in name}) == 1
+
+
+def test_a_writer_refreshes_while_the_scheduler_waits_to_install_capture(shop, admin):
+    shop.create(options="")
+    with shop.connection.transaction():
+        shop.run(f"{FIXTURES}; COMMIT AND CHAIN; INSERT INTO orders VALUES (4, 2, 1)")
+        wait_until(lambda: admin.execute(
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+            " AND wait_event = 'PgSleep'").fetchone()[0])
+        shop.run("SET LOCAL statement_timeout = '10s'")
+        assert shop.refresh() == "full"
+
+
+def test_installing_capture_gives_up_at_lock_timeout(shop, direct):
+    with direct.transaction():
+        direct.execute("DELETE FROM orders")
+        shop.run("SET lock_timeout = '100ms'; SET statement_timeout = '20s'")
+        assert shop.error("CREATE STREAM TABLE copy AS TABLE orders").sqlstate == "55P03"
+
+
+def test_capture_is_installed_among_writers_that_always_overlap(shop, database):
+    shop.create(options="refresh_mode = immediate")
+    stop = threading.Event()
+
+    def write():
+        with database.connect() as connection:
+            while not stop.is_set():
+                connection.execute("UPDATE orders SET amount = amount + 1 WHERE id = 1;"
+                                   " SELECT pg_sleep(0.04)")
+
+    writers = [threading.Thread(target=write) for _ in range(4)]
+    for writer in writers:
+        writer.start()
+    try:
+        shop.run(FIXTURES)
+        wait_until(lambda: shop.about("status") == "active")
+    finally:
+        stop.set()
+        for writer in writers:
+            writer.join()
+    shop.catches_up()
+
+
+def test_the_fingerprint_locks_no_table_of_the_users(shop, direct):
+    shop.run("CREATE TABLE event (day int) PARTITION BY LIST (day);"
+             " CREATE TABLE rest PARTITION OF event DEFAULT")
+    shop.create("days", "SELECT day, count(*) FROM event, orders GROUP BY 1")
+    direct.execute("SET lock_timeout = '1s'")
+    with shop.connection.transaction():
+        shop.run("LOCK event, orders, days")
+        assert Streams(direct).value("""
+            SELECT (f.shape, f.storage, survey.storage) = ((s.p).shape, (s.g).storage, f.storage)
+                   AND freshet.breakage(d) IS NULL
+            FROM freshet.definitions d, freshet.state(d) s, freshet.fingerprint(d, s.p) f,
+                 freshet.survey(d, s.p)""")
