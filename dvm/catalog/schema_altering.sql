@@ -4,13 +4,11 @@
 CREATE FUNCTION freshet.set_options(d freshet.definitions, options text[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    p freshet.programs := (freshet.state(d)).p;
-    before text := split_part((freshet.fingerprint(d, p)).storage, '/', 1);
+    before text := freshet.guard_version(d.stream_table);
 BEGIN
     PERFORM freshet.store_options(d.stream_table, d.home, d.stem, options);
-    UPDATE freshet.own_progress
-    SET storage = replace(storage, before, split_part((freshet.fingerprint(d, p)).storage, '/', 1))
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND starts_with(storage, before);
+    UPDATE freshet.own_progress SET storage = replace(storage, before, freshet.guard_version(d.stream_table))
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
 END $$;
 
 -- The other stream tables that read these, directly or not.

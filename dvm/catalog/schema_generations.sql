@@ -17,8 +17,10 @@ BEGIN
 END $$;
 
 CREATE FUNCTION freshet.free_generation(home name, stem name) RETURNS integer LANGUAGE sql STABLE
-RETURN (SELECT min(n) FROM (SELECT generate_series(1, 9999)
-                            EXCEPT SELECT generation FROM freshet.compiled_relations(home, stem)) free (n));
+RETURN (SELECT min(n) FROM (SELECT coalesce(array_agg(DISTINCT generation) FILTER (WHERE generation > 0), '{}')
+                            FROM freshet.compiled_relations(home, stem)) g (taken),
+             generate_series(1, cardinality(taken) + 1) n
+        WHERE n <> ALL (taken));
 
 -- The statements that drop those of these views and tables that still exist.
 CREATE FUNCTION freshet.drop_statements(relations oid[]) RETURNS text LANGUAGE sql STABLE
@@ -31,6 +33,20 @@ SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 BEGIN
     EXECUTE concat(freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(home, stem)
                                                  WHERE generation = of_generation)));
+END $$;
+
+-- Gives another prefix to the views, tables and indexes whose names have this one.
+CREATE FUNCTION freshet.rename_relations(home name, prefix text, new_prefix text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name name;
+BEGIN
+    FOR name IN SELECT relname FROM pg_class
+                WHERE relname >= prefix::name AND relname < (prefix || ':')::name
+                  AND relnamespace = quote_ident(home)::regnamespace
+    LOOP
+        EXECUTE format('ALTER TABLE %I.%I RENAME TO %I', home, name, new_prefix || substr(name, length(prefix) + 1));
+    END LOOP;
 END $$;
 
 -- Runs statements unless that would mean waiting for a lock.
@@ -118,40 +134,8 @@ BEGIN
                  FROM freshet.code_versions(p) WHERE next IS NOT NULL OR present <> ALL (p.code_versions));
 END $$;
 
--- Stores a program whose stages have just been made, and returns the generation that its functions must use.
--- Stages that have row types of their own are never kept, as the compiler's text has the new ones' names.
-CREATE FUNCTION freshet.store_program(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
-RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-    old record := freshet.state(d);
-    functions text[] := CASE WHEN (old.p).owner IS NULL THEN '{}'
-                             WHEN p.effective_mode = 'full' THEN '{pending,stamp,recompute}'
-                             ELSE '{apply,pending,stamp,ticks,recompute}' END;
-    keeps boolean;
-BEGIN
-    SELECT freshet.essence(d, p, outline, tells_types), ARRAY(SELECT present FROM freshet.code_versions(p))
-    INTO p.essence, p.code_versions;
-    keeps := p.essence = (old.p).essence AND coalesce((old.g).newer_code, '{}') <@ p.code_versions
-             AND NOT EXISTS (SELECT FROM freshet.compiled_relations(d.home, d.stem)
-                             WHERE generation = p.generation AND starts_with(part, '0_'));
-    IF keeps THEN
-        keeps := freshet.describe_stages(d.home, d.stem, p.generation)
-                 = freshet.describe_stages(d.home, d.stem, (old.p).generation);
-    END IF;
-    IF keeps THEN
-        PERFORM freshet.drop_generation(d.home, d.stem, p.generation);
-        p.generation := (old.p).generation;
-    END IF;
-    SELECT coalesce(array_agg(relation ORDER BY relation) FILTER (WHERE generation = p.generation), '{}')
-           || ARRAY(SELECT freshet.relation_in(d.home, log || part)
-                    FROM unnest(p.logs) log, unnest('{#log,#chunks}'::text[]) part),
-           coalesce(array_agg(relation) FILTER (WHERE generation IS DISTINCT FROM p.generation), '{}')
-    INTO p.objects, p.replaced FROM freshet.compiled_relations(d.home, d.stem);
-    p.shape := (freshet.fingerprint(d, p)).shape;
-
-    UPDATE freshet.own_programs SET shape = NULL WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    PERFORM freshet.drop_functions(d.home, d.stem, functions);
-    PERFORM freshet.forget(d.home, d.stem), freshet.unless_locked(freshet.drop_statements(p.replaced));
+CREATE FUNCTION freshet.insert_program(p freshet.programs) RETURNS void LANGUAGE sql
+BEGIN ATOMIC
     INSERT INTO freshet.own_programs (
         owner, home, stem, stream_table, compiled_in, shape, generation, essence, code_versions, effective_mode,
         mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources, routines, types, objects, replaced,
@@ -162,6 +146,52 @@ BEGIN
             p.sources, p.routines, p.types, p.objects, p.replaced, p.logs, p.log_columns, p.key_columns, p.stages,
             p.lookups, p.doubts, p.digest_fields, p.risks, p.collations, p.searches_text, p.parses_dates, p.settings,
             p.may_use_policies, p.path);
+END;
+
+-- Stores a program whose stages have just been made, and returns the generation that its functions must use. New
+-- stages take the old ones' names if those are free, since tools that empty a database remember its tables.
+-- Stages with row types of their own are neither renamed nor given up, as the compiler's text has their names.
+CREATE FUNCTION freshet.store_program(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
+RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    old record := freshet.state(d);
+    made integer := p.generation;
+    is_named boolean := EXISTS (SELECT FROM freshet.compiled_relations(d.home, d.stem)
+                                WHERE generation = made AND starts_with(part, '0_'));
+    keeps boolean;
+BEGIN
+    SELECT freshet.essence(d, p, outline, tells_types), ARRAY(SELECT present FROM freshet.code_versions(p))
+    INTO p.essence, p.code_versions;
+    keeps := p.essence = (old.p).essence AND coalesce((old.g).newer_code, '{}') <@ p.code_versions AND NOT is_named;
+    IF keeps THEN
+        keeps := freshet.describe_stages(d.home, d.stem, made)
+                 = freshet.describe_stages(d.home, d.stem, (old.p).generation);
+    END IF;
+    IF keeps THEN
+        PERFORM freshet.drop_generation(d.home, d.stem, made);
+        p.generation := (old.p).generation;
+    END IF;
+    SELECT coalesce(array_agg(relation ORDER BY relation) FILTER (WHERE generation = p.generation), '{}')
+           || ARRAY(SELECT freshet.relation_in(d.home, log || part)
+                    FROM unnest(p.logs) log, unnest('{#log,#chunks}'::text[]) part),
+           coalesce(array_agg(relation) FILTER (WHERE generation IS DISTINCT FROM p.generation), '{}')
+    INTO p.objects, p.replaced FROM freshet.compiled_relations(d.home, d.stem);
+    IF p.replaced <> '{}' THEN
+        PERFORM freshet.unless_locked(freshet.drop_statements(p.replaced));
+        p.replaced := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.replaced));
+    END IF;
+    IF keeps IS NOT TRUE AND NOT is_named AND freshet.free_generation(d.home, d.stem) < made THEN
+        p.generation := freshet.free_generation(d.home, d.stem);
+        PERFORM freshet.rename_relations(d.home, freshet.generation_prefix(d.stem, made),
+                                         freshet.generation_prefix(d.stem, p.generation));
+    END IF;
+    p.shape := (freshet.fingerprint(d, p)).shape;
+
+    UPDATE freshet.own_programs SET shape = NULL WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    PERFORM freshet.drop_functions(d.home, d.stem, CASE WHEN (old.p).owner IS NULL THEN '{}'
+                                                        WHEN p.effective_mode = 'full' THEN '{pending,stamp,recompute}'
+                                                        ELSE '{apply,pending,stamp,ticks,recompute}' END::text[]);
+    PERFORM freshet.forget(d.home, d.stem), freshet.insert_program(p);
     PERFORM freshet.start_progress(d) WHERE keeps IS NOT TRUE;
     RETURN p.generation;
 END $$;

@@ -1,7 +1,21 @@
 -- Giving a stream table to another role, and letting go of a role.
 
+-- Records a table's program and frontier under its new stem, so that compiling can keep the stages.
+CREATE FUNCTION freshet.carry_over(d freshet.definitions, p freshet.programs, g freshet.progress, s freshet.surveys)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    SELECT d.stem, d.stem INTO p.stem, s.stem;
+    PERFORM freshet.insert_program(p), freshet.save_survey(s), freshet.start_progress(d);
+    UPDATE freshet.own_progress
+    SET (snapshot, own_xid, own_step, storage, stamps, newer_code, state_lost, refreshed_at, data_as_of, compared_at,
+         full_seconds, full_rows, delta_seconds, delta_rows, untried_share)
+      = (g.snapshot, g.own_xid, g.own_step, g.storage, g.stamps, g.newer_code, g.state_lost, g.refreshed_at,
+         g.data_as_of, g.compared_at, g.full_seconds, g.full_rows, g.delta_seconds, g.delta_rows, g.untried_share)
+    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+END $$;
+
 -- Gives a table and its query to a role, which may be its present owner. Its other objects are made
--- anew: under its present name, and with none of an old owner's code.
+-- anew: under its present name, and with none of an old owner's code. With the same owner, the stages stay.
 CREATE FUNCTION freshet.hand_over(d freshet.definitions, heir oid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -10,17 +24,26 @@ DECLARE
     options text[] := (SELECT (string_to_array(encode(tgargs, 'escape'), E'\\000'))[1:tgnargs] FROM pg_trigger
                        WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_guard'));
     stem name;
+    old record := freshet.state(d);
+    g freshet.progress := old.g;
+    guard text := freshet.guard_version(d.stream_table);
+    survey freshet.surveys := (SELECT s FROM freshet.surveys s
+                               WHERE (s.owner, s.home, s.stem) = (heir, d.home, d.stem));
+    keeps_stages boolean := (old.p).owner = survey.owner AND g.snapshot IS NOT NULL;
 BEGIN
     PERFORM freshet.give_table(d.stream_table, heir);
     home := CASE heir WHEN d.owner THEN d.home ELSE freshet.home_of(pg_get_userbyid(heir)) END;
     stem := (SELECT freshet.free_stem(home, nspname, relname, '$guard')
              FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = d.stream_table);
     PERFORM freshet.move_view(freshet.object_name(d, 'query')::regclass, heir, home, stem || '$query');
+    PERFORM freshet.rename_relations(home, d.stem || '$v', stem || '$v') WHERE keeps_stages;
     PERFORM freshet.as_owner(d.owner, format('%I.gate', d.home),
                              format('SELECT freshet.demolish(%L, %L, true)', d.home, d.stem), false);
     PERFORM freshet.as_owner(heir, format('%I.gate', home),
                              format('SELECT freshet.define_objects(%L, %L, %L, %L, %L)',
                                     d.stream_table, home, stem, options, settings), false);
+    g.storage := replace(g.storage, guard, freshet.guard_version(d.stream_table));
+    PERFORM freshet.carry_over(freshet.find(d.stream_table), old.p, g, survey) WHERE keeps_stages;
 END $$;
 
 -- Changing an owner locks readers out, so it is left undone if there is nothing to change.

@@ -56,6 +56,7 @@ BEGIN
     SELECT tables INTO earlier FROM freshet.surveys
     WHERE (owner, home, stem) = (g.owner, g.home, g.stem) AND g.snapshot IS NOT NULL
       AND split_part(g.storage, '/', 1) = split_part(s.storage, '/', 1)
+      AND split_part(g.storage, '/', 3) = split_part(s.storage, '/', 3)
       AND split_part(g.storage, '/', 2) = split_part(storage, '/', 2);
     IF NOT FOUND THEN
         RETURN CASE WHEN g.storage = s.storage THEN moved END;

@@ -17,7 +17,7 @@ CREATE TABLE freshet.surveys (
     stem name,
     shape text,                        -- that of the program for which it was made
     layout text,                       -- its share of the shape
-    storage text,                      -- a hash of what must stay, a slash, and a hash of `tables`
+    storage text,                      -- hashes of what must stay, of `tables` and of the guard, with slashes between
     stamps text[],
     detaching boolean,
     members oid[],
@@ -125,6 +125,11 @@ BEGIN
                  FROM unnest(p.shadowed) WITH ORDINALITY s (source, n) ORDER BY n);
 END $$;
 
+-- Changes when a stream table may have been written with its guard disabled.
+CREATE FUNCTION freshet.guard_version(relation oid) RETURNS text LANGUAGE sql STABLE
+RETURN md5(ARRAY(SELECT (xmin, ctid) FROM pg_trigger
+                 WHERE tgrelid = relation AND tgname IN ('freshet_guard', 'freshet_replica') ORDER BY tgname)::text);
+
 -- A partition inherits its parent's row trigger, so it concerns the layout only if that is amiss. An immediate
 -- table also needs triggers that are not inherited.
 CREATE FUNCTION freshet.survey(d freshet.definitions, p freshet.programs) RETURNS freshet.surveys
@@ -203,10 +208,10 @@ BEGIN
         -- changes when a log gains a column, and the file number tells of what it could miss.
         ARRAY(SELECT (xmin, ctid) FROM pg_trigger
               WHERE tgrelid = ANY (whole || own)
-                AND (tgfoid = ANY (captures) AND tgtype & 32 = 0 OR tgname = 'freshet_ignore'
-                     OR tgrelid = d.stream_table AND tgname IN ('freshet_guard', 'freshet_replica'))
+                AND (tgfoid = ANY (captures) AND tgtype & 32 = 0 OR tgname = 'freshet_ignore')
               ORDER BY oid)))
       || '/' || md5(ARRAY(SELECT (relation, file, capture) FROM unnest(s.tables))::text)
+      || '/' || freshet.guard_version(d.stream_table)
     INTO s.layout, s.storage;
 
     SELECT array_agg(ctid), ARRAY(SELECT n.ctid FROM pg_namespace n

@@ -130,7 +130,7 @@ def test_a_half_detached_partition_leaves_once(events, database, direct):
         direct.execute("SET statement_timeout = '200ms'")
         Streams(direct).error(DETACH + " CONCURRENTLY")
     for step in ["INSERT INTO early VALUES (1, 1, 50)", "UPDATE kinds SET label = label || '!'",
-                 "DELETE FROM early", DETACH + " FINALIZE"]:
+                 "DELETE FROM early WHERE day = 1", DETACH + " FINALIZE"]:
         events.run(step)
         assert not recomputes(events), step
 
