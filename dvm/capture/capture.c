@@ -348,7 +348,7 @@ capture_release(Db *db, const char *home, Release how)
                                     " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
                                     home);
     DbRows rows = {0};
-    if ((how != RELEASE_QUIETLY && !db_execute(db, remove)) || !db_query(db, unread, &rows))
+    if (!db_query(db, unread, &rows))
         return false;
     const char *lock = sql_format(arena, "LOCK %I.creating IN SHARE MODE", home);
     if (rows.count && !db->run(db, (const char *[]){lock, unread}, 2, &rows))
@@ -356,5 +356,5 @@ capture_release(Db *db, const char *home, Release how)
     for (int i = 0; i < rows.count; i++)
         if (!release_log(db, home, &rows, i, how))
             return false;
-    return true;
+    return how == RELEASE_QUIETLY || db_execute(db, remove);
 }

@@ -3,7 +3,8 @@
 WITH known AS (
     SELECT name FROM pg_depend JOIN pg_proc p ON p.oid = objid, left(proname, -5) name, LATERAL (
         SELECT EXISTS (
-            SELECT attnum FROM pg_attribute WHERE attrelid = ${source:L}::oid AND attname = ANY (ARRAY[${columns}]::name[])
+            SELECT attnum FROM pg_attribute
+            WHERE attrelid = ${source:L}::oid AND attname = ANY (ARRAY[${columns}]::name[])
             EXCEPT SELECT refobjsubid FROM pg_depend
             WHERE (classid, objid, refobjid) = (p.tableoid, freshet.function_in(${home:L}, name || '#columns'),
                                                 ${source:L}::oid))) l (lacks_columns)

@@ -13,7 +13,7 @@ BEGIN
     SELECT oid, relkind, m[1]::integer, m[2]
     FROM pg_class, regexp_match(substr(relname, length(stem) + 2), '^(?:v([0-9]+)_)?([0-9]+(?:_[a-z0-9]+)?)$') m
     WHERE relname >= (stem || '$')::name AND relname < (stem || '%')::name AND relkind IN ('r', 'v')
-      AND relnamespace = quote_ident(home)::regnamespace AND m IS NOT NULL;
+      AND relnamespace = to_regnamespace(quote_ident(home)) AND m IS NOT NULL;
 END $$;
 
 CREATE FUNCTION freshet.free_generation(home name, stem name) RETURNS integer LANGUAGE sql STABLE
@@ -99,12 +99,14 @@ BEGIN
         p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_shape(p),
         ARRAY(SELECT (atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = p.stream_table AND attnum > 0 ORDER BY attnum),
+        ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = ANY (p.shadowed) AND indisprimary ORDER BY 1),
         ARRAY(SELECT t::regtype FROM unnest(p.types) t WHERE tells_types OR p.routines <> '{}' ORDER BY t),
         ARRAY(SELECT (to_jsonb(f) - '{proname,pronamespace,proacl,procost,prorows,prosqlbody,proargdefaults}'::text[],
                       freshet.without_locations(concat(prosqlbody, proargdefaults)),
                       CASE WHEN probin IS NOT NULL THEN f.xmin END,
                       (SELECT to_jsonb(a) - 'aggfnoid' FROM pg_aggregate a WHERE aggfnoid = f.oid),
-                      ARRAY(SELECT (id, pg_describe_object(class, id, 0)) FROM freshet.named_in_body(f.oid) ORDER BY id))
+                      ARRAY(SELECT (id, pg_describe_object(class, id, 0))
+                            FROM freshet.named_in_body(f.oid) ORDER BY id))
               FROM pg_proc f WHERE oid = ANY (p.routines) ORDER BY oid),
         ARRAY(SELECT freshet.without_locations(tree::text) FROM (
                   SELECT ev_class, ev_action FROM pg_rewrite WHERE ev_class = ANY (p.views) AND ev_type = '1'
@@ -172,8 +174,8 @@ BEGIN
         p.generation := (old.p).generation;
     END IF;
     SELECT coalesce(array_agg(relation ORDER BY relation) FILTER (WHERE generation = p.generation), '{}')
-           || ARRAY(SELECT freshet.relation_in(d.home, log || part)
-                    FROM unnest(p.logs) log, unnest('{#log,#chunks}'::text[]) part),
+           || ARRAY(SELECT id FROM unnest(p.logs) log, unnest('{#log,#chunks}'::text[]) part,
+                                   freshet.relation_in(d.home, log || part) id WHERE id IS NOT NULL),
            coalesce(array_agg(relation) FILTER (WHERE generation IS DISTINCT FROM p.generation), '{}')
     INTO p.objects, p.replaced FROM freshet.compiled_relations(d.home, d.stem);
     IF p.replaced <> '{}' THEN

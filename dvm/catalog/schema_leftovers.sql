@@ -2,7 +2,8 @@
 -- and triggers that are disarmed or on a table that has left a source. Only a table's owner may drop a trigger.
 CREATE VIEW freshet.removals AS
     SELECT owner, home, statements FROM (SELECT * FROM freshet.programs WHERE replaced <> '{}' OFFSET 0) p,
-         freshet.drop_statements(replaced) statements
+         freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(home, stem)
+                                       WHERE relation = ANY (replaced))) statements
     WHERE statements IS NOT NULL AND witness = (SELECT freshet.witness())
     UNION ALL
     SELECT owner, home,

@@ -26,7 +26,8 @@ RETURN pg_stat_get_live_tuples(coalesce(l.inbox, freshet.relation_in(l.home, l.n
 -- Truncating a log loses changes, so it is logged as a source's TRUNCATE is.
 CREATE FUNCTION freshet.log_truncation() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('INSERT INTO %I.%I (w) VALUES (0)', TG_TABLE_SCHEMA, regexp_replace(TG_TABLE_NAME, 'chunks$', 'log'));
+    EXECUTE format('INSERT INTO %I.%I (w) VALUES (0)', TG_TABLE_SCHEMA,
+                   regexp_replace(TG_TABLE_NAME, 'chunks$', 'log'));
     RETURN NULL;
 END $$;
 

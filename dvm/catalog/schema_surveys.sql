@@ -216,12 +216,14 @@ BEGIN
 
     SELECT array_agg(ctid), ARRAY(SELECT n.ctid FROM pg_namespace n
                                   WHERE n.oid = ANY (array_agg(DISTINCT c.relnamespace)))
-    INTO s.class_rows, s.namespace_rows FROM pg_class c WHERE oid = ANY (own || named || p.views || s.members || logged);
+    INTO s.class_rows, s.namespace_rows
+    FROM pg_class c WHERE oid = ANY (own || named || p.views || s.members || logged);
     s.rule_rows := ARRAY(SELECT ctid FROM pg_rewrite WHERE ev_class = ANY (p.views));
     s.routine_rows := ARRAY(SELECT ctid FROM pg_proc WHERE oid = ANY (anchors || captures));
     -- A partition's TRUNCATE trigger matters only once its row in pg_class has changed.
     s.trigger_rows := ARRAY(SELECT ctid FROM pg_trigger
-                            WHERE tgrelid = ANY (whole || own) AND (tgfoid = ANY (captures) OR tgname ~ '^freshet_[a-z]+$')
+                            WHERE tgrelid = ANY (whole || own)
+                              AND (tgfoid = ANY (captures) OR tgname ~ '^freshet_[a-z]+$')
                             UNION ALL
                             SELECT ctid FROM pg_trigger
                             WHERE tgrelid = ANY (partitions) AND tgfoid = ANY (captures)

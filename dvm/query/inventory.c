@@ -37,6 +37,7 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
         if (!name)
             continue;
         list_add(arena, &relation->columns, name);
+        list_add(arena, &relation->numbers, db_cell(rows, i, 13));
         list_add(arena, &relation->types, db_cell(rows, i, 6));
         if (db_cell_true(rows, i, 7))
             list_add(arena, &relation->key, name);

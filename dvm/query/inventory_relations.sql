@@ -10,7 +10,7 @@ SELECT c.oid, n.nspname, c.relname, c.relkind = 'v' AS is_view,
        s.oid IS NOT NULL AS is_shadowed,
        s.is_root AND s.by_proxy AND NOT s.is_foreign
        AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate) AS is_keyed,
-       c.relkind = 'p' OR NOT c.relhassubclass AS has_unique_key, c.relkind = 'p' AS is_partitioned
+       c.relkind = 'p' OR NOT c.relhassubclass AS has_unique_key, c.relkind = 'p' AS is_partitioned, a.attnum
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN shadows s ON s.oid = c.oid
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 WHERE c.oid IN (SELECT relation FROM reached)

@@ -21,6 +21,7 @@ typedef struct Relation {
     bool keyed;           /* and the proxy logs its key for each row that is written */
     const char *row_type; /* if set, a type of our own with the same fields, for its whole rows */
     List columns;         /* names */
+    List numbers;         /* one attnum for each column */
     List types;           /* one OID for each column */
     List key;             /* names of the primary key's columns */
     bool has_unique_key;  /* no table that inherits from it can repeat one */

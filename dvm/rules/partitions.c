@@ -46,15 +46,18 @@ const char *
 partitions_fill(const Program *program, const Stage *stage)
 {
     Arena *arena = program->arena;
-    const char *query = sql_fill(
+    const char *counted =
+        sql_format(arena, "SELECT tableoid, count(*), NULL::smallint[] FROM %s GROUP BY 1",
+                   source(program, stage));
+    return sql_fill(
         arena,
-        "SELECT relation, COALESCE(n, 0), freshet.column_numbers(relation, ${columns})\n"
+        "DELETE FROM ${counts};\nINSERT INTO ${counts}\n"
+        "SELECT relation, COALESCE(rows, 0), freshet.column_numbers(relation, ${columns})\n"
         "FROM freshet.partitions(${source:L}::regclass)\n"
-        "LEFT JOIN (SELECT tableoid AS relation, count(*) AS n FROM ${source} GROUP BY 1) x$"
-        " USING (relation)\nWHERE is_leaf",
-        {"columns", column_names(program, stage)}, {"source", source(program, stage)});
-    return sql_format(arena, "DELETE FROM %s;\nINSERT INTO %s %s;\n", counts(program, stage),
-                      counts(program, stage), query);
+        "LEFT JOIN ${counted} x$ USING (relation) WHERE is_leaf;\n",
+        {"counts", counts(program, stage)}, {"columns", column_names(program, stage)},
+        {"source", source(program, stage)},
+        {"counted", term_in_parallel(program, counts(program, stage), counted)});
 }
 
 /* The log can also have rows of a partition that came and went, or that is half detached. */

@@ -42,6 +42,20 @@ rule_of(const Stage *stage)
     return stage->running ? &running_rule : rules[stage->kind];
 }
 
+/*
+ * A view says what the state holds, so that a later compilation can compare it. A copy of a source
+ * has none, as that would keep migrations from changing a key which the query does not use.
+ */
+static const char *
+record_definition(const Program *program, const Stage *stage, const char *query)
+{
+    const char *name =
+        program_relation(program, sql_format(program->arena, "%d_query", stage->number));
+    return stage->kind == STAGE_SHADOW
+               ? ""
+               : sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n", name, query);
+}
+
 const char *
 program_define(Program *program, Stage *stage)
 {
@@ -53,22 +67,17 @@ program_define(Program *program, Stage *stage)
         return sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n%s",
                           program_view(program, stage), query,
                           partitions_are_counted(stage) ? partitions_define(program, stage) : "");
-    /*
-     * The first view says what the state holds, so that a later compilation can compare it. Room on
-     * each page lets most updates leave the indexes alone.
-     */
+    /* Room on each page lets most updates leave the indexes alone. */
     return sql_fill(
         program->arena,
-        "CREATE VIEW ${definition} AS\n${query};\n"
-        "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
-        "TABLE ${definition} WITH NO DATA;\n"
+        "${definition}CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
+        "${query}\nWITH NO DATA;\n"
         "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
         "SELECT freshet.protect_state(${state:L});\n"
         "CREATE VIEW ${view} AS ${rows};\n${keys}",
         {"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
         {"state", state_name(program, stage)}, {"query", query},
-        {"definition",
-         program_relation(program, sql_format(program->arena, "%d_query", stage->number))},
+        {"definition", record_definition(program, stage, query)},
         {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
 }
 
@@ -102,6 +111,22 @@ outline_columns(Arena *arena, const List *columns)
     return list_join(arena, &items, " ");
 }
 
+static const char *
+outline_source(Arena *arena, const Stage *stage)
+{
+    const Relation *relation = stage->relation;
+    if (!relation)
+        return "";
+    List numbers = {0};
+    for (int i = 0; i < stage->kept.count; i++) {
+        const Column *column = stage->kept.items[i];
+        list_add(arena, &numbers,
+                 list_at(&relation->numbers, list_find(&relation->columns, column->name)));
+    }
+    return arena_printf(arena, "%s %d %s [%s]", relation->oid, stage->only,
+                        stage->log ? stage->log : "", list_join(arena, &numbers, " "));
+}
+
 const char *
 program_outline(const Program *program)
 {
@@ -114,7 +139,7 @@ program_outline(const Program *program)
         const Stage *stage = plan->stages.items[i];
         list_add(arena, &lines,
                  arena_printf(arena, "%d %d %s %d %s (%s) (%s)", stage->number, (int)stage->kind,
-                              rule_of(stage)->name, stage->varies, stage->log ? stage->log : "",
+                              rule_of(stage)->name, stage->varies, outline_source(arena, stage),
                               outline_columns(arena, &stage->keys),
                               outline_columns(arena, &stage->kept)));
     }

@@ -42,7 +42,7 @@ const char *program_functions(Program *program);
 /* The statement that creates a view of a query that names no stage. */
 const char *program_define_view(const Program *program, const char *name, const Fragment *query);
 
-/* What its views do not say of a program: the stages' rules, keys and logs, and the outputs. */
+/* What its views do not say of a program: the stages' rules, keys and sources, and the outputs. */
 const char *program_outline(const Program *program);
 
 /* A line of EXPLAIN. */

@@ -134,6 +134,15 @@ def test_a_rename_of_the_stream_table_keeps_its_state(paid, direct):
     assert not [name for name in paid.leftovers() if name.startswith("revenue$")]
 
 
+def test_a_copied_source_keeps_its_copy_and_lets_its_key_change(shop):
+    query = "SELECT customer, sum(amount) FROM orders GROUP BY 1"
+    shop.create(query=query, options="schedule = manual, capture = proxy")
+    shop.run("ALTER TABLE orders RENAME amount TO total; DELETE FROM orders WHERE id = 1")
+    assert shop.refresh(query=STORED) == "partial"
+    shop.run("ALTER TABLE orders ALTER id TYPE bigint; DELETE FROM orders WHERE id = 2")
+    shop.refresh(query=STORED)
+
+
 def test_harmless_changes_among_writers(shop, database, direct):
     shop.run(f"{PAID.format(0)}; {WORTH.format(2)}")
     shop.create(query=QUERY, options="")
