@@ -145,7 +145,8 @@ def test_a_copied_source_keeps_its_copy_and_lets_its_key_change(shop):
 
 def test_harmless_changes_among_writers(shop, database, direct):
     shop.run(f"{PAID.format(0)}; {WORTH.format(2)}")
-    shop.create(query=QUERY, options="")
+    shop.create(query=QUERY, options="refresh_mode = differential")
+    recomputations = "SELECT count(*) FROM freshet.refresh_history WHERE action = 'full'"
     stop = threading.Event()
 
     def write():
@@ -163,11 +164,11 @@ def test_harmless_changes_among_writers(shop, database, direct):
             direct.execute(change)
             refreshes = shop.about("refreshes")
             wait_until(lambda: shop.about("refreshes") > refreshes + 1)
+            assert shop.value(recomputations) == 1, change
     finally:
         stop.set()
         writer.join()
     shop.refresh(query=STORED)
-    assert shop.value("SELECT count(*) FROM freshet.refresh_history WHERE action = 'full'") == 1
 
 
 def test_the_scheduler_recomputes_a_tracked_table_only_after_a_change(shop, direct):
