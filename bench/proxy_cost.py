@@ -13,13 +13,15 @@ from harness.certificates import Authority
 from harness.pgbouncer import PgBouncer
 from harness.support import server_directory
 from options import Options
-from paired import compared, in_turns
-from targets import Scorecard
+from paired import compared, in_turns, paired_ratio
+from targets import Bound, Scorecard
 
 STREAM_TABLES = [
     "balances AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
     "overdrawn AS SELECT aid, abalance FROM pgbench_accounts WHERE abalance < 0",
 ]
+CASES = [(protocol, clients) for protocol in ("simple", "prepared") for clients in (1, 16, 64)]
+LEVEL_WITH_PGBOUNCER = Bound(0.98)
 WARM_UP_SECONDS = 0.5
 TURN_SECONDS = 0.1
 
@@ -98,20 +100,21 @@ def both_proxies(database: Database, authority: Authority, tls: bool) -> Iterato
                Way(bouncer.dsn(sslmode=sslmode), bouncer.process.pid)]
 
 
-def compare_queries(database: Database, authority: Authority, rounds: int, seconds: int) -> None:
-    print_header("pgbench -S", "Freshet q/s", "PgBouncer q/s", "ratio",
-                 "Freshet CPU µs", "PgBouncer CPU µs", "ratio")
-    for tls in (False, True):
-        with both_proxies(database, authority, tls) as ways:
-            for protocol, clients in [(p, c) for p in ("simple", "prepared") for c in (1, 16, 64)]:
-                progress(f"{protocol}, {clients} clients")
-                ours, theirs = zip(*(run_pair(database, ways, protocol, clients, seconds)
-                                     for _ in range(rounds)))
-                rates = [[load.queries / load.seconds for load in side] for side in (ours, theirs)]
-                costs = [[1e6 * load.cpu_seconds / load.queries for load in side]
-                         for side in (ours, theirs)]
-                print_row(f"{protocol}, {clients}{', TLS' if tls else ''}",
-                          *compared(rates, ",.0f"), *compared(costs, ".1f"))
+def compare_queries(database: Database, authority: Authority, tls: bool,
+                    options: Options) -> dict[str, float]:
+    """Returns the median paired ratio of the rates, for each case."""
+    medians = {}
+    with both_proxies(database, authority, tls) as ways:
+        for protocol, clients in CASES:
+            name = f"{protocol}, {clients}{', TLS' if tls else ''}"
+            progress(name)
+            sides = list(zip(*(run_pair(database, ways, protocol, clients, options.seconds)
+                               for _ in range(options.rounds))))
+            rates = [[load.queries / load.seconds for load in side] for side in sides]
+            costs = [[1e6 * load.cpu_seconds / load.queries for load in side] for side in sides]
+            print_row(name, *compared(rates, ",.0f"), *compared(costs, ".1f"))
+            medians[name] = paired_ratio(*rates)
+    return medians
 
 
 def compare_copy(database: Database, authority: Authority, rounds: int, count: int) -> None:
@@ -168,9 +171,13 @@ def open_database(options: Options) -> Iterator[tuple[Database, Authority]]:
         yield database, authority
 
 
-def run_queries(options: Options, _: Scorecard) -> None:
+def run_queries(options: Options, card: Scorecard) -> None:
     with open_database(options) as (database, authority):
-        compare_queries(database, authority, options.rounds, options.seconds)
+        print_header("pgbench -S", "Freshet q/s", "PgBouncer q/s", "ratio",
+                     "Freshet CPU µs", "PgBouncer CPU µs", "ratio")
+        card.each("pgbench -S, against PgBouncer", LEVEL_WITH_PGBOUNCER,
+                  compare_queries(database, authority, False, options), len(CASES))
+        compare_queries(database, authority, True, options)
 
 
 def run_copy(options: Options, _: Scorecard) -> None:

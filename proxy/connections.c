@@ -48,6 +48,7 @@ struct Connections {
     Loop *loop;
     LIST_HEAD(, Connection) all;
     Buffer spare; /* given to a stream for each read, so that idle ones hold no memory */
+    ScanCache *scan_cache;
     bool draining, stopping;
     Job drain, stop;
     struct event sweep;
@@ -257,6 +258,7 @@ connections_start(void)
         return NULL;
     Connections *connections = memory_checked(malloc(sizeof *connections));
     *connections = (Connections){.loop = loop,
+                                 .scan_cache = scan_cache_new(),
                                  .drain = {.run = start_draining, .argument = connections},
                                  .stop = {.run = start_stopping, .argument = connections}};
     return connections;
@@ -274,6 +276,7 @@ connections_adopt(Connections *connections, Session *session, const Address *lis
                                .listener = listener,
                                .peer = *peer,
                                .arrival = {.run = arrive, .argument = connection}};
+    session->scan_cache = connections->scan_cache;
     task_init(&session->task, connections->loop, finish_task, connection);
     loop_post(connections->loop, &connection->arrival);
 }
@@ -290,5 +293,6 @@ connections_stop(Connections *connections)
     loop_post(connections->loop, &connections->stop);
     loop_join(connections->loop);
     buffer_free(&connections->spare);
+    scan_cache_free(connections->scan_cache);
     free(connections);
 }

@@ -18,7 +18,8 @@ proxy = declare_dependency(
   link_with: static_library('proxy', metrics_sources,
     files(
       'dml/access_set.c', 'dml/classifier.c', 'dml/parser.c', 'dml/prepared.c',
-      'dml/reply_filter.c', 'dml/rewrite.c', 'dml/session_writes.c', 'dml/splitter.c',
+      'dml/reply_filter.c', 'dml/rewrite.c', 'dml/scan_cache.c', 'dml/session_writes.c',
+      'dml/splitter.c',
       'net/acceptor.c', 'net/address.c', 'net/conninfo.c', 'net/coroutine.c', 'net/dial.c',
       'net/listener.c', 'net/loop.c', 'net/platform.c', 'net/pool.c', 'net/route.c',
       'net/stream.c', 'net/stream_wait.c', 'net/takeover.c', 'net/task.c', 'net/tls.c',

@@ -132,6 +132,7 @@ visit(void *context, Token name, Use use)
     AccessSet *access = scan->access;
     const DependencyMap *map = scan->reading->map;
     access->configures |= use == USE_SETTING;
+    access->executes |= use == USE_EXECUTE;
     access->looks |= use <= USE_CALL;
     access->changes |= use >= USE_INSERT && use < USE_COUNT;
     if (!map || use == USE_SETTING)
@@ -279,6 +280,12 @@ access_scan_text(const Reading *reading, Piece piece, AccessSet *access)
     piece.tokens = splitter.text;
     access_scan(reading, piece, access);
     splitter_end(&splitter);
+}
+
+bool
+access_is_reusable(const AccessSet *access)
+{
+    return !access->dynamic && !access->configures && !access->executes;
 }
 
 /* The parser takes only UTF8, and its names are compared with those of the server. */

@@ -16,8 +16,9 @@ typedef struct AccessSet {
     Tables uncaptured; /* the tables whose key logs will lack what it writes */
 
     /* Whatever the map says: */
-    bool looks;   /* it names something to read or call */
-    bool changes; /* it names something to write to */
+    bool executes; /* it has EXECUTE, whose effect depends on the session */
+    bool looks;    /* it names something to read or call */
+    bool changes;  /* it names something to write to */
 
     bool defines;          /* it may change what a stream table's query means */
     bool invalidates_map;  /* or what the map should say */
@@ -44,6 +45,12 @@ void access_scan(const Reading *reading, Piece piece, AccessSet *access);
 
 /* Likewise for a client's own bytes, which have not been through the splitter. */
 void access_scan_text(const Reading *reading, Piece piece, AccessSet *access);
+
+/*
+ * Whether that of a query or a write also holds with other constants, and in other sessions. Its
+ * strings are read only if it runs dynamic SQL or calls set_config().
+ */
+bool access_is_reusable(const AccessSet *access);
 
 /* Of a statement of which nothing is known. */
 void access_assume(const DependencyMap *map, AccessSet *access);

@@ -99,7 +99,7 @@ scan(const Session *session, const Reading *reading, Piece piece, AccessSet *acc
     if (writes_is_idle(&session->writes))
         *access = (AccessSet){.verb = piece.is.verb};
     else
-        access_scan(reading, piece, access);
+        scan_cache_scan(session->scan_cache, reading, piece, access);
 }
 
 static void
@@ -205,7 +205,7 @@ requests_parse(Session *session, const char *name, Piece piece, Fields types)
     AccessSet access;
     bool examined = !writes_is_idle(&session->writes) && !transaction->has_snapshot;
     if (examined) {
-        access_scan_text(&reading, piece, &access);
+        scan_cache_scan(session->scan_cache, &reading, piece, &access);
         if (requests_may_wait(session, &access))
             return INTERCEPT_DEFER;
         transaction->has_snapshot = access.verb <= VERB_WRITE;

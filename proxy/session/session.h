@@ -8,6 +8,7 @@
 #include "protocol/intercepted.h"
 #include "protocol/tracker.h"
 #include "proxy/dml/reply_filter.h"
+#include "proxy/dml/scan_cache.h"
 #include "proxy/dml/session_writes.h"
 #include "proxy/dml/splitter.h"
 #include "proxy/session/context.h"
@@ -16,6 +17,7 @@
 typedef struct Session {
     Context *context;
     Task task;
+    ScanCache *scan_cache; /* its loop's, so only the relay may use it */
     Stream client;
     Stream server;
     size_t request_rest; /* bytes still to come of the message that is being passed on */
