@@ -1,7 +1,6 @@
 /* A queue of bytes. */
 #include "protocol/buffer.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,15 +38,6 @@ buffer_append(Buffer *buffer, const void *bytes, size_t length)
         return;
     memcpy(buffer_reserve(buffer, length), bytes, length);
     buffer->end += length;
-}
-
-void
-buffer_consume(Buffer *buffer, size_t length)
-{
-    assert(length <= buffer_length(buffer));
-    buffer->start += length;
-    if (buffer->start == buffer->end)
-        buffer->start = buffer->end = 0;
 }
 
 void

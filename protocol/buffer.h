@@ -2,6 +2,7 @@
 #ifndef PROTOCOL_BUFFER_H
 #define PROTOCOL_BUFFER_H
 
+#include <assert.h>
 #include <stddef.h>
 
 typedef struct Buffer {
@@ -28,7 +29,14 @@ char *buffer_reserve(Buffer *buffer, size_t room);
 void buffer_append(Buffer *buffer, const void *bytes, size_t length);
 
 /* Drops bytes from the front. They stay readable until the buffer is next added to. */
-void buffer_consume(Buffer *buffer, size_t length);
+static inline void
+buffer_consume(Buffer *buffer, size_t length)
+{
+    assert(length <= buffer_length(buffer));
+    buffer->start += length;
+    if (buffer->start == buffer->end)
+        buffer->start = buffer->end = 0;
+}
 
 void buffer_swap(Buffer *one, Buffer *other);
 

@@ -19,18 +19,6 @@ tracker_free(Tracker *tracker)
     buffer_free(&tracker->pending);
 }
 
-uint64_t
-tracker_next(const Tracker *tracker)
-{
-    return tracker->current + buffer_length(&tracker->pending);
-}
-
-bool
-tracker_is_drained(const Tracker *tracker)
-{
-    return buffer_length(&tracker->pending) == 0;
-}
-
 bool
 tracker_wants_copy_data(const Tracker *tracker)
 {

@@ -41,9 +41,17 @@ void tracker_request(Tracker *tracker, char type);
 void tracker_reply(Tracker *tracker, const Message *reply);
 
 /* The number that the next request will have. */
-uint64_t tracker_next(const Tracker *tracker);
+static inline uint64_t
+tracker_next(const Tracker *tracker)
+{
+    return tracker->current + buffer_length(&tracker->pending);
+}
 
-bool tracker_is_drained(const Tracker *tracker);
+static inline bool
+tracker_is_drained(const Tracker *tracker)
+{
+    return buffer_length(&tracker->pending) == 0;
+}
 
 /* Whether the server is waiting for COPY data that has yet to be sent. */
 bool tracker_wants_copy_data(const Tracker *tracker);

@@ -67,7 +67,8 @@ wire_begin(Buffer *buffer, char type)
 void
 wire_put_byte(Buffer *buffer, char value)
 {
-    buffer_append(buffer, &value, 1);
+    *buffer_reserve(buffer, 1) = value;
+    buffer->end++;
 }
 
 void

@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* It is the first member of a Prepared. The server ignores the end of a long name. */
 static int
-compare(const void *one, const void *other)
+compare(const void *left, const void *right)
 {
-    const Prepared *pair[] = {one, other};
-    return pair[0]->object != pair[1]->object ? (int)pair[0]->object - (int)pair[1]->object
-                                              : strcmp(pair[0]->name, pair[1]->name);
+    const PreparedKey *one = left;
+    const PreparedKey *other = right;
+    return one->object != other->object ? (int)one->object - (int)other->object
+                                        : strncmp(one->name, other->name, NAME_SIZE - 1);
 }
 
 void
@@ -24,18 +26,16 @@ registry_start(Registry *registry)
 Prepared *
 registry_find(const Registry *registry, ObjectType object, const char *name)
 {
-    if (!registry->tree)
+    if (!registry->tree || (object == OBJECT_PORTAL && TAILQ_EMPTY(&registry->portals)))
         return NULL;
-    Prepared wanted = {.object = object};
-    memcpy(wanted.name, name, strnlen(name, NAME_SIZE - 1));
-    Prepared **found = tfind(&wanted, &registry->tree, compare);
+    Prepared **found = tfind(&(PreparedKey){object, name}, &registry->tree, compare);
     return found ? *found : NULL;
 }
 
 static Prepareds *
 list_of(Registry *registry, const Prepared *prepared)
 {
-    return prepared->object == OBJECT_PORTAL ? &registry->portals : &registry->unconfirmed;
+    return prepared->key.object == OBJECT_PORTAL ? &registry->portals : &registry->unconfirmed;
 }
 
 static void
@@ -82,7 +82,8 @@ registry_add(Registry *registry, ObjectType object, const char *name, Piece piec
     char *copy = memcpy(prepared + 1, piece.tokens, piece.length);
     copy[piece.length] = '\0';
     piece.tokens = copy;
-    *prepared = (Prepared){.object = object, .parsing.request = request, .piece = piece};
+    *prepared =
+        (Prepared){.key = {object, prepared->name}, .parsing.request = request, .piece = piece};
     if (types.left)
         prepared->types =
             (Fields){.next = memcpy(copy + size, types.next, types.left), .left = types.left};
@@ -98,7 +99,7 @@ registry_remove_statements(Registry *registry)
 {
     for (Prepared *each = LIST_FIRST(&registry->all), *next; each; each = next) {
         next = LIST_NEXT(each, in_registry);
-        if (each->object == OBJECT_STATEMENT && *each->name)
+        if (each->key.object == OBJECT_STATEMENT && *each->name)
             discard(registry, each);
     }
 }

@@ -16,8 +16,13 @@ typedef struct Parsing {
     bool confirmed;
 } Parsing;
 
-typedef struct Prepared {
+typedef struct PreparedKey {
     ObjectType object;
+    const char *name;
+} PreparedKey;
+
+typedef struct Prepared {
+    PreparedKey key;
     char name[NAME_SIZE];
     Parsing parsing; /* of a portal, the request is its Bind */
     LIST_ENTRY(Prepared) in_registry;

@@ -33,9 +33,10 @@ writes_free(SessionWrites *writes)
 static void
 add_writes(SessionWrites *writes, const Tables *written, const Tables *uncaptured)
 {
-    Tables added = {0};
     tables_join(&writes->writing, written);
-    tables_join(&added, uncaptured);
+    if (!tables_any(uncaptured))
+        return;
+    Tables added = *uncaptured;
     tables_subtract(&added, &writes->uncaptured);
     if (tables_join(&writes->uncaptured, &added))
         freshness_open_uncaptured(writes->freshness, &added);
@@ -183,7 +184,8 @@ writes_note(SessionWrites *writes, const AccessSet *access, uint64_t request)
         return;
     if (access->verb < VERB_DEALLOCATE || access->configures)
         note_work(writes, access, request);
-    if (writes->map && (!writes->transaction.in_block || access->verb == VERB_END)) {
+    if (writes->map && (!writes->transaction.in_block || access->verb == VERB_END) &&
+        tables_any(&writes->writing)) {
         Tables added = writes->writing;
         tables_subtract(&added, &writes->committing);
         if (tables_join(&writes->committing, &added))

@@ -2,7 +2,7 @@
 #include <libpq-fe.h>
 
 #include "dvm/commands/statement.h"
-#include "proxy/dml/splitter.h"
+#include "proxy/dml/scan_cache.h"
 #include "tests/fuzz/fuzz.h"
 
 static void
@@ -44,6 +44,24 @@ check_pieces(const char *text, TextRules rules)
     assert((size_t)splitter_characters(text, length, rules) <= length);
 }
 
+/* What the scan cache takes for one statement must differ from it only in constants. */
+static void
+check_normalizing(const char *text, bool escapes)
+{
+    char copy[SCAN_CACHE_LONGEST];
+    Lexer normal = lexer_start(copy, scan_cache_normalize(text, strlen(text), copy));
+    Lexer lexer = lexer_start(text, strlen(text));
+    lexer.backslash_escapes = escapes;
+    for (bool more = normal.end > copy; more;) {
+        Token one = lexer_next(&lexer);
+        Token other = lexer_next(&normal);
+        assert(one.kind == other.kind);
+        assert(one.kind == TOKEN_STRING || one.kind == TOKEN_NUMBER ||
+               (one.length == other.length && memcmp(one.start, other.start, one.length) == 0));
+        more = one.kind != TOKEN_END;
+    }
+}
+
 /* The first byte chooses the session's settings. */
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -56,6 +74,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_statement(text, (Dialect){.utf8 = *data % 4 == 0, .backslash_escapes = escapes});
     check_pieces(
         text, (TextRules){pg_char_to_encoding(encodings[*data % 4]), .backslash_escapes = escapes});
+    check_normalizing(text, escapes);
     free(text);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Reading a client's statement: the classifier, and all that is taken from libpg_query's output. */
 #include "proxy/dml/classifier.h"
 #include "proxy/dml/parser.h"
+#include "proxy/dml/scan_cache.h"
 #include "tests/unit/unit.h"
 
 static Parsed
@@ -114,6 +115,24 @@ TEST(changes_to_roles_are_told_from_other_grants)
     assert_false(alters_roles("REVOKE ALL ON t FROM b") || alters_roles("ALTER TABLE role ADD a"));
 }
 
+static const char *
+normalized(const char *text)
+{
+    char copy[SCAN_CACHE_LONGEST];
+    return arena_strndup(arena, copy, scan_cache_normalize(text, strlen(text), copy));
+}
+
+TEST(only_constants_are_left_out_of_a_cached_statement)
+{
+    assert_string_equal(normalized("SELECT a1, \"2 'b\" FROM t$3 WHERE c IN (4.5, $6, 'é\"7')"),
+                        "SELECT a1, \"2 'b\" FROM t$3 WHERE c IN (0, $0, '')");
+    static const char *const refused[] = {"SELECT 1 -- '", "SELECT /* ' */ 1", "SELECT $$'$$",
+                                          "SELECT E'\\''", "TABLE é",          "TABLE \"é\"",
+                                          "SELECT '"};
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        assert_string_equal(normalized(refused[i]), "");
+}
+
 int
 main(void)
 {
@@ -124,6 +143,7 @@ main(void)
         RUN(returning_and_cursors_are_seen),
         RUN(an_ambiguous_name_is_no_alias),
         RUN(only_one_valid_statement_is_read),
+        RUN(only_constants_are_left_out_of_a_cached_statement),
         RUN(statements_are_classified_by_their_first_words),
         RUN(changes_to_roles_are_told_from_other_grants),
     };

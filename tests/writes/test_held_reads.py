@@ -1,10 +1,10 @@
-"""What ends the wait of a read that is held for a refresh, and what does not."""
+"""Reads that are held for a refresh: what ends their wait, and what does not."""
 
 import pytest
 
 from harness import wait_until
 from harness.wire import SYNC, answers, cancel, query, run
-from writes.reading import ADD, NORTH
+from writes.reading import ADD, NORTH, warns
 
 TIMEOUT = "statement_timeout = 200"
 PATIENT = "-c freshet.max_wait=1h"
@@ -99,3 +99,22 @@ def test_a_cancel_request_or_the_end_of_its_backend_wakes_it(live, stall, proxy,
         admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
                       " WHERE application_name = 'terminated' AND datname = current_database()")
         assert answers(wires["terminated"].until_closed()) == "E:57P01"
+
+
+def test_statements_that_differ_only_slightly_are_told_apart(live, stall):
+    live.run("""CREATE VIEW v1 AS SELECT 1; CREATE VIEW v2 AS TABLE revenue;
+                CREATE VIEW "3" AS SELECT 1; CREATE VIEW "4" AS TABLE revenue;
+                SET freshet.max_wait = '1s'""")
+    live.run("TABLE v2")
+    live.run("SET freshet.max_wait = '30ms'")
+    with stall():
+        live.run(ADD)
+        for unrelated, reading in [("TABLE v1", "TABLE v2"), ('TABLE "3"', 'TABLE "4"')]:
+            assert [warns(live, sql) for sql in [unrelated, reading] * 2] == [False, True] * 2
+    live.run("SET freshet.max_wait = '5s'; CREATE OR REPLACE VIEW v1 AS SELECT count(*)::int"
+             ' AS "?column?" FROM revenue')
+    assert live.value("TABLE v1") == 2
+    live.run("SET freshet.max_wait = '30ms'")
+    with stall():
+        live.run(ADD)
+        assert warns(live, "TABLE v1")
