@@ -19,8 +19,7 @@ enum {
     SIGNAL_COUNT = sizeof SIGNALS / sizeof *SIGNALS,
     MOST_UNIDENTIFIED = 1000, /* clients yet to send a startup packet; more wait in the backlog */
     PROCESSORS_PER_LOOP = 4,
-    LOGIN_THREADS = 4,
-    COMMAND_THREADS = 8,
+    POOL_THREADS = 8,
 };
 
 static const double SHORTAGE_SECONDS = 1;
@@ -243,8 +242,8 @@ start_threads(Server *server, Error *error)
             return error_set(error, SQLSTATE_CONFIGURATION, "could not start an event loop");
         list_add(error->arena, &server->loops, connections);
     } while (server->loops.count < count);
-    context->login_pool = pool_start(LOGIN_THREADS);
-    context->command_pool = pool_start(COMMAND_THREADS);
+    context->login_pool = pool_start(POOL_THREADS);
+    context->command_pool = pool_start(POOL_THREADS);
     return (context->login_pool && context->command_pool) ||
            error_set(error, SQLSTATE_CONFIGURATION, "could not start a thread");
 }

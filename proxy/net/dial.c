@@ -38,11 +38,18 @@ fail(const Dial *dial, Outcome outcome, const char *cause)
     return outcome;
 }
 
-/* The next wait takes the task back to its loop. */
-static void
+/*
+ * The next wait takes the task back to its loop. False if it is too late by now: behind a resolver
+ * that does not answer, the queue must still empty.
+ */
+static bool
 allow_blocking(const Dial *dial)
 {
-    task_move(dial->deadline.task, dial->pool);
+    Task *task = dial->deadline.task;
+    task_move(task, dial->pool);
+    return (clock_now() < dial->deadline.at && !atomic_load(&task->interrupted)) ||
+           error_set(dial->error, SQLSTATE_CANNOT_CONNECT_NOW,
+                     "Freshet could not connect to the server in time");
 }
 
 static bool
@@ -52,8 +59,7 @@ is_run_by(const Dial *dial, const char *user)
     struct passwd account;
     struct passwd *found = NULL;
     char texts[4096];
-    allow_blocking(dial);
-    return platform_peer_user(dial->stream->fd, &peer) &&
+    return allow_blocking(dial) && platform_peer_user(dial->stream->fd, &peer) &&
            getpwuid_r(peer, &account, texts, sizeof texts, &found) == 0 && found &&
            strcmp(found->pw_name, user) == 0;
 }
@@ -174,8 +180,8 @@ static bool
 reach_host(Dial *dial, const Host *host)
 {
     List addresses = {0};
-    if (address_is_name(host->location))
-        allow_blocking(dial);
+    if (address_is_name(host->location) && !allow_blocking(dial))
+        return false;
     if (!address_resolve(host->location, host->port, &addresses, dial->error))
         return error_set(dial->error, SQLSTATE_CANNOT_CONNECT_NOW,
                          "Freshet could not connect to the server: %s", dial->error->message);
@@ -207,9 +213,7 @@ dial_server(Dial *dial)
         return reach_target(dial);
     if (!dial->upstream->conninfo->selective)
         return reach_any_host(dial);
-    allow_blocking(dial);
-    if (reach_any_host(dial))
-        return true;
-    allow_blocking(dial);
-    return route_invalidate(dial->upstream->route) && reach_any_host(dial);
+    return (allow_blocking(dial) && reach_any_host(dial)) ||
+           (allow_blocking(dial) && route_invalidate(dial->upstream->route) &&
+            reach_any_host(dial));
 }

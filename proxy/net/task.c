@@ -87,7 +87,7 @@ task_start(Task *task, void (*run)(void *argument))
 void
 task_interrupt(Task *task)
 {
-    task->interrupted = true;
+    atomic_store(&task->interrupted, true);
     task_wake(task);
 }
 
@@ -122,7 +122,7 @@ task_wait(Task *task, TaskSocket *sockets, int count, double deadline)
 {
     task_move(task, NULL);
     double left = deadline - clock_now();
-    if (left <= 0 || task->interrupted)
+    if (left <= 0 || atomic_load(&task->interrupted))
         return false;
 
     Trigger triggers[TASK_MOST_SOCKETS + 1];
@@ -142,5 +142,5 @@ task_wait(Task *task, TaskSocket *sockets, int count, double deadline)
     task->parked = task->woken = false;
     while (armed)
         event_del(&triggers[--armed].event);
-    return !failed && !task->interrupted;
+    return !failed && !atomic_load(&task->interrupted);
 }

@@ -6,6 +6,8 @@
 #ifndef PROXY_NET_TASK_H
 #define PROXY_NET_TASK_H
 
+#include <stdatomic.h>
+
 #include "proxy/net/coroutine.h"
 #include "proxy/net/loop.h"
 
@@ -24,10 +26,11 @@ typedef struct Task {
     Pool *pool;           /* where it runs or is moving to; NULL for the loop */
     Job move, wake;
 
+    atomic_bool interrupted;
+
     /* Only the loop's thread uses these. */
     bool parked;
     bool woken;
-    bool interrupted;
 } Task;
 
 /* A socket to wait for. `events` has EV_READ and EV_WRITE: first those wanted, then those ready. */

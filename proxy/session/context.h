@@ -17,8 +17,7 @@ typedef struct Context {
     Keys *keys;
     bool only_local; /* no listener can be reached from another machine */
 
-    /* A task holds one of their threads while it computes, and never while it waits for a client's
-     * connection to the server. */
+    /* A task gives their thread back whenever it waits for its session's sockets. */
     Pool *login_pool;   /* name resolution, the choice of a host, and SCRAM's key derivation */
     Pool *command_pool; /* stream table statements, and parsing long reads */
 

@@ -1,11 +1,11 @@
-/* Hides the ASCII bytes inside characters from commands. */
+/* Escapes the ASCII bytes inside characters, for commands. */
 #include "proxy/statements/encoding_escape.h"
 
 #include <libpq-fe.h>
 #include <string.h>
 
 enum {
-    ESCAPE = 0xff, /* valid in none of these encodings; the hidden byte follows, with HIGH set */
+    ESCAPE = 0xff, /* valid in none of these encodings; the escaped byte follows, with HIGH set */
     HIGH = 0x80,
 };
 
@@ -18,12 +18,12 @@ typedef struct EscapingDb {
 typedef const char *Change(const EscapingDb *escaping, const char *text);
 
 static const char *
-hide(const EscapingDb *escaping, const char *text)
+escape(const EscapingDb *escaping, const char *text)
 {
     if (!text)
         return NULL;
-    unsigned char *hidden = arena_alloc(escaping->db.arena, 2 * strlen(text) + 1);
-    unsigned char *end = hidden;
+    unsigned char *result = arena_alloc(escaping->db.arena, 2 * strlen(text) + 1);
+    unsigned char *end = result;
     while (*text) {
         int length = PQmblenBounded(text, escaping->encoding);
         for (int i = 0; i < length; i++) {
@@ -34,22 +34,22 @@ hide(const EscapingDb *escaping, const char *text)
             *end++ = escaped ? byte | HIGH : byte;
         }
     }
-    return (const char *)hidden;
+    return (const char *)result;
 }
 
 static const char *
-reveal(const EscapingDb *escaping, const char *text)
+unescape(const EscapingDb *escaping, const char *text)
 {
     if (!text)
         return NULL;
-    unsigned char *revealed = arena_alloc(escaping->db.arena, strlen(text) + 1);
-    unsigned char *end = revealed;
+    unsigned char *plain = arena_alloc(escaping->db.arena, strlen(text) + 1);
+    unsigned char *end = plain;
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
         bool escaped = *c == ESCAPE && c[1] > HIGH;
         c += escaped;
         *end++ = escaped && *c != ESCAPE ? *c - HIGH : *c;
     }
-    return (const char *)revealed;
+    return (const char *)plain;
 }
 
 static void
@@ -71,17 +71,17 @@ static bool
 run(Db *db, const char *const *statements, int count, DbRows *rows)
 {
     const EscapingDb *escaping = (EscapingDb *)db;
-    const char **revealed = arena_alloc(db->arena, sizeof *revealed * (size_t)count);
+    const char **plain = arena_alloc(db->arena, sizeof *plain * (size_t)count);
     for (int i = 0; i < count; i++)
-        revealed[i] = reveal(escaping, statements[i]);
+        plain[i] = unescape(escaping, statements[i]);
     const char *earlier = db->error->message;
     escaping->inner->activity = db->activity;
     escaping->inner->arena = db->arena;
-    bool succeeded = escaping->inner->run(escaping->inner, revealed, count, rows);
+    bool succeeded = escaping->inner->run(escaping->inner, plain, count, rows);
     if (succeeded)
-        change_rows(escaping, hide, rows);
+        change_rows(escaping, escape, rows);
     else if (db->error->message != earlier)
-        change_error(escaping, hide, db->error);
+        change_error(escaping, escape, db->error);
     return succeeded;
 }
 
@@ -93,10 +93,10 @@ encoding_escape_run(const CommandSettings *settings, Db *db, TextRules rules, co
         return command_run(settings, db, text, result);
     EscapingDb escaping = {.db = *db, .inner = db, .encoding = rules.encoding};
     escaping.db.run = run;
-    bool succeeded = command_run(settings, &escaping.db, hide(&escaping, text), result);
+    bool succeeded = command_run(settings, &escaping.db, escape(&escaping, text), result);
     if (succeeded)
-        change_rows(&escaping, reveal, &result->rows);
+        change_rows(&escaping, unescape, &result->rows);
     else
-        change_error(&escaping, reveal, db->error);
+        change_error(&escaping, unescape, db->error);
     return succeeded;
 }
