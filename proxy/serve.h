@@ -10,8 +10,6 @@ typedef struct Listeners {
     List scrapers;
 } Listeners;
 
-typedef Listeners Entrances; /* as cli/run_proxy.c calls it */
-
 /* Keeps signals waiting for serve(), and away from other threads. Call it before any is started. */
 void serve_block_signals(void);
 
