@@ -61,9 +61,10 @@ schedule_and_serve(Context *context, Listeners *listeners, Error *error)
     context->only_local = listeners_are_local(&listeners->clients);
     context->keys = keys_new();
     context->upstream.route = route_new(context->upstream.conninfo);
-    context->scheduler = scheduler_start(&scheduling);
-    bool served = serve(context, listeners, error);
-    scheduler_stop(context->scheduler);
+    context->scheduler = scheduler_start(&scheduling, error);
+    bool served = context->scheduler && serve(context, listeners, error);
+    if (context->scheduler)
+        scheduler_stop(context->scheduler);
     route_free(context->upstream.route);
     keys_free(context->keys);
     return served;

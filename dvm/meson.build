@@ -21,6 +21,7 @@ dvm_sql = files(
   'catalog/schema_private_settings.sql', 'catalog/schema_settings.sql', 'catalog/schema_verifier.sql',
   'catalog/schema_copies.sql', 'catalog/schema_guard.sql', 'catalog/schema_mail.sql',
   'catalog/schema_owners.sql', 'catalog/schema_publications.sql', 'catalog/schema_pairing.sql', 'catalog/schema_rows.sql',
+  'catalog/schema_delays.sql', 'catalog/schema_status.sql',
   'commands/compile_start.sql', 'commands/compile_store.sql',
   'commands/explain_advice.sql', 'commands/explain_source.sql',
   'commands/explain_stages.sql',

@@ -199,7 +199,9 @@ catalog_script(Arena *arena)
                            schema_verify_sql,
                            schema_verifier_sql,
                            schema_views_sql,
+                           schema_delays_sql,
                            schema_health_sql,
+                           schema_status_sql,
                            schema_grants_sql,
                            schema_programs_grants_sql};
     return list_join(arena, &(List){.items = (void **)files, .count = sizeof files / sizeof *files},

@@ -1,12 +1,14 @@
 -- What is wrong, and what to do about it. Every role sees all of this, so none of it quotes a row.
 
--- How long a table may go without a refresh before it is five times behind its schedule.
-CREATE FUNCTION freshet.allowance(d freshet.definitions, p freshet.programs) RETURNS interval
+-- How long a table may go without a refresh before it is behind. While a scheduler runs that is five times its
+-- schedule, since the scheduler itself reports shorter delays.
+CREATE FUNCTION freshet.allowance(d freshet.definitions, p freshet.programs, scheduled boolean) RETURNS interval
 LANGUAGE sql STABLE
-RETURN CASE WHEN d.schedule = 'manual' AND d.refresh_mode <> 'immediate' THEN NULL
-            WHEN d.period > '0' THEN 5 * d.period
-            WHEN p.tracked AND NOT p.polled THEN interval '1 minute'
-            ELSE interval '5 minutes' END;
+RETURN CASE WHEN d.refresh_mode = 'immediate' THEN interval '1 minute'
+            WHEN d.schedule = 'manual' THEN NULL
+            WHEN d.period > '0' THEN CASE WHEN scheduled THEN 5 * d.period ELSE d.period + '3 seconds' END
+            WHEN p.tracked AND NOT p.polled THEN CASE WHEN scheduled THEN '1 minute' ELSE interval '3 seconds' END
+            ELSE CASE WHEN scheduled THEN '5 minutes' ELSE interval '63 seconds' END END;
 
 -- Those of these stream tables that have changes in their logs. Opening a log takes milliseconds, so only
 -- `most_read` logs are read: first those in which the server's statistics show rows, and among them those with
@@ -50,15 +52,20 @@ CREATE FUNCTION freshet.problems()
 RETURNS TABLE (stream_table regclass, severity text, kind text, problem text, remedy text)
 LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
-    WITH RECURSIVE tables AS MATERIALIZED (
+    -- A standby cannot see the primary's scheduler.
+    WITH RECURSIVE scheduled AS (SELECT pg_is_in_recovery() OR EXISTS (TABLE freshet.schedulers)),
+    delays AS (SELECT * FROM freshet.delays WHERE stream_table IN (SELECT stream_table FROM freshet.definitions)),
+    tables AS MATERIALIZED (
         SELECT d, g, stream_table, breakage, repair, left_behind, unserved, (p).owner IS NOT NULL AS is_compiled,
-               (p).sources, (p).parents, (p).shadowed, (p).logs, freshet.allowance(d, p),
+               (p).sources, (p).parents, (p).shadowed, (p).logs, freshet.allowance(d, p, (TABLE scheduled)),
                freshet.is_always_due(p, g)
         FROM freshet.standings),
     stuck(stream_table, cause, how) AS (
         SELECT stream_table, stream_table, CASE WHEN breakage IS NOT NULL THEN 'broken'
                                                 WHEN (d).suspended THEN 'suspended' ELSE 'failing' END
         FROM tables WHERE breakage IS NOT NULL OR (d).suspended OR (g).error_code IS NOT NULL
+        UNION
+        SELECT stream_table, stream_table, kind FROM delays
         UNION
         SELECT t.stream_table, cause, how FROM stuck s
         JOIN (SELECT stream_table, unnest(parents) FROM tables) t (stream_table, parent) ON s.stream_table = parent),
@@ -100,7 +107,8 @@ BEGIN ATOMIC
         SELECT 'warning', 'behind',
                format('Its sources have changed, and it was last refreshed at %s.',
                       date_trunc('second', (g).refreshed_at)),
-               'Check that Freshet runs and has free workers. If refreshes are slow, see EXPLAIN STREAM TABLE.'
+               CASE WHEN (TABLE scheduled) THEN 'If its refreshes are slow, see EXPLAIN STREAM TABLE.'
+                    ELSE 'No scheduler is serving this database. Start Freshet, or see its log.' END
         WHERE stream_table IN (TABLE behind)
         UNION ALL
         SELECT 'warning', 'backlog', 'Its changes were dropped, being more than max_backlog.',
@@ -154,6 +162,8 @@ BEGIN ATOMIC
     FROM (SELECT min(owner) AS owner FROM freshet.persistence_changes
           WHERE (SELECT freshet.is_published()) AND owner = freshet.home_owner(schema)
             AND NOT pg_has_role((SELECT freshet.service()), owner, 'USAGE') HAVING count(*) > 0) p
+    UNION ALL
+    SELECT stream_table, 'warning', kind, problem, remedy FROM delays
     UNION ALL
     TABLE freshet.verification_problems
     UNION ALL

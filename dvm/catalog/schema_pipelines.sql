@@ -2,8 +2,15 @@
 -- of the same owner. They are refreshed before it and in the same snapshot, so that no table mixes
 -- two moments. An immediate one needs no refresh, as every snapshot finds it current.
 
+-- A table that rereads its input is too dear to refresh for each of its dependents. If it has a schedule it
+-- keeps that, and their scheduled refreshes read it as it stands.
+CREATE FUNCTION freshet.keeps_own_schedule(d freshet.definitions, p freshet.programs) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN (d.schedule <> 'manual' AND (p.effective_mode = 'full' OR p.polled)) IS TRUE;
+
 -- What must be refreshed for a table, in order. The table itself comes last.
-CREATE FUNCTION freshet.upstream(target freshet.definitions) RETURNS SETOF freshet.definitions
+CREATE FUNCTION freshet.upstream(target freshet.definitions, scheduled boolean DEFAULT false)
+RETURNS SETOF freshet.definitions
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
@@ -18,26 +25,73 @@ BEGIN
                               WHERE (stream_table, owner, witness) = (relation, target.owner, here) LIMIT 1),
                              (SELECT freshet.inputs(relation) FROM freshet.definitions
                               WHERE (stream_table, owner) = (relation, target.owner)))) parent
-        WHERE parent <> target.stream_table AND depth < 1000)
+        WHERE parent <> target.stream_table AND depth < 1000
+          AND NOT (scheduled AND EXISTS (SELECT FROM freshet.definitions d, freshet.state(d) s
+                                         WHERE stream_table = parent AND freshet.keeps_own_schedule(d, s.p))))
     SELECT d.* FROM (SELECT relation, max(depth) AS depth FROM above GROUP BY 1) a,
          LATERAL (SELECT * FROM freshet.definitions WHERE stream_table = relation OFFSET 0) d
     WHERE d.owner = target.owner AND (depth = 0 OR d.refresh_mode <> 'immediate' OR d.suspended)
     ORDER BY depth DESC, relation;
 END $$;
 
--- Whether a table's parents hold the moment that it is about to be given. If it reads nothing else,
--- it may be refreshed `apart` from them, and takes whichever moment they share.
-CREATE FUNCTION freshet.is_aligned(p freshet.programs, apart boolean) RETURNS boolean
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan AS $$
+-- Whether a refresh in this snapshot would leave a table, and all that is refreshed for it, as they are.
+CREATE FUNCTION freshet.is_up_to_date(d freshet.definitions) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN (SELECT bool_and(g.own_xid IS NOT DISTINCT FROM pg_current_xact_id()) IS NOT FALSE
-                   OR apart AND count(*) = cardinality(p.sources)
-                      AND count(DISTINCT concat(g.own_xid, ' ', g.snapshot)) = 1
-            FROM unnest(p.parents) relation,
-                 LATERAL (SELECT * FROM freshet.definitions WHERE stream_table = relation OFFSET 0) parent
-                 LEFT JOIN freshet.progress g USING (owner, home, stem)
-            WHERE parent.owner = p.owner AND (parent.refresh_mode <> 'immediate' OR parent.suspended));
+    RETURN NOT EXISTS (SELECT FROM freshet.upstream(d, true) u, freshet.state(u) s
+                       WHERE ((s.p).uses_clock OR (s.p).shadowed <> '{}') IS NOT FALSE
+                          OR freshet.is_due(u.stream_table, true, false));
+END $$;
+
+-- Whether nothing that a table reads has changed since its refresh, except for the sources that are named.
+CREATE FUNCTION freshet.only_changed(d freshet.definitions, p freshet.programs, g freshet.progress, changed oid[])
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    log name;
+    has_rows boolean;
+BEGIN
+    IF NOT p.tracked OR p.uses_clock OR p.shadowed <> '{}' OR g.snapshot IS NULL
+       OR freshet.catalog_basis(d, p, g) IS NULL THEN
+        RETURN false;
+    END IF;
+    FOR log IN SELECT name FROM freshet.logs
+               WHERE (owner, home) = (p.owner, p.home) AND name = ANY (p.logs) AND source <> ALL (changed)
+    LOOP
+        EXECUTE format('SELECT EXISTS (SELECT FROM %I.%I($1, $2, $3, 1))', p.home, log || '#read')
+        INTO has_rows USING g.snapshot, g.own_xid, g.own_step;
+        IF has_rows THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    RETURN true;
+END $$;
+
+-- Whether a table's parents hold the moment that it is about to be given. They do if they were refreshed in this
+-- transaction. `apart` from that, they do if they have nothing to apply. And if those that have share an earlier
+-- moment, the table can take that one, provided that nothing else which it reads has changed.
+CREATE FUNCTION freshet.is_aligned(d freshet.definitions, p freshet.programs, g freshet.progress, wishes text[])
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    parents oid[];
+    moments text[];
+    refreshed_here boolean;
+BEGIN
+    SELECT array_agg(relation), array_agg(concat((s.g).own_xid, ' ', (s.g).snapshot)),
+           bool_and((s.g).own_xid IS NOT DISTINCT FROM pg_current_xact_id())
+    INTO parents, moments, refreshed_here
+    FROM unnest(p.parents) relation,
+         LATERAL (SELECT x FROM freshet.definitions x WHERE stream_table = relation OFFSET 0) parent, freshet.state(x) s
+    WHERE (x).owner = p.owner AND ((x).refresh_mode <> 'immediate' OR (x).suspended)
+      AND NOT ('scheduled' = ANY (wishes) AND freshet.keeps_own_schedule(x, s.p));
+    IF refreshed_here IS NOT FALSE OR 'apart' <> ALL (wishes) THEN
+        RETURN refreshed_here IS NOT FALSE;
+    ELSIF cardinality(parents) = cardinality(p.sources) AND moments[1] = ALL (moments) THEN
+        RETURN true;
+    END IF;
+    SELECT array_agg(parent), array_agg(moment) INTO parents, moments
+    FROM unnest(parents, moments) earlier (parent, moment) WHERE NOT freshet.is_up_to_date(freshet.find(parent));
+    RETURN parents IS NULL OR moments[1] = ALL (moments) AND freshet.only_changed(d, p, g, parents);
 END $$;
 
 -- A table is no fresher than the stream tables that it reads.

@@ -97,7 +97,7 @@ BEGIN
         action := 'stale';
         RETURN;
     ELSIF p.parents <> '{}' AND p.effective_mode <> 'immediate'
-          AND NOT freshet.is_aligned(p, 'apart' = ANY (wishes)) THEN
+          AND NOT freshet.is_aligned(d, p, g, wishes) THEN
         action := 'unaligned';
         RETURN;
     END IF;

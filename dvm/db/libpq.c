@@ -2,11 +2,17 @@
 #include "dvm/db/libpq.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libpq-fe.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/list.h"
 #include "dvm/db/pooler.h"
 
@@ -14,12 +20,16 @@
 #define SQLSTATE_UNTRANSLATABLE_CHARACTER "22P05"
 #define SQLSTATE_IO_ERROR "58030"
 
+static const struct timeval CLOSE_TIMEOUT = {.tv_usec = 250000};
+
 typedef struct Connection {
     Db db; /* first, so that a Db is its Connection */
     PGconn *server;
     PGcancel *cancel;
     FILE *copied; /* or NULL, to discard the data */
     atomic_bool interrupted;
+    int socket; /* a duplicate, since libpq closes its own at any failure; -1 unless is_service */
+    _Atomic double waiting_since;
 } Connection;
 
 static bool
@@ -96,10 +106,9 @@ exchange(Connection *connection, const char *sql, DbRows *rows, LibpqReply *repl
     if (atomic_exchange(&connection->interrupted, false))
         return error_set(db->error, SQLSTATE_QUERY_CANCELED,
                          "canceling statement due to user request");
-    if (!PQsendQuery(server, sql))
-        return connection_failed(server, db->error);
+    atomic_store(&connection->waiting_since, clock_now());
+    bool succeeded = PQsendQuery(server, sql) || connection_failed(server, db->error);
 
-    bool succeeded = true;
     bool copied = false;
     for (PGresult *result; (result = PQgetResult(server)); PQclear(result)) {
         ExecStatusType status = PQresultStatus(result);
@@ -117,6 +126,7 @@ exchange(Connection *connection, const char *sql, DbRows *rows, LibpqReply *repl
         if (reply && !copied)
             reply->tag = arena_strdup(db->arena, PQcmdStatus(result));
     }
+    atomic_store(&connection->waiting_since, INFINITY);
     if (!succeeded && error_is(db->error, SQLSTATE_QUERY_CANCELED))
         atomic_store(&connection->interrupted, false);
     return succeeded;
@@ -148,16 +158,33 @@ ignore_notice(void *context, const char *message)
 
 /*
  * SQL_ASCII asks for the server's own bytes. Not every name has a form in UTF8, and those of roles
- * and databases need not be in this database's encoding at all.
+ * and databases need not be in this database's encoding at all. The keepalives notice within half a
+ * minute that the server's machine has gone.
  */
 static Connection *
 open_connection(const char *conninfo, const char *database, Error *error)
 {
     /* The first dbname is expanded as a connection string, and overrides what stands before it. */
     const char *first = *conninfo ? conninfo : "fallback_application_name=freshet";
-    const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname",
-                                "dbname",          "client_encoding",           NULL};
-    const char *const values[] = {"10", "freshet", first, database, "SQL_ASCII", NULL};
+    const char *const parameters[][2] = {{"connect_timeout", "10"},
+                                         {"keepalives_idle", "10"},
+                                         {"keepalives_interval", "5"},
+                                         {"keepalives_count", "4"},
+                                         {"tcp_user_timeout", "30000"},
+                                         {"fallback_application_name", "freshet"},
+                                         {"dbname", first},
+                                         {"dbname", database},
+                                         {"client_encoding", "SQL_ASCII"},
+                                         {NULL, NULL}};
+    enum {
+        COUNT = sizeof parameters / sizeof *parameters
+    };
+    const char *keys[COUNT];
+    const char *values[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        keys[i] = parameters[i][0];
+        values[i] = parameters[i][1];
+    }
     PGconn *server = memory_checked(PQconnectdbParams(keys, values, 1));
     if (PQstatus(server) != CONNECTION_OK) {
         connection_failed(server, error);
@@ -169,6 +196,8 @@ open_connection(const char *conninfo, const char *database, Error *error)
         .db = {.run = run, .arena = error->arena, .error = error, .stands_alone = true},
         .server = server,
         .cancel = PQgetCancel(server),
+        .socket = -1,
+        .waiting_since = INFINITY,
     };
     return connection;
 }
@@ -193,30 +222,62 @@ libpq_open(const char *conninfo, FILE *copied, Error *error)
     return &connection->db;
 }
 
+/* Our settings must not reach a pooler's clients. The server may have been down at start-up. */
+static bool
+check_for_pooler(const Service *service, const char *database, Error *error)
+{
+    static atomic_bool checked;
+    if (atomic_load(&checked))
+        return true;
+    Connection *connection = open_connection(service->conninfo, database, error);
+    if (!connection)
+        return false;
+    libpq_close(&connection->db);
+    bool passed = pooler_check(service->conninfo, error);
+    atomic_store(&checked, passed);
+    return passed;
+}
+
+Db *
+libpq_log_in(const Service *service, const char *database, Error *error)
+{
+    Connection *connection = check_for_pooler(service, database, error)
+                                 ? open_connection(service->conninfo, database, error)
+                                 : NULL;
+    if (!connection)
+        return NULL;
+    PQsetNoticeProcessor(connection->server, ignore_notice, NULL);
+    connection->db.is_service = true;
+    connection->socket = fcntl(PQsocket(connection->server), F_DUPFD_CLOEXEC, 0);
+    if (connection->socket >= 0)
+        return &connection->db;
+    error_set(error, SQLSTATE_CONNECTION_FAILURE, "could not connect: %s", strerror(errno));
+    libpq_close(&connection->db);
+    return NULL;
+}
+
+/* The owner of a database chooses its default settings, so none that matters is inherited. */
+bool
+libpq_reset_settings(Db *db)
+{
+    const char *script[] = {
+        "SET statement_timeout = 0",
+        PQserverVersion(((Connection *)db)->server) >= 170000 ? "SET transaction_timeout = 0" : "",
+        "SET lock_timeout = 0; SET idle_session_timeout = 0",
+        "SET idle_in_transaction_session_timeout = 0; SET exit_on_error = off",
+        "SET search_path = pg_catalog, pg_temp; SET ROLE NONE",
+        "SET default_transaction_read_only = off",
+        "SET default_transaction_isolation = 'read committed'"};
+    return db->run(db, script, sizeof script / sizeof *script, NULL);
+}
+
 Db *
 libpq_connect(const Service *service, const char *database, Error *error)
 {
-    Connection *connection = open_connection(service->conninfo, database, error);
-    if (!connection)
-        return NULL;
-    /* The server may have been down at start-up. Our settings must not reach a pooler's clients. */
-    static atomic_bool checked;
-    if (!atomic_load(&checked) && !pooler_check(service->conninfo, error)) {
-        libpq_close(&connection->db);
-        return NULL;
-    }
-    atomic_store(&checked, true);
-    PQsetNoticeProcessor(connection->server, ignore_notice, NULL);
-    connection->db.is_service = true;
-
-    /* The owner of a database chooses its default settings, so none that matters is inherited. */
-    if (db_execute(&connection->db, "SET search_path = pg_catalog, pg_temp; SET ROLE NONE;"
-                                    " SET statement_timeout = 0; SET lock_timeout = 0;"
-                                    " SET idle_session_timeout = 0;"
-                                    " SET default_transaction_read_only = off;"
-                                    " SET default_transaction_isolation = 'read committed'"))
-        return &connection->db;
-    libpq_close(&connection->db);
+    Db *db = libpq_log_in(service, database, error);
+    if (!db || libpq_reset_settings(db))
+        return db;
+    libpq_close(db);
     return NULL;
 }
 
@@ -236,7 +297,36 @@ libpq_close(Db *db)
         return;
     PQfreeCancel(connection->cancel);
     PQfinish(connection->server);
+    if (connection->socket >= 0)
+        close(connection->socket);
     free(connection);
+}
+
+/* The server leaves its end open until the process has exited. */
+void
+libpq_close_and_wait(Db *db)
+{
+    int socket = ((Connection *)db)->socket;
+    ((Connection *)db)->socket = -1;
+    libpq_close(db);
+    char ignored[256];
+    (void)fcntl(socket, F_SETFL, 0);
+    if (setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &CLOSE_TIMEOUT, sizeof CLOSE_TIMEOUT) == 0)
+        while (read(socket, ignored, sizeof ignored) > 0)
+            continue;
+    close(socket);
+}
+
+double
+libpq_waiting_since(Db *db)
+{
+    return atomic_load(&((Connection *)db)->waiting_since);
+}
+
+void
+libpq_abort(Db *db)
+{
+    (void)shutdown(((Connection *)db)->socket, SHUT_RDWR);
 }
 
 bool
@@ -255,12 +345,6 @@ void
 libpq_interrupt(Db *db)
 {
     atomic_store(&((Connection *)db)->interrupted, true);
-    libpq_cancel(db);
-}
-
-void
-libpq_cancel(Db *db)
-{
     char ignored[256];
     PQcancel(((Connection *)db)->cancel, ignored, sizeof ignored);
 }

@@ -16,6 +16,9 @@ typedef struct Service {
  * Its text is in the server's own encoding.
  */
 Db *libpq_connect(const Service *service, const char *database, Error *error);
+/* The same in two steps, for a caller that may have to abort the second. */
+Db *libpq_log_in(const Service *service, const char *database, Error *error);
+bool libpq_reset_settings(Db *db) DB_CHECKED;
 
 /*
  * Connects as psql would in UTF8, leaving the role's own settings in force. Notices go to standard
@@ -30,6 +33,8 @@ void libpq_convert(Db *db);
 bool libpq_stop_converting(Db *db);
 
 void libpq_close(Db *db);
+/* For a service connection: also waits briefly until the server no longer counts it. */
+void libpq_close_and_wait(Db *db);
 
 bool libpq_is_connected(Db *db);
 
@@ -45,10 +50,14 @@ typedef struct LibpqReply {
 /* Runs one statement, and gives all that is needed to show its result. */
 bool libpq_ask(Db *db, const char *sql, LibpqReply *reply) DB_CHECKED;
 
-/* Asks the server to cancel what the connection is running. Safe from any thread. */
-void libpq_cancel(Db *db);
+/* These two are for a service connection, and safe from any thread. Neither blocks. */
 
-/* The same, but if nothing is running then the next call fails. Safe in a signal handler. */
+/* The clock_now() at which the running call began, or INFINITY. */
+double libpq_waiting_since(Db *db);
+/* Breaks the connection, so that the running call fails at once, as do all later ones. */
+void libpq_abort(Db *db);
+
+/* Cancels what is running, or else makes the next call fail. Safe in a signal handler. */
 void libpq_interrupt(Db *db);
 
 #endif

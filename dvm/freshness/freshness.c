@@ -1,7 +1,8 @@
-/* Where a database's sessions and its watcher meet. */
+/* Where a database's sessions and the scheduler meet. */
 #include "dvm/freshness/freshness.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,26 +28,26 @@ struct Freshness {
     atomic_int holders;
     _Atomic(DependencyMap *) map; /* compared without the mutex */
     pthread_mutex_t mutex;
-    pthread_cond_t has_events;
-    pthread_cond_t has_progress;
+    void (*wake)(void *context);
+    void *context;
     _Atomic double map_as_of; /* these three are read without the mutex */
     _Atomic double unsettled_at;
     atomic_int activities[ACTIVITY_COUNT];
     Login *logins;
     FreshnessListener *listeners;
     Events events;
-    Tables absorbed;
-    bool rung;
+    Tables muted;
+    atomic_int table_listeners;
     Slot slots[TABLE_SLOTS];
 };
 
 Freshness *
-freshness_new(void)
+freshness_new(void (*wake)(void *context), void *context)
 {
     Freshness *freshness = memory_checked(calloc(1, sizeof *freshness));
     pthread_mutex_init(&freshness->mutex, NULL);
-    pthread_cond_init(&freshness->has_events, NULL);
-    pthread_cond_init(&freshness->has_progress, NULL);
+    freshness->wake = wake;
+    freshness->context = context;
     return freshness_hold(freshness);
 }
 
@@ -114,6 +115,7 @@ freshness_listen(Freshness *freshness, FreshnessListener *listener)
     pthread_mutex_lock(&freshness->mutex);
     listener->next = freshness->listeners;
     freshness->listeners = listener;
+    freshness->table_listeners += listener->table != NULL;
     pthread_mutex_unlock(&freshness->mutex);
 }
 
@@ -125,6 +127,7 @@ freshness_unlisten(Freshness *freshness, FreshnessListener *listener)
     while (*link != listener)
         link = &(*link)->next;
     *link = listener->next;
+    freshness->table_listeners -= listener->table != NULL;
     pthread_mutex_unlock(&freshness->mutex);
 }
 
@@ -146,19 +149,22 @@ freshness_post_change(Freshness *freshness, const char *table)
     pthread_mutex_unlock(&freshness->mutex);
 }
 
-static void
-ring(Freshness *freshness)
+List
+freshness_listened_tables(Freshness *freshness, Arena *arena)
 {
-    freshness->rung = true;
-    pthread_cond_signal(&freshness->has_events);
+    List tables = {0};
+    pthread_mutex_lock(&freshness->mutex);
+    for (const FreshnessListener *each = freshness->listeners; each; each = each->next)
+        if (each->table && list_find(&tables, each->table) < 0)
+            list_add(arena, &tables, arena_strdup(arena, each->table));
+    pthread_mutex_unlock(&freshness->mutex);
+    return tables;
 }
 
-void
-freshness_notify(Freshness *freshness)
+bool
+freshness_has_table_listeners(Freshness *freshness)
 {
-    pthread_mutex_lock(&freshness->mutex);
-    ring(freshness);
-    pthread_mutex_unlock(&freshness->mutex);
+    return atomic_load(&freshness->table_listeners) > 0;
 }
 
 void
@@ -196,11 +202,11 @@ freshness_commit(Freshness *freshness, const Commit *commit)
     }
     if (commit->unsettles)
         atomic_store(&freshness->unsettled_at, now);
-    tables_join(&freshness->events.uncaptured_at, commit->uncaptured);
+    tables_join(&freshness->events.uncaptured, commit->uncaptured);
     tables_join(&freshness->events.written, commit->writes);
     freshness->events.defines |= commit->defines;
-    if (tables_join(&freshness->absorbed, commit->writes) || commit->defines)
-        ring(freshness);
+    if (tables_join(&freshness->muted, commit->writes) || commit->defines)
+        freshness->wake(freshness->context);
     pthread_mutex_unlock(&freshness->mutex);
     return now;
 }
@@ -275,63 +281,77 @@ find_failed(const Freshness *freshness, const Tables *tables, double since)
 }
 
 int
-freshness_await_fresh(Freshness *freshness, Tables *tables, double since, double asked,
-                      double deadline)
+freshness_request(Freshness *freshness, Tables *tables, double since, double asked)
 {
+    bool is_news = false;
     pthread_mutex_lock(&freshness->mutex);
     freshness_drop_fresh(freshness, tables, since);
     EACH_SLOT(slot, tables) {
-        freshness->slots[slot].wanted = fmax(freshness->slots[slot].wanted, since);
-        if (!freshness->slots[slot].stalled)
-            freshness->slots[slot].stalled = asked;
+        Slot *state = &freshness->slots[slot];
+        if (state->stalled && since <= state->wanted)
+            continue;
+        state->wanted = fmax(state->wanted, since);
+        state->stalled = state->stalled ? state->stalled : asked;
         tables_add(&freshness->events.wanted, slot);
-        ring(freshness);
+        is_news = true;
     }
     int failed = find_failed(freshness, tables, asked);
-    while (tables_any(tables) && failed < 0 && clock_now() < deadline) {
-        clock_wait(&freshness->has_progress, &freshness->mutex, deadline);
-        freshness_drop_fresh(freshness, tables, since);
-        failed = find_failed(freshness, tables, asked);
-    }
     pthread_mutex_unlock(&freshness->mutex);
+    if (is_news)
+        freshness->wake(freshness->context);
     return failed;
-}
-
-bool
-freshness_await_map(Freshness *freshness, double since, double deadline)
-{
-    pthread_mutex_lock(&freshness->mutex);
-    if (freshness->map_as_of < since) {
-        freshness->events.map_wanted = true;
-        ring(freshness);
-    }
-    while (freshness->map_as_of < since && clock_now() < deadline)
-        clock_wait(&freshness->has_progress, &freshness->mutex, deadline);
-    bool current = freshness->map_as_of >= since;
-    pthread_mutex_unlock(&freshness->mutex);
-    return current;
 }
 
 bool
 freshness_has_map_since(Freshness *freshness, double since)
 {
-    return atomic_load(&freshness->map_as_of) >= since || freshness_await_map(freshness, since, 0);
+    if (atomic_load(&freshness->map_as_of) >= since)
+        return true;
+    pthread_mutex_lock(&freshness->mutex);
+    freshness->events.map_wanted = fmax(freshness->events.map_wanted, since);
+    pthread_mutex_unlock(&freshness->mutex);
+    freshness->wake(freshness->context);
+    return false;
+}
+
+Events
+freshness_take_events(Freshness *freshness)
+{
+    pthread_mutex_lock(&freshness->mutex);
+    Events events = freshness->events;
+    freshness->events = (Events){0};
+    pthread_mutex_unlock(&freshness->mutex);
+    return events;
 }
 
 void
-freshness_await_events(Freshness *freshness, const Tables *absorbed, double deadline,
-                       Events *events)
+freshness_mute(Freshness *freshness, const Tables *muted)
 {
     pthread_mutex_lock(&freshness->mutex);
-    freshness->absorbed = *absorbed;
-    freshness->rung |= tables_join(&freshness->absorbed, &freshness->events.written);
-    while (!freshness->rung && clock_now() < deadline)
-        clock_wait(&freshness->has_events, &freshness->mutex, deadline);
-    *events = freshness->events;
-    events->time = clock_now();
-    freshness->events = (Events){0};
+    freshness->muted = *muted;
+    if (tables_join(&freshness->muted, &freshness->events.written))
+        freshness->wake(freshness->context);
+    pthread_mutex_unlock(&freshness->mutex);
+}
 
-    freshness->rung = false;
+static void
+note_unposted_writes(Freshness *freshness, const DependencyMap *map)
+{
+    double now = clock_now();
+    if (map->anything.uncaptured)
+        EACH_SLOT(slot, map->anything.uncaptured)
+            freshness->slots[slot].uncaptured_at = now;
+    EACH_SLOT(slot, &map->refreshed)
+        atomic_store(&freshness->slots[slot].unposted, now);
+}
+
+void
+freshness_post_gap(Freshness *freshness)
+{
+    pthread_mutex_lock(&freshness->mutex);
+    const DependencyMap *map = atomic_load(&freshness->map);
+    if (map)
+        note_unposted_writes(freshness, map);
     pthread_mutex_unlock(&freshness->mutex);
 }
 
@@ -348,28 +368,26 @@ bool
 freshness_has_uncaptured(Freshness *freshness, int slot, double since)
 {
     pthread_mutex_lock(&freshness->mutex);
-    bool uncaptured_at =
+    bool uncaptured =
         freshness->slots[slot].open_uncaptured > 0 || freshness->slots[slot].uncaptured_at >= since;
     pthread_mutex_unlock(&freshness->mutex);
-    return uncaptured_at;
+    return uncaptured;
 }
 
 void
 freshness_post_progress(Freshness *freshness, int slot, double moment, bool failed)
 {
     pthread_mutex_lock(&freshness->mutex);
+    bool awaited = freshness->slots[slot].wanted > atomic_load(&freshness->slots[slot].fresh);
     if (failed || moment != atomic_load(&freshness->slots[slot].fresh))
         freshness->slots[slot].stalled = 0;
     if (failed)
         freshness->slots[slot].failed = moment;
     else
         atomic_store(&freshness->slots[slot].fresh, moment);
-    bool awaited = freshness->slots[slot].wanted > 0;
     if (awaited)
         notify_waiters(freshness);
     pthread_mutex_unlock(&freshness->mutex);
-    if (awaited)
-        pthread_cond_broadcast(&freshness->has_progress);
 }
 
 bool
@@ -380,17 +398,17 @@ freshness_post_map(Freshness *freshness, DependencyMap *map, bool changed, doubl
     if (map)
         note_catalog_change(freshness, map, as_of);
     changed &= !(known && map && known->hash == map->hash);
-    if (changed && map && map->anything.uncaptured)
-        EACH_SLOT(slot, map->anything.uncaptured)
-            freshness->slots[slot].uncaptured_at = clock_now();
-    if (changed && map)
-        EACH_SLOT(slot, &map->refreshed)
-            atomic_store(&freshness->slots[slot].unposted, clock_now());
+    if (changed && map) {
+        note_unposted_writes(freshness, map);
+        /* What was asked for may have meant nothing until now. */
+        EACH_SLOT(slot, &map->all)
+            if (freshness->slots[slot].stalled)
+                tables_add(&freshness->events.wanted, slot);
+    }
     if (changed)
         map = atomic_exchange(&freshness->map, map);
     freshness->map_as_of = as_of;
     notify_waiters(freshness);
-    pthread_cond_broadcast(&freshness->has_progress);
     pthread_mutex_unlock(&freshness->mutex);
     dependency_map_release(map);
     return changed;

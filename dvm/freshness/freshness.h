@@ -1,7 +1,7 @@
 /*
- * Where a database's sessions and its watcher meet. Sessions post what they commit and what they
- * wait for, and the watcher posts how far each stream table has come. Times are clock_now()'s.
- * Every call is safe from any thread, and only those named await can block.
+ * Where a database's sessions and the scheduler meet. Sessions post what they commit and what they
+ * wait for, and the scheduler posts how far each stream table has come. Times are clock_now()'s.
+ * Every call is safe from any thread, and none blocks.
  */
 #ifndef DVM_FRESHNESS_FRESHNESS_H
 #define DVM_FRESHNESS_FRESHNESS_H
@@ -11,7 +11,8 @@
 
 typedef struct Freshness Freshness;
 
-Freshness *freshness_new(void);
+/* `wake` is called, from any thread, when there are events for the scheduler. It must not block. */
+Freshness *freshness_new(void (*wake)(void *context), void *context);
 Freshness *freshness_hold(Freshness *freshness);
 void freshness_release(Freshness *freshness);
 bool freshness_is_shared(Freshness *freshness);
@@ -73,16 +74,13 @@ void freshness_drop_stuck(Freshness *freshness, Tables *tables, double since);
 void freshness_drop_fresh(Freshness *freshness, Tables *tables, double since);
 
 /*
- * Waits until all of `tables` have reached `since`, and removes each that has. Returns -1, or at
- * once the slot of one that fails in an attempt which began after `asked`.
+ * Asks for `tables` to be brought to `since`, and removes each that has been. Returns -1, or the
+ * slot of one that has failed in an attempt which began after `asked`. A listener asks again each
+ * time that it is notified.
  */
-int freshness_await_fresh(Freshness *freshness, Tables *tables, double since, double asked,
-                          double deadline);
+int freshness_request(Freshness *freshness, Tables *tables, double since, double asked);
 
-/* Waits for a map that is no older than `since`. */
-bool freshness_await_map(Freshness *freshness, double since, double deadline);
-
-/* Whether there is one already. If not, it asks for one. */
+/* Whether there is a map that is no older than `since`. If not, it asks for one. */
 bool freshness_has_map_since(Freshness *freshness, double since);
 
 /*
@@ -104,29 +102,34 @@ void freshness_listen(Freshness *freshness, FreshnessListener *listener);
 /* Once this returns, the listener is not called again. */
 void freshness_unlisten(Freshness *freshness, FreshnessListener *listener);
 
-/* For the watcher. */
+/* For the scheduler. */
 
 /* Notifies the listeners to a stream table, or with NULL those to any. */
 void freshness_post_change(Freshness *freshness, const char *table);
+/* The OIDs of the stream tables that have such listeners. */
+List freshness_listened_tables(Freshness *freshness, Arena *arena);
+bool freshness_has_table_listeners(Freshness *freshness);
 
 typedef struct Events {
-    double time; /* it tells of all that was posted before this */
     Tables written;
-    Tables uncaptured_at;
+    Tables uncaptured;
     Tables wanted;
     bool defines;
-    bool map_wanted;
+    double map_wanted; /* a map no older than this, or 0 */
 } Events;
 
-/* Waits for news, a ring or the deadline. A write to `absorbed` tables does not end the wait. */
-void freshness_await_events(Freshness *freshness, const Tables *absorbed, double deadline,
-                            Events *events);
-void freshness_notify(Freshness *freshness);
+/* Takes what sessions have posted since the last call. */
+Events freshness_take_events(Freshness *freshness);
+/* From now on, a write to these tables is posted without waking the scheduler. */
+void freshness_mute(Freshness *freshness, const Tables *muted);
+/* Commits have gone unwatched, so reads wait until their tables are known to have them all. */
+void freshness_post_gap(Freshness *freshness);
 
 /* The latest moment that anyone waits for the table to reach. */
 double freshness_wanted(Freshness *freshness, int slot);
 
-/* Whether a transaction that doubts the table is open, or has ended since a moment. */
+/* Whether a transaction with uncaptured writes to the table is open, or has ended since a moment.
+ */
 bool freshness_has_uncaptured(Freshness *freshness, int slot, double since);
 
 /* With `failed`, the table could not be brought to that moment. */
@@ -134,7 +137,8 @@ void freshness_post_progress(Freshness *freshness, int slot, double moment, bool
 
 /*
  * Takes over the caller's hold. A NULL map with `changed` means that there is no stream table.
- * Returns whether it differs from the last. If so, writes that were judged by that one are doubted.
+ * Returns whether it differs from the last. If so, writes that were judged by that one may be
+ * uncaptured.
  */
 bool freshness_post_map(Freshness *freshness, DependencyMap *map, bool changed, double as_of);
 

@@ -1,63 +1,40 @@
-/* One piece of scheduled work, on a thread and a connection of its own. */
+/* A piece of the scheduler's work that needs the server. It runs on a thread of the pool. */
 #ifndef DVM_REFRESH_JOB_H
 #define DVM_REFRESH_JOB_H
 
-#include "dvm/refresh/task.h"
-#include "dvm/refresh/watcher.h"
+#include "dvm/refresh/connections.h"
 
+/* Why a job is being ended, in rising order of force. */
 typedef enum {
-    JOB_SUCCEEDED,
-    JOB_POSTPONED,
-    JOB_FAILED
-} JobOutcome;
+    STOP_NONE,
+    STOP_PREEMPTED, /* it is cancelled */
+    STOP_OVERRAN,   /* its server process is terminated, as for the next */
+    STOP_SILENT,
+    STOP_ABANDONED, /* its connection has been broken */
+} Stop;
 
-/* A connection serves one owner only, lest what one's code leaves in it reach another's. */
-typedef struct Worker {
-    struct Worker *next;
-    Watcher *watcher;
-    char owner[16];
-    bool extra; /* it only verifies, and does not count against the limit */
-    Db *db;
-    Db *ended;           /* one that was given up, and is yet to be closed */
-    atomic_int backend;  /* the process id of that connection */
-    atomic_bool overran; /* the watchdog has ended it */
+typedef struct Database Database;
+typedef struct Job Job;
 
-    pthread_t thread;
-    bool busy;
-    bool done; /* guarded by the scheduler's mutex, as `db` is while it is busy */
-    double idle_since;
-
-    /* The job at hand, or the last one. Its texts live in error.arena. */
+struct Job {
+    Job *next;
+    Arena *arena; /* holds the job itself, and all that it needs */
     Error error;
-    Task task;
-    JobOutcome outcome;
+    Database *database; /* or NULL */
+    Connection *connection;
+    bool (*run)(Job *job,
+                Db *db); /* on the pool's thread. It is not called without a connection. */
+    void (*finish)(Job *job, double now); /* on the scheduler's */
+    void *data;
+
     double started;
-    double seconds;
-} Worker;
+    double seconds; /* that `run` took */
+    bool succeeded;
+    bool disconnected; /* it got no connection, or lost it */
 
-/* Reserves an idle worker of an owner's, or a new one. Returns NULL if too many run. */
-Worker *job_reserve(Watcher *watcher, Worker **workers, const char *owner);
-
-/* Makes the extra worker ready for a job, and first creates it if it is NULL. */
-void job_reserve_extra(Watcher *watcher, Worker **worker);
-
-/* Starts worker->task, which was decided on at `now`. The freshness tracker is rung when it is
- * done. */
-void job_start(Worker *worker, double now);
-
-/* A worker whose job is done, which is now idle again; or NULL. */
-Worker *job_collect(Worker *workers);
-
-/* The watchdog: ends the connections of jobs that started before a moment. */
-bool job_end_overruns(Db *db, Worker *workers, double started_before) DB_CHECKED;
-
-/* Cancels the jobs that keep a migration waiting. They are tried again later. */
-bool job_yield(Db *db, const Worker *workers, double started_before) DB_CHECKED;
-
-/* Closes the connections that have been idle since before a moment. */
-void job_dismiss(Worker **workers, double idle_before);
-
-/* Cancels what is running, and closes every connection. */
-void job_stop_all(Worker **workers);
+    _Atomic Stop stop;
+    double stopped_at;
+    bool terminated; /* the server has been asked to end its process */
+};
 
 #endif

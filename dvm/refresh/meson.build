@@ -1,8 +1,10 @@
 dvm_sql += files(
-  'agenda_homes.sql', 'agenda_progress.sql', 'agenda_tables.sql', 'catalog_stamp.sql', 'leftovers.sql',
-  'unprepared.sql', 'yield.sql',
+  'catalog_stamp.sql', 'heartbeat.sql', 'leftovers.sql', 'progress.sql', 'table_list.sql',
+  'table_list_schemas.sql', 'unprepared.sql', 'watchdog.sql',
 )
 dvm_sources += files(
-  'agenda.c', 'comparison.c', 'job.c', 'pacing.c', 'probe.c', 'scheduler.c', 'task.c', 'upkeep.c', 'verifier.c',
-  'watcher.c',
+  'catalog_chore.c', 'comparison.c', 'connections.c', 'database.c', 'delays_chore.c', 'housekeeping.c',
+  'lanes.c', 'pipeline.c', 'policy.c', 'policy_rounds.c', 'poll_chore.c', 'probe_chore.c', 'probing.c',
+  'progress.c', 'round.c', 'round_refresh.c', 'scheduler.c', 'table_list.c', 'upkeep.c', 'verifier.c',
+  'watchdog.c', 'workers.c',
 )

@@ -9,18 +9,18 @@
 #include "dvm/embedded.h"
 
 static bool
-trim_logs(Db *owner, const SchedulerSettings *settings, const Task *task)
+trim_logs(Db *owner, const SchedulerSettings *settings, const Round *round)
 {
     Arena *arena = owner->arena;
     List stems = {0};
-    for (int i = 0; i < task->stems.count; i++)
-        list_add(arena, &stems, sql_format(arena, "%L", task->stems.items[i]));
-    for (int i = 0; i < task->swamped.count; i++)
+    for (int i = 0; i < round->untrimmed.count; i++)
+        list_add(arena, &stems, sql_format(arena, "%L", round->untrimmed.items[i]));
+    for (int i = 0; i < round->backlogged.count; i++)
         if (!db_execute(owner, sql_format(arena, "SELECT freshet.shed_backlog(%L, %d)",
-                                          task->swamped.items[i], settings->max_backlog)))
+                                          round->backlogged.items[i], settings->max_backlog)))
             return false;
     return db_execute(owner, sql_format(arena, "SELECT freshet.trim(%L, ARRAY[%s]::name[])",
-                                        task->definition.home, list_join(arena, &stems, ", ")));
+                                        round->subject.home, list_join(arena, &stems, ", ")));
 }
 
 static bool
@@ -86,12 +86,12 @@ prepare_tables(Db *db, const Definition *home)
 }
 
 bool
-upkeep_run(Db *db, const SchedulerSettings *settings, const Task *task)
+upkeep_run(Db *db, const SchedulerSettings *settings, const Round *round)
 {
-    const Definition *home = &task->definition;
+    const Definition *home = &round->subject;
     Db *owner = compile_home_db(db, home->owner, home->home);
-    return trim_logs(owner, settings, task) &&
-           (!task->sweeps ||
+    return trim_logs(owner, settings, round) &&
+           (!round->cleans_up ||
             (clear_leftovers(db, owner, home->home) && follow_publications(owner, home->home) &&
              prepare_tables(db, home) && home_remove(db, home)));
 }

@@ -2,9 +2,11 @@
 #ifndef DVM_REFRESH_UPKEEP_H
 #define DVM_REFRESH_UPKEEP_H
 
-#include "dvm/refresh/task.h"
+#include "dvm/refresh/policy.h"
+#include "dvm/refresh/scheduler.h"
 
-/* Trims the home's logs. If the task sweeps, it also does what the catalog's changes call for. */
-bool upkeep_run(Db *db, const SchedulerSettings *settings, const Task *task) DB_CHECKED;
+/* Trims the home's logs. If the round cleans up, it also does what the catalog's changes call for.
+ */
+bool upkeep_run(Db *db, const SchedulerSettings *settings, const Round *round) DB_CHECKED;
 
 #endif

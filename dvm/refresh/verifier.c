@@ -7,22 +7,21 @@
 
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/sql.h"
+#include "dvm/refresh/database.h"
+#include "dvm/refresh/pipeline.h"
 
 /* By level of risk. These times and the next three are for a verify_percent of 1. */
 static const double SHORTEST_PERIODS[] = {50, 25, 10};
 static const double WEIGHTS[] = {1, 4, 25};
 
-static const double PERIOD_PER_SECOND = 140; /* 0.7% of a core, which leaves room for the watcher */
+static const double PERIOD_PER_SECOND = 140; /* 0.7% of a core, which leaves room for polls */
 static const double REST_PER_SECOND = 120;   /* spreads out those that fall due together */
 static const double LONGEST_REST = 5;
 static const double LEAST_COST = 0.002;
 static const double LONGEST_BACKOFF = 3600;
 static const double AWAKE_SECONDS = 90; /* after the last write, the server is left to sleep */
 static const double CHOICE_SECONDS = 1;
-static const double YIELD_SECONDS = 0.1;
 
 static bool
 is_verifiable(const Entry *entry)
@@ -34,8 +33,8 @@ is_verifiable(const Entry *entry)
 static double
 cost(const Entry *entry)
 {
-    const Verification *last = &entry->is.verification;
-    return fmax(LEAST_COST, last->seconds ? last->seconds : entry->is.full_seconds / 2);
+    const Verification *last = &entry->state.verification;
+    return fmax(LEAST_COST, last->seconds ? last->seconds : entry->state.full_seconds / 2);
 }
 
 /* A table that differs every time must not be recomputed for ever, nor keep the server awake. */
@@ -45,42 +44,30 @@ period(const Entry *entry, double scale, double percent)
     double seconds =
         fmax(SHORTEST_PERIODS[entry->risk], scale * sqrt(cost(entry) / WEIGHTS[entry->risk])) /
         percent;
-    return fmax(seconds, fmin(LONGEST_BACKOFF, ldexp(seconds, entry->is.verification.setbacks)));
-}
-
-static double
-percent(const Verifier *verifier)
-{
-    return verifier->watcher->scheduler->settings->verify_percent;
+    return fmax(seconds, fmin(LONGEST_BACKOFF, ldexp(seconds, entry->state.verification.setbacks)));
 }
 
 /* The databases have equal shares. */
-static double
-count_databases(const Verifier *verifier)
-{
-    Arena *arena = arena_new();
-    int count = scheduler_databases(verifier->watcher->scheduler, arena).count;
-    arena_free(arena);
-    return fmax(1, count);
-}
-
 static Entry *
-choose(const Verifier *verifier, const Agenda *agenda, double active, double now)
+choose(const Database *database, double now)
 {
+    const TableList *list = database->list;
     double scale = 0;
-    for (int i = 0; i < agenda->tables.count; i++) {
-        const Entry *entry = agenda->tables.items[i];
+    for (int i = 0; i < list->tables.count; i++) {
+        const Entry *entry = list->tables.items[i];
         scale += is_verifiable(entry) ? sqrt(cost(entry) * WEIGHTS[entry->risk]) : 0;
     }
-    scale *= PERIOD_PER_SECOND * count_databases(verifier);
+    scale *= PERIOD_PER_SECOND * database->neighbours;
     Entry *chosen = NULL;
     double highest = 0;
-    for (int i = 0; i < agenda->tables.count; i++) {
-        Entry *entry = agenda->tables.items[i];
-        const Verification *last = &entry->is.verification;
-        if (!is_verifiable(entry) || entry->is.failures || (last->seconds && active < last->time))
+    for (int i = 0; i < list->tables.count; i++) {
+        Entry *entry = list->tables.items[i];
+        const Verification *last = &entry->state.verification;
+        if (!is_verifiable(entry) || entry->state.failures ||
+            (last->seconds && list->last_commit < last->time))
             continue;
-        double periods = (now - last->time) / period(entry, scale, percent(verifier));
+        double periods =
+            (now - last->time) / period(entry, scale, database->settings->verify_percent);
         if (periods >= 1 && periods * WEIGHTS[entry->risk] > highest) {
             highest = periods * WEIGHTS[entry->risk];
             chosen = entry;
@@ -90,49 +77,10 @@ choose(const Verifier *verifier, const Agenda *agenda, double active, double now
 }
 
 static void
-begin(Verifier *verifier, const Entry *entry, double now)
+note_result(TableList *list, Entry *entry, const Comparison *comparison, double started,
+            double seconds)
 {
-    if (!verifier->worker || !verifier->worker->db)
-        verifier->owners.count = 0;
-    job_reserve_extra(verifier->watcher, &verifier->worker);
-    Arena *arena = arena_new();
-    verifier->comparison =
-        (Comparison){arena, catalog_copy(arena, &entry->definition),
-                     .prepared = list_find(&verifier->owners, entry->definition.owner) >= 0};
-    verifier->worker->task = (Task){.comparison = &verifier->comparison};
-    verifier->started = now;
-    verifier->next = now + YIELD_SECONDS;
-}
-
-void
-verifier_join_refresh(Verifier *verifier, const Entry *entry, Task *task, double now)
-{
-    const Verification *last = &entry->is.verification;
-    if (!last->awaits_refresh || !is_verifiable(entry) || verifier->comparison.arena ||
-
-        ((Part *)list_at(&task->parts, task->parts.count - 1))->trusts_keys)
-        return;
-    begin(verifier, entry, now);
-    Comparison *comparison = task->comparison = &verifier->comparison;
-    comparison->follows_refresh = true;
-    comparison->approximate = entry->uses_clock;
-    comparison->reader = comparison->prepared && !last->undecided ? verifier->worker->db : NULL;
-}
-
-void
-verifier_follow_refresh(Verifier *verifier, const Worker *worker)
-{
-    if (!worker->task.comparison)
-        return;
-    if (worker->outcome != JOB_SUCCEEDED)
-        verifier->comparison.basis = NULL;
-    job_start(verifier->worker, clock_now());
-}
-
-static void
-note_result(Entry *entry, const Comparison *comparison, double started, double seconds)
-{
-    Verification *last = &entry->is.verification;
+    Verification *last = &entry->state.verification;
     ComparisonResult result = comparison->result;
     last->time = started;
     /* One that was undecided has been made twice. */
@@ -145,83 +93,103 @@ note_result(Entry *entry, const Comparison *comparison, double started, double s
         result == COMPARISON_EQUAL ? 0 : last->setbacks + (result == COMPARISON_FAILED);
     if (result == COMPARISON_DIFFERENT) {
         last->setbacks++;
-        last->seconds += entry->is.full_seconds;
-        entry->risk = AGENDA_HIGHEST_RISK;
+        last->seconds += entry->state.full_seconds;
+        entry->risk = HIGHEST_RISK;
         if (entry->follows)
-            entry->is.due = 0;
+            policy_make_due(list, entry, started + seconds);
     }
+}
+
+static bool
+run(Job *job, Db *db)
+{
+    Connection *connection = job->connection;
+    Comparison *comparison = job->data;
+    bool was_prepared = comparison->prepared;
+    bool compared = connection_set_patient(connection, true) && comparison_run(db, comparison);
+    if (!compared && error_is(db->error, SQLSTATE_UNDEFINED_FUNCTION))
+        connection->prepared.count = 0; /* it went with its owner's schema */
+    else if (comparison->prepared && !was_prepared)
+        list_add(connection->arena, &connection->prepared,
+                 arena_strdup(connection->arena, comparison->definition.owner));
+    return compared;
 }
 
 static void
-finish(Verifier *verifier, Agenda *agenda, double now)
+finish(Job *job, double now)
 {
-    Comparison *comparison = &verifier->comparison;
+    Database *database = job->database;
+    const Comparison *comparison = job->data;
     const Definition *definition = &comparison->definition;
-    double seconds = comparison->seconds + verifier->worker->seconds;
-    Entry *entry = agenda_find(agenda, definition->oid);
+    double seconds = comparison->seconds + job->seconds;
+    Entry *entry = pipeline_find(database->list, definition->oid);
     if (entry)
-        note_result(entry, comparison, verifier->started, seconds);
+        note_result(database->list, entry, comparison, job->started, seconds);
     if (comparison->result == COMPARISON_DIFFERENT)
         log_write(LOG_WARNING, "stream table %s in database %s differs from its query",
-                  definition->name, verifier->watcher->database);
-    if (error_is(&verifier->worker->error,
-                 SQLSTATE_UNDEFINED_FUNCTION)) { /* it went with its home */
-        verifier->owners.count = 0;
-        comparison->prepared = false;
-    }
-    if (!verifier->arena)
-        verifier->arena = arena_new();
-    if (comparison->prepared && list_find(&verifier->owners, definition->owner) < 0)
-        list_add(verifier->arena, &verifier->owners,
-                 arena_strdup(verifier->arena, definition->owner));
-    verifier->next = now + fmin(LONGEST_REST, seconds * REST_PER_SECOND) *
-                               count_databases(verifier) / percent(verifier);
-    arena_free(comparison->arena);
-    comparison->arena = NULL;
+                  definition->name, database->name);
+    database->verifier =
+        (Verifier){.next = now + fmin(LONGEST_REST, seconds * REST_PER_SECOND) *
+                                     database->neighbours / database->settings->verify_percent};
+    database->jobs--;
+    arena_free(job->arena);
 }
 
-/* It gives way to anyone at all, since nobody is waiting for its result. */
-static bool
-give_way(const Verifier *verifier, Db *db, double now)
+/* Reserves the connection, and leaves the job to be submitted. */
+static Comparison *
+begin(Database *database, const Entry *entry, double now)
 {
-    double timeout = verifier->watcher->scheduler->settings->refresh_timeout;
-    int backend = atomic_load(&verifier->worker->backend);
-    return !verifier->worker->busy ||
-           ((timeout <= 0 || job_end_overruns(db, verifier->worker, now - timeout)) &&
-            db_execute(db,
-                       sql_format(db->arena,
-                                  "SELECT pg_cancel_backend(%d) FROM pg_locks"
-                                  " WHERE NOT granted AND %d = ANY (pg_blocking_pids(pid)) LIMIT 1",
-                                  backend, backend)));
+    Job *job = database->verifier.job = workers_new_job(database, now);
+    job->run = run;
+    job->finish = finish;
+    database->jobs++;
+    connections_take(workers_connections(database->workers), job, PURPOSE_VERIFY, database->name,
+                     NULL);
+    Comparison *comparison = job->data = arena_make(job->arena, Comparison);
+    *comparison = (Comparison){
+        job->arena, catalog_copy(job->arena, &entry->definition),
+        .prepared = list_find(&job->connection->prepared, entry->definition.owner) >= 0};
+    return comparison;
 }
 
-bool
-verifier_step(Verifier *verifier, Db *db, Agenda *agenda, double active, double now)
+Comparison *
+verifier_join_refresh(Database *database, const Entry *entry, double now)
 {
-    if (job_collect(verifier->worker))
-        finish(verifier, agenda, now);
-    if (now < verifier->next)
-        return true;
-    if (verifier->comparison.arena) {
-        verifier->next = now + YIELD_SECONDS;
-        return give_way(verifier, db, now);
-    }
-    verifier->next = now + CHOICE_SECONDS;
-    bool runs = percent(verifier) && now < active + AWAKE_SECONDS;
-    Entry *entry = runs ? choose(verifier, agenda, active, now) : NULL;
-    if (entry) {
-        begin(verifier, entry, now);
-        job_start(verifier->worker, now);
-    }
-    return true;
+    const Verification *last = &entry->state.verification;
+    if (!last->awaits_refresh || !is_verifiable(entry) ||
+        !workers_available(database->workers, PURPOSE_VERIFY, database->name))
+        return NULL;
+    Comparison *comparison = begin(database, entry, now);
+    comparison->follows_refresh = true;
+    comparison->approximate = entry->uses_clock;
+    comparison->reader =
+        comparison->prepared && !last->undecided ? database->verifier.job->connection->db : NULL;
+    return comparison;
 }
 
 void
-verifier_stop(Verifier *verifier)
+verifier_follow_refresh(Database *database, bool succeeded)
 {
-    job_stop_all(&verifier->worker);
-    if (verifier->comparison.arena)
-        arena_free(verifier->comparison.arena);
-    if (verifier->arena)
-        arena_free(verifier->arena);
+    Job *job = database->verifier.job;
+    if (!succeeded)
+        ((Comparison *)job->data)->basis = NULL;
+    workers_submit(database->workers, job);
+}
+
+double
+verifier_step(Database *database, double now)
+{
+    Verifier *verifier = &database->verifier;
+    if (!database->settings->verify_percent || now >= database->list->last_commit + AWAKE_SECONDS ||
+        !workers_available(database->workers, PURPOSE_VERIFY, database->name))
+        return INFINITY;
+    if (now < verifier->next)
+        return verifier->next;
+    verifier->next = now + CHOICE_SECONDS;
+    const Entry *entry = choose(database, now);
+    if (entry) {
+        begin(database, entry, now);
+        workers_submit(database->workers, verifier->job);
+    }
+    return verifier->next;
 }

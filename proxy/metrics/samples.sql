@@ -1,7 +1,7 @@
 -- Each row is a family, three labels and a value. No text of an error or a problem is read.
 WITH tables AS MATERIALIZED (
-    SELECT stream_table::text AS name, status, effective_mode, schedule, staleness, last_duration,
-           refreshes
+    SELECT stream_table::text AS name, effective_mode, schedule, staleness, last_duration, refreshes,
+           CASE WHEN status IN ('active', 'suspended', 'failing', 'broken') THEN status ELSE 'delayed' END AS status
     FROM freshet.stream_tables),
 problems AS MATERIALIZED (SELECT stream_table::text AS name, severity, kind FROM freshet.health)
 SELECT family, a, b, c, value::float8
@@ -12,7 +12,7 @@ FROM (SELECT v.* FROM tables, LATERAL (VALUES
           ('stream_table_refreshes_total', name, '', '', coalesce(refreshes, 0))) v
       UNION ALL
       SELECT 'stream_table_status', name, possible, '', (status = possible)::integer
-      FROM tables, unnest(ARRAY['active', 'suspended', 'failing', 'broken']) possible
+      FROM tables, unnest(ARRAY['active', 'suspended', 'failing', 'broken', 'delayed']) possible
       UNION ALL
       SELECT family, source::text, pg_get_userbyid(owner)::text, coalesce(capture, ''), sum(value)
       FROM freshet.sources, LATERAL (VALUES ('source_pending_changes', pending_changes),

@@ -185,8 +185,8 @@ drop_own_refreshed(Await *await, Tables *waiting)
 static void
 ask_scheduler(Await *await, Tables *waiting, double since)
 {
-    for (int slot; (slot = freshness_await_fresh(await->writes->freshness, waiting, since,
-                                                 await->wait.start, 0)) >= 0;) {
+    for (int slot; (slot = freshness_request(await->writes->freshness, waiting, since,
+                                             await->wait.start)) >= 0;) {
         tables_remove(waiting, slot);
         tables_add(&await->failed, slot);
     }

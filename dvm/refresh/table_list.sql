@@ -1,5 +1,6 @@
 SELECT summary.*, (p.tracked AND NOT p.polled) IS NOT FALSE AS tracked,
-       coalesce(p.effective_mode, d.refresh_mode) <> 'full' AS incremental, p.uses_clock,
+       coalesce(p.effective_mode, d.refresh_mode) <> 'full' AS incremental,
+       freshet.keeps_own_schedule(d, p) AS keeps_own_schedule, p.uses_clock,
        d.capture = 'proxy' AND p.shadowed <> '{}' AS by_proxy,
        pg_has_role(d.owner, 'USAGE') AND freshet.breakage(d) IS NULL AS served,
        array_to_string(p.sources, ' ') AS sources,
