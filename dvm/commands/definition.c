@@ -173,24 +173,28 @@ definition_change(Change *change)
 bool
 definition_report_parents(Command *command, const Definition *definition)
 {
-    Definition itself = *definition;
-    Group group;
-    itself.has_parents = true;
-    if (!refresh_gather(command->db, &itself, NULL, &group))
+    DbRows rows = {0};
+    if (!db_query(
+            command->db,
+            sql_format(
+                command->arena,
+                "SELECT s.* FROM freshet.upstream(freshet.definition(%L), true) u, freshet.summarize(u) s",
+                definition->oid),
+            &rows))
         return false;
     double period =
         is_immediate(definition) ? INFINITY : schedule_period(definition->schedule, fmin);
-    for (int i = 0; i < group.refreshes.count - 1; i++) {
-        const Definition *parent = &((Refresh *)group.refreshes.items[i])->definition;
-        if (period < schedule_period(parent->schedule, fmin) &&
+    for (int i = 0; i < rows.count - 1; i++) {
+        Definition parent = catalog_definition(command->arena, &rows, i);
+        if (period < schedule_period(parent.schedule, fmin) &&
             !command_notify(
                 command,
                 arena_printf(command->arena,
                              "stream table \"%s\" will be refreshed more often than its schedule",
-                             parent->title),
+                             parent.title),
                 arena_printf(command->arena,
                              "Its schedule is '%s', but \"%s\" reads it and has '%s'.",
-                             parent->schedule, definition->title, definition->schedule),
+                             parent.schedule, definition->title, definition->schedule),
                 NULL))
             return false;
     }

@@ -5,6 +5,7 @@ unit_tests = {
   'mentions': dvm,
   'messages': protocol,
   'parser': proxy,
+  'policy': dvm,
   'rewrite': proxy,
   'schedule': dvm,
   'scram': protocol,
