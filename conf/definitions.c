@@ -57,7 +57,7 @@ const Definition definitions[] = {
     {NAMED(databases), .form = "LIST",
      .help = "the databases whose stream tables are refreshed; all if not given"},
     {NAMED(workers), .kind = VALUE_NUMBER, .form = "N", .initial = "4", .least = 1, .most = 256,
-     .help = "scheduled refreshes that may run at once"},
+     .help = "slow refreshes that may run at once"},
     {NAMED(work_mem), .kind = VALUE_MEMORY, .form = "SIZE", .initial = "64MB",
      .help = "the server's work_mem during a scheduled refresh"},
     {NAMED(refresh_timeout), .kind = VALUE_NUMBER, .form = "SECONDS", .initial = "3600",
