@@ -129,9 +129,9 @@ database_take_events(Database *database, double now)
 {
     TableList *list = database->list;
     Events events = freshness_take_events(database->freshness);
-    /* A reading that is under way may do. */
+    /* The last reading may do, even if it is still under way. */
     const ChoreState *reading = &database->chores[CHORE_CATALOG];
-    if (events.map_wanted > (reading->job ? reading->started : 0))
+    if (events.map_wanted > (reading->failures ? 0 : reading->started))
         database_want_catalog(database, now);
     if (!database_is_serving(database))
         return;
@@ -219,6 +219,7 @@ finish_chore(Job *job, bool was_monitor, double now)
     if (!database_is_serving(database)) {
         connections_close_idle(workers_connections(database->workers), database->name, INFINITY);
         database->monitored = false;
+        database->heartbeat = database->delays_reported = 0;
     }
 }
 

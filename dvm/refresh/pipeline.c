@@ -199,7 +199,10 @@ pipeline_link(TableList *list, const TableList *old)
         List seen = {0};
         list_add(list->arena, &seen, entry);
         find_ancestors(list->arena, entry, entry, &seen);
-        if (entry->stopped)
+        bool stopped = entry->stopped;
+        for (int j = 0; !entry->immediate && j < entry->ancestors.count; j++)
+            stopped |= ((Entry *)entry->ancestors.items[j])->stopped;
+        if (stopped)
             freeze(entry);
     }
     for (int i = 0; i < tables->count; i++) {

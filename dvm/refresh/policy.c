@@ -310,12 +310,12 @@ set_goal(TableList *list, Entry *entry, double now)
     RunState *state = &entry->state;
     if (!policy_is_wanted(entry) && state->wanted > state->fresh) {
         state->goal = state->wanted;
-        const List *inputs[] = {&entry->ancestors, &entry->suppliers};
-        for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++) {
-            for (int j = 0; j < inputs[i]->count; j++) {
-                want(list, inputs[i]->items[j], state->goal);
-                set_goal(list, inputs[i]->items[j], now);
-            }
+        int ancestors = entry->ancestors.count;
+        for (int i = 0; i < ancestors + entry->suppliers.count; i++) {
+            Entry *input =
+                i < ancestors ? entry->ancestors.items[i] : entry->suppliers.items[i - ancestors];
+            want(list, input, state->goal);
+            set_goal(list, input, now);
         }
     }
     if (policy_is_wanted(entry) &&

@@ -229,10 +229,11 @@ follow_idleness(Scheduler *scheduler, Database *databases, bool was_idle, double
     if (idle)
         workers_disconnect(scheduler->workers, NULL);
     for (Database *database = databases; database; database = database->next) {
-        if (idle)
+        database->monitored = false;
+        if (!idle) {
             database_distrust(database, now);
-        else
             freshness_post_gap(database->freshness);
+        }
     }
     return idle;
 }

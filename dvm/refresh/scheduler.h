@@ -34,14 +34,14 @@ void scheduler_stop(Scheduler *scheduler);
 /* The rest are safe from any thread, and never wait for the server. */
 
 /* Says that a database's catalog may have changed. */
-void scheduler_wake(Scheduler *scheduler, const char *database);
+void scheduler_wake(Scheduler *scheduler, const char *name);
 
 /*
  * The freshness tracker of a database, which the caller must release; NULL if it is not served.
  * `unknown` is set if nothing is known of its stream tables yet: a map that is no older than this
  * call is then on its way, and is worth a short wait.
  */
-Freshness *scheduler_join(Scheduler *scheduler, const char *database, bool *unknown);
+Freshness *scheduler_join(Scheduler *scheduler, const char *name, bool *unknown);
 
 /* The names of the databases in which it has found stream tables, or has failed to look. */
 List scheduler_databases(Scheduler *scheduler, Arena *arena);

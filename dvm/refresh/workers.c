@@ -110,7 +110,7 @@ workers_lack_threads(const Workers *workers)
 static void
 add_threads(Workers *workers)
 {
-    for (bool added = true; added && workers_lack_threads(workers);) {
+    for (bool added = true; added && !workers->stopping && workers_lack_threads(workers);) {
         pthread_t thread;
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
@@ -195,6 +195,7 @@ workers_free(Workers *workers)
     pthread_cond_broadcast(&workers->has_job);
     for (int i = 0; i < workers->threads.count; i++)
         pthread_join(*(pthread_t *)workers->threads.items[i], NULL);
+    workers_collect(workers, clock_now());
     while (workers->connections.all)
         workers_discard(workers, workers->connections.all->job, 0);
     arena_free(workers->arena);

@@ -11,7 +11,7 @@ typedef struct Workers Workers;
 
 /* `wake` is called, from another thread, when a job has ended. */
 Workers *workers_new(const SchedulerSettings *settings, void (*wake)(void *context), void *context);
-/* Abandons and frees every job without finishing it, and closes every connection. */
+/* Abandons every job, waits for the threads, and closes every connection. */
 void workers_free(Workers *workers);
 
 Connections *workers_connections(Workers *workers);

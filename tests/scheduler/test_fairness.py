@@ -20,8 +20,8 @@ def test_slow_refreshes_leave_room_for_a_quick_one(shop, slow_work, service_coun
         shop.run("DELETE FROM orders WHERE id = %s", order)
         assert shop.is_current()
     assert not shop.notices
-    wait_until(lambda: dict(shop.run("SELECT status, count(*) FROM freshet.stream_tables GROUP BY 1"))
-               == {"active": 1, "slow": 2, "queued": 2})
+    statuses = "SELECT status, count(*) FROM freshet.stream_tables GROUP BY 1"
+    wait_until(lambda: dict(shop.run(statuses)) == {"active": 1, "slow": 2, "queued": 2})
     slow_work.finish()
     for number in range(4):
         shop.catches_up(f"slow{number}")

@@ -66,7 +66,7 @@ def test_no_snapshot_is_held_between_refreshes(shop, service_count):
     shop.run("DELETE FROM orders WHERE id = 1")
     shop.catches_up()
     wait_until(lambda: not service_count("backend_xmin IS NOT NULL"))
-    assert not service_count("state = 'idle in transaction' AND state_change < now() - '1s'::interval")
+    assert not service_count("xact_start < now() - interval '1s'")
 
 
 @pytest.mark.parametrize("flags", [("--idle-disconnect", 1)])
