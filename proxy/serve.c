@@ -84,8 +84,7 @@ pause_or_resume(Server *server)
     bool starved = clock_now() < server->starved_until;
     bool paused = starved || is_crowded(server->context);
     for (int i = 0; i < server->acceptors.count; i++)
-        acceptor_pause(server->acceptors.items[i],
-                       i < server->listeners->clients.count ? paused : starved, starved);
+        acceptor_pause(server->acceptors.items[i], paused, starved);
     struct timeval interval = loop_duration(RECHECK_SECONDS);
     if (paused)
         event_add(&server->recheck, &interval);
@@ -121,13 +120,6 @@ on_client(void *argument, const Listener *listener, int fd, const Address *peer)
 }
 
 static void
-on_scraper(void *server, const Listener *listener, int fd, const Address *peer)
-{
-    (void)listener;
-    metrics_adopt(((Server *)server)->metrics, fd, peer);
-}
-
-static void
 on_takeover(void *argument, Listener *listener)
 {
     Server *server = argument;
@@ -139,6 +131,7 @@ on_takeover(void *argument, Listener *listener)
         return;
     }
     acceptor_stop(server->acceptors.items[server->listeners->clients.count + scraper]);
+    metrics_stop_listening(server->metrics, listener);
     takeover_close(&listener->sockets);
 }
 
@@ -176,7 +169,7 @@ static void
 accept_clients(Server *server, Arena *arena)
 {
     static const AcceptorHandlers for_clients = {on_client, on_starved, on_takeover};
-    static const AcceptorHandlers for_scrapers = {on_scraper, on_starved, on_takeover};
+    static const AcceptorHandlers for_scrapers = {NULL, on_starved, on_takeover};
     Listeners *listeners = server->listeners;
     start_acceptors(server, &listeners->clients, &for_clients, arena);
     start_acceptors(server, &listeners->scrapers, &for_scrapers, arena);
@@ -189,6 +182,8 @@ accept_clients(Server *server, Arena *arena)
     event_del(&server->recheck);
     for (int i = 0; i < server->acceptors.count; i++)
         acceptor_free(server->acceptors.items[i]);
+    for (int i = 0; i < listeners->scrapers.count; i++)
+        metrics_stop_listening(server->metrics, listeners->scrapers.items[i]);
     listeners_close(&listeners->clients);
     listeners_close(&listeners->scrapers);
 }
@@ -264,7 +259,8 @@ serve(Context *context, Listeners *listeners, Error *error)
         return error_set(error, SQLSTATE_CONFIGURATION, "could not start an event loop");
     bool started = start_threads(&server, error) &&
                    (!listeners->scrapers.count ||
-                    (server.metrics = metrics_start(context, &server.arrivals, error)));
+                    (server.metrics = metrics_start(context, &server.arrivals, server.base,
+                                                    &listeners->scrapers, error)));
     if (started)
         run_server(&server, error->arena);
 

@@ -2,20 +2,41 @@
 #ifndef PROXY_METRICS_CACHE_H
 #define PROXY_METRICS_CACHE_H
 
+#include <event2/event.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
 #include "base/arena.h"
 
 typedef struct Cache Cache;
-typedef const char *CacheSource(void *argument, Arena *arena);
 
-Cache *cache_start(CacheSource *source, void *argument);
+typedef struct CacheSource {
+    /* On the loop: copies all that `fetch` needs, since that may outlast everything else. */
+    const void *(*prepare)(void *context, Arena *arena);
+    /* On the thread. It should return early once `stopping` is set. */
+    const char *(*fetch)(const void *prepared, const atomic_bool *stopping, Arena *arena);
+    /* On the loop, when there is a new text. */
+    void (*renewed)(void *context);
+    double patience;  /* the seconds for which a fetch is worth waiting for */
+    double most_rest; /* and for which its text may be reused */
+} CacheSource;
+
+/* NULL if no thread can be started. All of these are for the thread that runs `base`. */
+Cache *cache_start(struct event_base *base, const CacheSource *source, void *context);
 
 /*
- * The text, or NULL if there is none yet. Waits for a new one until `deadline` at most. `overdue`
- * gets the seconds for which a new one has been awaited in vain, or 0.
+ * Starts a fetch, unless the text is good enough for a request of that moment. Returns whether
+ * the request should wait for it.
  */
-const char *cache_read(Cache *cache, Arena *arena, double deadline, double *overdue);
+bool cache_ask(Cache *cache, double asked_at);
 
-/* Waits for the source to return. No read may be under way. */
+/* The latest text, or NULL. It lasts until the loop runs again. */
+const char *cache_text(const Cache *cache);
+
+/* The seconds for which the present fetch has run, or 0. */
+double cache_waited(const Cache *cache);
+
+/* Waits a little for a fetch, and abandons one that hangs. It takes NULL. */
 void cache_stop(Cache *cache);
 
 #endif

@@ -1,6 +1,6 @@
-metrics_dependencies = dependency('libmicrohttpd', version: '>= 0.9.71')
+metrics_dependencies = dependency('libevent_extra', version: '>= 2.1')
 metrics_sources = [
-  files('cache.c', 'exposition.c', 'metrics.c', 'samples.c'),
+  files('cache.c', 'exposition.c', 'http.c', 'metrics.c', 'samples.c'),
   custom_target('metrics_sql',
     input: files('samples.sql'),
     output: ['embedded.c', 'embedded.h'],

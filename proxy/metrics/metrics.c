@@ -1,59 +1,101 @@
-/* Answers /metrics and /ready over HTTP. */
+/* Answers /metrics, /ready and /ready/scheduler. Whatever asks the server does so on a thread. */
 #include "proxy/metrics/metrics.h"
 
 #include <libpq-fe.h>
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "proxy/metrics/cache.h"
 #include "proxy/metrics/exposition.h"
+#include "proxy/metrics/http.h"
 #include "proxy/metrics/samples.h"
 
 enum {
-    MOST_SCRAPERS = 64,
-    IDLE_SECONDS = 5,
+    PING_SECONDS = 2,     /* a server that takes longer counts as down */
+    SCRAPE_SECONDS = 3,   /* then the previous samples are served */
+    OVERDUE_SECONDS = 30, /* and after this, none */
 };
-
-static const double PING_SECONDS = 2;       /* a server that takes longer counts as down */
-static const double SCRAPE_SECONDS = 3;     /* then the previous samples are served */
-static const double OVERDUE_SECONDS = 30;   /* and after this, none */
-static const double HANDOVER_SECONDS = 0.1; /* for the library to count a socket it was given */
 
 struct Metrics {
     const Context *context;
     const Arrivals *arrivals;
-    struct MHD_Daemon *daemon;
+    Http *http;
     Cache *ping;
     Cache *samples;
     double started_at;
-    double adopted_at;
-    atomic_int scrapers;
 };
+
+typedef struct Targets {
+    Service service;
+    List databases;
+} Targets;
+
+static const HttpReply LATER = {.status = HTTP_STATUS_LATER};
+
+static const void *
+copy_upstream(void *metrics, Arena *arena)
+{
+    return arena_strdup(arena, ((const Metrics *)metrics)->context->settings->upstream.text);
+}
 
 /* Some text if the server accepts connections, and otherwise none. */
 static const char *
-ping_server(void *argument, Arena *arena)
+ping_server(const void *upstream, const atomic_bool *stopping, Arena *arena)
 {
-    const Metrics *metrics = argument;
+    (void)stopping;
     const char *const keys[] = {"fallback_application_name", "dbname", "connect_timeout", NULL};
-    const char *const values[] = {"freshet", metrics->context->settings->upstream.text, "2", NULL};
-    return PQpingParams(keys, values, true) == PQPING_OK ? arena_strdup(arena, "up") : NULL;
+    const char *const values[] = {"freshet", upstream, arena_printf(arena, "%d", PING_SECONDS),
+                                  NULL};
+    return PQpingParams(keys, values, true) == PQPING_OK ? "up" : NULL;
+}
+
+static const void *
+list_targets(void *metrics, Arena *arena)
+{
+    const Context *context = ((const Metrics *)metrics)->context;
+    Targets *targets = arena_make(arena, Targets);
+    *targets = (Targets){context->commands.service, scheduler_databases(context->scheduler, arena)};
+    targets->service.conninfo = arena_strdup(arena, targets->service.conninfo);
+    return targets;
 }
 
 static const char *
-collect_samples(void *argument, Arena *arena)
+collect_samples(const void *prepared, const atomic_bool *stopping, Arena *arena)
 {
-    return samples_collect(((const Metrics *)argument)->context, arena);
+    const Targets *targets = prepared;
+    return samples_collect(&targets->service, &targets->databases, stopping, arena);
 }
 
-static bool
-server_is_up(Metrics *metrics, Arena *arena)
+static void
+on_renewed(void *argument)
 {
-    double overdue;
-    return scheduler_is_idle(metrics->context->scheduler) ||
-           (cache_read(metrics->ping, arena, clock_now() + PING_SECONDS, &overdue) && overdue == 0);
+    const Metrics *metrics = argument;
+    if (metrics->http)
+        http_retry(metrics->http);
+}
+
+static const CacheSource PING = {copy_upstream, ping_server, on_renewed, .patience = PING_SECONDS,
+                                 .most_rest = 1};
+static const CacheSource SAMPLES = {list_targets, collect_samples, on_renewed,
+                                    .patience = SCRAPE_SECONDS, .most_rest = 10};
+
+typedef enum {
+    SERVER_UNKNOWN, /* as yet */
+    SERVER_DOWN,
+    SERVER_UP,
+    SERVER_LEFT_ALONE, /* so that it can sleep; a client would wake it */
+} ServerState;
+
+static ServerState
+server_state(Metrics *metrics, const HttpRequest *request)
+{
+    if (scheduler_is_idle(metrics->context->scheduler))
+        return SERVER_LEFT_ALONE;
+    if (cache_ask(metrics->ping, request->arrived_at))
+        return SERVER_UNKNOWN;
+    return cache_text(metrics->ping) && cache_waited(metrics->ping) < PING_SECONDS ? SERVER_UP
+                                                                                   : SERVER_DOWN;
 }
 
 static void
@@ -94,114 +136,94 @@ add_own_metrics(const Metrics *metrics, bool up, Arena *arena, List *lines)
 }
 
 static const char *
-scrape(Metrics *metrics, Arena *arena)
+latest_samples(const Metrics *metrics, Arena *arena)
 {
-    double deadline = clock_now() + SCRAPE_SECONDS;
-    double overdue = 0;
-    bool up = server_is_up(metrics, arena);
-    bool asks = up && !scheduler_is_idle(metrics->context->scheduler);
-    const char *samples = asks ? cache_read(metrics->samples, arena, deadline, &overdue) : NULL;
+    if (cache_waited(metrics->samples) < OVERDUE_SECONDS)
+        return cache_text(metrics->samples);
+    List databases = scheduler_databases(metrics->context->scheduler, arena);
+    return samples_unavailable(&databases, arena);
+}
+
+/* In a crowd, scrapes that wait could take every connection from the readiness checks. */
+static HttpReply
+scrape(Metrics *metrics, const HttpRequest *request, Arena *arena)
+{
+    ServerState server = server_state(metrics, request);
+    if (server == SERVER_UNKNOWN ||
+        (server == SERVER_UP && cache_ask(metrics->samples, request->arrived_at) &&
+         !request->is_crowded && clock_now() < request->arrived_at + SCRAPE_SECONDS))
+        return LATER;
     List lines = {0};
-    add_own_metrics(metrics, up, arena, &lines);
-    if (samples && overdue < OVERDUE_SECONDS)
+    add_own_metrics(metrics, server != SERVER_DOWN, arena, &lines);
+    const char *samples = server == SERVER_UP ? latest_samples(metrics, arena) : NULL;
+    if (samples)
         list_add(arena, &lines, samples);
-    return list_join(arena, &lines, "");
+    return (HttpReply){HTTP_STATUS_OK, list_join(arena, &lines, "")};
 }
 
-/* No connection is kept, so that after a takeover the next request reaches the successor. */
-static enum MHD_Result
-reply(struct MHD_Connection *connection, unsigned status, const char *text)
+static HttpReply
+readiness(const char *problem, Arena *arena)
 {
-    struct MHD_Response *response = memory_checked(
-        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                            "text/plain; version=0.0.4; charset=utf-8");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    enum MHD_Result queued = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return queued;
+    return (HttpReply){problem ? HTTP_STATUS_UNAVAILABLE : HTTP_STATUS_OK,
+                       arena_printf(arena, "%s\n", problem ? problem : "ready")};
 }
 
-static enum MHD_Result
-route(Metrics *metrics, struct MHD_Connection *connection, const char *path, Arena *arena)
+static HttpReply
+route(void *argument, const HttpRequest *request, Arena *arena)
 {
-    if (strcmp(path, "/metrics") == 0)
-        return reply(connection, MHD_HTTP_OK, scrape(metrics, arena));
-    if (strcmp(path, "/ready/scheduler") == 0) {
-        const char *problem = scheduler_problem(metrics->context->scheduler, arena);
-        return reply(connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
-                     arena_printf(arena, "%s\n", problem ? problem : "ready"));
-    }
-    if (strcmp(path, "/ready") != 0)
-        return reply(connection, MHD_HTTP_NOT_FOUND,
-                     "There are /metrics, /ready and /ready/scheduler.\n");
-    if (server_is_up(metrics, arena))
-        return reply(connection, MHD_HTTP_OK, "ready\n");
-    return reply(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
-                 "The upstream server does not accept connections.\n");
-}
-
-static enum MHD_Result
-on_request(void *argument, struct MHD_Connection *connection, const char *path, const char *method,
-           const char *version, const char *upload, size_t *upload_size, void **request)
-{
-    (void)version, (void)upload, (void)upload_size, (void)request;
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-        return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n");
-    Arena *arena = arena_new();
-    enum MHD_Result result = route(argument, connection, path, arena);
-    arena_free(arena);
-    return result;
-}
-
-static void
-on_connection(void *argument, struct MHD_Connection *connection, void **state,
-              enum MHD_ConnectionNotificationCode event)
-{
-    (void)connection, (void)state;
-    atomic_fetch_add(&((Metrics *)argument)->scrapers,
-                     event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1);
+    Metrics *metrics = argument;
+    if (strcmp(request->path, "/metrics") == 0)
+        return scrape(metrics, request, arena);
+    if (strcmp(request->path, "/ready/scheduler") == 0)
+        return readiness(scheduler_problem(metrics->context->scheduler, arena), arena);
+    if (strcmp(request->path, "/ready") != 0)
+        return (HttpReply){HTTP_STATUS_NOT_FOUND,
+                           "There are /metrics, /ready and /ready/scheduler.\n"};
+    ServerState server = server_state(metrics, request);
+    if (server == SERVER_UNKNOWN)
+        return LATER;
+    return readiness(
+        server == SERVER_DOWN ? "The upstream server does not accept connections." : NULL, arena);
 }
 
 Metrics *
-metrics_start(const Context *context, const Arrivals *arrivals, Error *error)
+metrics_start(const Context *context, const Arrivals *arrivals, struct event_base *base,
+              const List *listeners, Error *error)
 {
     Metrics *metrics = memory_checked(malloc(sizeof *metrics));
-    *metrics = (Metrics){.context = context, .arrivals = arrivals, .started_at = clock_wall()};
-    metrics->daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_NO_LISTEN_SOCKET |
-            MHD_USE_ITC,
-        0, NULL, NULL, on_request, metrics, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_SCRAPERS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, metrics, MHD_OPTION_END);
-    if (!metrics->daemon) {
-        free(metrics);
-        error_set(error, SQLSTATE_CONFIGURATION, "could not start the server of metrics");
-        return NULL;
-    }
-    metrics->ping = cache_start(ping_server, metrics);
-    metrics->samples = cache_start(collect_samples, metrics);
-    return metrics;
+    *metrics = (Metrics){.context = context,
+                         .arrivals = arrivals,
+                         .http = http_start(base, route, metrics),
+                         .ping = cache_start(base, &PING, metrics),
+                         .samples = cache_start(base, &SAMPLES, metrics),
+                         .started_at = clock_wall()};
+    bool started = (metrics->ping && metrics->samples) ||
+                   error_set(error, SQLSTATE_CONFIGURATION, "could not start a thread");
+    for (int i = 0; started && i < listeners->count; i++)
+        started = http_listen(metrics->http, listeners->items[i], error);
+    if (started)
+        return metrics;
+    metrics_stop(metrics);
+    return NULL;
 }
 
 void
-metrics_adopt(Metrics *metrics, int fd, const Address *peer)
+metrics_stop_listening(Metrics *metrics, const Listener *listener)
 {
-    metrics->adopted_at = clock_now();
-    MHD_add_connection(metrics->daemon, fd, (const struct sockaddr *)&peer->storage, peer->length);
+    http_stop_listening(metrics->http, listener);
 }
 
 bool
-metrics_is_busy(Metrics *metrics)
+metrics_is_busy(const Metrics *metrics)
 {
-    return atomic_load(&metrics->scrapers) || clock_now() < metrics->adopted_at + HANDOVER_SECONDS;
+    return http_is_busy(metrics->http);
 }
 
 void
 metrics_stop(Metrics *metrics)
 {
-    MHD_stop_daemon(metrics->daemon);
+    http_stop(metrics->http);
+    metrics->http = NULL;
     cache_stop(metrics->samples);
     cache_stop(metrics->ping);
     free(metrics);

@@ -1,8 +1,10 @@
-/* Answers /metrics and /ready over HTTP, on threads of its own. */
+/* Answers /metrics, /ready and /ready/scheduler over HTTP. */
 #ifndef PROXY_METRICS_METRICS_H
 #define PROXY_METRICS_METRICS_H
 
-#include "proxy/net/address.h"
+#include <event2/event.h>
+
+#include "proxy/net/listener.h"
 #include "proxy/session/context.h"
 
 /* What the thread that accepts clients has counted. */
@@ -13,15 +15,20 @@ typedef struct Arrivals {
 
 typedef struct Metrics Metrics;
 
-/* Both must outlive it. It has no listening socket, so that those can be taken over as one. */
-Metrics *metrics_start(const Context *context, const Arrivals *arrivals, Error *error);
+/*
+ * Serves each Listener of `listeners` on `base`, which it never blocks, and which must have locks.
+ * The first three arguments must outlive it. All of these are for the thread that runs `base`.
+ */
+Metrics *metrics_start(const Context *context, const Arrivals *arrivals, struct event_base *base,
+                       const List *listeners, Error *error);
 
-/* Takes over an accepted socket, answers one request on it, and closes it. */
-void metrics_adopt(Metrics *metrics, int fd, const Address *peer);
+/* Call it before a listener is closed. It may be called again. */
+void metrics_stop_listening(Metrics *metrics, const Listener *listener);
 
-/* Whether any such socket is still open. */
-bool metrics_is_busy(Metrics *metrics);
+/* Whether any connection is still open. */
+bool metrics_is_busy(const Metrics *metrics);
 
+/* It may run `base` for a few seconds. */
 void metrics_stop(Metrics *metrics);
 
 #endif

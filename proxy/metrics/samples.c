@@ -63,6 +63,14 @@ read_catalog(const Service *service, const char *database, DbRows *rows, Error *
 }
 
 static void
+add_database_up(const char *database, bool up, Arena *arena, List *lines)
+{
+    const char *labels[MOST_LABELS] = {database};
+    list_add(arena, &lines[FAMILY_UP],
+             exposition_sample(arena, &families[FAMILY_UP], labels, up ? "1" : "0"));
+}
+
+static void
 sample_database(const Service *service, const char *database, Arena *arena, List *lines)
 {
     Error error = {.arena = arena};
@@ -71,10 +79,9 @@ sample_database(const Service *service, const char *database, Arena *arena, List
     if (!read)
         log_write(LOG_WARNING, "could not read the metrics of database \"%s\": SQLSTATE %s",
                   database, error.sqlstate);
-    const char *labels[MOST_LABELS] = {database};
     if (!read || rows.count)
-        list_add(arena, &lines[FAMILY_UP],
-                 exposition_sample(arena, &families[FAMILY_UP], labels, read ? "1" : "0"));
+        add_database_up(database, read, arena, lines);
+    const char *labels[MOST_LABELS] = {database};
     for (int row = 0; read && row < rows.count; row++) {
         for (int i = 1; i < MOST_LABELS; i++)
             labels[i] = db_cell(&rows, row, i);
@@ -86,13 +93,9 @@ sample_database(const Service *service, const char *database, Arena *arena, List
     }
 }
 
-const char *
-samples_collect(const Context *context, Arena *arena)
+static const char *
+join_families(const List *lines, Arena *arena)
 {
-    List lines[FAMILY_COUNT] = {0};
-    List databases = scheduler_databases(context->scheduler, arena);
-    for (int i = 0; i < databases.count && !context_is_stopping(context); i++)
-        sample_database(&context->commands.service, databases.items[i], arena, lines);
     List text = {0};
     for (int i = 0; i < FAMILY_COUNT; i++) {
         if (lines[i].count)
@@ -100,4 +103,23 @@ samples_collect(const Context *context, Arena *arena)
         list_extend(arena, &text, &lines[i]);
     }
     return list_join(arena, &text, "");
+}
+
+const char *
+samples_collect(const Service *service, const List *databases, const atomic_bool *stopping,
+                Arena *arena)
+{
+    List lines[FAMILY_COUNT] = {0};
+    for (int i = 0; i < databases->count && !atomic_load(stopping); i++)
+        sample_database(service, databases->items[i], arena, lines);
+    return join_families(lines, arena);
+}
+
+const char *
+samples_unavailable(const List *databases, Arena *arena)
+{
+    List lines[FAMILY_COUNT] = {0};
+    for (int i = 0; i < databases->count; i++)
+        add_database_up(databases->items[i], false, arena, lines);
+    return join_families(lines, arena);
 }

@@ -2,9 +2,16 @@
 #ifndef PROXY_METRICS_SAMPLES_H
 #define PROXY_METRICS_SAMPLES_H
 
-#include "proxy/session/context.h"
+#include <stdatomic.h>
 
-/* Visits each database that has stream tables, and so blocks. Returns text for Prometheus. */
-const char *samples_collect(const Context *context, Arena *arena);
+#include "base/list.h"
+#include "dvm/db/libpq.h"
+
+/* Visits the named databases one at a time, and so blocks. Returns text for Prometheus. */
+const char *samples_collect(const Service *service, const List *databases,
+                            const atomic_bool *stopping, Arena *arena);
+
+/* The text which says that these could not be read. */
+const char *samples_unavailable(const List *databases, Arena *arena);
 
 #endif

@@ -86,8 +86,9 @@ acceptor_start(struct event_base *base, Listener *listener, const AcceptorHandle
 {
     Acceptor *acceptor = memory_checked(malloc(sizeof *acceptor));
     *acceptor = (Acceptor){.listener = listener, .handlers = handlers, .context = context};
-    acceptor->connections =
-        watch_socket(base, listener->sockets.listening, on_connection, acceptor);
+    if (handlers->accepted)
+        acceptor->connections =
+            watch_socket(base, listener->sockets.listening, on_connection, acceptor);
     acceptor->control = watch_socket(base, listener->sockets.control, on_successor, acceptor);
     return acceptor;
 }

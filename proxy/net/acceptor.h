@@ -9,7 +9,7 @@
 typedef struct Acceptor Acceptor;
 
 typedef struct AcceptorHandlers {
-    /* Takes over a non-blocking socket. */
+    /* Takes over a non-blocking socket. NULL if something else accepts the connections. */
     void (*accepted)(void *context, const Listener *listener, int fd, const Address *peer);
     /* There are no descriptors or no memory. Unless it is paused now, it tries again at once. */
     void (*starved)(void *context, int cause);

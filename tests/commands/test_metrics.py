@@ -1,7 +1,11 @@
 """--metrics: /metrics, /ready and /ready/scheduler."""
 
+import contextlib
 import http.client
+import os
 import re
+import resource
+import select
 import signal
 import socket
 import subprocess
@@ -12,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import ROOT, reserve_port, run_program, wait_until
+from harness.mock import cpu_seconds
 
 
 class Endpoint:
@@ -27,6 +32,11 @@ class Endpoint:
             return response.status, response.read().decode()
         finally:
             connection.close()
+
+    def open(self, sent=b""):
+        opened = socket.create_connection(("127.0.0.1", self.port), timeout=8)
+        opened.sendall(sent)
+        return opened
 
     def samples(self):
         status, text = self.get("/metrics")
@@ -136,6 +146,18 @@ def test_scheduler_that_cannot_work_leaves_the_proxy_ready(endpoint, shop, postg
     wait_until(lambda: endpoint.get("/ready/scheduler")[0] == 200)
 
 
+def test_sleeping_server_is_not_woken(endpoint, start_proxy, start_postgres):
+    server = start_postgres()
+    start_proxy(*endpoint.flags, "--idle-disconnect", 1, database=server.create_database())
+    endpoint.wait_for("scheduler_idle", lambda idle: idle == 1)
+    server.stop()
+    with socket.create_server(("127.0.0.1", server.port)) as stand_in:
+        time.sleep(1.1)  # until the last answer is too old to reuse
+        assert endpoint.get("/ready")[0] == endpoint.get("/ready/scheduler")[0] == 200
+        assert endpoint.samples()["server_up"] == 1
+        assert not select.select([stand_in], [], [], 0)[0]
+
+
 def test_silent_server_costs_a_bounded_time(endpoint, shop, postgres):
     shop.create()
     postgres.process.send_signal(signal.SIGSTOP)
@@ -191,6 +213,75 @@ def test_other_requests_are_refused_and_hold_up_nothing(endpoint, proxy):
         assert not wrong.recv(100).startswith(b"HTTP/1.1 200")
         assert endpoint.get("/")[0] == 404 and endpoint.get("/metrics", "POST")[0] == 405
         assert endpoint.get("/ready?full", "HEAD") == (200, "")
+
+
+def reply_of(opened):
+    """All that comes until the connection is closed."""
+    with opened, contextlib.suppress(ConnectionResetError):
+        return opened.makefile("rb").read()
+    return b""
+
+
+def test_requests_are_bounded_in_size(endpoint, proxy):
+    chunked = b"GET /ready HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    for request in [b"GET /" + b"x" * 9000, b"GET /ready HTTP/1.1\r\n" + b"a: b\r\n" * 3000,
+                    b"GET /ready HTTP/1.1\r\nContent-Length: 9000\r\n\r\n", chunked + b"0" * 40000]:
+        assert not reply_of(endpoint.open(request)).startswith(b"HTTP/1.1 200")
+    assert reply_of(endpoint.open(b"HEAD /ready HTTP/1.1\r\n\r\n")).endswith(b"\r\n\r\n")
+
+
+def test_client_that_closes_its_side_is_answered_once(endpoint, proxy):
+    opened = endpoint.open(b"GET /ready HTTP/1.1\r\n\r\n" * 2)
+    opened.shutdown(socket.SHUT_WR)
+    assert reply_of(opened).count(b"ready\n") == 1
+
+
+def test_silent_clients_make_room(endpoint, proxy):
+    with contextlib.ExitStack() as stack:
+        silent = [stack.enter_context(endpoint.open(b"GET /")) for _ in range(150)]
+        assert endpoint.get("/ready") == (200, "ready\n")
+        assert reply_of(silent[0]) == b""
+
+
+def test_hung_scrape_holds_up_no_check_and_no_exit(endpoint, shop, proxy, admin, postgres):
+    shop.create()
+    scrapers = ("SELECT pid FROM pg_stat_activity"
+                " WHERE wait_event_type = 'Lock' AND query LIKE '%stream_table_info%'")
+    with contextlib.ExitStack() as stack, postgres.connect() as monitor:
+        with admin.transaction():
+            admin.execute("LOCK freshet.logs")
+
+            def waiting():
+                stack.enter_context(endpoint.open(b"GET /metrics HTTP/1.1\r\n\r\n"))
+                time.sleep(0.1)
+                return monitor.execute(scrapers).fetchone()
+            (pid,) = wait_until(waiting)
+            os.kill(pid, signal.SIGSTOP)
+            stack.callback(os.kill, pid, signal.SIGCONT)
+        for _ in range(100):
+            stack.enter_context(endpoint.open(b"GET /metrics HTTP/1.1\r\n\r\n"))
+        assert endpoint.get("/ready")[0] == endpoint.get("/ready/scheduler")[0] == 200
+        assert endpoint.samples()["server_up"] == 1
+        proxy.stop()
+
+
+def test_lack_of_descriptors_is_waited_out(endpoint, proxy):
+    limits = resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, (7, limits[1]))  # only its listeners fit
+    opened, before = endpoint.open(b"GET /ready/scheduler HTTP/1.1\r\n\r\n"), cpu_seconds(proxy.pid)
+    wait_until(lambda: proxy.log().count("could not accept a request for metrics") >= 2)
+    assert cpu_seconds(proxy.pid) - before < 0.5
+    resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, limits)
+    assert reply_of(opened).startswith(b"HTTP/1.1 ")
+
+
+def test_unix_socket(start_proxy, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("http")
+    start_proxy("--metrics", f"{directory}:9432")
+    opened = socket.socket(socket.AF_UNIX)
+    opened.connect(str(directory / ".s.PGSQL.9432"))
+    opened.sendall(b"GET /ready HTTP/1.0\r\n\r\n")
+    assert reply_of(opened).endswith(b"\r\n\r\nready\n")
 
 
 def test_address_that_cannot_be_used_is_named(endpoint, proxy, database):
