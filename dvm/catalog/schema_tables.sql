@@ -171,8 +171,15 @@ CREATE FUNCTION freshet.function_in(home name, name text) RETURNS oid LANGUAGE s
 RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
         WHERE p.proname = function_in.name::name AND n.nspname = home);
 
+-- A row if a role owns such a function. Unlike a boolean, that is inlined into a query over all tables.
+CREATE FUNCTION freshet.owned_function(role oid, home name, name text) RETURNS SETOF oid LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT p.oid FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+    WHERE p.proname = owned_function.name::name AND n.nspname = home AND proowner = role OFFSET 0;
+END;
+
 CREATE FUNCTION freshet.owns_function(role oid, home name, name text) RETURNS boolean LANGUAGE sql STABLE
-RETURN EXISTS (SELECT FROM pg_proc WHERE (oid, proowner) = (freshet.function_in(home, name), role));
+RETURN EXISTS (SELECT FROM freshet.owned_function(role, home, name));
 
 -- Deletes the rows of objects that are gone, or that REASSIGN OWNED has given away. No right is needed
 -- for that, and none to delete is granted, since it would let a role lock the table. It leaves the rows
@@ -180,7 +187,7 @@ RETURN EXISTS (SELECT FROM pg_proc WHERE (oid, proowner) = (freshet.function_in(
 -- other may roll back.
 CREATE FUNCTION freshet.forget(in_home name DEFAULT NULL, of_stem name DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     here text := freshet.witness();
 BEGIN
@@ -189,12 +196,12 @@ BEGIN
       AND (shape IS NULL OR freshet.function_in(home, stem || '$recompute') IS NULL);
     DELETE FROM freshet.programs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.programs
-        WHERE witness <> here OR NOT freshet.owns_function(owner, home, stem || '$recompute')
+        WHERE witness <> here OR NOT EXISTS (SELECT FROM freshet.owned_function(owner, home, stem || '$recompute'))
         FOR UPDATE SKIP LOCKED));
     WITH gone AS (
         DELETE FROM freshet.progress WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM freshet.progress
-            WHERE witness <> here OR NOT freshet.owns_function(owner, home, stem || '$guard')
+            WHERE witness <> here OR NOT EXISTS (SELECT FROM freshet.owned_function(owner, home, stem || '$guard'))
             FOR UPDATE SKIP LOCKED))
         RETURNING owner, home, stem),
     surveyed AS (
@@ -205,6 +212,7 @@ BEGIN
     DELETE FROM freshet.logs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.logs
         WHERE witness <> here OR NOT EXISTS (
-            SELECT FROM pg_class WHERE (oid, relowner) = (freshet.relation_in(home, name || '#log'), owner))
+            SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE (relname, nspname, relowner) = ((name || '#log')::name, home, owner) OFFSET 0)
         FOR UPDATE SKIP LOCKED));
 END $$;
