@@ -14,9 +14,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                    .error = &error};
     Fields input = {.next = (const char *)data, .left = size};
     const char *password = wire_read_string(&input);
-    const char *last_zero = memrchr(input.next, '\0', input.left);
-    Fields first = {.next = input.next,
-                    .left = last_zero ? (size_t)(last_zero - input.next) : input.left};
+    Fields first = {.next = input.next, .left = input.left};
+    for (size_t i = 0; i < input.left; i++)
+        if (!input.next[i])
+            first.left = i; /* up to the last zero */
     wire_read_bytes(&input, first.left + 1);
 
     const char *answer = scram_final(&scram, password, first);

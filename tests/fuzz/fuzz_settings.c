@@ -1,5 +1,5 @@
 /* The INI file. */
-#include <sys/mman.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "conf/file.h"
@@ -8,16 +8,17 @@
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    int fd = memfd_create("settings", 0);
-    assert(fd >= 0 && write(fd, data, size) == (ssize_t)size);
+    FILE *file = memory_checked(tmpfile());
+    int fd = fileno(file);
+    assert(pwrite(fd, data, size, 0) == (ssize_t)size);
     Error error = {.arena = arena_new()};
-    const char *path = arena_printf(error.arena, "/proc/self/fd/%d", fd);
+    const char *path = arena_printf(error.arena, "/dev/fd/%d", fd);
     Settings settings = {0};
     if (!file_load(&settings, path, &error)) {
         fuzz_check_error(&error);
         assert(strstr(error.message, path));
     }
     arena_free(error.arena);
-    close(fd);
+    (void)fclose(file);
     return 0;
 }

@@ -2,6 +2,7 @@
  * Wire messages. The input is read as a startup packet, as one reply, and as a session's traffic:
  * chunks that each begin with a byte, whose top bit tells who sent it and whose rest is its length.
  */
+#include <event2/util.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -80,8 +81,12 @@ static void
 check_relay(Fields input)
 {
     int client[2], server[2];
-    assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, client) == 0);
-    assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, server) == 0);
+    assert(socketpair(AF_UNIX, SOCK_STREAM, 0, client) == 0);
+    assert(socketpair(AF_UNIX, SOCK_STREAM, 0, server) == 0);
+    for (int end = 0; end < 2; end++) {
+        evutil_make_socket_nonblocking(client[end]);
+        evutil_make_socket_nonblocking(server[end]);
+    }
     Context context = {.keys = keys_new()};
     Session *session = session_new(&context, client[0]);
     session->server.fd = server[0];
