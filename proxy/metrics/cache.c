@@ -5,13 +5,11 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "proxy/net/loop.h"
+#include "proxy/net/pool.h"
 
 /* A text is kept for some times as long as it took to get, within bounds. */
 static const double LEAST_REST_SECONDS = 1;
 static const double REST_FACTOR = 4;
-
-static const double STOP_SECONDS = 6; /* more than a server that works may take */
 
 typedef struct Text {
     Arena *arena;
@@ -27,42 +25,31 @@ struct Cache {
     /* While a fetch runs, only its thread touches `next`. */
     bool fetching;
     double started_at;
-    const void *prepared;
     Text next;
     Pool *pool;
     Job job;
-    atomic_bool stopping;
-    pthread_mutex_t mutex; /* for the thread's use of `fetched` */
-    struct event *fetched; /* NULL once the fetch is abandoned */
+    struct event *fetched;
 };
 
 static void
 fetch(void *argument)
 {
     Cache *cache = argument;
-    cache->next.text = cache->source->fetch(cache->prepared, &cache->stopping, cache->next.arena);
-    pthread_mutex_lock(&cache->mutex);
-    if (cache->fetched)
-        event_active(cache->fetched, EV_READ, 0);
-    pthread_mutex_unlock(&cache->mutex);
+    cache->next.text = cache->source->fetch(cache->context, cache->next.arena);
+    event_active(cache->fetched, EV_TIMEOUT, 0);
 }
 
 static void
 on_fetched(evutil_socket_t fd, short what, void *argument)
 {
-    (void)fd;
+    (void)fd, (void)what;
     Cache *cache = argument;
-    if (what & EV_READ) {
-        double rest = fmax(REST_FACTOR * cache_waited(cache), LEAST_REST_SECONDS);
-        arena_free(cache->latest.arena);
-        cache->latest = cache->next;
-        cache->good_until = clock_now() + fmin(rest, cache->source->most_rest);
-        cache->fetching = false;
-    }
-    if (atomic_load(&cache->stopping))
-        event_base_loopbreak(event_get_base(cache->fetched));
-    else
-        cache->source->renewed(cache->context);
+    double rest = fmax(REST_FACTOR * cache_waited(cache), LEAST_REST_SECONDS);
+    arena_free(cache->latest.arena);
+    cache->latest = cache->next;
+    cache->good_until = clock_now() + fmin(rest, cache->source->most_rest);
+    cache->fetching = false;
+    cache->source->renewed(cache->context);
 }
 
 Cache *
@@ -77,7 +64,6 @@ cache_start(struct event_base *base, const CacheSource *source, void *context)
                      .latest.arena = arena_new(),
                      .pool = pool,
                      .job = {.run = fetch, .argument = cache},
-                     .mutex = PTHREAD_MUTEX_INITIALIZER,
                      .fetched = memory_checked(evtimer_new(base, on_fetched, cache))};
     return cache;
 }
@@ -91,7 +77,6 @@ cache_ask(Cache *cache, double asked_at)
         cache->fetching = true;
         cache->started_at = clock_now();
         cache->next = (Text){.arena = arena_new()};
-        cache->prepared = cache->source->prepare(cache->context, cache->next.arena);
         pool_submit(cache->pool, &cache->job);
     }
     return cache_waited(cache) < cache->source->patience;
@@ -114,19 +99,10 @@ cache_stop(Cache *cache)
 {
     if (!cache)
         return;
-    atomic_store(&cache->stopping, true);
-    for (double end = clock_now() + STOP_SECONDS; cache->fetching && clock_now() < end;) {
-        struct timeval left = loop_duration(fmax(end - clock_now(), 0));
-        event_add(cache->fetched, &left);
-        event_base_dispatch(event_get_base(cache->fetched));
-    }
-    pthread_mutex_lock(&cache->mutex);
-    event_free(cache->fetched);
-    cache->fetched = NULL;
-    pthread_mutex_unlock(&cache->mutex);
-    if (cache->fetching)
-        return; /* its thread still has all this, until the process ends */
     pool_stop(cache->pool);
+    event_free(cache->fetched);
+    if (cache->fetching)
+        arena_free(cache->next.arena);
     arena_free(cache->latest.arena);
     free(cache);
 }

@@ -3,7 +3,6 @@
 #define PROXY_METRICS_CACHE_H
 
 #include <event2/event.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "base/arena.h"
@@ -11,10 +10,8 @@
 typedef struct Cache Cache;
 
 typedef struct CacheSource {
-    /* On the loop: copies all that `fetch` needs, since that may outlast everything else. */
-    const void *(*prepare)(void *context, Arena *arena);
-    /* On the thread. It should return early once `stopping` is set. */
-    const char *(*fetch)(const void *prepared, const atomic_bool *stopping, Arena *arena);
+    /* On the thread. */
+    const char *(*fetch)(void *context, Arena *arena);
     /* On the loop, when there is a new text. */
     void (*renewed)(void *context);
     double patience;  /* the seconds for which a fetch is worth waiting for */
@@ -36,7 +33,7 @@ const char *cache_text(const Cache *cache);
 /* The seconds for which the present fetch has run, or 0. */
 double cache_waited(const Cache *cache);
 
-/* Waits a little for a fetch, and abandons one that hangs. It takes NULL. */
+/* Waits for a fetch to return. It takes NULL. */
 void cache_stop(Cache *cache);
 
 #endif

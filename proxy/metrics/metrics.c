@@ -14,7 +14,8 @@
 enum {
     PING_SECONDS = 2,     /* a server that takes longer counts as down */
     SCRAPE_SECONDS = 3,   /* then the previous samples are served */
-    OVERDUE_SECONDS = 30, /* and after this, none */
+    SILENT_SECONDS = 6,   /* past its statement_timeout, a connection is given up */
+    OVERDUE_SECONDS = 30, /* after this, no samples are served */
 };
 
 struct Metrics {
@@ -23,62 +24,38 @@ struct Metrics {
     Http *http;
     Cache *ping;
     Cache *samples;
+    Sampler sampler;
     double started_at;
 };
 
-typedef struct Targets {
-    Service service;
-    List databases;
-} Targets;
-
 static const HttpReply LATER = {.status = HTTP_STATUS_LATER};
-
-static const void *
-copy_upstream(void *metrics, Arena *arena)
-{
-    return arena_strdup(arena, ((const Metrics *)metrics)->context->settings->upstream.text);
-}
 
 /* Some text if the server accepts connections, and otherwise none. */
 static const char *
-ping_server(const void *upstream, const atomic_bool *stopping, Arena *arena)
+ping_server(void *metrics, Arena *arena)
 {
-    (void)stopping;
+    const char *upstream = ((const Metrics *)metrics)->context->settings->upstream.text;
     const char *const keys[] = {"fallback_application_name", "dbname", "connect_timeout", NULL};
     const char *const values[] = {"freshet", upstream, arena_printf(arena, "%d", PING_SECONDS),
                                   NULL};
     return PQpingParams(keys, values, true) == PQPING_OK ? "up" : NULL;
 }
 
-static const void *
-list_targets(void *metrics, Arena *arena)
-{
-    const Context *context = ((const Metrics *)metrics)->context;
-    Targets *targets = arena_make(arena, Targets);
-    *targets = (Targets){context->commands.service, scheduler_databases(context->scheduler, arena)};
-    targets->service.conninfo = arena_strdup(arena, targets->service.conninfo);
-    return targets;
-}
-
 static const char *
-collect_samples(const void *prepared, const atomic_bool *stopping, Arena *arena)
+collect_samples(void *metrics, Arena *arena)
 {
-    const Targets *targets = prepared;
-    return samples_collect(&targets->service, &targets->databases, stopping, arena);
+    return samples_collect(&((Metrics *)metrics)->sampler, arena);
 }
 
 static void
-on_renewed(void *argument)
+on_renewed(void *metrics)
 {
-    const Metrics *metrics = argument;
-    if (metrics->http)
-        http_retry(metrics->http);
+    http_retry(((Metrics *)metrics)->http);
 }
 
-static const CacheSource PING = {copy_upstream, ping_server, on_renewed, .patience = PING_SECONDS,
-                                 .most_rest = 1};
-static const CacheSource SAMPLES = {list_targets, collect_samples, on_renewed,
-                                    .patience = SCRAPE_SECONDS, .most_rest = 10};
+static const CacheSource PING = {ping_server, on_renewed, .patience = PING_SECONDS, .most_rest = 1};
+static const CacheSource SAMPLES = {collect_samples, on_renewed, .patience = SCRAPE_SECONDS,
+                                    .most_rest = 10};
 
 typedef enum {
     SERVER_UNKNOWN, /* as yet */
@@ -138,16 +115,16 @@ add_own_metrics(const Metrics *metrics, bool up, Arena *arena, List *lines)
 static const char *
 latest_samples(const Metrics *metrics, Arena *arena)
 {
-    if (cache_waited(metrics->samples) < OVERDUE_SECONDS)
-        return cache_text(metrics->samples);
-    List databases = scheduler_databases(metrics->context->scheduler, arena);
-    return samples_unavailable(&databases, arena);
+    return cache_waited(metrics->samples) < OVERDUE_SECONDS
+               ? cache_text(metrics->samples)
+               : samples_unavailable(&metrics->sampler, arena);
 }
 
 /* In a crowd, scrapes that wait could take every connection from the readiness checks. */
 static HttpReply
 scrape(Metrics *metrics, const HttpRequest *request, Arena *arena)
 {
+    samples_abort_after(&metrics->sampler, SILENT_SECONDS);
     ServerState server = server_state(metrics, request);
     if (server == SERVER_UNKNOWN ||
         (server == SERVER_UP && cache_ask(metrics->samples, request->arrived_at) &&
@@ -196,6 +173,7 @@ metrics_start(const Context *context, const Arrivals *arrivals, struct event_bas
                          .http = http_start(base, route, metrics),
                          .ping = cache_start(base, &PING, metrics),
                          .samples = cache_start(base, &SAMPLES, metrics),
+                         .sampler = {context, .mutex = PTHREAD_MUTEX_INITIALIZER},
                          .started_at = clock_wall()};
     bool started = (metrics->ping && metrics->samples) ||
                    error_set(error, SQLSTATE_CONFIGURATION, "could not start a thread");
@@ -223,7 +201,7 @@ void
 metrics_stop(Metrics *metrics)
 {
     http_stop(metrics->http);
-    metrics->http = NULL;
+    samples_abort_after(&metrics->sampler, 0);
     cache_stop(metrics->samples);
     cache_stop(metrics->ping);
     free(metrics);

@@ -28,7 +28,7 @@ void metrics_stop_listening(Metrics *metrics, const Listener *listener);
 /* Whether any connection is still open. */
 bool metrics_is_busy(const Metrics *metrics);
 
-/* It may run `base` for a few seconds. */
+/* Call it once the context is stopping. It may wait for a login to time out. */
 void metrics_stop(Metrics *metrics);
 
 #endif

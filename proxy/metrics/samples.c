@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "dvm/catalog/catalog.h"
 #include "proxy/metrics/embedded.h"
@@ -48,17 +49,38 @@ read_samples(Db *db, DbRows *rows)
            (libpq_stop_converting(db) && db_query(db, samples_sql, rows));
 }
 
+static void
+set_connection(Sampler *sampler, Db *db)
+{
+    pthread_mutex_lock(&sampler->mutex);
+    sampler->db = db;
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
+void
+samples_abort_after(Sampler *sampler, double seconds)
+{
+    pthread_mutex_lock(&sampler->mutex);
+    if (sampler->db && (seconds == 0 || clock_now() - libpq_waiting_since(sampler->db) > seconds))
+        libpq_abort(sampler->db);
+    pthread_mutex_unlock(&sampler->mutex);
+}
+
 /* The connection is not kept, since it would stand in the way of DROP DATABASE. */
 static bool
-read_catalog(const Service *service, const char *database, DbRows *rows, Error *error)
+read_catalog(Sampler *sampler, const char *database, DbRows *rows, Error *error)
 {
-    Db *db = libpq_connect(service, database, error);
+    const Service *service = &sampler->context->commands.service;
+    Db *db = libpq_log_in(service, database, error);
+    set_connection(sampler, db);
     bool present = false;
-    bool read = db &&
+    bool read = db && !context_is_stopping(sampler->context) && libpq_reset_settings(db) &&
                 db_execute(db, "SET statement_timeout = '5s'; SET lock_timeout = '1s';"
                                " SET jit = off; SET quote_all_identifiers = off") &&
                 catalog_check(db, service, &present) && (!present || read_samples(db, rows));
-    libpq_close(db);
+    set_connection(sampler, NULL);
+    if (db)
+        libpq_close_and_wait(db);
     return read;
 }
 
@@ -71,12 +93,12 @@ add_database_up(const char *database, bool up, Arena *arena, List *lines)
 }
 
 static void
-sample_database(const Service *service, const char *database, Arena *arena, List *lines)
+sample_database(Sampler *sampler, const char *database, Arena *arena, List *lines)
 {
     Error error = {.arena = arena};
     DbRows rows = {0};
-    bool read = read_catalog(service, database, &rows, &error);
-    if (!read)
+    bool read = read_catalog(sampler, database, &rows, &error);
+    if (!read && !context_is_stopping(sampler->context))
         log_write(LOG_WARNING, "could not read the metrics of database \"%s\": SQLSTATE %s",
                   database, error.sqlstate);
     if (!read || rows.count)
@@ -106,20 +128,23 @@ join_families(const List *lines, Arena *arena)
 }
 
 const char *
-samples_collect(const Service *service, const List *databases, const atomic_bool *stopping,
-                Arena *arena)
+samples_collect(Sampler *sampler, Arena *arena)
 {
+    const Context *context = sampler->context;
     List lines[FAMILY_COUNT] = {0};
-    for (int i = 0; i < databases->count && !atomic_load(stopping); i++)
-        sample_database(service, databases->items[i], arena, lines);
+    List databases = scheduler_databases(context->scheduler, arena);
+    for (int i = 0; i < databases.count; i++)
+        if (!context_is_stopping(context) && !scheduler_is_idle(context->scheduler))
+            sample_database(sampler, databases.items[i], arena, lines);
     return join_families(lines, arena);
 }
 
 const char *
-samples_unavailable(const List *databases, Arena *arena)
+samples_unavailable(const Sampler *sampler, Arena *arena)
 {
     List lines[FAMILY_COUNT] = {0};
-    for (int i = 0; i < databases->count; i++)
-        add_database_up(databases->items[i], false, arena, lines);
+    List databases = scheduler_databases(sampler->context->scheduler, arena);
+    for (int i = 0; i < databases.count; i++)
+        add_database_up(databases.items[i], false, arena, lines);
     return join_families(lines, arena);
 }

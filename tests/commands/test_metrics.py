@@ -243,7 +243,9 @@ def test_silent_clients_make_room(endpoint, proxy):
         assert reply_of(silent[0]) == b""
 
 
-def test_hung_scrape_holds_up_no_check_and_no_exit(endpoint, shop, proxy, admin, postgres):
+@pytest.fixture
+def hung_scrape(endpoint, shop, admin, postgres):
+    """A scrape whose backend is frozen."""
     shop.create()
     scrapers = ("SELECT pid FROM pg_stat_activity"
                 " WHERE wait_event_type = 'Lock' AND query LIKE '%stream_table_info%'")
@@ -258,11 +260,19 @@ def test_hung_scrape_holds_up_no_check_and_no_exit(endpoint, shop, proxy, admin,
             (pid,) = wait_until(waiting)
             os.kill(pid, signal.SIGSTOP)
             stack.callback(os.kill, pid, signal.SIGCONT)
+        yield
+
+
+def test_hung_scrape_holds_up_no_check_and_no_exit(endpoint, proxy, hung_scrape):
+    with contextlib.ExitStack() as stack:
         for _ in range(100):
             stack.enter_context(endpoint.open(b"GET /metrics HTTP/1.1\r\n\r\n"))
         assert endpoint.get("/ready")[0] == endpoint.get("/ready/scheduler")[0] == 200
-        assert endpoint.samples()["server_up"] == 1
         proxy.stop()
+
+
+def test_hung_scrape_is_given_up(endpoint, database, hung_scrape):
+    endpoint.wait_for(f'database_up{{database="{database.name}"}}', lambda up: up == 0)
 
 
 def test_lack_of_descriptors_is_waited_out(endpoint, proxy):
