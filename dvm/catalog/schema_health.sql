@@ -12,8 +12,9 @@ RETURN CASE WHEN d.refresh_mode = 'immediate' THEN interval '1 minute'
 
 -- Those of these stream tables that have changes in their logs. Opening a log takes milliseconds, so only
 -- `most_read` logs are read: first those in which the server's statistics show rows, and among them those with
--- the most readers. For the others the statistics are believed.
-CREATE FUNCTION freshet.with_changes(tables oid[], most_read integer) RETURNS TABLE (reader oid)
+-- the most readers. For the others the statistics are believed if `estimates` is set. They also count
+-- rows that only another reader has yet to apply.
+CREATE FUNCTION freshet.with_changes(tables oid[], most_read integer, estimates boolean) RETURNS TABLE (reader oid)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
@@ -39,7 +40,7 @@ BEGIN
                                       JOIN freshet.progress g USING (owner, home, stem, witness)
                                       WHERE stream_table = ANY (log.readers) OFFSET 0) readers
             WHERE (SELECT freshet.backlog(l, g, 1)) > 0;
-        ELSIF log.has_rows THEN
+        ELSIF log.has_rows AND estimates THEN
             FOREACH reader IN ARRAY log.readers LOOP
                 RETURN NEXT;
             END LOOP;
@@ -76,7 +77,8 @@ BEGIN ATOMIC
     behind AS (
         SELECT stream_table FROM overdue WHERE is_always_due
         UNION ALL
-        SELECT freshet.with_changes(ARRAY(SELECT stream_table FROM overdue WHERE NOT is_always_due), 10)),
+        SELECT freshet.with_changes(ARRAY(SELECT stream_table FROM overdue WHERE NOT is_always_due), 10,
+                                    NOT (TABLE scheduled))),
     detaching AS MATERIALIZED (
         SELECT inhrelid, inhparent, ARRAY(SELECT pg_partition_ancestors(inhparent)::oid) AS ancestors
         FROM pg_inherits WHERE inhdetachpending)

@@ -155,10 +155,11 @@ def test_a_table_is_behind_only_if_its_sources_changed(shop, proxy, direct, admi
     shop.create(options="schedule = '1 minute'")
     proxy.stop()
     own = Streams(direct)
-    backdate(admin, "4 minutes")
+    backdate(admin, "30 seconds")
     own.run("UPDATE customers SET note = note")
     assert not problems(own)
-    backdate(admin, "2 minutes")
+    wait_until(lambda: not own.run("TABLE freshet.schedulers").fetchall())
+    backdate(admin, "40 seconds")
     assert problems(own)["behind"][0] == "revenue"
     own.run("SELECT freshet.refresh('revenue')")
     backdate(admin, "1 day")
