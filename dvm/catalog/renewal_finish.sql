@@ -84,7 +84,7 @@ BEGIN
                   SELECT tableoid, oid FROM pg_class WHERE relnamespace = former
                   UNION ALL SELECT tableoid, oid FROM pg_proc WHERE pronamespace = former
                   UNION ALL SELECT tableoid, oid FROM pg_type WHERE typnamespace = former)
-          AND o.identity !~ '"freshet former"\.|\$v?\d+(_\w+)?"$|^freshet_\w+ on '
+          AND o.identity !~ '"freshet former"\.|\$v?\d+(_\w+)?"$|^(freshet_\w+|log_truncation) on '
                             '|^("_RETURN" on )?"?freshet_.*([.$]gate|#cap"\(\))'
     LOOP
         BEGIN

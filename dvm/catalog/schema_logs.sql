@@ -34,9 +34,9 @@ END $$;
 CREATE FUNCTION freshet.log_truncations(log regclass) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname, tgenabled) = (log, 'freshet_truncate', 'A')) THEN
-        EXECUTE format('CREATE OR REPLACE TRIGGER freshet_truncate AFTER TRUNCATE ON %1$s EXECUTE FUNCTION'
-                       ' freshet.log_truncation(); ALTER TABLE %1$s ENABLE ALWAYS TRIGGER freshet_truncate', log);
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname, tgenabled) = (log, 'log_truncation', 'A')) THEN
+        EXECUTE format('CREATE OR REPLACE TRIGGER log_truncation AFTER TRUNCATE ON %1$s EXECUTE FUNCTION'
+                       ' freshet.log_truncation(); ALTER TABLE %1$s ENABLE ALWAYS TRIGGER log_truncation', log);
     END IF;
 END $$;
 

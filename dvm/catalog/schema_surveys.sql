@@ -98,7 +98,7 @@ BEGIN
                 || CASE kind WHEN 'state' THEN '' ELSE token || (
                        SELECT string_agg(concat(xmin, ctid), ' ' ORDER BY oid) FROM pg_trigger
                        WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgtype = 32 AND tgqual IS NULL
-                         AND (tgfoid = ANY (captures) OR tgname = 'freshet_truncate')) END)::freshet.table_version
+                         AND (tgfoid = ANY (captures) OR tgname = 'log_truncation')) END)::freshet.table_version
         FROM (SELECT DISTINCT ON (relation) * FROM (
                   SELECT unnest(whole), NULL::oid
                   UNION ALL
@@ -223,7 +223,7 @@ BEGIN
     -- A partition's TRUNCATE trigger matters only once its row in pg_class has changed.
     s.trigger_rows := ARRAY(SELECT ctid FROM pg_trigger
                             WHERE tgrelid = ANY (whole || own)
-                              AND (tgfoid = ANY (captures) OR tgname ~ '^freshet_[a-z]+$')
+                              AND (tgfoid = ANY (captures) OR tgname ~ '^(freshet_[a-z]+|log_truncation)$')
                             UNION ALL
                             SELECT ctid FROM pg_trigger
                             WHERE tgrelid = ANY (partitions) AND tgfoid = ANY (captures)
