@@ -156,6 +156,8 @@ BEGIN
         END IF;
         IF p.routines <> '{}' OR action = 'full' THEN
             newer := freshet.newer_code(p);
+        ELSIF g.own_xid = pg_current_xact_id() THEN
+            newer := g.newer_code;
         END IF;
         -- There is no frontier if the logs lack rows that were seen, or rows that were not.
         IF mid_write OR one_snapshot AND p.compiled_in = pg_current_xact_id() THEN
