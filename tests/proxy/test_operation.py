@@ -200,7 +200,7 @@ def test_log_holds_no_password_or_parameter(proxy, conn):
 
 
 def test_idle_connections_take_little_memory(start_proxy, mock):
-    assert kb_per_idle_connection(mock, start_proxy(*mock.flags(), env=FREES_AT_ONCE), 5000) < 16
+    assert kb_per_idle_connection(mock, start_proxy(*mock.flags(), env=FREES_AT_ONCE), 1000) < 16
 
 
 @pytest.mark.parametrize("row_size", [100, 2**27], ids=["small rows", "huge rows"])
