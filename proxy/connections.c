@@ -39,7 +39,7 @@ typedef struct Connection {
     double grace_end;
     const Address *listener;
     Address peer;
-    Job arrival;
+    Work arrival;
     LIST_ENTRY(Connection) link;
 } Connection;
 
@@ -50,7 +50,7 @@ struct Connections {
     Buffer spare; /* given to a stream for each read, so that idle ones hold no memory */
     ScanCache *scan_cache;
     bool draining, stopping;
-    Job drain, stop;
+    Work drain, stop;
     struct event sweep;
 };
 

@@ -21,7 +21,7 @@ proxy = declare_dependency(
       'dml/reply_filter.c', 'dml/rewrite.c', 'dml/scan_cache.c', 'dml/session_writes.c',
       'dml/splitter.c',
       'net/acceptor.c', 'net/address.c', 'net/conninfo.c', 'net/coroutine.c', 'net/dial.c',
-      'net/listener.c', 'net/loop.c', 'net/platform.c', 'net/pool.c', 'net/route.c',
+      'net/listener.c', 'net/loop.c', 'net/platform.c', 'net/route.c',
       'net/stream.c', 'net/stream_wait.c', 'net/takeover.c', 'net/task.c', 'net/tls.c',
       'session/intercept.c', 'session/keys.c', 'session/notifications.c', 'session/placeholder.c',
       'session/relay.c', 'session/requests.c', 'session/rewritten.c', 'session/session.c',

@@ -122,7 +122,7 @@ BEGIN ATOMIC
                 WHERE proname = (log || '#columns')::name AND nspname = (d).home OFFSET 0))
         UNION ALL
         SELECT 'warning', 'detaching',
-               format('Partition %s is half detached, so changes are recomputed.', inhrelid::regclass),
+               format('Partition %s is half detached.', inhrelid::regclass),
                format('Let DETACH finish, or run ALTER TABLE %s DETACH PARTITION %s FINALIZE.',
                       inhparent::regclass, inhrelid::regclass)
         FROM detaching WHERE ancestors && sources

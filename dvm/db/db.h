@@ -1,6 +1,8 @@
 /*
  * The one way in which dvm/ reaches a database: run SQL, wait, get rows. It is served by libpq
- * (libpq.h), by an owner's gate (owner.h), or by a client's connection that the proxy lends.
+ * (libpq.h), by an owner's gate (owner.h), or by a client's connection through the proxy.
+ * With the last, the caller may be on another thread afterwards, so it must keep no mutex or
+ * thread-local state across a call.
  */
 #ifndef DVM_DB_DB_H
 #define DVM_DB_DB_H

@@ -2,6 +2,7 @@
 #ifndef DVM_REFRESH_JOB_H
 #define DVM_REFRESH_JOB_H
 
+#include "base/pool.h"
 #include "dvm/refresh/connections.h"
 
 /* Why a job is being ended, in rising order of force. */
@@ -14,10 +15,12 @@ typedef enum {
 } Stop;
 
 typedef struct Database Database;
-typedef struct Job Job;
+typedef struct Workers Workers;
 
 struct Job {
     Job *next;
+    Work work;
+    Workers *workers;
     Arena *arena; /* holds the job itself, and all that it needs */
     Error error;
     Database *database; /* or NULL */

@@ -424,7 +424,7 @@ scheduler_start(const SchedulerSettings *settings, Error *error)
         scheduler->wake_up = memory_checked(evtimer_new(scheduler->base, step, scheduler));
         scheduler->timer = memory_checked(evtimer_new(scheduler->base, step, scheduler));
         wake(scheduler);
-        if (pthread_create(&scheduler->thread, NULL, run_loop, scheduler) == 0)
+        if (scheduler->workers && thread_start(&scheduler->thread, run_loop, scheduler))
             return scheduler;
     }
     destroy(scheduler);

@@ -1,42 +1,35 @@
-/* A pool that grows to as many threads as there are jobs at once, which their purposes bound. */
+/* Hands jobs to a pool that has a thread for each that may run at once, and takes them back. */
 #include "dvm/refresh/workers.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 
 enum {
     MONITOR_JOBS = 4,
-    STACK_SIZE = 8 << 20 /* the compiler recurses, and some platforms' default is small */
+    OTHER_JOBS =
+        MONITOR_JOBS + 4 /* beyond `workers`: a quick round, two on catalogs, a comparison */
 };
 
 struct Workers {
-    Arena *arena;
+    Pool *pool;
     Connections connections;
     void (*wake)(void *context);
     void *context;
-    List threads;
-    int jobs; /* submitted, and not yet collected */
-
-    pthread_mutex_t mutex; /* guards the rest */
-    pthread_cond_t has_job;
-    Job *queued;
+    pthread_mutex_t mutex; /* guards the next */
     Job *ended;
-    bool stopping;
 };
 
 Workers *
 workers_new(const SchedulerSettings *settings, void (*wake)(void *context), void *context)
 {
-    Arena *arena = arena_new();
-    Workers *workers = arena_make(arena, Workers);
-    *workers = (Workers){arena,
-                         {settings, NULL},
-                         wake,
-                         context,
-                         .mutex = PTHREAD_MUTEX_INITIALIZER,
-                         .has_job = PTHREAD_COND_INITIALIZER};
+    Pool *pool = pool_start(settings->workers + OTHER_JOBS);
+    if (!pool)
+        return NULL;
+    Workers *workers = memory_checked(malloc(sizeof *workers));
+    *workers = (Workers){pool, {settings, NULL}, wake, context, .mutex = PTHREAD_MUTEX_INITIALIZER};
     return workers;
 }
 
@@ -57,72 +50,30 @@ workers_available(Workers *workers, Purpose purpose, const char *database)
 }
 
 static void
-append(Job **queue, Job *job)
+run(void *argument)
 {
-    while (*queue)
-        queue = &(*queue)->next;
-    job->next = NULL;
-    *queue = job;
-}
-
-static void
-run(Job *job)
-{
+    Job *job = argument;
+    Workers *workers = job->workers;
     Connection *connection = job->connection;
     Db *db = job->stop == STOP_ABANDONED ? NULL : connection_open(connection, &job->error);
     double start = clock_now();
     job->succeeded = db && job->run(job, db);
     job->seconds = clock_now() - start;
     job->disconnected = !db || !connection->db || !libpq_is_connected(connection->db);
-}
 
-static void *
-work(void *argument)
-{
-    Workers *workers = argument;
     pthread_mutex_lock(&workers->mutex);
-    while (workers->queued || !workers->stopping) {
-        Job *job = workers->queued;
-        if (!job) {
-            pthread_cond_wait(&workers->has_job, &workers->mutex);
-            continue;
-        }
-        workers->queued = job->next;
-        pthread_mutex_unlock(&workers->mutex);
-        run(job);
-        pthread_mutex_lock(&workers->mutex);
-        append(&workers->ended, job);
-        pthread_mutex_unlock(&workers->mutex);
-        workers->wake(workers->context);
-        pthread_mutex_lock(&workers->mutex);
-    }
+    Job **end = &workers->ended;
+    while (*end)
+        end = &(*end)->next;
+    *end = job;
     pthread_mutex_unlock(&workers->mutex);
-    return NULL;
+    workers->wake(workers->context);
 }
 
 bool
 workers_lack_threads(const Workers *workers)
 {
-    return workers->threads.count < workers->jobs;
-}
-
-/* If that fails, the jobs wait for the threads that there are, or for the next try. */
-static void
-add_threads(Workers *workers)
-{
-    for (bool added = true; added && !workers->stopping && workers_lack_threads(workers);) {
-        pthread_t thread;
-        pthread_attr_t attributes;
-        pthread_attr_init(&attributes);
-        pthread_attr_setstacksize(&attributes, STACK_SIZE);
-        added = pthread_create(&thread, &attributes, work, workers) == 0;
-        pthread_attr_destroy(&attributes);
-        if (added) {
-            pthread_t *kept = arena_make(workers->arena, pthread_t);
-            *kept = thread;
-            list_add(workers->arena, &workers->threads, kept);
-        }
-    }
+    return pool_is_short(workers->pool);
 }
 
 Job *
@@ -140,12 +91,10 @@ workers_new_job(Database *database, double now)
 void
 workers_submit(Workers *workers, Job *job)
 {
-    workers->jobs++;
-    pthread_mutex_lock(&workers->mutex);
-    append(&workers->queued, job);
-    pthread_mutex_unlock(&workers->mutex);
-    pthread_cond_signal(&workers->has_job);
-    add_threads(workers);
+    job->workers = workers;
+    job->work = (Work){.run = run, .argument = job};
+    if (workers->pool)
+        pool_submit(workers->pool, &job->work);
 }
 
 void
@@ -165,12 +114,10 @@ workers_collect(Workers *workers, double now)
     pthread_mutex_unlock(&workers->mutex);
     for (Job *job; (job = ended);) {
         ended = job->next;
-        workers->jobs--;
         connections_return(&workers->connections, job->connection, now);
         job->connection = NULL;
         job->finish(job, now);
     }
-    add_threads(workers);
 }
 
 void
@@ -188,15 +135,14 @@ workers_disconnect(Workers *workers, const char *database)
 void
 workers_free(Workers *workers)
 {
+    if (!workers)
+        return;
     workers_disconnect(workers, NULL);
-    pthread_mutex_lock(&workers->mutex);
-    workers->stopping = true;
-    pthread_mutex_unlock(&workers->mutex);
-    pthread_cond_broadcast(&workers->has_job);
-    for (int i = 0; i < workers->threads.count; i++)
-        pthread_join(*(pthread_t *)workers->threads.items[i], NULL);
+    pool_stop(workers->pool);
+    workers->pool = NULL;
     workers_collect(workers, clock_now());
+    /* What that submitted was never started. */
     while (workers->connections.all)
         workers_discard(workers, workers->connections.all->job, 0);
-    arena_free(workers->arena);
+    free(workers);
 }

@@ -7,11 +7,9 @@
 
 #include "dvm/refresh/job.h"
 
-typedef struct Workers Workers;
-
-/* `wake` is called, from another thread, when a job has ended. */
+/* `wake` is called, from another thread, when a job has ended. NULL if there is no thread. */
 Workers *workers_new(const SchedulerSettings *settings, void (*wake)(void *context), void *context);
-/* Abandons every job, waits for the threads, and closes every connection. */
+/* Abandons every job, waits for the threads, and closes every connection. It takes NULL. */
 void workers_free(Workers *workers);
 
 Connections *workers_connections(Workers *workers);
@@ -31,7 +29,7 @@ void workers_collect(Workers *workers, double now);
 /* Breaks the connections of a database's jobs, or with NULL of all, and closes its idle ones. */
 void workers_disconnect(Workers *workers, const char *database);
 
-/* Whether jobs are waiting because the system refuses another thread. */
+/* Whether jobs are waiting because the system still refuses another thread. */
 bool workers_lack_threads(const Workers *workers);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "proxy/net/pool.h"
+#include "base/pool.h"
 
 /* A text is kept for some times as long as it took to get, within bounds. */
 static const double LEAST_REST_SECONDS = 1;
@@ -27,7 +27,7 @@ struct Cache {
     double started_at;
     Text next;
     Pool *pool;
-    Job job;
+    Work job;
     struct event *fetched;
 };
 

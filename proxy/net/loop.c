@@ -14,13 +14,13 @@ struct Loop {
     evutil_socket_t wakeup_fds[2]; /* the loop reads the first */
 
     pthread_mutex_t mutex; /* for what follows */
-    Jobs jobs;
+    WorkQueue jobs;
     int job_count;
     bool signalled;
 };
 
 static void
-remove_job(Loop *loop, Job *job)
+remove_job(Loop *loop, Work *job)
 {
     TAILQ_REMOVE(&loop->jobs, job, link);
     job->posted = false;
@@ -37,7 +37,7 @@ run_jobs(evutil_socket_t fd, short what, void *argument)
     pthread_mutex_lock(&loop->mutex);
     loop->signalled = false;
     for (int left = loop->job_count; left > 0 && loop->job_count; left--) {
-        Job *job = TAILQ_FIRST(&loop->jobs);
+        Work *job = TAILQ_FIRST(&loop->jobs);
         remove_job(loop, job);
         pthread_mutex_unlock(&loop->mutex);
         job->run(job->argument);
@@ -110,7 +110,7 @@ loop_base(const Loop *loop)
 }
 
 void
-loop_post(Loop *loop, Job *job)
+loop_post(Loop *loop, Work *job)
 {
     pthread_mutex_lock(&loop->mutex);
     if (!job->posted) {
@@ -125,7 +125,7 @@ loop_post(Loop *loop, Job *job)
 }
 
 void
-loop_withdraw(Loop *loop, Job *job)
+loop_withdraw(Loop *loop, Work *job)
 {
     pthread_mutex_lock(&loop->mutex);
     if (job->posted)

@@ -7,7 +7,7 @@
 
 #include <event2/event.h>
 
-#include "proxy/net/pool.h"
+#include "base/pool.h"
 
 typedef struct Loop Loop;
 
@@ -17,10 +17,10 @@ Loop *loop_start(void);
 struct event_base *loop_base(const Loop *loop);
 
 /* Has the loop run a job, in order, unless it is posted already. Safe from any thread. */
-void loop_post(Loop *loop, Job *job);
+void loop_post(Loop *loop, Work *job);
 
 /* Takes a job back, if it is posted. */
-void loop_withdraw(Loop *loop, Job *job);
+void loop_withdraw(Loop *loop, Work *job);
 
 /* Waits until something on the loop has called event_base_loopbreak(), and frees it. */
 void loop_join(Loop *loop);

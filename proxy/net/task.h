@@ -24,7 +24,7 @@ typedef struct Task {
 
     Coroutine *coroutine; /* NULL between pieces of work */
     Pool *pool;           /* where it runs or is moving to; NULL for the loop */
-    Job move, wake;
+    Work move, wake;
 
     atomic_bool interrupted;
 

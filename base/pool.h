@@ -1,20 +1,20 @@
 /* A bounded set of threads with a queue, for work that computes at length or calls what blocks. */
-#ifndef PROXY_NET_POOL_H
-#define PROXY_NET_POOL_H
+#ifndef BASE_POOL_H
+#define BASE_POOL_H
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 
 /* Work for another thread. It lives with the caller, at least until `run` is called. */
-typedef struct Job {
+typedef struct Work {
     void (*run)(void *argument);
     void *argument;
-    TAILQ_ENTRY(Job) link;
+    TAILQ_ENTRY(Work) link;
     bool posted; /* it is in a loop's queue */
-} Job;
+} Work;
 
-typedef TAILQ_HEAD(Jobs, Job) Jobs;
+typedef TAILQ_HEAD(WorkQueue, Work) WorkQueue;
 
 typedef struct Pool Pool;
 
@@ -25,7 +25,10 @@ typedef struct Pool Pool;
 Pool *pool_start(int most);
 
 /* Jobs start in order. Safe from any thread. */
-void pool_submit(Pool *pool, Job *job);
+void pool_submit(Pool *pool, Work *job);
+
+/* Tries again for the threads that the system has refused. Returns whether it still lacks any. */
+bool pool_is_short(Pool *pool);
 
 /* Waits for every job, and frees the pool. It takes NULL. */
 void pool_stop(Pool *pool);

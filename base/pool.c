@@ -1,18 +1,18 @@
 /* A bounded set of threads with a queue. */
-#include "proxy/net/pool.h"
+#include "base/pool.h"
 
 #include <stdlib.h>
 
 #include "base/arena.h"
 
 enum {
-    STACK_SIZE = 8 * 1024 * 1024 /* libpg_query recurses */
+    STACK_SIZE = 8 * 1024 * 1024 /* the compiler and libpg_query recurse */
 };
 
 struct Pool {
     pthread_mutex_t mutex;
     pthread_cond_t has_work;
-    Jobs jobs;
+    WorkQueue jobs;
     int unfinished; /* jobs that are queued or running */
     bool stopping;
     int most, count;
@@ -38,7 +38,7 @@ work(void *argument)
     for (;;) {
         while (TAILQ_EMPTY(&pool->jobs) && !pool->stopping)
             pthread_cond_wait(&pool->has_work, &pool->mutex);
-        Job *job = TAILQ_FIRST(&pool->jobs);
+        Work *job = TAILQ_FIRST(&pool->jobs);
         if (!job)
             break;
         TAILQ_REMOVE(&pool->jobs, job, link);
@@ -74,7 +74,7 @@ pool_start(int most)
 }
 
 void
-pool_submit(Pool *pool, Job *job)
+pool_submit(Pool *pool, Work *job)
 {
     pthread_mutex_lock(&pool->mutex);
     TAILQ_INSERT_TAIL(&pool->jobs, job, link);
@@ -82,6 +82,18 @@ pool_submit(Pool *pool, Job *job)
         add_thread(pool);
     pthread_mutex_unlock(&pool->mutex);
     pthread_cond_signal(&pool->has_work);
+}
+
+bool
+pool_is_short(Pool *pool)
+{
+    pthread_mutex_lock(&pool->mutex);
+    int wanted = pool->unfinished < pool->most ? pool->unfinished : pool->most;
+    for (int missing = wanted - pool->count; missing > 0; missing--)
+        add_thread(pool);
+    bool is_short = pool->count < wanted;
+    pthread_mutex_unlock(&pool->mutex);
+    return is_short;
 }
 
 void
