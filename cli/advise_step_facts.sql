@@ -3,10 +3,10 @@
 WITH names AS NOT MATERIALIZED (
     SELECT oid, format('%s.%I', relnamespace::regnamespace, relname) AS name,
            relnamespace::regnamespace AS schema,
-           quote_ident(relname) AS title, quote_ident(concat_ws('_', stem, ${staged:L}, oid)) AS staged,
-           quote_ident(concat_ws('_', stem, ${retired:L}, oid)) AS retired
+           quote_ident(relname) AS title, quote_ident(concat_ws('_', base, ${staged:L}, oid)) AS staged,
+           quote_ident(concat_ws('_', base, ${retired:L}, oid)) AS retired
     FROM pg_class, LATERAL (SELECT left(relname, max(n)) FROM generate_series(1, 40) n
-                            WHERE octet_length(left(relname, n)) <= 40) s (stem)),
+                            WHERE octet_length(left(relname, n)) <= 40) s (base)),
 v AS (
     SELECT c.*, name, schema, title, retired, schema || '.' || staged AS new, relowner::regrole AS owner,
            CASE WHEN ${reverts} THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END AS kind

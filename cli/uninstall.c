@@ -26,7 +26,7 @@ enum {
     PHASE_TABLES = 1,
     PHASE_TRIGGERS,
     PHASE_OBJECTS,
-    PHASE_HOMES,
+    PHASE_OWNER_SCHEMAS,
     PHASE_CATALOG,
 };
 
@@ -99,22 +99,22 @@ run_step(Db *db, const DbRows *steps, int step)
     }
     if (db_cell_int(steps, step, STEP_PHASE) == PHASE_TABLES)
         (void)printf("%s is now a plain table.\n", subject);
-    else if (db_cell_int(steps, step, STEP_PHASE) >= PHASE_HOMES)
+    else if (db_cell_int(steps, step, STEP_PHASE) >= PHASE_OWNER_SCHEMAS)
         (void)printf("Dropped %s.\n", subject);
     (void)fflush(stdout);
     return true;
 }
 
-/* Where there is an inbox, a proxy may still be making writers call freshet.touch(). */
+/* Where there is a key queue, a proxy may still be making writers call freshet.touch(). */
 static bool
 outwait_proxies(Db *db)
 {
-    DbRows inboxes = {0};
+    DbRows key_queues = {0};
     return ask(db,
                "WITH ${schemas} SELECT FROM pg_class JOIN schemas s ON s.oid = relnamespace"
                " WHERE relname = 'inbox'",
-               &inboxes) &&
-           (!inboxes.count || subcommand_sleep(PROXY_SECONDS, db->error));
+               &key_queues) &&
+           (!key_queues.count || subcommand_sleep(PROXY_SECONDS, db->error));
 }
 
 bool

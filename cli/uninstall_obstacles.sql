@@ -21,11 +21,11 @@ users AS MATERIALIZED (
     WHERE deptype = 'n')
 SELECT format('%s is in schema %I, and is not Freshet''s.', pg_describe_object(classid, objid, 0), nspname)
 FROM contents c
-WHERE NOT (is_home AND coalesce(name, '') ~ '[$#]|^(in|out)box$')
+WHERE NOT (is_owner_schema AND coalesce(name, '') ~ '[$#]|^(in|out)box$')
   -- The names in a catalog of another format are not known, so there its owner's objects count.
-  AND NOT (NOT is_home AND owner IS NOT DISTINCT FROM nspowner
+  AND NOT (NOT is_owner_schema AND owner IS NOT DISTINCT FROM nspowner
            AND NOT EXISTS (SELECT FROM known k JOIN contents f USING (name) WHERE name ~ '^format_\d+$'))
-  AND NOT EXISTS (SELECT FROM known k WHERE k.name = c.name AND in_catalog <> is_home)
+  AND NOT EXISTS (SELECT FROM known k WHERE k.name = c.name AND in_catalog <> is_owner_schema)
 UNION
 SELECT format('%s depends on an object of Freshet''s.', pg_describe_object(classid, objid, objsubid))
 FROM users, pg_identify_object(classid, objid, objsubid) i,

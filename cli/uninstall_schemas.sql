@@ -1,6 +1,6 @@
 -- Freshet's schemas and stream tables, found without running or reading anything of theirs.
 schemas AS (
-    SELECT oid, nspname, nspowner, nspname <> 'freshet' AS is_home FROM pg_namespace n
+    SELECT oid, nspname, nspowner, nspname <> 'freshet' AS is_owner_schema FROM pg_namespace n
     WHERE nspname = 'freshet'
           AND EXISTS (SELECT FROM pg_proc WHERE pronamespace = n.oid AND proname ~ '^format_\d+$')
        OR nspname LIKE 'freshet\_%'

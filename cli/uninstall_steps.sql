@@ -6,10 +6,10 @@ objects AS (
            format('DROP %s IF EXISTS %s CASCADE',
                   CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'v' THEN 'VIEW' ELSE 'MATERIALIZED VIEW' END,
                   c.oid::regclass) AS sql
-    FROM pg_class c JOIN schemas s ON s.oid = relnamespace WHERE is_home AND relkind IN ('r', 'v', 'm')
+    FROM pg_class c JOIN schemas s ON s.oid = relnamespace WHERE is_owner_schema AND relkind IN ('r', 'v', 'm')
     UNION ALL
     SELECT nspname, proname, format('DROP ROUTINE IF EXISTS %s CASCADE', p.oid::regprocedure)
-    FROM pg_proc p JOIN schemas s ON s.oid = pronamespace WHERE is_home)
+    FROM pg_proc p JOIN schemas s ON s.oid = pronamespace WHERE is_owner_schema)
 
 -- Dropping the view that refreshes lock waits for the one that is running, and keeps out the next.
 SELECT 1, relation::text, relation,
@@ -29,13 +29,13 @@ SELECT 2, relation::text, CASE WHEN is_own AND relkind <> 'f' THEN relation END,
 FROM triggers, pg_has_role(relowner, 'USAGE') is_own GROUP BY relation, relkind, is_own
 UNION ALL
 -- A whole schema at once could take more locks than the server has room for.
-SELECT 3, format('the objects of %s in schema %I', stem, nspname), NULL, string_agg(sql, ';')
-FROM objects, substring(name FROM '^([^$#]*)[$#]') stem WHERE stem IS NOT NULL GROUP BY nspname, stem
+SELECT 3, format('the objects of %s in schema %I', prefix, nspname), NULL, string_agg(sql, ';')
+FROM objects, substring(name FROM '^([^$#]*)[$#]') prefix WHERE prefix IS NOT NULL GROUP BY nspname, prefix
 UNION ALL
 SELECT 3, format('large object %s', oid), NULL, format('SELECT pg_catalog.lo_unlink(%s)', oid)
 FROM pg_largeobject_metadata WHERE obj_description(oid, 'pg_largeobject') LIKE 'Settings of a stream table: %'
 UNION ALL
-SELECT CASE WHEN is_home THEN 4 ELSE 5 END, format('schema %I', nspname), NULL,
+SELECT CASE WHEN is_owner_schema THEN 4 ELSE 5 END, format('schema %I', nspname), NULL,
        format('DROP SCHEMA IF EXISTS %I CASCADE', nspname)
 FROM schemas
 ORDER BY 1, 2

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/sql.h"
+#include "dvm/capture/immediate.h"
 #include "dvm/capture/keys.h"
-#include "dvm/capture/turns.h"
 #include "dvm/embedded.h"
 
 enum {
@@ -13,7 +13,7 @@ enum {
     FOUND_KNOWN,
     FOUND_THIS_FORMAT,
     FOUND_TABLE,
-    FOUND_HOME,
+    FOUND_SCHEMA,
     FOUND_RECORDED,
     FOUND_WIDTH,
     FOUND_IMMEDIATE,
@@ -35,8 +35,8 @@ enum {
     UNREAD_TABLE,
     UNREAD_WANTED,
     UNREAD_KEYED,
-    UNREAD_TURNS,
-    UNREAD_HOME
+    UNREAD_LEFT_IMMEDIATE,
+    UNREAD_SCHEMA
 };
 
 static List
@@ -51,15 +51,15 @@ words(Arena *arena, const char *text)
 }
 
 static bool
-find(Db *db, const char *home, const Capture *capture, DbRows *found)
+find(Db *db, const char *owner_schema, const Capture *capture, DbRows *found)
 {
     Arena *arena = db->arena;
     List names = {0};
     for (int i = 0; i < capture->columns.count; i++)
         list_add(arena, &names, sql_format(arena, "%L", capture->columns.items[i]));
     return db_query(db,
-                    sql_fill(arena, capture_find_sql, {"home", home}, {"source", capture->source},
-                             {"suffix", capture->only ? "#only" : ""},
+                    sql_fill(arena, capture_find_sql, {"owner_schema", owner_schema},
+                             {"source", capture->source}, {"suffix", capture->only ? "#only" : ""},
                              {"columns", list_join(arena, &names, ", ")}),
                     found) &&
            (found->count || error_set(db->error, SQLSTATE_UNDEFINED_TABLE,
@@ -153,21 +153,21 @@ missing_triggers(Arena *arena, const DbRows *triggers, bool anew)
 }
 
 bool
-capture_inspect(Db *db, const char *home, Capture *capture)
+capture_inspect(Db *db, const char *owner_schema, Capture *capture)
 {
     Arena *arena = db->arena;
     DbRows found = {0};
     DbRows triggers = {0};
-    if (!find(db, home, capture, &found))
+    if (!find(db, owner_schema, capture, &found))
         return false;
     capture->name = db_cell(&found, 0, FOUND_NAME);
     bool known = db_cell_true(&found, 0, FOUND_KNOWN);
     Log log = {arena,
-               home,
+               owner_schema,
                capture->name,
                capture->source,
                .table = db_cell(&found, 0, FOUND_TABLE),
-               .home_oid = db_cell(&found, 0, FOUND_HOME)};
+               .schema_oid = db_cell(&found, 0, FOUND_SCHEMA)};
     bool usable = db_cell_true(&found, 0, FOUND_THIS_FORMAT);
     if ((usable && !log_read_columns(db, &log)) ||
         !db_query(db,
@@ -193,23 +193,23 @@ capture_inspect(Db *db, const char *home, Capture *capture)
         list_add(arena, &script, log_create(&log));
     list_extend(arena, &script, &alterations);
     List missing = missing_triggers(arena, &triggers, anew);
-    if (capture->immediate && !turns_inspect(db, &log, &missing))
+    if (capture->immediate && !immediate_inspect(db, &log, &missing))
         return false;
     capture->locks_source = script.count || missing.count;
     if (script.count || !log.current || !is_recorded(arena, &found, capture))
         list_add(arena, &script, log_define_functions(&log));
     list_extend(arena, &script, &missing);
     if (capture->immediate && !db_cell_true(&found, 0, FOUND_IMMEDIATE))
-        list_add(arena, &script, turns_record(&log, true));
+        list_add(arena, &script, immediate_record(&log, true));
     capture->script = script.count ? list_join(arena, &script, "\n") : NULL;
     return true;
 }
 
 static const char *
-editing_lock(Arena *arena, const char *function, const char *home, const char *source)
+editing_lock(Arena *arena, const char *function, const char *owner_schema, const char *source)
 {
     return sql_format(arena, "SELECT %s(hashtextextended(%L || '/' || %L, 0))::text", function,
-                      home, source);
+                      owner_schema, source);
 }
 
 static bool
@@ -238,19 +238,19 @@ sources_to_lock(Arena *arena, const List *captures)
 
 /* The long waits come before any lock: a writer that is waited for may need to install the same. */
 bool
-capture_install(Db *db, const char *home, const List *captures)
+capture_install(Db *db, const char *owner_schema, const List *captures)
 {
     Arena *arena = db->arena;
     const char *writers_take = NULL;
     if (!captures->count)
         return true;
-    if (!db_value(
-            db,
-            sql_fill(arena,
-                     "SELECT extract(epoch FROM freshet.await_writers(freshet.kin(${sources}),"
-                     " greatest(freshet.lock_patience(), '900 ms')))",
-                     {"sources", sources_to_lock(arena, captures)}),
-            &writers_take))
+    if (!db_value(db,
+                  sql_fill(arena,
+                           "SELECT extract(epoch FROM freshet.await_writers("
+                           "freshet.inheritance_closure(${sources}),"
+                           " greatest(freshet.lock_wait_limit(), '900 ms')))",
+                           {"sources", sources_to_lock(arena, captures)}),
+                  &writers_take))
         return false;
     if (!writers_take)
         return refuse_lock(db, captures);
@@ -261,8 +261,9 @@ capture_install(Db *db, const char *home, const List *captures)
     List scripts = {0};
     for (int i = 0; i < captures->count; i++) {
         Capture *capture = captures->items[i];
-        if (!db_execute(db, editing_lock(arena, "pg_advisory_xact_lock", home, capture->source)) ||
-            !capture_inspect(db, home, capture))
+        if (!db_execute(
+                db, editing_lock(arena, "pg_advisory_xact_lock", owner_schema, capture->source)) ||
+            !capture_inspect(db, owner_schema, capture))
             return false;
         if (capture->script)
             list_add(arena, &scripts, sql_format(arena, "%L", capture->script));
@@ -272,10 +273,10 @@ capture_install(Db *db, const char *home, const List *captures)
             db_truth(
                 db,
                 sql_format(arena,
-                           "SELECT freshet.when_unlocked(%s, ARRAY[%s], freshet.lock_patience(),"
+                           "SELECT freshet.when_unlocked(%s, ARRAY[%s], freshet.lock_wait_limit(),"
                            " make_interval(secs => %L)), freshet.seal(%L)",
                            sources_to_lock(arena, captures), list_join(arena, &scripts, ", "),
-                           writers_take, home),
+                           writers_take, owner_schema),
                 &done)) &&
            (done || refuse_lock(db, captures));
 }
@@ -305,56 +306,59 @@ if_unlocked(Db *db, const char *script)
 }
 
 static bool
-release_log(Db *db, const char *home, const DbRows *unread, int row, Release how)
+release_log(Db *db, const char *owner_schema, const DbRows *unread, int row, Release how)
 {
     Log *log = &(Log){db->arena,
-                      home,
+                      owner_schema,
                       db_cell(unread, row, UNREAD_NAME),
                       db_cell(unread, row, UNREAD_SOURCE),
                       .table = db_cell(unread, row, UNREAD_TABLE),
-                      .home_oid = db_cell(unread, row, UNREAD_HOME)};
+                      .schema_oid = db_cell(unread, row, UNREAD_SCHEMA)};
     const char *wanted = db_cell(unread, row, UNREAD_WANTED);
     if (db_cell_true(unread, row, UNREAD_KEYED))
-        return db_execute(db, keys_drop(db->arena, home, log->name));
+        return db_execute(db, keys_drop(db->arena, owner_schema, log->name));
     bool locked = false;
-    if (!db_truth(db, editing_lock(db->arena, "pg_try_advisory_xact_lock", log->home, log->source),
-                  &locked))
+    if (!db_truth(
+            db,
+            editing_lock(db->arena, "pg_try_advisory_xact_lock", log->owner_schema, log->source),
+            &locked))
         return false;
     if (!locked)
         return true;
     if (wanted)
         return narrow(db, log, wanted) &&
-               (how == RELEASE_QUIETLY || !db_cell_true(unread, row, UNREAD_TURNS) ||
-                if_unlocked(db, turns_drop(log)));
-    return db_execute(
-               db, sql_format(db->arena, "SELECT freshet.retire_log(%L, %L)", home, log->name)) &&
+               (how == RELEASE_QUIETLY || !db_cell_true(unread, row, UNREAD_LEFT_IMMEDIATE) ||
+                if_unlocked(db, immediate_drop(log)));
+    return db_execute(db, sql_format(db->arena, "SELECT freshet.retire_log(%L, %L)", owner_schema,
+                                     log->name)) &&
            (how == RELEASE_QUIETLY ||
-            if_unlocked(db, sql_format(db->arena, "%s%s", turns_drop(log), log_drop(log))));
+            if_unlocked(db, sql_format(db->arena, "%s%s", immediate_drop(log), log_drop(log))));
 }
 
 /* Above READ COMMITTED a new reader could be out of sight, so the scheduler is left to do this. */
 bool
-capture_release(Db *db, const char *home, Release how)
+capture_release(Db *db, const char *owner_schema, Release how)
 {
     Arena *arena = db->arena;
     const char *unread =
         sql_format(arena,
-                   "SELECT * FROM (%s) u WHERE home = %L AND %s"
+                   "SELECT * FROM (%s) u WHERE owner_schema = %L AND %s"
                    " AND name IS NOT NULL AND pg_get_userbyid(owner) = current_user"
                    " AND current_setting('transaction_isolation') LIKE 'read %%'",
-                   capture_unread_sql, home, how == RELEASE_OLD ? "is_old" : "true");
-    const char *remove = sql_format(arena,
-                                    "SELECT freshet.unless_locked(statements) FROM freshet.removals"
-                                    " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
-                                    home);
+                   capture_unread_sql, owner_schema, how == RELEASE_OLD ? "is_old" : "true");
+    const char *remove =
+        sql_format(arena,
+                   "SELECT freshet.unless_locked(statements) FROM freshet.removals"
+                   " WHERE owner_schema = %L AND pg_get_userbyid(owner) = current_user",
+                   owner_schema);
     DbRows rows = {0};
     if (!db_query(db, unread, &rows))
         return false;
-    const char *lock = sql_format(arena, "LOCK %I.creating IN SHARE MODE", home);
+    const char *lock = sql_format(arena, "LOCK %I.creating IN SHARE MODE", owner_schema);
     if (rows.count && !db->run(db, (const char *[]){lock, unread}, 2, &rows))
         return false;
     for (int i = 0; i < rows.count; i++)
-        if (!release_log(db, home, &rows, i, how))
+        if (!release_log(db, owner_schema, &rows, i, how))
             return false;
     return how == RELEASE_QUIETLY || db_execute(db, remove);
 }

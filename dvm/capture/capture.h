@@ -12,7 +12,7 @@ typedef struct Capture {
     const char *source; /* an OID */
     const char *title;  /* its name, for messages */
     bool only;
-    bool immediate; /* its writers must take turns */
+    bool immediate; /* its writers must lock and refresh immediate tables */
     bool keyed;     /* it has a key log (keys.h), and no triggers */
     List columns;   /* the names of those that are wanted */
 
@@ -23,13 +23,13 @@ typedef struct Capture {
     bool locks_source;  /* that needs a moment with no writer */
 } Capture;
 
-bool capture_inspect(Db *db, const char *home, Capture *capture) DB_CHECKED;
+bool capture_inspect(Db *db, const char *owner_schema, Capture *capture) DB_CHECKED;
 
 /*
  * Installs what is missing of inspected captures. The sources' writers then wait until the
  * transaction ends. It gives up at lock_timeout, or after a minute.
  */
-bool capture_install(Db *db, const char *home, const List *captures) DB_CHECKED;
+bool capture_install(Db *db, const char *owner_schema, const List *captures) DB_CHECKED;
 
 typedef enum {
     RELEASE_QUIETLY, /* frees the sources' columns, but takes no lock on them */
@@ -37,7 +37,8 @@ typedef enum {
     RELEASE_OLD,     /* the same, but spares a log so new that its first reader may be on the way */
 } Release;
 
-/* Gives up the columns and logs that no stream table of the home reads, and what compiling left. */
-bool capture_release(Db *db, const char *home, Release how) DB_CHECKED;
+/* Gives up the columns and logs that no stream table of the owner schema reads, and what compiling
+ * left. */
+bool capture_release(Db *db, const char *owner_schema, Release how) DB_CHECKED;
 
 #endif

@@ -6,29 +6,29 @@ WITH known AS (
             SELECT attnum FROM pg_attribute
             WHERE attrelid = ${source:L}::oid AND attname = ANY (ARRAY[${columns}]::name[])
             EXCEPT SELECT refobjsubid FROM pg_depend
-            WHERE (classid, objid, refobjid) = (p.tableoid, freshet.function_in(${home:L}, name || '#columns'),
+            WHERE (classid, objid, refobjid) = (p.tableoid, freshet.function_in(${owner_schema:L}, name || '#columns'),
                                                 ${source:L}::oid))) l (lacks_columns)
     WHERE (classid, refclassid, refobjid) = ('pg_proc'::regclass, 'pg_class'::regclass, ${source:L}::oid)
-      AND pronamespace = quote_ident(${home:L})::regnamespace
+      AND pronamespace = quote_ident(${owner_schema:L})::regnamespace
       AND proname ~ ('^[^#]*' || ${suffix:L} || '#same$')
-      AND freshet.relation_in(${home:L}, name || '#log') IS NOT NULL
-      AND freshet.relation_in(${home:L}, name || '#chunks') IS NOT NULL
-      AND NOT (lacks_columns AND freshet.is_being_dumped(${home:L}, name::name))
+      AND freshet.relation_in(${owner_schema:L}, name || '#log') IS NOT NULL
+      AND freshet.relation_in(${owner_schema:L}, name || '#chunks') IS NOT NULL
+      AND NOT (lacks_columns AND freshet.is_being_dumped(${owner_schema:L}, name::name))
     ORDER BY lacks_columns, name LIMIT 1)
 SELECT coalesce(known.name,
-                freshet.free_stem(${home:L}, nspname, relname, ${suffix:L} || '#list') || ${suffix:L}),
+                freshet.free_prefix(${owner_schema:L}, nspname, relname, ${suffix:L} || '#list') || ${suffix:L}),
        known.name IS NOT NULL AS known,
        EXISTS (SELECT FROM pg_attribute
-               WHERE (attrelid, attname) = (freshet.relation_in(${home:L}, known.name || '#log'), 'relation'))
+               WHERE (attrelid, attname) = (freshet.relation_in(${owner_schema:L}, known.name || '#log'), 'relation'))
            AS has_this_format,
-       c.oid::regclass AS source, quote_ident(${home:L})::regnamespace::oid AS home_oid,
+       c.oid::regclass AS source, quote_ident(${owner_schema:L})::regnamespace::oid AS schema_oid,
        (SELECT ' ' || array_to_string(columns, ' ') || ' ' FROM freshet.logs
-        WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
+        WHERE (owner_schema, name, cluster_id) = (${owner_schema:L}, known.name, freshet.cluster_id())
           AND pg_get_userbyid(owner) = current_user) AS recorded,
        (SELECT relnatts FROM pg_class
-        WHERE oid = freshet.relation_in(${home:L}, known.name || '#log')) AS width,
+        WHERE oid = freshet.relation_in(${owner_schema:L}, known.name || '#log')) AS width,
        (SELECT immediate FROM freshet.logs
-        WHERE (home, name, witness) = (${home:L}, known.name, freshet.witness())
+        WHERE (owner_schema, name, cluster_id) = (${owner_schema:L}, known.name, freshet.cluster_id())
           AND pg_get_userbyid(owner) = current_user) AS immediate,
        has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE') AS may_lock,
        a.attname, t.*

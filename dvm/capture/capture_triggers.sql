@@ -15,7 +15,7 @@ wanted AS (
            has_table_privilege(m.oid, 'TRIGGER') AND has_schema_privilege(m.relnamespace, 'USAGE') AS is_allowed,
            CASE WHEN pg_has_role(m.relowner, 'USAGE') THEN t.firing ELSE 'O' END AS firing
     FROM source s JOIN pg_class m
-        ON m.oid = ANY (CASE WHEN ${only} THEN ARRAY[s.oid] ELSE freshet.members(ARRAY[s.oid]) END),
+        ON m.oid = ANY (CASE WHEN ${only} THEN ARRAY[s.oid] ELSE freshet.descendants(ARRAY[s.oid]) END),
     LATERAL (VALUES
         ('truncate', 'TRUNCATE', 'FOR EACH STATEMENT', 'A', true),
         ('insert', 'INSERT', 'REFERENCING NEW TABLE new_rows FOR EACH STATEMENT', 'O', stands_alone),

@@ -5,9 +5,9 @@
 #include "dvm/capture/capture.h"
 
 /* Makes the log unless it is there, and sets capture->name. It takes no lock on the source. */
-bool keys_install(Db *db, const char *home, Capture *capture) DB_CHECKED;
+bool keys_install(Db *db, const char *owner_schema, Capture *capture) DB_CHECKED;
 
 /* Returns statements. */
-const char *keys_drop(Arena *arena, const char *home, const char *name);
+const char *keys_drop(Arena *arena, const char *owner_schema, const char *name);
 
 #endif

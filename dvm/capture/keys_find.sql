@@ -1,8 +1,8 @@
 -- The source's key log if it has one, or else a name for it. One that came with a restore is reused.
 WITH logs AS (
     SELECT name, source FROM freshet.logs
-    WHERE (home, witness) = (${home:L}, freshet.witness()) AND keyed
-      AND pg_get_userbyid(owner) = current_user AND freshet.relation_in(home, name || '#log') IS NOT NULL)
+    WHERE (owner_schema, cluster_id) = (${owner_schema:L}, freshet.cluster_id()) AND keyed
+      AND pg_get_userbyid(owner) = current_user AND freshet.relation_in(owner_schema, name || '#log') IS NOT NULL)
 SELECT coalesce(known.name::text, (
            SELECT name FROM generate_series(1, 100000) n,
                 concat(freshet.short_name(concat(nullif(nspname, 'public') || '_', relname)),

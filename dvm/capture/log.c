@@ -25,7 +25,7 @@ object_name(const Log *log, const char *part)
 const char *
 log_object(const Log *log, const char *part)
 {
-    return sql_format(log->arena, "%I.%I", log->home, object_name(log, part));
+    return sql_format(log->arena, "%I.%I", log->owner_schema, object_name(log, part));
 }
 
 LogColumn *
@@ -83,7 +83,7 @@ log_create(const Log *log)
 {
     Arena *arena = log->arena;
     const char *durability = unlogged ? "UNLOGGED " : "";
-    const Log bare = {arena, log->home, .name = log->name};
+    const Log bare = {arena, log->owner_schema, .name = log->name};
     const char *chunks =
         sql_format(arena, "%s%s", chunks_create(log, durability), chunks_define_unpack(&bare));
     const char *reading =
@@ -150,10 +150,11 @@ log_define_functions(const Log *log)
     const char *body = sql_fill(
         arena, log_trigger_sql, {"columns", log_object(log, "columns")},
         {"log", log_object(log, "log")}, {"same", log_object(log, "same")},
-        {"list", log_object(log, "list")}, {"home", log->home},
-        {"quoted_home", sql_format(arena, "%I", log->home)}, {"home_oid", log->home_oid},
-        {"log_name", object_name(log, "log")}, {"columns_name", object_name(log, "columns")},
-        {"cap_name", object_name(log, "cap")}, {"logged", log_each_column(log, ", ${logged:I}")},
+        {"list", log_object(log, "list")}, {"owner_schema", log->owner_schema},
+        {"quoted_schema", sql_format(arena, "%I", log->owner_schema)},
+        {"schema_oid", log->schema_oid}, {"log_name", object_name(log, "log")},
+        {"columns_name", object_name(log, "columns")}, {"cap_name", object_name(log, "cap")},
+        {"logged", log_each_column(log, ", ${logged:I}")},
         {"insert", chunks_log_statement(log, SIDES_NEW)},
         {"update", chunks_log_statement(log, SIDES_BOTH)},
         {"delete", chunks_log_statement(log, SIDES_OLD)},
@@ -173,9 +174,9 @@ log_define_functions(const Log *log)
                     {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},
                     {"items", log_each_column(log, ", x.${column:I} AS ${logged:I}")},
                     {"table", log->table}, {"list", log_object(log, "list")}, {"define_same", same},
-                    {"capture", log_object(log, "capture")}, {"body", body}, {"home", log->home},
-                    {"name", log->name}, {"source", log->source},
-                    {"logged", log_each_column(log, ", ${logged:L}")});
+                    {"capture", log_object(log, "capture")}, {"body", body},
+                    {"owner_schema", log->owner_schema}, {"name", log->name},
+                    {"source", log->source}, {"logged", log_each_column(log, ", ${logged:L}")});
 }
 
 const char *

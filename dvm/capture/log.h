@@ -15,11 +15,11 @@ typedef struct LogColumn {
 
 typedef struct Log {
     Arena *arena;
-    const char *home;
+    const char *owner_schema;
     const char *name;
     const char *source; /* its OID */
     const char *table;  /* and its qualified name */
-    const char *home_oid;
+    const char *schema_oid;
     List columns; /* the source's columns that are captured, as they are named now */
     List logged;  /* and their names in the log */
     List stored;  /* every LogColumn, in order, also those that are no longer captured */

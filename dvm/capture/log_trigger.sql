@@ -6,7 +6,7 @@ DECLARE
     large pg_catalog.int8;
     portal pg_catalog.refcursor;
     chunk pg_catalog.record;
-    home pg_catalog.text;
+    owner_schema pg_catalog.text;
     source pg_catalog.oid;
     list pg_catalog.text;
 BEGIN
@@ -14,22 +14,23 @@ BEGIN
     -- The names below hold only while this function's schema keeps its name. Its OID is the quick
     -- proof of that, until a restore changes it. An owner that may not use the schema logs nothing,
     -- and recomputes once it may: see freshet.fingerprint().
-    IF (pg_catalog.oideq(pg_catalog.to_regnamespace(${quoted_home:L}), ${home_oid:L})
-        AND pg_catalog.has_schema_privilege(${home_oid:L}::pg_catalog.oid, 'USAGE')) IS NOT TRUE THEN
-        home := (SELECT (pg_catalog.pg_identify_object('pg_catalog.pg_proc'::pg_catalog.regclass, tgfoid, 0)).schema
-                 FROM pg_catalog.pg_trigger
-                 WHERE tgrelid OPERATOR(pg_catalog.=) TG_RELID AND tgname OPERATOR(pg_catalog.=) TG_NAME);
-        IF pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(home), 'USAGE') IS NOT TRUE THEN
+    IF (pg_catalog.oideq(pg_catalog.to_regnamespace(${quoted_schema:L}), ${schema_oid:L})
+        AND pg_catalog.has_schema_privilege(${schema_oid:L}::pg_catalog.oid, 'USAGE')) IS NOT TRUE THEN
+        owner_schema := (
+            SELECT (pg_catalog.pg_identify_object('pg_catalog.pg_proc'::pg_catalog.regclass, tgfoid, 0)).schema
+            FROM pg_catalog.pg_trigger
+            WHERE tgrelid OPERATOR(pg_catalog.=) TG_RELID AND tgname OPERATOR(pg_catalog.=) TG_NAME);
+        IF pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(owner_schema), 'USAGE') IS NOT TRUE THEN
             RETURN NULL;
-        ELSIF home OPERATOR(pg_catalog.=) pg_catalog.quote_ident(${home:L}) THEN
-            home := NULL;
+        ELSIF owner_schema OPERATOR(pg_catalog.=) pg_catalog.quote_ident(${owner_schema:L}) THEN
+            owner_schema := NULL;
         END IF;
     END IF;
 
-    IF home IS NOT NULL THEN
+    IF owner_schema IS NOT NULL THEN
         -- A row of weight 0 makes the log's readers recompute, once the schema has its name back.
-        IF pg_catalog.to_regproc(pg_catalog.format('%s.%I', home, ${columns_name:L})) IS NOT NULL THEN
-            EXECUTE pg_catalog.format('INSERT INTO %s.%I (w) VALUES (0)', home, ${log_name:L});
+        IF pg_catalog.to_regproc(pg_catalog.format('%s.%I', owner_schema, ${columns_name:L})) IS NOT NULL THEN
+            EXECUTE pg_catalog.format('INSERT INTO %s.%I (w) VALUES (0)', owner_schema, ${log_name:L});
         END IF;
     -- The CASE keeps the constant in the plan.
     ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'STATEMENT' THEN ${same}() END) IS NOT NULL THEN
@@ -87,7 +88,7 @@ BEGIN
     IF pg_catalog.int4mod(pg_catalog.date_part('microseconds', pg_catalog.clock_timestamp())::pg_catalog.int4, 9973)
        OPERATOR(pg_catalog.<) COALESCE(written, 1) THEN
         BEGIN
-            EXECUTE pg_catalog.format('SELECT %s.%I()', COALESCE(home, ${quoted_home:L}), ${cap_name:L});
+            EXECUTE pg_catalog.format('SELECT %s.%I()', COALESCE(owner_schema, ${quoted_schema:L}), ${cap_name:L});
         EXCEPTION WHEN OTHERS THEN
             RETURN NULL;
         END;

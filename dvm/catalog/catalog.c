@@ -7,7 +7,7 @@
 
 #include "base/list.h"
 #include "base/sql.h"
-#include "dvm/catalog/renewal.h"
+#include "dvm/catalog/upgrade.h"
 #include "dvm/embedded.h"
 
 /* An open transaction remembers what names meant until it takes a new lock. */
@@ -26,7 +26,7 @@ catalog_copy(Arena *arena, const Definition *definition)
 {
     Definition copy = *definition;
     const char **texts[] = {&copy.oid,      &copy.name,         &copy.title,
-                            &copy.owner,    &copy.home,         &copy.stem,
+                            &copy.owner,    &copy.owner_schema, &copy.prefix,
                             &copy.schedule, &copy.refresh_mode, &copy.capture};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         *texts[i] = arena_strdup(arena, *texts[i] ? *texts[i] : "");
@@ -60,8 +60,8 @@ catalog_reread(Db *db, Definition *definition)
 const char *
 catalog_object(Arena *arena, const Definition *definition, const char *part)
 {
-    return sql_format(arena, "%I.%I", definition->home,
-                      arena_printf(arena, "%s$%s", definition->stem, part));
+    return sql_format(arena, "%I.%I", definition->owner_schema,
+                      arena_printf(arena, "%s$%s", definition->prefix, part));
 }
 
 static Db *
@@ -138,7 +138,7 @@ catalog_check_with(Db *db, const Service *service, bool *present, const char *ex
     const char *role = NULL;
     bool checked = own &&
                    db_value(own, "SELECT oid FROM pg_roles WHERE rolname = current_user", &role) &&
-                   renewal_run(own);
+                   upgrade_run(own);
     if (own != db)
         libpq_close(own);
     if (role)
@@ -167,13 +167,13 @@ catalog_script(Arena *arena)
                            schema_clock_text_sql,
                            schema_copies_sql,
                            schema_publications_sql,
-                           schema_gate_sql,
-                           schema_homes_sql,
-                           schema_mail_sql,
+                           schema_runners_sql,
+                           schema_owner_schemas_sql,
+                           schema_queues_sql,
                            schema_aggregates_sql,
                            schema_compile_sql,
                            schema_hierarchies_sql,
-                           schema_surveys_sql,
+                           schema_inspections_sql,
                            schema_fingerprints_sql,
                            schema_storage_sql,
                            schema_generations_sql,
@@ -185,7 +185,7 @@ catalog_script(Arena *arena)
                            schema_guard_sql,
                            schema_pairing_sql,
                            schema_rows_sql,
-                           schema_ways_sql,
+                           schema_strategies_sql,
                            schema_refresh_sql,
                            schema_pipelines_sql,
                            schema_history_sql,

@@ -9,8 +9,8 @@ enum {
 };
 
 /*
- * Finds out whether the database has a catalog. One that cannot be used as it is gets renewed
- * (renewal.h), and if it may not be, that is an error.
+ * Finds out whether the database has a catalog. One that cannot be used as it is gets upgraded
+ * (upgrade.h), and if it may not be, that is an error.
  */
 bool catalog_check(Db *db, const Service *service, bool *present) DB_CHECKED;
 
@@ -35,16 +35,16 @@ typedef struct Definition {
     const char *name;  /* quoted and qualified */
     const char *title; /* its own name, for messages */
     const char *owner; /* an OID */
-    const char *home;
-    const char *stem;
+    const char *owner_schema;
+    const char *prefix;
     const char *schedule;
     const char *refresh_mode;
     const char *capture;
-    bool is_own; /* the connection is its owner's, and needs no gate */
+    bool is_own; /* the connection is its owner's, and needs no runner */
     bool suspended;
-    bool has_parents; /* as far as is known */
-    bool is_member;   /* the connection's role has its owner's rights */
-    bool has_heir;    /* ALTER TABLE gave it another owner, to whom that role can hand the rest */
+    bool has_parents;   /* as far as is known */
+    bool is_member;     /* the connection's role has its owner's rights */
+    bool has_new_owner; /* ALTER TABLE gave it another owner, to whom that role can hand the rest */
 } Definition;
 
 /* Reads a row that starts with the columns of freshet.summarize(). */

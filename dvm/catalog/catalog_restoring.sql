@@ -1,6 +1,6 @@
 -- Whether a restore is still making objects. It runs nothing of the catalog's, which may be anyone's.
 -- A dump has foreign keys after all triggers, and if it has data, it ends by filling materialized views,
--- such as the gates. A catalog that was renamed is waited for in the same way.
+-- such as the runners. A catalog that was renamed is waited for in the same way.
 SELECT nspname <> 'freshet'
        OR NOT EXISTS (SELECT FROM pg_constraint WHERE connamespace = n.oid AND conname = 'after_triggers')
        OR (SELECT bool_or(relispopulated) IS FALSE FROM pg_class

@@ -6,9 +6,9 @@ SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     before text := freshet.guard_version(d.stream_table);
 BEGIN
-    PERFORM freshet.store_options(d.stream_table, d.home, d.stem, options);
-    UPDATE freshet.own_progress SET storage = replace(storage, before, freshet.guard_version(d.stream_table))
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    PERFORM freshet.store_options(d.stream_table, d.owner_schema, d.prefix, options);
+    UPDATE freshet.own_progress SET storage_hash = replace(storage_hash, before, freshet.guard_version(d.stream_table))
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
 END $$;
 
 -- The other stream tables that read these, directly or not.
@@ -21,7 +21,7 @@ BEGIN ATOMIC
         JOIN pg_depend ON (classid, refclassid, refobjid) = ('pg_rewrite'::regclass, 'pg_class'::regclass, relation)
         JOIN pg_rewrite r ON r.oid = objid JOIN pg_class c ON c.oid = ev_class
         LEFT JOIN freshet.definitions d
-            ON (d.stem || '$query')::name = relname AND quote_ident(d.home)::regnamespace = relnamespace)
+            ON (d.prefix || '$query')::name = relname AND quote_ident(d.owner_schema)::regnamespace = relnamespace)
     SELECT d.* FROM freshet.definitions d
     WHERE stream_table IN (TABLE below) AND stream_table <> ALL (relations) ORDER BY stream_table::oid;
 END;
@@ -36,22 +36,22 @@ BEGIN ATOMIC
     SELECT d.stream_table::oid IN (TABLE above);
 END;
 
-CREATE FUNCTION freshet.move_view(view regclass, heir oid, home name, name name) RETURNS void
+CREATE FUNCTION freshet.move_view(view regclass, new_owner oid, owner_schema name, name name) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('ALTER VIEW %s RENAME TO %I', view, 'passing ' || view::oid);
-    EXECUTE format('ALTER VIEW %s SET SCHEMA %I', view, home);
-    EXECUTE format('ALTER VIEW %1$s OWNER TO %2$s; ALTER VIEW %1$s RENAME TO %3$I', view, heir::regrole, name);
+    EXECUTE format('ALTER VIEW %s SET SCHEMA %I', view, owner_schema);
+    EXECUTE format('ALTER VIEW %1$s OWNER TO %2$s; ALTER VIEW %1$s RENAME TO %3$I', view, new_owner::regrole, name);
 END $$;
 
 -- How a stream table compares with a trial of its new definition. The path only served to read the text.
-CREATE FUNCTION freshet.likeness(d freshet.definitions, trial freshet.definitions, OUT same_query boolean,
-                                 OUT same_columns boolean, OUT settings text[])
+CREATE FUNCTION freshet.compare_definitions(d freshet.definitions, trial freshet.definitions, OUT same_query boolean,
+                                            OUT same_columns boolean, OUT settings text[])
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 AS $$
 BEGIN
     settings := freshet.settings_of(trial);
-    same_query := pg_get_viewdef(freshet.relation_in(d.home, d.stem || '$query'))
-                  = pg_get_viewdef(freshet.relation_in(trial.home, trial.stem || '$query'))
+    same_query := pg_get_viewdef(freshet.relation_in(d.owner_schema, d.prefix || '$query'))
+                  = pg_get_viewdef(freshet.relation_in(trial.owner_schema, trial.prefix || '$query'))
                   AND settings[2:] = (freshet.settings_of(d))[2:];
     same_columns := ARRAY(SELECT c FROM freshet.columns_of(d.stream_table) c)::text
                     = ARRAY(SELECT c FROM freshet.columns_of(trial.stream_table) c)::text;
@@ -66,7 +66,7 @@ BEGIN ATOMIC
 END;
 
 -- The statements that would put back what a table loses with some columns, for when they come again.
-CREATE FUNCTION freshet.belongings(relation regclass, leaving name[], staying name[]) RETURNS SETOF text
+CREATE FUNCTION freshet.restore_statements(relation regclass, leaving name[], staying name[]) RETURNS SETOF text
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH columns AS (SELECT attnum, attname, attacl, attnotnull, attname = ANY (leaving) AS leaves
@@ -93,15 +93,15 @@ BEGIN ATOMIC
             SELECT format('GRANT %s (%I) ON %s TO %s%s', privilege_type, attname, relation,
                           coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),
                           CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) FROM aclexplode(attacl)) s
-        WHERE leaves AND attname = ANY (staying)) b (turn, statement)
-    ORDER BY turn;
+        WHERE leaves AND attname = ANY (staying)) b (phase, statement)
+    ORDER BY phase;
 END;
 
 -- Gives a stream table the columns and the rows of its query. Readers wait only from the first
 -- change of a column. A column cannot move, so those after a new one are dropped and made again.
 -- A table that is referenced, or is read by one that is, keeps its rows meanwhile, and then gets the
 -- differences.
-CREATE FUNCTION freshet.reshape(d freshet.definitions, with_data boolean) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.replace_columns(d freshet.definitions, with_data boolean) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     model regclass := freshet.object_name(d, 'query');
@@ -159,7 +159,7 @@ BEGIN
         PERFORM freshet.empty_table(d);
     END IF;
     PERFORM freshet.drop_key_indexes(d, NULL);
-    restorations := restorations || ARRAY(SELECT freshet.belongings(d.stream_table, leaving, names));
+    restorations := restorations || ARRAY(SELECT freshet.restore_statements(d.stream_table, leaving, names));
     EXECUTE format('ALTER TABLE %s %s', d.stream_table, array_to_string(changes, ', '));
     PERFORM freshet.start_progress(d), freshet.begin_writing(d);
     PERFORM freshet.run_pinned(d, format(CASE WHEN keeps_rows THEN 'SELECT freshet.copy_rows(%L, %L)'

@@ -1,16 +1,16 @@
 -- What users and the scheduler call.
 
 -- A definition as the program reads it: see Definition there.
-CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, home name, stem name,
+CREATE TYPE freshet.summary AS (oid oid, name text, title name, owner oid, owner_schema name, prefix name,
                                 schedule text, refresh_mode text, capture text, is_own boolean,
-                                suspended boolean, has_parents boolean, is_member boolean, has_heir boolean);
+                                suspended boolean, has_parents boolean, is_member boolean, has_new_owner boolean);
 
 CREATE FUNCTION freshet.summarize(d freshet.definitions) RETURNS freshet.summary LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (d.stream_table::oid, d.stream_table::text, (pg_identify_object_as_address(
                 'pg_class'::regclass, d.stream_table, 0)).object_names[2]::name,
-            d.owner, d.home, d.stem, d.schedule, d.refresh_mode, d.capture,
+            d.owner, d.owner_schema, d.prefix, d.schedule, d.refresh_mode, d.capture,
             freshet.acts_only_as(d.owner), d.suspended,
             EXISTS (SELECT FROM freshet.programs WHERE stream_table = d.stream_table AND parents <> '{}'),
             pg_has_role(d.owner, 'USAGE'), freshet.can_hand_over(d, quote_ident(current_user)::regrole));
@@ -26,13 +26,13 @@ BEGIN
     END IF;
     RETURN EXISTS (
         SELECT FROM freshet.state(d) s JOIN freshet.logs l
-            ON (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((s.p).logs) AND NOT l.keyed
-        WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#log'))
+            ON (l.owner, l.owner_schema) = (d.owner, d.owner_schema) AND l.name = ANY ((s.p).logs) AND NOT l.keyed
+        WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.owner_schema, l.name || '#log'))
               + freshet.chunk_rows()
-                * pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.home, l.name || '#chunks'))
+                * pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.owner_schema, l.name || '#chunks'))
               <> (SELECT sum(pg_stat_get_xact_tuples_inserted(m) + pg_stat_get_xact_tuples_deleted(m)
                              + 2 * pg_stat_get_xact_tuples_updated(m))
-                  FROM unnest(freshet.members(ARRAY[l.source])) m));
+                  FROM unnest(freshet.descendants(ARRAY[l.source])) m));
 END $$;
 
 CREATE FUNCTION freshet.refresh_as_member(d freshet.definitions, "full" boolean) RETURNS text
@@ -44,8 +44,8 @@ BEGIN
     SELECT string_agg(freshet.object_name(u, 'lock'), ', ' ORDER BY (u).stream_table::oid),
            format('SELECT action, CASE WHEN wants_trim THEN freshet.trim(%L, %L) END'
                   ' FROM freshet.refresh_together(%L, %L)',
-                  d.home, array_agg((u).stem), array_agg((u).stream_table::oid ORDER BY n),
-                  array_agg(array_remove(ARRAY[CASE WHEN "full" AND (u).stem = d.stem THEN 'full' END,
+                  d.owner_schema, array_agg((u).prefix), array_agg((u).stream_table::oid ORDER BY n),
+                  array_agg(array_remove(ARRAY[CASE WHEN "full" AND (u).prefix = d.prefix THEN 'full' END,
                                                CASE WHEN freshet.is_mid_write(u) THEN 'mid_write' END],
                                          NULL)::text ORDER BY n))
     INTO locks, call
@@ -64,7 +64,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.find(relation);
 BEGIN
-    IF freshet.may_refresh(freshet.vouched(), relation) IS NOT TRUE OR NOT pg_has_role(d.owner, 'USAGE') THEN
+    IF freshet.may_refresh(freshet.recorded_caller(), relation) IS NOT TRUE OR NOT pg_has_role(d.owner, 'USAGE') THEN
         RAISE insufficient_privilege USING MESSAGE = format('must be owner of stream table %s', relation),
             HINT = 'Its owner can let another role refresh it by granting TRUNCATE, or MAINTAIN, on it.';
     END IF;
@@ -80,21 +80,21 @@ CREATE FUNCTION freshet.refresh(stream_table regclass, "full" boolean DEFAULT fa
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.find(stream_table);
-    gated oid[];
+    via_runner oid[];
     action text;
 BEGIN
     IF freshet.acts_only_as(d.owner) THEN
         RETURN freshet.refresh_as_member(d, "full");
     END IF;
-    gated := ARRAY(SELECT u.stream_table FROM freshet.upstream(d) u);
-    PERFORM freshet.time_constraints(gated, 'IMMEDIATE');
+    via_runner := ARRAY(SELECT u.stream_table FROM freshet.upstream(d) u);
+    PERFORM freshet.time_constraints(via_runner, 'IMMEDIATE');
     IF pg_has_role(d.owner, 'USAGE') THEN
         action := freshet.refresh_as_member(d, "full");
     ELSE
-        PERFORM freshet.vouch();
+        PERFORM freshet.record_caller();
         action := freshet.refresh_as_service(stream_table, "full");
     END IF;
-    PERFORM freshet.time_constraints(gated, 'DEFERRED');
+    PERFORM freshet.time_constraints(via_runner, 'DEFERRED');
     RETURN action;
 END $$;
 COMMENT ON FUNCTION freshet.refresh IS 'Refreshes a stream table, and returns what that took';
@@ -108,7 +108,7 @@ DECLARE
     state record;
     p freshet.programs;
     g freshet.progress;
-    print record;
+    hashes record;
     ticks boolean;
 BEGIN
     d := freshet.definition(relation);
@@ -121,9 +121,9 @@ BEGIN
     IF p.parses_dates AND g.state_lost AND g.refreshed_at < now() - interval '50 seconds' THEN
         RETURN true;
     ELSIF check_catalog THEN
-        print := freshet.fingerprint(d, p);
-        IF p.shape IS DISTINCT FROM print.shape OR print.storage <> g.storage
-           OR print.stamps <> g.stamps THEN
+        hashes := freshet.fingerprint(d, p);
+        IF p.schema_hash IS DISTINCT FROM hashes.schema_hash OR hashes.storage_hash <> g.storage_hash
+           OR hashes.stamps <> g.stamps THEN
             RETURN true;
         END IF;
     END IF;
@@ -144,7 +144,7 @@ END $$;
 
 -- For the scheduler, as the owner. A table that is not taking its changes gives up a backlog of over
 -- `most` rows: its frontier moves on, so that the logs can be trimmed, and it will be recomputed.
-CREATE FUNCTION freshet.shed_backlog(relation oid, most bigint) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.drop_backlog(relation oid, most bigint) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions := freshet.definition(relation);
@@ -152,10 +152,13 @@ DECLARE
 BEGIN
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE NOWAIT', freshet.object_name(d, 'lock'));
     state := freshet.state(d);
-    UPDATE freshet.own_progress SET snapshot = pg_current_snapshot(), own_xid = pg_current_xact_id(), storage = 'shed'
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND (snapshot IS NULL OR storage = 'shed' OR EXISTS (
-        SELECT FROM freshet.logs l WHERE (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY ((state.p).logs)
-           AND freshet.backlog(l, state.g, most + 1) > most));
+    UPDATE freshet.own_progress
+    SET snapshot = pg_current_snapshot(), own_xid = pg_current_xact_id(), storage_hash = 'backlog exceeded'
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix)
+      AND (snapshot IS NULL OR storage_hash = 'backlog exceeded' OR EXISTS (
+          SELECT FROM freshet.logs l
+          WHERE (l.owner, l.owner_schema) = (d.owner, d.owner_schema) AND l.name = ANY ((state.p).logs)
+            AND freshet.backlog(l, state.g, most + 1) > most));
 EXCEPTION WHEN lock_not_available OR wrong_object_type THEN
     RETURN;
 END $$;

@@ -131,43 +131,43 @@ BEGIN
 END $$;
 
 -- Whether the state of a generation has a column that holds whole rows of a table.
-CREATE FUNCTION freshet.stores_table_rows(home name, stem name, of_generation integer) RETURNS boolean
+CREATE FUNCTION freshet.stores_table_rows(owner_schema name, prefix name, of_generation integer) RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN EXISTS (
-        SELECT FROM freshet.compiled_relations(home, stem)
+        SELECT FROM freshet.compiled_relations(owner_schema, prefix)
         JOIN pg_attribute ON attrelid = relation AND attnum > 0 JOIN pg_type a ON a.oid = atttypid
         JOIN pg_type t ON t.oid IN (a.oid, a.typelem) JOIN pg_class c ON c.oid = t.typrelid
         WHERE generation = of_generation AND kind = 'r'
-          AND c.relkind IN ('r', 'p', 'f') AND c.relnamespace <> quote_ident(home)::regnamespace);
+          AND c.relkind IN ('r', 'p', 'f') AND c.relnamespace <> quote_ident(owner_schema)::regnamespace);
 END $$;
 
 -- Drops what the compiler made for a stream table, and with `entirely` its definition too.
-CREATE FUNCTION freshet.demolish(home name, stem name, entirely boolean) RETURNS void
+CREATE FUNCTION freshet.drop_objects(owner_schema name, prefix name, entirely boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
     compiled constant text := E'^(v?\\d+(_\\w+)?|apply|pending|stamp|ticks|recompute)$';
     statement text;
 BEGIN
-    PERFORM freshet.drop_private_settings(home, stem) WHERE entirely;
+    PERFORM freshet.drop_private_settings(owner_schema, prefix) WHERE entirely;
     FOR statement IN
-        SELECT format('DROP %s IF EXISTS %I.%I CASCADE', kind, home, name) FROM (
+        SELECT format('DROP %s IF EXISTS %I.%I CASCADE', kind, owner_schema, name) FROM (
             SELECT proname, 'FUNCTION' FROM pg_proc
-            WHERE proname >= stem || '$' AND proname < stem || '%'
-              AND pronamespace = quote_ident(home)::regnamespace
+            WHERE proname >= prefix || '$' AND proname < prefix || '%'
+              AND pronamespace = quote_ident(owner_schema)::regnamespace
             UNION ALL
             SELECT relname, CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'v' THEN 'VIEW'
                                          ELSE 'MATERIALIZED VIEW' END FROM pg_class
-            WHERE relname >= stem || '$' AND relname < stem || '%' AND relkind IN ('r', 'v', 'm')
-              AND relnamespace = quote_ident(home)::regnamespace) o (name, kind)
-        WHERE entirely OR substr(name, length(stem) + 2) ~ compiled
+            WHERE relname >= prefix || '$' AND relname < prefix || '%' AND relkind IN ('r', 'v', 'm')
+              AND relnamespace = quote_ident(owner_schema)::regnamespace) o (name, kind)
+        WHERE entirely OR substr(name, length(prefix) + 2) ~ compiled
     LOOP
         EXECUTE statement;
     END LOOP;
     IF entirely THEN
-        EXECUTE format('DELETE FROM %I.errors WHERE stem = $1', home) USING stem;
+        EXECUTE format('DELETE FROM %I.errors WHERE stem = $1', owner_schema) USING prefix;
     END IF;
-    PERFORM freshet.forget(home, stem);
+    PERFORM freshet.forget(owner_schema, prefix);
 END $$;
 
 CREATE FUNCTION freshet.notify(message text, detail text, hint text) RETURNS void LANGUAGE plpgsql AS $$

@@ -33,7 +33,7 @@ BEGIN
                WHERE name NOT LIKE '%#keys'
     LOOP
         EXECUTE format('DELETE FROM %I.%I WHERE xid >= pg_snapshot_xmin(pg_current_snapshot()) AND xid <> $1'
-                       ' AND NOT pg_visible_in_snapshot(xid, pg_current_snapshot())', p.home, log)
+                       ' AND NOT pg_visible_in_snapshot(xid, pg_current_snapshot())', p.owner_schema, log)
         USING pg_current_xact_id();
     END LOOP;
 END $$;

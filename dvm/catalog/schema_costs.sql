@@ -20,12 +20,12 @@ END $$;
 -- Recomputing is taken to be cheaper past `logged` rows in the logs, or `most` in any stage's delta.
 -- A measurement is trusted up to four times the size at which it was made. Without one, the line is
 -- at a share of the sources' rows, at first a fifth. Outside auto mode, only memory bounds deltas.
-CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, members oid[],
+CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, descendants oid[],
                                OUT logged bigint, OUT most bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     highest constant bigint := freshet.most_rows();
-    size float8 := freshet.estimate_rows(members);
+    size float8 := freshet.estimate_rows(descendants);
     seconds float8 := CASE WHEN size < 4 * g.full_rows THEN g.full_seconds * size / g.full_rows END;
     even float8 := seconds * g.delta_rows / g.delta_seconds;
 BEGIN
@@ -41,7 +41,7 @@ END $$;
 -- Whether the stages' state is better left stale: it is large, and this is the second change in a row
 -- that is too large to apply. The next one that is not pays for rebuilding it, so a continuous table,
 -- whose readers would wait for that, always keeps its state.
-CREATE FUNCTION freshet.is_flooded(d freshet.definitions, p freshet.programs, g freshet.progress, members oid[])
+CREATE FUNCTION freshet.is_over_budget(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[])
 RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     allowed bigint;
@@ -49,17 +49,17 @@ BEGIN
     IF (d.refresh_mode = 'auto' AND p.effective_mode = 'differential' AND d.schedule <> 'continuous'
         AND (g.state_lost OR g.last_action = 'full' AND g.number > 1) AND g.snapshot IS NOT NULL) IS NOT TRUE
        OR freshet.estimate_rows(ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_rows$'))
-          < freshet.estimate_rows(members) / 10 THEN
+          < freshet.estimate_rows(descendants) / 10 THEN
         RETURN false;
     END IF;
-    allowed := (freshet.budget(d, g, members)).logged;
+    allowed := (freshet.budget(d, g, descendants)).logged;
     RETURN (SELECT coalesce(sum(freshet.backlog(l, g, allowed + 1)), 0) > allowed FROM freshet.logs l
-            WHERE (l.owner, l.home) = (d.owner, d.home) AND l.name = ANY (p.logs) AND NOT l.keyed);
+            WHERE (l.owner, l.owner_schema) = (d.owner, d.owner_schema) AND l.name = ANY (p.logs) AND NOT l.keyed);
 END $$;
 
--- Each way looks a little cheaper whenever the other is taken, so that it is measured again in time.
+-- Each strategy looks a little cheaper whenever the other is taken, so that it is measured again in time.
 -- A first fill has no old rows to compare. That cost is guessed, and is one that a change is spared.
-CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, members oid[], took interval)
+CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, descendants oid[], took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     measured float8 := greatest(extract(epoch FROM took), 0.0001);
@@ -67,10 +67,10 @@ DECLARE
                                       THEN 0.000002 * freshet.estimate_rows(ARRAY[p.stream_table]) ELSE 0 END;
 BEGIN
     UPDATE freshet.own_progress
-    SET full_seconds = seconds, full_rows = freshet.estimate_rows(members),
+    SET full_seconds = seconds, full_rows = freshet.estimate_rows(descendants),
         untried_share = least(1, coalesce(untried_share / 0.95, 0.2 * seconds / measured)),
         delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000)
-    WHERE (owner, home, stem) = (g.owner, g.home, g.stem);
+    WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
 END $$;
 
 -- A much smaller change says little about large ones, and only makes their measurement fade.
@@ -85,5 +85,5 @@ BEGIN
     SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds * size / logged END,
         delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE size END,
         full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
-    WHERE (owner, home, stem) = (g.owner, g.home, g.stem);
+    WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
 END $$;

@@ -30,10 +30,10 @@ BEGIN
     RETURN d;
 END $$;
 
--- The home that each stream table was made in. Only a table's owner can make a trigger fire for a
+-- The owner schema that each stream table was made in. Only a table's owner can make a trigger fire for a
 -- replica, so a row also proves that the table's guard is its owner's, or a former owner's.
-CREATE VIEW freshet.original_homes AS
-    SELECT tgrelid AS relation, convert_from(rtrim(r.tgargs, E'\\x00'), getdatabaseencoding())::name AS home
+CREATE VIEW freshet.original_schemas AS
+    SELECT tgrelid AS relation, convert_from(rtrim(r.tgargs, E'\\x00'), getdatabaseencoding())::name AS owner_schema
     FROM pg_trigger r JOIN pg_trigger g USING (tgrelid, tgfoid)
     WHERE (r.tgname, g.tgname) = ('freshet_replica', 'freshet_guard') AND r.tgenabled IN ('R', 'A');
 
@@ -41,13 +41,14 @@ CREATE VIEW freshet.original_homes AS
 CREATE FUNCTION freshet.can_hand_over(d freshet.definitions, role oid) RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    heir oid := (SELECT relowner FROM pg_class WHERE oid = d.stream_table);
+    new_owner oid := (SELECT relowner FROM pg_class WHERE oid = d.stream_table);
 BEGIN
-    IF heir = d.owner THEN
+    IF new_owner = d.owner THEN
         RETURN false;
     END IF;
-    RETURN (pg_has_role(role, d.owner, 'USAGE') AND pg_has_role(role, heir, 'USAGE')
-            AND (SELECT home FROM freshet.original_homes WHERE relation = d.stream_table) = d.home) IS TRUE;
+    RETURN (pg_has_role(role, d.owner, 'USAGE') AND pg_has_role(role, new_owner, 'USAGE')
+            AND (SELECT owner_schema FROM freshet.original_schemas WHERE relation = d.stream_table)
+                = d.owner_schema) IS TRUE;
 END $$;
 
 -- Why a stream table cannot be refreshed at all, and what to do about it; or NULLs. It has no settings of
@@ -56,18 +57,19 @@ CREATE FUNCTION freshet.damage(d freshet.definitions) RETURNS TABLE (problem tex
 BEGIN ATOMIC
     SELECT texts[1], texts[2] FROM (
         SELECT CASE
-            WHEN made_in <> d.home
+            WHEN made_in <> d.owner_schema
             THEN ARRAY['The schema of its private objects was renamed.',
-                       format('Run ALTER SCHEMA %I RENAME TO %I.', d.home, made_in)]
+                       format('Run ALTER SCHEMA %I RENAME TO %I.', d.owner_schema, made_in)]
             WHEN NOT EXISTS (SELECT FROM pg_class q JOIN pg_namespace n ON n.oid = q.relnamespace
-                             WHERE q.relname = (d.stem || '$query')::name AND n.nspname = d.home OFFSET 0)
+                             WHERE q.relname = (d.prefix || '$query')::name AND n.nspname = d.owner_schema OFFSET 0)
             THEN ARRAY['Something that its query uses was dropped with CASCADE.',
                        'Give it its query again with CREATE OR REPLACE STREAM TABLE, or drop it.']
             WHEN relowner <> d.owner AND NOT freshet.can_hand_over(d, freshet.service())
             THEN ARRAY[format('It was made by role %s, and the service role cannot hand it over to role %s.',
                               d.owner::regrole, relowner::regrole),
                        format('Run ALTER TABLE %s OWNER TO %s.', d.stream_table, d.owner::regrole)] END
-        FROM pg_class, LATERAL (SELECT (SELECT home FROM freshet.original_homes WHERE relation = oid)) o (made_in)
+        FROM pg_class,
+             LATERAL (SELECT (SELECT owner_schema FROM freshet.original_schemas WHERE relation = oid)) o (made_in)
         WHERE oid = d.stream_table OFFSET 0) found (texts);
 END;
 
@@ -95,12 +97,12 @@ CREATE FUNCTION freshet.state(d freshet.definitions, OUT p freshet.programs, OUT
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    here text := freshet.witness();
+    here text := freshet.cluster_id();
 BEGIN
     SELECT * INTO p FROM freshet.programs
-    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
+    WHERE (owner, owner_schema, prefix, cluster_id) = (d.owner, d.owner_schema, d.prefix, here);
     SELECT * INTO g FROM freshet.progress
-    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
+    WHERE (owner, owner_schema, prefix, cluster_id) = (d.owner, d.owner_schema, d.prefix, here);
 END $$;
 
 -- These relations, and all that the views among them read, at any depth.
@@ -118,5 +120,5 @@ END $$;
 
 -- What a stream table's query reads, whether or not it is compiled. For any other relation, nothing.
 CREATE FUNCTION freshet.inputs(relation oid) RETURNS oid[] LANGUAGE sql STABLE
-RETURN (SELECT freshet.read_through(ARRAY[freshet.relation_in(home, stem || '$query')])
+RETURN (SELECT freshet.read_through(ARRAY[freshet.relation_in(owner_schema, prefix || '$query')])
         FROM freshet.definitions WHERE stream_table = relation);

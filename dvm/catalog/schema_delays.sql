@@ -55,8 +55,8 @@ BEGIN
           AND (application_name LIKE 'freshet%' AND xact_start > clock_timestamp() - interval '1 second') IS NOT TRUE)
     SELECT DISTINCT ON (t) t, pid, relation
     FROM unnest(tables) t JOIN freshet.definitions d ON d.stream_table = t, freshet.upstream(d) u, freshet.state(u) s,
-         unnest(freshet.members((s.p).sources) || (s.p).views || (s.p).objects || u.stream_table::oid
-                || freshet.relation_in(u.home, u.stem || '$lock')) relation
+         unnest(freshet.descendants((s.p).sources) || (s.p).views || (s.p).objects || u.stream_table::oid
+                || freshet.relation_in(u.owner_schema, u.prefix || '$lock')) relation
     JOIN locks USING (relation)
     ORDER BY t, granted DESC, strength DESC, xact_start, pid, relation;
 END $$;

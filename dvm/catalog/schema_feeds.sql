@@ -1,5 +1,5 @@
 -- SUBSCRIBE. While a stream table has subscribers, triggers copy its changes as text to its owner's
--- outbox. That table is the catalog owner's, whose functions hand the rows to whoever may
+-- change queue. That table is the catalog owner's, whose functions hand the rows to whoever may
 -- read the stream table. None of them runs an owner's code.
 
 CREATE FUNCTION freshet.readable(role oid, relation regclass) RETURNS freshet.definitions
@@ -31,15 +31,15 @@ DECLARE
     target record;
     fields text;
 BEGIN
-    SELECT home, number + 1 AS number INTO target
-    FROM freshet.definitions JOIN freshet.progress USING (owner, home, stem)
-    WHERE stream_table = TG_RELID AND freshet.is_subscribed(TG_RELID) AND freshet.keeps_box(home, 'outbox');
+    SELECT owner_schema, number + 1 AS number INTO target
+    FROM freshet.definitions JOIN freshet.progress USING (owner, owner_schema, prefix)
+    WHERE stream_table = TG_RELID AND freshet.is_subscribed(TG_RELID) AND freshet.has_queue(owner_schema, 'outbox');
     IF FOUND THEN
         fields := (SELECT format('ARRAY[%s]::text[]', string_agg(
                               format('CASE num_nulls(r.%1$I) WHEN 0 THEN format(''%%s'', r.%1$I) END', attname),
                               ', ' ORDER BY attnum))
                    FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped);
-        EXECUTE format('INSERT INTO %I.outbox %s', freshet.mail(target.home), concat_ws(' UNION ALL ',
+        EXECUTE format('INSERT INTO %I.outbox %s', freshet.queue_schema(target.owner_schema), concat_ws(' UNION ALL ',
             CASE WHEN TG_OP <> 'INSERT' THEN format('SELECT $1, $2, -1, %s FROM old_rows r', fields) END,
             CASE WHEN TG_OP <> 'DELETE' THEN format('SELECT $1, $2, 1, %s FROM new_rows r', fields) END))
         USING TG_RELID, target.number;
@@ -47,15 +47,15 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- Returns a ticket, to a caller that has vouched. The lock waits out a refresh that would not see the lease,
+-- Returns a ticket, after freshet.record_caller(). The lock waits out a refresh that would not see the lease,
 -- and the update fails any that has yet to start from an older snapshot.
 CREATE FUNCTION freshet.subscribe(relation regclass) RETURNS uuid LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    role oid := freshet.vouched();
+    role oid := freshet.recorded_caller();
     d freshet.definitions := freshet.readable(role, relation);
     ticket uuid := gen_random_uuid();
-    turn bigint;
+    refresh_number bigint;
     t record;
 BEGIN
     IF NOT pg_has_role(d.owner, 'USAGE') THEN
@@ -64,9 +64,10 @@ BEGIN
             HINT = format('Run GRANT %s TO %I.', d.owner::regrole, current_user);
     END IF;
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE', freshet.object_name(d, 'lock'));
-    PERFORM freshet.make_box(d.home, 'outbox', 'stream_table oid, number bigint, w smallint, fields text[]',
-                             'stream_table, number', 'SELECT');
-    PERFORM freshet.ignore_copied_rows(freshet.relation_in(freshet.mail(d.home), 'outbox'), 'pg_trigger_depth() = 0');
+    PERFORM freshet.make_queue(d.owner_schema, 'outbox', 'stream_table oid, number bigint, w smallint, fields text[]',
+                               'stream_table, number', 'SELECT');
+    PERFORM freshet.ignore_copied_rows(freshet.relation_in(freshet.queue_schema(d.owner_schema), 'outbox'),
+                                       'pg_trigger_depth() = 0');
     FOR t IN SELECT * FROM (VALUES ('insert', 'NEW TABLE new_rows'), ('delete', 'OLD TABLE old_rows'),
                                    ('update', 'OLD TABLE old_rows NEW TABLE new_rows')) v (event, tables)
              WHERE NOT EXISTS (SELECT FROM pg_trigger
@@ -77,25 +78,26 @@ BEGIN
                        'freshet_feed_' || t.event, t.event, relation, t.tables);
     END LOOP;
     PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
-    UPDATE freshet.progress SET number = number WHERE (owner, home, stem) = (d.owner, d.home, d.stem)
-    RETURNING number INTO turn;
-    INSERT INTO freshet.subscribers (ticket, stream_table, role, shape, taken, taking)
-    VALUES (sha256(uuid_send(ticket)), relation, role, freshet.feed_shape(relation), turn, turn);
+    UPDATE freshet.progress SET number = number
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix)
+    RETURNING number INTO refresh_number;
+    INSERT INTO freshet.subscribers (ticket, stream_table, role, schema_hash, taken, taking)
+    VALUES (sha256(uuid_send(ticket)), relation, role, freshet.feed_hash(relation), refresh_number, refresh_number);
     RETURN ticket;
 END $$;
 
 -- This changes if any change could have gone unpublished, or can no longer be read.
-CREATE FUNCTION freshet.feed_shape(relation oid) RETURNS text LANGUAGE sql STABLE
+CREATE FUNCTION freshet.feed_hash(relation oid) RETURNS text LANGUAGE sql STABLE
 RETURN md5(concat(ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
                         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
-                  (SELECT (home, freshet.keeps_box(home, 'outbox'))
+                  (SELECT (owner_schema, freshet.has_queue(owner_schema, 'outbox'))
                    FROM freshet.definitions WHERE stream_table = relation),
                   pg_describe_object('pg_class'::regclass, relation, 0),
                   ARRAY(SELECT (xmin, tgenabled) FROM pg_trigger
                         WHERE tgrelid = relation AND tgname LIKE E'freshet\\_feed\\_%' ORDER BY tgname)));
 
 -- Fails unless the subscription is whole.
-CREATE FUNCTION freshet.subscription(own uuid, OUT s freshet.subscribers, OUT home name, OUT latest bigint)
+CREATE FUNCTION freshet.subscription(own uuid, OUT s freshet.subscribers, OUT owner_schema name, OUT latest bigint)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d freshet.definitions;
@@ -105,12 +107,12 @@ BEGIN
     IF NOT FOUND THEN
         RAISE program_limit_exceeded USING MESSAGE = 'the subscriber has fallen too far behind',
             HINT = 'Subscribe again, with a snapshot.';
-    ELSIF s.shape <> freshet.feed_shape(s.stream_table) THEN
+    ELSIF s.schema_hash <> freshet.feed_hash(s.stream_table) THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = 'the stream table was dropped or altered',
             HINT = 'Subscribe again, with a snapshot.';
     END IF;
     d := freshet.readable(s.role, s.stream_table);
-    home := d.home;
+    owner_schema := d.owner_schema;
     latest := ((freshet.state(d)).g).number;
 END $$;
 
@@ -133,11 +135,11 @@ LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp A
 DECLARE
     state record := freshet.subscription(own);
 BEGIN
-    IF freshet.keeps_box(state.home, 'outbox') THEN
+    IF freshet.has_queue(state.owner_schema, 'outbox') THEN
         RETURN QUERY EXECUTE format(
             'SELECT number, sum(w), fields FROM %I.outbox'
             ' WHERE stream_table = $1 AND number > $2 AND number <= $3'
-            ' GROUP BY 1, 3 HAVING sum(w) <> 0 ORDER BY 1, 2', freshet.mail(state.home))
+            ' GROUP BY 1, 3 HAVING sum(w) <> 0 ORDER BY 1, 2', freshet.queue_schema(state.owner_schema))
         USING (state.s).stream_table, (state.s).taken, (state.s).taking;
     END IF;
 END $$;
@@ -176,10 +178,10 @@ END;
 CREATE FUNCTION freshet.trim_feeds(most bigint) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    mail name;
+    queue_schema name;
 BEGIN
     DELETE FROM freshet.subscribers WHERE expires_at < now();
-    FOR mail IN SELECT freshet.mail(home) FROM freshet.homes_with('outbox') home LOOP
+    FOR queue_schema IN SELECT freshet.queue_schema(name) FROM freshet.schemas_with_queue('outbox') name LOOP
         EXECUTE format($trim$
             DELETE FROM freshet.subscribers s
             WHERE seen_at < now() - CASE WHEN taking > taken THEN interval '5 seconds' ELSE interval '2 minutes' END
@@ -187,7 +189,7 @@ BEGIN
                 SELECT FROM %1$I.outbox o WHERE o.stream_table = s.stream_table AND number > taking OFFSET $1);
             DELETE FROM %1$I.outbox o WHERE NOT EXISTS (
                 SELECT FROM freshet.subscribers s WHERE s.stream_table = o.stream_table AND taken < number)
-            $trim$, mail) USING most;
+            $trim$, queue_schema) USING most;
     END LOOP;
 END $$;
 

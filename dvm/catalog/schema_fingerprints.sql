@@ -1,10 +1,10 @@
--- What no trigger sees. A program's shape changes when it must be compiled again, and its storage
+-- What no trigger sees. A program's schema hash changes when it must be compiled again, and its storage hash
 -- changes when the logs may have missed rows. See schema_storage.sql for what follows from that.
 
--- The same whoever asks, and it locks none of the tables. Most of it comes from a survey, which `is_saved` if
+-- The same whoever asks, and it locks none of the tables. Most of it comes from an inspection, which `is_saved` if
 -- the last one still holds. The rest is cheap, or depends on more than catalog rows.
-CREATE FUNCTION freshet.fingerprint(d freshet.definitions, p freshet.programs, OUT shape text,
-                                    OUT storage text, OUT stamps text[], OUT members oid[],
+CREATE FUNCTION freshet.fingerprint(d freshet.definitions, p freshet.programs, OUT schema_hash text,
+                                    OUT storage_hash text, OUT stamps text[], OUT descendants oid[],
                                     OUT whole_tables oid[], OUT partitioned oid[], OUT is_saved boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off
@@ -14,25 +14,29 @@ DECLARE
     objects oid[];
     rare text; -- what few queries have is looked for apart, since each part of a plan costs time
 BEGIN
-    SELECT s.layout, s.storage, s.stamps, s.members, s.whole_tables, s.partitioned, named_classes, named_objects
-    INTO shape, storage, stamps, members, whole_tables, partitioned, classes, objects FROM freshet.surveys s
-    WHERE (owner, home, stem, s.shape) = (d.owner, d.home, d.stem, p.shape)
+    SELECT s.layout, s.storage_hash, s.stamps, s.descendants, s.whole_tables, s.partitioned,
+           named_classes, named_objects
+    INTO schema_hash, storage_hash, stamps, descendants, whole_tables, partitioned, classes, objects
+    FROM freshet.inspections s
+    WHERE (owner, owner_schema, prefix, s.schema_hash) = (d.owner, d.owner_schema, d.prefix, p.schema_hash)
       AND record_eq(ROW(versions, context), freshet.catalog_versions(
               parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows, trigger_rows));
     is_saved := FOUND;
     IF NOT is_saved THEN
-        SELECT s.layout, s.storage, s.stamps, s.members, s.whole_tables, s.partitioned, named_classes, named_objects
-        INTO shape, storage, stamps, members, whole_tables, partitioned, classes, objects FROM freshet.survey(d, p) s;
+        SELECT s.layout, s.storage_hash, s.stamps, s.descendants, s.whole_tables, s.partitioned,
+               named_classes, named_objects
+        INTO schema_hash, storage_hash, stamps, descendants, whole_tables, partitioned, classes, objects
+        FROM freshet.inspection(d, p) s;
     END IF;
 
     IF classes <> '{}' THEN
         rare := ARRAY(SELECT pg_describe_object(class, object, 0) FROM unnest(classes, objects) n (class, object)
                       ORDER BY class, object);
     END IF;
-    IF p.shadowed <> '{}' THEN
+    IF p.compared <> '{}' THEN
         rare := concat(rare, ARRAY(SELECT (indexrelid, attname, atttypid, atttypmod, attcollation)
                                    FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-                                   WHERE indrelid = ANY (p.shadowed) AND indisprimary ORDER BY indrelid, attnum));
+                                   WHERE indrelid = ANY (p.compared) AND indisprimary ORDER BY indrelid, attnum));
     END IF;
     IF current_setting('server_version_num')::integer >= 180000 THEN
         rare := concat(rare, ARRAY(SELECT f.oid FROM pg_attrdef f
@@ -40,9 +44,9 @@ BEGIN
                                    WHERE adrelid = ANY (p.sources) AND attgenerated = 'v' ORDER BY 1));
     END IF;
     IF p.routines <> '{}' OR p.types <> '{}' OR p.collations <> '{}' OR p.searches_text THEN
-        rare := concat(rare, freshet.input_shape(p));
+        rare := concat(rare, freshet.input_signature(p));
     END IF;
-    shape := md5(concat_ws('|', shape, d.stream_table, d.refresh_mode, d.capture, rare,
+    schema_hash := md5(concat_ws('|', schema_hash, d.stream_table, d.refresh_mode, d.capture, rare,
         d.refresh_mode = 'full' AND d.schedule = 'continuous',
         ARRAY(SELECT (oid, relowner, relforcerowsecurity, pg_has_role(d.owner, relowner, 'USAGE'),
                       CASE WHEN relrowsecurity THEN freshet.bypasses_policies(d.owner) END,
@@ -58,7 +62,8 @@ BEGIN
 END $$;
 
 -- TRUNCATE, a table rewrite and a change of partitions show even to a snapshot taken before them. Looking at
--- every partition is slow. It is needless if the saved survey holds and no partition was read, as a lock would show.
+-- every partition is slow. It is needless if the saved inspection holds and no partition was read,
+-- as a lock would show.
 CREATE FUNCTION freshet.require_settled(tables oid[], partitioned oid[], is_saved boolean) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -87,8 +92,8 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION freshet.revive_canary() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION freshet.set_crash_marker() RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    INSERT INTO freshet.canary SELECT gen_random_uuid() WHERE NOT EXISTS (SELECT FROM freshet.canary);
+    INSERT INTO freshet.crash_marker SELECT gen_random_uuid() WHERE NOT EXISTS (SELECT FROM freshet.crash_marker);
 END $$;

@@ -1,24 +1,24 @@
 -- Compiling again. A dump or a reader may hold the old stages, so new ones are made beside them, under the next
 -- generation's names. If the two turn out to mean the same, the old ones stay, and with them their state.
 
-CREATE FUNCTION freshet.generation_prefix(stem name, generation integer) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN stem || '$v' || generation::text || '_';
+CREATE FUNCTION freshet.generation_prefix(prefix name, generation integer) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN prefix || '$v' || generation::text || '_';
 
 -- The views and tables that the compiler has made for a stream table. `part` is what follows the generation.
-CREATE FUNCTION freshet.compiled_relations(home name, stem name)
+CREATE FUNCTION freshet.compiled_relations(owner_schema name, prefix name)
 RETURNS TABLE (relation oid, kind "char", generation integer, part text) LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
     SELECT oid, relkind, m[1]::integer, m[2]
-    FROM pg_class, regexp_match(substr(relname, length(stem) + 2), '^(?:v([0-9]+)_)?([0-9]+(?:_[a-z0-9]+)?)$') m
-    WHERE relname >= (stem || '$')::name AND relname < (stem || '%')::name AND relkind IN ('r', 'v')
-      AND relnamespace = to_regnamespace(quote_ident(home)) AND m IS NOT NULL;
+    FROM pg_class, regexp_match(substr(relname, length(prefix) + 2), '^(?:v([0-9]+)_)?([0-9]+(?:_[a-z0-9]+)?)$') m
+    WHERE relname >= (prefix || '$')::name AND relname < (prefix || '%')::name AND relkind IN ('r', 'v')
+      AND relnamespace = to_regnamespace(quote_ident(owner_schema)) AND m IS NOT NULL;
 END $$;
 
-CREATE FUNCTION freshet.free_generation(home name, stem name) RETURNS integer LANGUAGE sql STABLE
+CREATE FUNCTION freshet.free_generation(owner_schema name, prefix name) RETURNS integer LANGUAGE sql STABLE
 RETURN (SELECT min(n) FROM (SELECT coalesce(array_agg(DISTINCT generation) FILTER (WHERE generation > 0), '{}')
-                            FROM freshet.compiled_relations(home, stem)) g (taken),
+                            FROM freshet.compiled_relations(owner_schema, prefix)) g (taken),
              generate_series(1, cardinality(taken) + 1) n
         WHERE n <> ALL (taken));
 
@@ -28,24 +28,25 @@ RETURN (SELECT string_agg(format('DROP %s IF EXISTS %s CASCADE;', CASE relkind W
                                  oid::regclass), '' ORDER BY relkind)
         FROM pg_class WHERE oid = ANY (relations));
 
-CREATE FUNCTION freshet.drop_generation(home name, stem name, of_generation integer) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+CREATE FUNCTION freshet.drop_generation(owner_schema name, prefix name, of_generation integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 BEGIN
-    EXECUTE concat(freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(home, stem)
+    EXECUTE concat(freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(owner_schema, prefix)
                                                  WHERE generation = of_generation)));
 END $$;
 
 -- Gives another prefix to the views, tables and indexes whose names have this one.
-CREATE FUNCTION freshet.rename_relations(home name, prefix text, new_prefix text) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.rename_relations(owner_schema name, prefix text, new_prefix text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     name name;
 BEGIN
     FOR name IN SELECT relname FROM pg_class
                 WHERE relname >= prefix::name AND relname < (prefix || ':')::name
-                  AND relnamespace = quote_ident(home)::regnamespace
+                  AND relnamespace = quote_ident(owner_schema)::regnamespace
     LOOP
-        EXECUTE format('ALTER TABLE %I.%I RENAME TO %I', home, name, new_prefix || substr(name, length(prefix) + 1));
+        EXECUTE format('ALTER TABLE %I.%I RENAME TO %I', owner_schema, name,
+                       new_prefix || substr(name, length(prefix) + 1));
     END LOOP;
 END $$;
 
@@ -60,13 +61,13 @@ END $$;
 
 -- Drops the functions that the compiler made. Those that are `replaceable` have this format's arguments, and are
 -- left to be replaced in place: a dump that has listed a function needs it to exist.
-CREATE FUNCTION freshet.drop_functions(home name, stem name, replaceable text[]) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.drop_functions(owner_schema name, prefix name, replaceable text[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     routine regprocedure;
 BEGIN
     FOR routine IN SELECT f FROM unnest('{apply,pending,stamp,ticks,recompute}'::text[]) part,
-                                 freshet.function_in(home, stem || '$' || part) f
+                                 freshet.function_in(owner_schema, prefix || '$' || part) f
                    WHERE f IS NOT NULL AND part <> ALL (replaceable)
     LOOP
         EXECUTE format('DROP FUNCTION %s CASCADE', routine);
@@ -74,7 +75,7 @@ BEGIN
 END $$;
 
 -- What the stages of a generation compute, as the server says it under everything's present names.
-CREATE FUNCTION freshet.describe_stages(home name, stem name, of_generation integer) RETURNS text[]
+CREATE FUNCTION freshet.describe_stages(owner_schema name, prefix name, of_generation integer) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = ISO AS $$
 BEGIN
     RETURN ARRAY(
@@ -82,8 +83,8 @@ BEGIN
                       ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
                             WHERE attrelid = relation AND attnum > 0 ORDER BY attnum),
                       replace(pg_get_viewdef(relation),
-                              freshet.generation_prefix(replace(stem, '"', '""')::name, generation), ''))
-        FROM freshet.compiled_relations(home, stem) WHERE generation = of_generation ORDER BY part);
+                              freshet.generation_prefix(replace(prefix, '"', '""')::name, generation), ''))
+        FROM freshet.compiled_relations(owner_schema, prefix) WHERE generation = of_generation ORDER BY part);
 END $$;
 
 CREATE FUNCTION freshet.without_locations(tree text) RETURNS text LANGUAGE sql IMMUTABLE
@@ -92,14 +93,14 @@ RETURN regexp_replace(tree, ' :(\w*location|stmt_len|\w*list_start|\w*list_end) 
 -- A hash of all else that a program's rows depend on, which neither a rename nor an identical definition changes.
 -- `outline` is the compiler's share. A name counts where a function's text has it. A function of a shared library
 -- may be new code under the same definition.
-CREATE FUNCTION freshet.essence(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
+CREATE FUNCTION freshet.semantic_hash(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
 RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
-    RETURN md5(concat_ws('|', outline, p.stream_table, p.tracked, p.shadowed, p.logs, p.settings, p.path,
-        p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_shape(p),
+    RETURN md5(concat_ws('|', outline, p.stream_table, p.tracked, p.compared, p.logs, p.settings, p.path,
+        p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_signature(p),
         ARRAY(SELECT (atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = p.stream_table AND attnum > 0 ORDER BY attnum),
-        ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = ANY (p.shadowed) AND indisprimary ORDER BY 1),
+        ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = ANY (p.compared) AND indisprimary ORDER BY 1),
         ARRAY(SELECT t::regtype FROM unnest(p.types) t WHERE tells_types OR p.routines <> '{}' ORDER BY t),
         ARRAY(SELECT (to_jsonb(f) - '{proname,pronamespace,proacl,procost,prorows,prosqlbody,proargdefaults}'::text[],
                       freshet.without_locations(concat(prosqlbody, proargdefaults)),
@@ -139,15 +140,15 @@ END $$;
 CREATE FUNCTION freshet.insert_program(p freshet.programs) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO freshet.own_programs (
-        owner, home, stem, stream_table, compiled_in, shape, generation, essence, code_versions, effective_mode,
-        mode_reason, tracked, polled, parents, shadowed, uses_clock, views, sources, routines, types, objects, replaced,
-        logs, log_columns, key_columns, stages, lookups, doubts, digest_fields, risks, collations, searches_text,
-        parses_dates, settings, may_use_policies, path)
-    VALUES (p.owner, p.home, p.stem, p.stream_table, p.compiled_in, p.shape, p.generation, p.essence, p.code_versions,
-            p.effective_mode, p.mode_reason, p.tracked, p.polled, p.parents, p.shadowed, p.uses_clock, p.views,
-            p.sources, p.routines, p.types, p.objects, p.replaced, p.logs, p.log_columns, p.key_columns, p.stages,
-            p.lookups, p.doubts, p.digest_fields, p.risks, p.collations, p.searches_text, p.parses_dates, p.settings,
-            p.may_use_policies, p.path);
+        owner, owner_schema, prefix, stream_table, compiled_in, schema_hash, generation, semantic_hash, code_versions,
+        effective_mode, mode_reason, tracked, polled, parents, compared, uses_clock, views, sources, routines, types,
+        objects, replaced, logs, log_columns, key_columns, stages, lookups, nondeterminism, digest_fields, risks,
+        collations, searches_text, parses_dates, settings, may_use_policies, path)
+    VALUES (p.owner, p.owner_schema, p.prefix, p.stream_table, p.compiled_in, p.schema_hash, p.generation,
+            p.semantic_hash, p.code_versions, p.effective_mode, p.mode_reason, p.tracked, p.polled, p.parents,
+            p.compared, p.uses_clock, p.views, p.sources, p.routines, p.types, p.objects, p.replaced, p.logs,
+            p.log_columns, p.key_columns, p.stages, p.lookups, p.nondeterminism, p.digest_fields, p.risks, p.collations,
+            p.searches_text, p.parses_dates, p.settings, p.may_use_policies, p.path);
 END;
 
 -- Stores a program whose stages have just been made, and returns the generation that its functions must use. New
@@ -158,42 +159,45 @@ RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit =
 DECLARE
     old record := freshet.state(d);
     made integer := p.generation;
-    is_named boolean := EXISTS (SELECT FROM freshet.compiled_relations(d.home, d.stem)
+    is_named boolean := EXISTS (SELECT FROM freshet.compiled_relations(d.owner_schema, d.prefix)
                                 WHERE generation = made AND starts_with(part, '0_'));
     keeps boolean;
 BEGIN
-    SELECT freshet.essence(d, p, outline, tells_types), ARRAY(SELECT present FROM freshet.code_versions(p))
-    INTO p.essence, p.code_versions;
-    keeps := p.essence = (old.p).essence AND coalesce((old.g).newer_code, '{}') <@ p.code_versions AND NOT is_named;
+    SELECT freshet.semantic_hash(d, p, outline, tells_types), ARRAY(SELECT present FROM freshet.code_versions(p))
+    INTO p.semantic_hash, p.code_versions;
+    keeps := p.semantic_hash = (old.p).semantic_hash AND coalesce((old.g).newer_code, '{}') <@ p.code_versions
+             AND NOT is_named;
     IF keeps THEN
-        keeps := freshet.describe_stages(d.home, d.stem, made)
-                 = freshet.describe_stages(d.home, d.stem, (old.p).generation);
+        keeps := freshet.describe_stages(d.owner_schema, d.prefix, made)
+                 = freshet.describe_stages(d.owner_schema, d.prefix, (old.p).generation);
     END IF;
     IF keeps THEN
-        PERFORM freshet.drop_generation(d.home, d.stem, made);
+        PERFORM freshet.drop_generation(d.owner_schema, d.prefix, made);
         p.generation := (old.p).generation;
     END IF;
     SELECT coalesce(array_agg(relation ORDER BY relation) FILTER (WHERE generation = p.generation), '{}')
            || ARRAY(SELECT id FROM unnest(p.logs) log, unnest('{#log,#chunks}'::text[]) part,
-                                   freshet.relation_in(d.home, log || part) id WHERE id IS NOT NULL),
+                                   freshet.relation_in(d.owner_schema, log || part) id WHERE id IS NOT NULL),
            coalesce(array_agg(relation) FILTER (WHERE generation IS DISTINCT FROM p.generation), '{}')
-    INTO p.objects, p.replaced FROM freshet.compiled_relations(d.home, d.stem);
+    INTO p.objects, p.replaced FROM freshet.compiled_relations(d.owner_schema, d.prefix);
     IF p.replaced <> '{}' THEN
         PERFORM freshet.unless_locked(freshet.drop_statements(p.replaced));
         p.replaced := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.replaced));
     END IF;
-    IF keeps IS NOT TRUE AND NOT is_named AND freshet.free_generation(d.home, d.stem) < made THEN
-        p.generation := freshet.free_generation(d.home, d.stem);
-        PERFORM freshet.rename_relations(d.home, freshet.generation_prefix(d.stem, made),
-                                         freshet.generation_prefix(d.stem, p.generation));
+    IF keeps IS NOT TRUE AND NOT is_named AND freshet.free_generation(d.owner_schema, d.prefix) < made THEN
+        p.generation := freshet.free_generation(d.owner_schema, d.prefix);
+        PERFORM freshet.rename_relations(d.owner_schema, freshet.generation_prefix(d.prefix, made),
+                                         freshet.generation_prefix(d.prefix, p.generation));
     END IF;
-    p.shape := (freshet.fingerprint(d, p)).shape;
+    p.schema_hash := (freshet.fingerprint(d, p)).schema_hash;
 
-    UPDATE freshet.own_programs SET shape = NULL WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    PERFORM freshet.drop_functions(d.home, d.stem, CASE WHEN (old.p).owner IS NULL THEN '{}'
-                                                        WHEN p.effective_mode = 'full' THEN '{pending,stamp,recompute}'
-                                                        ELSE '{apply,pending,stamp,ticks,recompute}' END::text[]);
-    PERFORM freshet.forget(d.home, d.stem), freshet.insert_program(p);
+    UPDATE freshet.own_programs SET schema_hash = NULL
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
+    PERFORM freshet.drop_functions(d.owner_schema, d.prefix,
+                                   CASE WHEN (old.p).owner IS NULL THEN '{}'
+                                        WHEN p.effective_mode = 'full' THEN '{pending,stamp,recompute}'
+                                        ELSE '{apply,pending,stamp,ticks,recompute}' END::text[]);
+    PERFORM freshet.forget(d.owner_schema, d.prefix), freshet.insert_program(p);
     PERFORM freshet.start_progress(d) WHERE keeps IS NOT TRUE;
     RETURN p.generation;
 END $$;

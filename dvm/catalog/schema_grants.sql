@@ -7,16 +7,16 @@ REVOKE EXECUTE ON FUNCTION freshet.keeper FROM PUBLIC;
 GRANT SELECT ON ALL TABLES IN SCHEMA freshet TO PUBLIC;
 
 -- Only by column: a right to change a whole table is also a right to lock it.
-GRANT INSERT (owner, home, stem),
-      UPDATE (witness, number, snapshot, own_xid, own_step, storage, stamps, state_lost, writing,
+GRANT INSERT (owner, owner_schema, prefix),
+      UPDATE (cluster_id, number, snapshot, own_xid, own_step, storage_hash, stamps, state_lost, writing,
               refreshed_at, data_as_of, compared_at, bypassed_at, last_action, last_duration, error_code,
               full_seconds, full_rows, delta_seconds, delta_rows, untried_share, newer_code)
     ON freshet.own_progress TO PUBLIC;
-GRANT INSERT (owner, home, stem, number, started_at, duration, action, scheduled, error_code)
+GRANT INSERT (owner, owner_schema, prefix, number, started_at, duration, action, scheduled, error_code)
     ON freshet.own_history TO PUBLIC;
-GRANT INSERT (owner, home, name, source, columns, keyed),
-      UPDATE (witness, source, columns, immediate, changed_at)
+GRANT INSERT (owner, owner_schema, name, source, columns, keyed),
+      UPDATE (cluster_id, source, columns, immediate, changed_at)
     ON freshet.own_logs TO PUBLIC;
 GRANT INSERT (depth, owner, sql, returns_rows), UPDATE (answer) ON freshet.own_jobs TO PUBLIC;
-GRANT INSERT (owner, home, depth, logs), UPDATE (depth, logs) ON freshet.own_open_writes TO PUBLIC;
+GRANT INSERT (owner, owner_schema, depth, logs), UPDATE (depth, logs) ON freshet.own_open_writes TO PUBLIC;
 GRANT UPDATE (writing) ON freshet.own_writing TO PUBLIC;

@@ -41,18 +41,18 @@ BEGIN
         PERFORM freshet.require_visible_rows(d);
     END IF;
     UPDATE freshet.own_writing SET writing = pg_trigger_depth()
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) RETURNING command::text INTO step;
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) RETURNING command::text INTO step;
     RETURN step;
 END $$;
 
 -- Asked in a trigger: whether the statement is a refresh's own, and not one of a trigger that it fired.
-CREATE FUNCTION freshet.is_writing(in_home name, of_stem name) RETURNS boolean LANGUAGE plpgsql STABLE
+CREATE FUNCTION freshet.is_writing(in_schema name, of_prefix name) RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     me oid := quote_ident(current_user)::regrole;
 BEGIN
     RETURN EXISTS (SELECT FROM freshet.progress
-                   WHERE (owner, home, stem, writing) = (me, in_home, of_stem, pg_trigger_depth() - 1));
+                   WHERE (owner, owner_schema, prefix, writing) = (me, in_schema, of_prefix, pg_trigger_depth() - 1));
 END $$;
 
 -- Deletes every row, and leaves the table to be recomputed.
@@ -95,14 +95,15 @@ BEGIN
     IF operation = 'TRUNCATE' AND freshet.is_subscribed(relation) THEN
         -- Subscribers are told of each row that goes.
         PERFORM freshet.empty_table(d);
-        UPDATE freshet.own_progress SET number = number + 1 WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+        UPDATE freshet.own_progress SET number = number + 1
+        WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
     ELSIF operation = 'TRUNCATE' THEN
         PERFORM freshet.start_progress(d);
     -- The action of one of its foreign keys is part of an application's write, which must not fail.
     ELSIF operation <> 'INSERT' AND pg_trigger_depth() > 1 AND ((freshet.state(d)).g).writing IS NULL
           AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = relation AND contype = 'f'
                          AND ARRAY[confdeltype, confupdtype] && '{c,n,d}') THEN
-        PERFORM freshet.note_copied_row(d.home, d.stem);
+        PERFORM freshet.note_copied_row(d.owner_schema, d.prefix);
     ELSE
         RAISE wrong_object_type USING
             MESSAGE = format('cannot change stream table %s', relation),
@@ -112,13 +113,13 @@ END $$;
 
 -- Refusing a row that is written as a replica would stop a subscription or a restore. So the row is
 -- let in, and the next refresh recomputes. The update also fails a refresh that cannot see the row.
-CREATE FUNCTION freshet.note_copied_row(in_home name, of_stem name) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.note_copied_row(in_schema name, of_prefix name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     me oid := quote_ident(current_user)::regrole;
 BEGIN
     UPDATE freshet.own_progress SET snapshot = NULL, own_xid = pg_current_xact_id()
-    WHERE (owner, home, stem) = (me, in_home, of_stem)
+    WHERE (owner, owner_schema, prefix) = (me, in_schema, of_prefix)
       AND (snapshot IS NOT NULL OR own_xid IS DISTINCT FROM pg_current_xact_id());
 END $$;
 
@@ -127,11 +128,11 @@ CREATE FUNCTION freshet.row_guard_firing(relation regclass) RETURNS text LANGUAG
 RETURN CASE WHEN EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation) THEN 'ALWAYS' ELSE 'REPLICA' END;
 
 -- Creates or replaces the guard's function, and the trigger that calls it for a replica's rows.
-CREATE FUNCTION freshet.define_guard(relation regclass, home name, stem name) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.define_guard(relation regclass, owner_schema name, prefix name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('CREATE OR REPLACE FUNCTION %I.%I() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS %L',
-                   home, stem || '$guard', format($body$
+                   owner_schema, prefix || '$guard', format($body$
 BEGIN
     IF pg_catalog.texteq(TG_OP, 'TRUNCATE') OR NOT freshet.is_writing(%1$L, %2$L) THEN
         IF pg_catalog.texteq(TG_LEVEL, 'ROW')
@@ -142,39 +143,40 @@ BEGIN
         END IF;
     END IF;
     RETURN NULL;
-END$body$, home, stem));
+END$body$, owner_schema, prefix));
     EXECUTE format('CREATE OR REPLACE TRIGGER freshet_replica AFTER INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW'
                    ' EXECUTE FUNCTION %2$I.%3$I(%2$L); ALTER TABLE %1$s ENABLE %4$s TRIGGER freshet_replica',
-                   relation, home, stem || '$guard', freshet.row_guard_firing(relation));
+                   relation, owner_schema, prefix || '$guard', freshet.row_guard_firing(relation));
 END $$;
 
 -- The guard trigger marks a table as a stream table. Its arguments are the table's options.
-CREATE FUNCTION freshet.store_options(relation regclass, home name, stem name, options text[]) RETURNS void
+CREATE FUNCTION freshet.store_options(relation regclass, owner_schema name, prefix name, options text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('CREATE OR REPLACE TRIGGER freshet_guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE'
-                   ' ON %s FOR EACH STATEMENT EXECUTE FUNCTION %I.%I(%s)', relation, home, stem || '$guard',
+                   ' ON %s FOR EACH STATEMENT EXECUTE FUNCTION %I.%I(%s)', relation, owner_schema, prefix || '$guard',
                    (SELECT string_agg(quote_literal(o), ', ') FROM unnest(options) o));
 END $$;
 
-CREATE FUNCTION freshet.define_objects(relation regclass, home name, stem name, options text[], settings text[])
+CREATE FUNCTION freshet.define_objects(relation regclass, owner_schema name, prefix name, options text[],
+                                       settings text[])
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('CREATE VIEW %I.%I AS SELECT', home, stem || '$lock');
-    PERFORM freshet.create_gate(format('%I.%I', home, stem || '$gate'), quote_ident(current_user)::regrole);
-    PERFORM freshet.define_guard(relation, home, stem);
-    PERFORM freshet.store_options(relation, home, stem, options);
-    PERFORM freshet.define_entry(home, stem, settings);
+    EXECUTE format('CREATE VIEW %I.%I AS SELECT', owner_schema, prefix || '$lock');
+    PERFORM freshet.create_runner(format('%I.%I', owner_schema, prefix || '$gate'), quote_ident(current_user)::regrole);
+    PERFORM freshet.define_guard(relation, owner_schema, prefix);
+    PERFORM freshet.store_options(relation, owner_schema, prefix, options);
+    PERFORM freshet.define_entry(owner_schema, prefix, settings);
 END $$;
 
 -- Makes them again, as their owner, if an earlier format made them or a trigger fires wrongly.
-CREATE FUNCTION freshet.renew_objects(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.remake_objects(d freshet.definitions) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF NOT EXISTS (SELECT FROM freshet.original_homes WHERE relation = d.stream_table) OR NOT EXISTS (
+    IF NOT EXISTS (SELECT FROM freshet.original_schemas WHERE relation = d.stream_table) OR NOT EXISTS (
         SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (d.stream_table, 'freshet_replica')
            AND tgenabled::text = left(freshet.row_guard_firing(d.stream_table), 1)) THEN
-        PERFORM freshet.define_guard(d.stream_table, d.home, d.stem),
-                freshet.define_entry(d.home, d.stem, freshet.settings_of(d));
+        PERFORM freshet.define_guard(d.stream_table, d.owner_schema, d.prefix),
+                freshet.define_entry(d.owner_schema, d.prefix, freshet.settings_of(d));
     END IF;
 END $$;

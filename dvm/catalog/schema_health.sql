@@ -23,21 +23,23 @@ DECLARE
 BEGIN
     FOR log IN
         SELECT * FROM (
-            SELECT p.owner, p.home, name, array_agg(stream_table) AS readers,
+            SELECT p.owner, p.owner_schema, name, array_agg(stream_table) AS readers,
                    min(pg_snapshot_xmin(snapshot)::text::bigint) AS oldest, freshet.can_read_logs(p.owner) AS can_read,
-                   (p.owner, p.home, name) IN (TABLE freshet.logs_with_rows) AS has_rows
-            FROM freshet.programs p JOIN freshet.progress USING (owner, home, stem, witness), unnest(logs) name
-            WHERE stream_table = ANY (tables) AND witness = (SELECT freshet.witness()) GROUP BY 1, 2, 3) logs
+                   (p.owner, p.owner_schema, name) IN (TABLE freshet.logs_with_rows) AS has_rows
+            FROM freshet.programs p JOIN freshet.progress USING (owner, owner_schema, prefix, cluster_id),
+                 unnest(logs) name
+            WHERE stream_table = ANY (tables) AND cluster_id = (SELECT freshet.cluster_id()) GROUP BY 1, 2, 3) logs
         ORDER BY has_rows DESC, cardinality(readers) DESC, name
     LOOP
         IF log.can_read AND most_read > 0 THEN
             most_read := most_read - 1;
-            SELECT * INTO l FROM freshet.logs WHERE (owner, home, name) = (log.owner, log.home, log.name);
+            SELECT * INTO l FROM freshet.logs
+            WHERE (owner, owner_schema, name) = (log.owner, log.owner_schema, log.name);
             -- One read from before all their frontiers mostly answers for every reader.
             CONTINUE WHEN freshet.rows_past(l, format('%1$s:%1$s:', log.oldest)::pg_snapshot, NULL, NULL, 1) = 0;
             RETURN QUERY
             SELECT stream_table FROM (SELECT stream_table, g FROM freshet.programs
-                                      JOIN freshet.progress g USING (owner, home, stem, witness)
+                                      JOIN freshet.progress g USING (owner, owner_schema, prefix, cluster_id)
                                       WHERE stream_table = ANY (log.readers) OFFSET 0) readers
             WHERE (SELECT freshet.backlog(l, g, 1)) > 0;
         ELSIF log.has_rows AND estimates THEN
@@ -58,9 +60,9 @@ BEGIN ATOMIC
     delays AS (SELECT * FROM freshet.delays WHERE stream_table IN (SELECT stream_table FROM freshet.definitions)),
     tables AS MATERIALIZED (
         SELECT d, g, stream_table, breakage, repair, left_behind, unserved, (p).owner IS NOT NULL AS is_compiled,
-               (p).sources, (p).parents, (p).shadowed, (p).logs, freshet.allowance(d, p, (TABLE scheduled)),
+               (p).sources, (p).parents, (p).compared, (p).logs, freshet.allowance(d, p, (TABLE scheduled)),
                freshet.is_always_due(p, g)
-        FROM freshet.standings),
+        FROM freshet.table_states),
     stuck(stream_table, cause, how) AS (
         SELECT stream_table, stream_table, CASE WHEN breakage IS NOT NULL THEN 'broken'
                                                 WHEN (d).suspended THEN 'suspended' ELSE 'failing' END
@@ -115,11 +117,11 @@ BEGIN ATOMIC
         UNION ALL
         SELECT 'warning', 'backlog', 'Its changes were dropped, being more than max_backlog.',
                'Refresh or resume it, which will recompute it.'
-        WHERE (g).storage = 'shed' OR breakage IS NULL AND EXISTS (
+        WHERE (g).storage_hash = 'backlog exceeded' OR breakage IS NULL AND EXISTS (
             SELECT FROM unnest(logs) log
             WHERE log NOT LIKE '%#keys' AND NOT EXISTS (
                 SELECT FROM pg_proc f JOIN pg_namespace n ON n.oid = pronamespace
-                WHERE proname = (log || '#columns')::name AND nspname = (d).home OFFSET 0))
+                WHERE proname = (log || '#columns')::name AND nspname = (d).owner_schema OFFSET 0))
         UNION ALL
         SELECT 'warning', 'detaching',
                format('Partition %s is half detached.', inhrelid::regclass),
@@ -142,7 +144,7 @@ BEGIN ATOMIC
                format('Writes that bypass the proxy were last looked for at %s.',
                       date_trunc('second', (g).compared_at)),
                format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
-        WHERE (d).capture = 'proxy' AND shadowed <> '{}' AND NOT (d).suspended
+        WHERE (d).capture = 'proxy' AND compared <> '{}' AND NOT (d).suspended
           AND (g).compared_at < statement_timestamp() - greatest(allowance, interval '1 hour')
           AND (d).schedule <> 'manual') h
     UNION ALL
@@ -162,7 +164,7 @@ BEGIN ATOMIC
                   owner::regrole),
            format('Run GRANT %s TO %s.', owner::regrole, freshet.service()::regrole)
     FROM (SELECT min(owner) AS owner FROM freshet.persistence_changes
-          WHERE (SELECT freshet.is_published()) AND owner = freshet.home_owner(schema)
+          WHERE (SELECT freshet.is_published()) AND owner = freshet.owner_of(schema)
             AND NOT pg_has_role((SELECT freshet.service()), owner, 'USAGE') HAVING count(*) > 0) p
     UNION ALL
     SELECT stream_table, 'warning', kind, problem, remedy FROM delays
@@ -223,18 +225,18 @@ BEGIN
     RETURN waiting;
 END $$;
 
--- The scheduler's chores. Only the service role may call this. Returns whether any is left for next time.
+-- The scheduler's housekeeping. Only the service role may call this. Returns whether any is left for next time.
 CREATE FUNCTION freshet.keeper(history_days integer, history_rows integer, backlog bigint) RETURNS boolean
 LANGUAGE sql SECURITY DEFINER
 BEGIN ATOMIC
     DELETE FROM freshet.stored_limits WHERE max_backlog <> backlog;
     INSERT INTO freshet.stored_limits SELECT backlog
     WHERE NOT EXISTS (TABLE freshet.stored_limits) ON CONFLICT DO NOTHING;
-    SELECT freshet.drop_unused_schemas(home) FROM freshet.homes_with('counts') home
-    WHERE freshet.home_owner(home) IS NULL;
+    SELECT freshet.drop_unused_schemas(owner_schema) FROM freshet.schemas_with_queue('counts') owner_schema
+    WHERE freshet.owner_of(owner_schema) IS NULL;
     SELECT freshet.prune_history(history_days, history_rows), freshet.trim_feeds(backlog);
     SELECT (SELECT bool_or(NOT freshet.change_persistence(relation)) FROM freshet.persistence_changes
                      WHERE pg_get_userbyid(owner) = current_user
-                       AND freshet.home_owner(schema) IS NULL) IS TRUE OR waits
+                       AND freshet.owner_of(schema) IS NULL) IS TRUE OR waits
     FROM freshet.raise_alerts() waits;
 END;

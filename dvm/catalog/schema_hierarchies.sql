@@ -1,29 +1,29 @@
 -- Partitions and inheritance, as the snapshot shows them. None of this locks a table.
 
 -- The sources with all their partitions and children.
-CREATE FUNCTION freshet.members(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
+CREATE FUNCTION freshet.descendants(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN ARRAY(WITH RECURSIVE tree(member) AS (
+    RETURN ARRAY(WITH RECURSIVE tree(node) AS (
                      SELECT unnest(sources)
                      UNION
                      SELECT c.* FROM tree,
-                         LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = member OFFSET 0) c)
-                 SELECT member FROM tree ORDER BY 1);
+                         LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = node OFFSET 0) c)
+                 SELECT node FROM tree ORDER BY 1);
 END $$;
 
--- The members, and every table through which a statement can write to one.
-CREATE FUNCTION freshet.kin(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
+-- Those, and every table through which a statement can write to one.
+CREATE FUNCTION freshet.inheritance_closure(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN ARRAY(WITH RECURSIVE tree(member) AS (
-                     SELECT unnest(freshet.members(sources))
+    RETURN ARRAY(WITH RECURSIVE tree(node) AS (
+                     SELECT unnest(freshet.descendants(sources))
                      UNION
                      SELECT c.* FROM tree,
-                         LATERAL (SELECT inhparent FROM pg_inherits WHERE inhrelid = member OFFSET 0) c)
-                 SELECT member FROM tree ORDER BY 1);
+                         LATERAL (SELECT inhparent FROM pg_inherits WHERE inhrelid = node OFFSET 0) c)
+                 SELECT node FROM tree ORDER BY 1);
 END $$;
 
 -- The partitions, at any depth, that a query of a partitioned table reads. One that is half detached
@@ -33,14 +33,14 @@ SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
-    WITH RECURSIVE tree(member, kind) AS (
+    WITH RECURSIVE tree(node, kind) AS (
         SELECT oid, relkind FROM pg_class WHERE oid = source
         UNION ALL
         SELECT c.* FROM tree, LATERAL (
             SELECT inhrelid, (SELECT relkind FROM pg_class WHERE oid = inhrelid) FROM pg_inherits
-            WHERE inhparent = member AND NOT inhdetachpending OFFSET 0) c
+            WHERE inhparent = node AND NOT inhdetachpending OFFSET 0) c
         WHERE kind = 'p')
-    SELECT member, kind <> 'p' FROM tree WHERE member <> source;
+    SELECT node, kind <> 'p' FROM tree WHERE node <> source;
 END $$;
 
 -- Whether a trigger was replaced by one that never fires. Dropping it would have locked readers out.
@@ -63,7 +63,7 @@ BEGIN
         JOIN pg_proc a ON (a.proname, a.pronamespace) = ((left(f.proname, -7) || 'columns')::name, f.pronamespace)
         WHERE c.oid = source AND relkind = 'p'
           AND NOT EXISTS (
-              SELECT unnest(freshet.members(ARRAY[source]))
+              SELECT unnest(freshet.descendants(ARRAY[source]))
               EXCEPT SELECT tgrelid FROM pg_trigger
               WHERE tgfoid = f.oid AND tgname = t.tgname
                 AND tgenabled::text = CASE WHEN pg_has_role(c.relowner, 'USAGE') THEN 'A' ELSE 'O' END)

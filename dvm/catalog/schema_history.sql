@@ -1,31 +1,36 @@
 -- What is remembered of past refreshes.
 
 -- Every role may read the catalog's tables, as pg_dump needs. So the number of rows that each refresh
--- applied is kept beside its owner's home.
-CREATE FUNCTION freshet.make_counts(home name) RETURNS void LANGUAGE sql SECURITY DEFINER
-RETURN freshet.make_box(home, 'counts', 'stem name, started_at timestamptz, changes bigint', 'stem, started_at',
-                        'SELECT, INSERT (stem, started_at, changes)');
+-- applied is kept in its owner's queue schema.
+CREATE FUNCTION freshet.make_counts(owner_schema name) RETURNS void LANGUAGE sql SECURITY DEFINER
+RETURN freshet.make_queue(owner_schema, 'counts', 'prefix name, started_at timestamptz, changes bigint',
+                          'prefix, started_at', 'SELECT, INSERT (prefix, started_at, changes)');
 
 -- Those that the caller may read.
-CREATE FUNCTION freshet.change_counts() RETURNS TABLE (home name, stem name, started_at timestamptz, changes bigint)
+CREATE FUNCTION freshet.change_counts()
+RETURNS TABLE (owner_schema name, prefix name, started_at timestamptz, changes bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    FOR home IN SELECT h FROM freshet.homes_with('counts') h
-                WHERE has_table_privilege(freshet.relation_in(freshet.mail(h), 'counts'), 'SELECT')
-                  AND has_schema_privilege(freshet.mail(h), 'USAGE')
+    FOR owner_schema IN SELECT h FROM freshet.schemas_with_queue('counts') h
+                        WHERE has_table_privilege(freshet.relation_in(freshet.queue_schema(h), 'counts'), 'SELECT')
+                          AND has_schema_privilege(freshet.queue_schema(h), 'USAGE')
     LOOP
-        RETURN QUERY EXECUTE format('SELECT $1, * FROM %I.counts', freshet.mail(home)) USING home;
+        RETURN QUERY EXECUTE format('SELECT $1, * FROM %I.counts', freshet.queue_schema(owner_schema))
+        USING owner_schema;
     END LOOP;
 END $$;
 
 CREATE FUNCTION freshet.delete_counts() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    in_home name;
+    in_schema name;
 BEGIN
-    FOR in_home IN SELECT home FROM (SELECT DISTINCT home FROM deleted) d WHERE freshet.keeps_box(home, 'counts') LOOP
+    FOR in_schema IN SELECT owner_schema FROM (SELECT DISTINCT owner_schema FROM deleted) d
+                     WHERE freshet.has_queue(owner_schema, 'counts')
+    LOOP
         EXECUTE format('DELETE FROM %I.counts c USING deleted d'
-                       ' WHERE (d.home, d.stem, d.started_at) = ($1, c.stem, c.started_at)', freshet.mail(in_home))
-        USING in_home;
+                       ' WHERE (d.owner_schema, d.prefix, d.started_at) = ($1, c.prefix, c.started_at)',
+                       freshet.queue_schema(in_schema))
+        USING in_schema;
     END LOOP;
     RETURN NULL;
 END $$;
@@ -36,16 +41,18 @@ CREATE FUNCTION freshet.record_refresh(d freshet.definitions, number bigint, sta
                                        action text, changes bigint, scheduled boolean, code text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    INSERT INTO freshet.own_history (owner, home, stem, number, started_at, duration, action, scheduled, error_code)
-    VALUES (d.owner, d.home, d.stem, number, started, clock_timestamp() - started, action, scheduled, code)
+    INSERT INTO freshet.own_history
+        (owner, owner_schema, prefix, number, started_at, duration, action, scheduled, error_code)
+    VALUES (d.owner, d.owner_schema, d.prefix, number, started, clock_timestamp() - started, action, scheduled, code)
     ON CONFLICT DO NOTHING;
     IF number % 10000 = 0 THEN
         PERFORM freshet.cap_history();
     END IF;
-    IF changes IS NOT NULL AND freshet.keeps_box(d.home, 'counts') THEN
+    IF changes IS NOT NULL AND freshet.has_queue(d.owner_schema, 'counts') THEN
         -- The table is named through the path, so that the INSERT is planned only once.
-        PERFORM set_config('search_path', format('pg_catalog, %I, pg_temp', freshet.mail(d.home)), true);
-        INSERT INTO counts VALUES (d.stem, started, changes);
+        PERFORM set_config('search_path',
+                           format('pg_catalog, %I, pg_temp', freshet.queue_schema(d.owner_schema)), true);
+        INSERT INTO counts VALUES (d.prefix, started, changes);
     END IF;
 END $$;
 
@@ -55,7 +62,8 @@ BEGIN
     DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
         SELECT old.ctid FROM freshet.progress g, LATERAL (
             SELECT ctid FROM freshet.history h
-            WHERE (h.owner, h.home, h.stem) = (g.owner, g.home, g.stem) AND h.number <= g.number - most
+            WHERE (h.owner, h.owner_schema, h.prefix) = (g.owner, g.owner_schema, g.prefix)
+              AND h.number <= g.number - most
             FOR UPDATE SKIP LOCKED) old)
         || ARRAY(SELECT ctid FROM freshet.history WHERE started_at < now() - make_interval(days => days)
                  FOR UPDATE SKIP LOCKED));
@@ -67,19 +75,19 @@ BEGIN ATOMIC
     SELECT freshet.prune_history(3660, 100000);
 END;
 
--- An error's text can quote rows, so it stays in the owner's home.
+-- An error's text can quote rows, so it stays in the owner schema.
 CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    turn bigint;
+    refresh_number bigint;
 BEGIN
     PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
     UPDATE freshet.own_progress SET error_code = code, number = number + 1
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) RETURNING number INTO turn;
-    PERFORM freshet.record_refresh(d, turn, clock_timestamp() - took, 'failed', NULL, true, code);
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) RETURNING number INTO refresh_number;
+    PERFORM freshet.record_refresh(d, refresh_number, clock_timestamp() - took, 'failed', NULL, true, code);
     EXECUTE format('DELETE FROM %1$I.errors WHERE stem = $1 AND number NOT BETWEEN $2 - 100 AND $2 - 1;'
-                   'INSERT INTO %1$I.errors VALUES ($1, $2, $3)', d.home)
-    USING d.stem, turn, message;
+                   'INSERT INTO %1$I.errors VALUES ($1, $2, $3)', d.owner_schema)
+    USING d.prefix, refresh_number, message;
 END $$;
 
 -- Reading an owner's table can run that owner's code, so only the owner itself does.
@@ -92,8 +100,8 @@ BEGIN
         RETURN format('SQLSTATE %s; the message is shown to role %s', code, d.owner::regrole);
     END IF;
     EXECUTE format('SELECT message FROM %I.errors WHERE stem = $1 AND number <= $2'
-                   ' ORDER BY number DESC LIMIT 1', d.home)
-    INTO message USING d.stem, number;
+                   ' ORDER BY number DESC LIMIT 1', d.owner_schema)
+    INTO message USING d.prefix, number;
     RETURN coalesce(message, 'SQLSTATE ' || code);
 END $$;
 

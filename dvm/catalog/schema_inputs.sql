@@ -82,27 +82,27 @@ BEGIN
     END LOOP;
 END $$;
 
--- The part of a program's shape that covers those inputs. It runs under freshet.fingerprint()'s planner settings.
-CREATE FUNCTION freshet.input_shape(p freshet.programs) RETURNS text
+-- The part of a program's schema hash that covers those inputs. It runs under freshet.fingerprint()'s planner settings.
+CREATE FUNCTION freshet.input_signature(p freshet.programs) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN concat(ARRAY(SELECT (xmin, ctid) FROM pg_proc WHERE oid = ANY (p.routines) ORDER BY oid),
-                  p.types::regtype[], freshet.data_shape(p));
+                  p.types::regtype[], freshet.data_signature(p));
 END $$;
 
 -- All of that but the functions' definitions and the types' names.
-CREATE FUNCTION freshet.data_shape(p freshet.programs) RETURNS text
+CREATE FUNCTION freshet.data_signature(p freshet.programs) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    shape text;
+    signature text;
 BEGIN
     IF p.routines <> '{}' THEN
-        shape := ARRAY(SELECT objid FROM pg_depend
-                       WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (p.routines)
-                         AND classid IN ('pg_operator'::regclass, 'pg_cast'::regclass) ORDER BY 1);
+        signature := ARRAY(SELECT objid FROM pg_depend
+                           WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (p.routines)
+                             AND classid IN ('pg_operator'::regclass, 'pg_cast'::regclass) ORDER BY 1);
     END IF;
     IF p.types <> '{}' THEN
-        shape := concat(shape, ARRAY(
+        signature := concat(signature, ARRAY(
             SELECT (t.oid, typnotnull,
                     ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
                     ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
@@ -113,15 +113,16 @@ BEGIN
     END IF;
     -- A new version is recorded once the user has dealt with a new library.
     IF p.collations <> '{}' THEN
-        shape := concat(shape, ARRAY(SELECT collversion FROM pg_collation WHERE oid = ANY (p.collations) ORDER BY oid));
+        signature := concat(signature,
+                            ARRAY(SELECT collversion FROM pg_collation WHERE oid = ANY (p.collations) ORDER BY oid));
     END IF;
     -- A configuration can be chosen by a row or by a function's text, so all of them count.
     IF p.searches_text THEN
-        shape := concat_ws(' ', shape,
+        signature := concat_ws(' ', signature,
             (SELECT sum(hashint8(mapdict::bigint * 1000003 + mapcfg::bigint * 1009 + maptokentype * 31 + mapseqno))
              FROM pg_ts_config_map),
             (SELECT sum(hashtext(concat(oid, cfgname, cfgnamespace))) FROM pg_ts_config),
             (SELECT sum(hashtext(concat(oid, xmin))) FROM pg_ts_dict));
     END IF;
-    RETURN shape;
+    RETURN signature;
 END $$;

@@ -1,20 +1,22 @@
 -- Capture with no trigger. The proxy makes a writer's statement call freshet.touch() for each row.
 --
--- Keys go to the inbox of each owner that watches the source. Were that the owner's own table, the
+-- Keys go to the key queue of each owner that watches the source. Were that the owner's own table, the
 -- right to read a source would be enough to lock its writers out, or to run code as them.
 
-CREATE FUNCTION freshet.make_inbox(in_home name) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
+CREATE FUNCTION freshet.make_key_queue(in_schema name) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM freshet.make_box(in_home, 'inbox', 'xid xid8 DEFAULT pg_current_xact_id(), step bigint, log name, key text',
-                             'log, xid', 'SELECT, UPDATE (step)');
-    UPDATE freshet.logs SET inbox = freshet.relation_in(freshet.mail(home), 'inbox')
-    WHERE home = in_home AND keyed AND inbox IS DISTINCT FROM freshet.relation_in(freshet.mail(home), 'inbox')
-      AND owner = freshet.home_owner(in_home);
+    PERFORM freshet.make_queue(in_schema, 'inbox',
+                               'xid xid8 DEFAULT pg_current_xact_id(), step bigint, log name, key text', 'log, xid',
+                               'SELECT, UPDATE (step)');
+    UPDATE freshet.logs SET key_queue = freshet.relation_in(freshet.queue_schema(owner_schema), 'inbox')
+    WHERE owner_schema = in_schema AND keyed
+      AND key_queue IS DISTINCT FROM freshet.relation_in(freshet.queue_schema(owner_schema), 'inbox')
+      AND owner = freshet.owner_of(in_schema);
 END $$;
 
 -- Always returns NULL. Anyone may call it, since a key that was not touched yields no change.
--- The inbox is named through the path, so that the INSERT is planned only once.
+-- The key queue is named through the path, so that the INSERT is planned only once.
 CREATE FUNCTION freshet.touch(relation oid, key record) RETURNS boolean LANGUAGE plpgsql
 SECURITY DEFINER COST 10000 SET search_path = pg_catalog, pg_temp SET DateStyle = ISO
 SET IntervalStyle = postgres SET extra_float_digits = 3 AS $$
@@ -24,10 +26,10 @@ DECLARE
     path text;
 BEGIN
     FOR watcher IN
-        SELECT format('pg_catalog, %I, pg_temp', freshet.mail(home)) AS path, name FROM freshet.logs l
+        SELECT format('pg_catalog, %I, pg_temp', freshet.queue_schema(owner_schema)) AS path, name FROM freshet.logs l
         WHERE keyed AND source = coalesce(pg_partition_root(relation), relation)
           AND has_table_privilege(owner, source, 'SELECT')
-          AND inbox = to_regclass(quote_ident(freshet.mail(home)) || '.inbox')
+          AND key_queue = to_regclass(quote_ident(freshet.queue_schema(owner_schema)) || '.inbox')
     LOOP
         path := pg_catalog.set_config('search_path', watcher.path, true);
         INSERT INTO inbox (log, key) VALUES (watcher.name, spelled);
@@ -37,15 +39,15 @@ END $$;
 
 -- Deletes the keys that every reader has consumed. One that has yet to commit may miss some, and
 -- so a new stream table's first scheduled refresh compares everything.
-CREATE FUNCTION freshet.trim_keys(in_home name, log name) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.trim_keys(in_schema name, log name) RETURNS void LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     readers freshet.progress[] := ARRAY(
-        SELECT g FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)
-        WHERE home = in_home AND log = ANY (p.logs) AND witness = freshet.witness());
+        SELECT g FROM freshet.programs p JOIN freshet.progress g USING (owner, owner_schema, prefix, cluster_id)
+        WHERE owner_schema = in_schema AND log = ANY (p.logs) AND cluster_id = freshet.cluster_id());
 BEGIN
-    IF freshet.keeps_box(in_home, 'inbox') THEN
-        PERFORM freshet.delete_consumed(format('%I.inbox', freshet.mail(in_home)),
+    IF freshet.has_queue(in_schema, 'inbox') THEN
+        PERFORM freshet.delete_consumed(format('%I.inbox', freshet.queue_schema(in_schema)),
                                         format('l.log = %L', log), readers);
     END IF;
 END $$;

@@ -1,23 +1,25 @@
 -- What compiling leaves behind, because removing it takes a lock that a dump or a reader may hold: replaced stages,
 -- and triggers that are disarmed or on a table that has left a source. Only a table's owner may drop a trigger.
 CREATE VIEW freshet.removals AS
-    SELECT owner, home, statements FROM (SELECT * FROM freshet.programs WHERE replaced <> '{}' OFFSET 0) p,
-         freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(home, stem)
+    SELECT owner, owner_schema, statements FROM (SELECT * FROM freshet.programs WHERE replaced <> '{}' OFFSET 0) p,
+         freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(owner_schema, prefix)
                                        WHERE relation = ANY (replaced))) statements
-    WHERE statements IS NOT NULL AND witness = (SELECT freshet.witness())
+    WHERE statements IS NOT NULL AND cluster_id = (SELECT freshet.cluster_id())
     UNION ALL
-    SELECT owner, home,
+    SELECT owner, owner_schema,
            string_agg(CASE WHEN owns THEN format('DROP TRIGGER IF EXISTS %I ON %s;', tgname, tgrelid::regclass)
                            ELSE freshet.disarm_statement(tgname, tgrelid, tgfoid) END, '')
-    FROM (SELECT l.owner, l.home, array_agg(t.oid) AS triggers, freshet.kin(ARRAY[l.source]) AS kin
+    FROM (SELECT l.owner, l.owner_schema, array_agg(t.oid) AS triggers,
+                 freshet.inheritance_closure(ARRAY[l.source]) AS closure
           FROM pg_trigger t JOIN pg_proc f ON f.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
           JOIN freshet.logs l
-              ON (l.owner, l.home, l.name) = (proowner, nspname, substring(proname FROM '^(.*)#(?:capture|turn)$'))
-          WHERE tgparentid = 0 AND starts_with(tgname, 'freshet_') AND l.witness = (SELECT freshet.witness())
+              ON (l.owner, l.owner_schema, l.name)
+                  = (proowner, nspname, substring(proname FROM '^(.*)#(?:capture|turn)$'))
+          WHERE tgparentid = 0 AND starts_with(tgname, 'freshet_') AND l.cluster_id = (SELECT freshet.cluster_id())
             AND (tgrelid <> l.source OR freshet.is_disarmed(tgqual))
-          GROUP BY l.owner, l.home, l.name, l.source OFFSET 0) l
+          GROUP BY l.owner, l.owner_schema, l.name, l.source OFFSET 0) l
     CROSS JOIN unnest(triggers) found JOIN pg_trigger t ON t.oid = found JOIN pg_class c ON c.oid = tgrelid,
     pg_has_role(owner, relowner, 'USAGE') owns, freshet.is_disarmed(tgqual) is_disarmed
-    WHERE (is_disarmed OR tgrelid <> ALL (kin)) AND has_schema_privilege(owner, relnamespace, 'USAGE')
+    WHERE (is_disarmed OR tgrelid <> ALL (closure)) AND has_schema_privilege(owner, relnamespace, 'USAGE')
       AND (owns OR NOT is_disarmed AND tgconstraint = 0 AND has_table_privilege(owner, tgrelid, 'TRIGGER'))
-    GROUP BY owner, home, tgrelid;
+    GROUP BY owner, owner_schema, tgrelid;

@@ -1,7 +1,7 @@
 -- Locking the application's tables without holding up its writers.
 
 -- How long to go on trying for a lock: the session's lock_timeout, or a minute.
-CREATE FUNCTION freshet.lock_patience() RETURNS interval LANGUAGE sql STABLE
+CREATE FUNCTION freshet.lock_wait_limit() RETURNS interval LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('lock_timeout')::interval, '0'), '1 minute');
 
 -- The other transactions' locks on these tables.
@@ -19,7 +19,7 @@ DECLARE
     source regclass;
 BEGIN
     FOR source IN SELECT s FROM unnest(sources) s WHERE has_table_privilege(s, 'UPDATE, DELETE') LOOP
-        IF EXISTS (SELECT FROM freshet.lock_holders(freshet.members(ARRAY[source::oid])) h
+        IF EXISTS (SELECT FROM freshet.lock_holders(freshet.descendants(ARRAY[source::oid])) h
                    WHERE mode = 'ShareUpdateExclusiveLock' AND h.pid IS NOT NULL
                      AND (SELECT usesysid FROM pg_stat_get_activity(h.pid)) IS NULL) THEN
             EXECUTE format('LOCK %s IN SHARE UPDATE EXCLUSIVE MODE', source);
@@ -30,8 +30,8 @@ EXCEPTION WHEN lock_not_available THEN
 END $$;
 
 -- Watches the transactions that are now writing to these tables, without locking anything. Returns how long they
--- took to end, or NULL if that is longer than `patience`.
-CREATE FUNCTION freshet.await_writers(tables oid[], patience interval) RETURNS interval LANGUAGE plpgsql
+-- took to end, or NULL if that is longer than `timeout`.
+CREATE FUNCTION freshet.await_writers(tables oid[], timeout interval) RETURNS interval LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     started timestamptz := clock_timestamp();
@@ -42,21 +42,21 @@ BEGIN
                          WHERE mode = 'RowExclusiveLock' AND (writers IS NULL OR holder = ANY (writers)));
         IF writers = '{}' THEN
             RETURN clock_timestamp() - started;
-        ELSIF clock_timestamp() > started + patience THEN
+        ELSIF clock_timestamp() > started + timeout THEN
             RETURN NULL;
         END IF;
         PERFORM pg_sleep(0.01);
     END LOOP;
 END $$;
 
--- Runs scripts that lock the application's tables, all or none, and says whether it could within `patience`.
+-- Runs scripts that lock the application's tables, all or none, and says whether it could within `timeout`.
 -- Writers queue behind a waiting lock, so each try is brief. It is longer only where writers have been seen to need
 -- that, and never so long that the server would look for a deadlock. The order rotates, since a wrong one would
 -- always find a writer holding the next table and waiting for the last.
-CREATE FUNCTION freshet.when_unlocked(sources oid[], scripts text[], patience interval, writers_take interval = '0')
+CREATE FUNCTION freshet.when_unlocked(sources oid[], scripts text[], timeout interval, writers_take interval = '0')
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '40ms' AS $$
 DECLARE
-    deadline timestamptz := clock_timestamp() + patience;
+    deadline timestamptz := clock_timestamp() + timeout;
     tries integer := 0;
 BEGIN
     LOOP
@@ -75,14 +75,14 @@ BEGIN
             RETURN false;
         END IF;
         PERFORM pg_sleep(least(0.05 * tries, 0.5));
-        writers_take := freshet.await_writers(freshet.kin(sources), deadline - clock_timestamp());
+        writers_take := freshet.await_writers(freshet.inheritance_closure(sources), deadline - clock_timestamp());
         IF writers_take IS NULL THEN
             RETURN false;
         END IF;
     END LOOP;
 END $$;
 
--- Whether someone, as pg_dump does, holds a log along with tables of its home that no refresh reads.
-CREATE FUNCTION freshet.is_being_dumped(home name, log name) RETURNS boolean LANGUAGE sql
-RETURN EXISTS (SELECT holder FROM freshet.lock_holders(ARRAY[freshet.relation_in(home, log || '#log')])
-               INTERSECT SELECT holder FROM freshet.lock_holders(ARRAY[freshet.relation_in(home, 'errors')]));
+-- Whether someone, as pg_dump does, holds a log along with tables of its owner schema that no refresh reads.
+CREATE FUNCTION freshet.is_being_dumped(owner_schema name, log name) RETURNS boolean LANGUAGE sql
+RETURN EXISTS (SELECT holder FROM freshet.lock_holders(ARRAY[freshet.relation_in(owner_schema, log || '#log')])
+               INTERSECT SELECT holder FROM freshet.lock_holders(ARRAY[freshet.relation_in(owner_schema, 'errors')]));

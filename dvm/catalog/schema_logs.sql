@@ -20,8 +20,9 @@ CREATE FUNCTION freshet.chunk_rows() RETURNS bigint LANGUAGE sql IMMUTABLE RETUR
 
 -- The server's estimate of the rows in a log.
 CREATE FUNCTION freshet.estimated_rows(l freshet.logs) RETURNS bigint LANGUAGE sql STABLE
-RETURN pg_stat_get_live_tuples(coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')))
-       + coalesce(freshet.chunk_rows() * pg_stat_get_live_tuples(freshet.relation_in(l.home, l.name || '#chunks')), 0);
+RETURN pg_stat_get_live_tuples(coalesce(l.key_queue, freshet.relation_in(l.owner_schema, l.name || '#log')))
+       + coalesce(freshet.chunk_rows()
+                  * pg_stat_get_live_tuples(freshet.relation_in(l.owner_schema, l.name || '#chunks')), 0);
 
 -- Truncating a log loses changes, so it is logged as a source's TRUNCATE is.
 CREATE FUNCTION freshet.log_truncation() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -47,18 +48,18 @@ DECLARE
     found_rows boolean := false;
 BEGIN
     IF p.logs <> '{}' THEN
-        EXECUTE format('SELECT %I.%I($1, $2, $3)', p.home, p.stem || '$pending')
+        EXECUTE format('SELECT %I.%I($1, $2, $3)', p.owner_schema, p.prefix || '$pending')
         INTO found_rows USING since, own, own_step;
     END IF;
     RETURN found_rows;
 END $$;
 
 -- A stream table that starts to read a log is unseen until it commits, so meanwhile it holds
--- home.creating in ROW EXCLUSIVE mode. Whoever would take anything from a log checks for that.
-CREATE FUNCTION freshet.is_creating(home name) RETURNS boolean LANGUAGE plpgsql
+-- its owner schema's view `creating` in ROW EXCLUSIVE mode. Whoever would take anything from a log checks for that.
+CREATE FUNCTION freshet.is_creating(owner_schema name) RETURNS boolean LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('LOCK %I.creating IN SHARE MODE NOWAIT', home);
+    EXECUTE format('LOCK %I.creating IN SHARE MODE NOWAIT', owner_schema);
     RAISE SQLSTATE 'FR001'; -- lets go of the lock
 EXCEPTION
 WHEN SQLSTATE 'FR001' THEN
@@ -67,16 +68,16 @@ WHEN lock_not_available THEN
     RETURN true;
 END $$;
 
-CREATE FUNCTION freshet.readers(in_home name, log name) RETURNS freshet.progress[]
+CREATE FUNCTION freshet.readers(in_schema name, log name) RETURNS freshet.progress[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
     me oid := quote_ident(current_user)::regrole;
 BEGIN
     RETURN ARRAY(SELECT (SELECT g FROM freshet.progress g
-                         WHERE (g.owner, g.home, g.stem) = (p.owner, p.home, p.stem))
+                         WHERE (g.owner, g.owner_schema, g.prefix) = (p.owner, p.owner_schema, p.prefix))
                  FROM freshet.programs p
-                 WHERE (p.owner, p.home) = (me, in_home) AND log = ANY (p.logs));
+                 WHERE (p.owner, p.owner_schema) = (me, in_schema) AND log = ANY (p.logs));
 END $$;
 
 -- Deletes the rows `l` of a log that pass a test and that all the readers have consumed. A reader
@@ -107,7 +108,7 @@ END $$;
 
 -- Deletes the rows that every reader has consumed, from the logs of some stream tables.
 -- It must see readers that commit meanwhile, so it does nothing above READ COMMITTED.
-CREATE FUNCTION freshet.trim(in_home name, of_stems name[]) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.trim(in_schema name, of_prefixes name[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
@@ -120,19 +121,19 @@ BEGIN
         RETURN;
     END IF;
     FOR log IN SELECT DISTINCT unnest(logs) FROM freshet.programs
-               WHERE (owner, home) = (me, in_home) AND stem = ANY (of_stems)
+               WHERE (owner, owner_schema) = (me, in_schema) AND prefix = ANY (of_prefixes)
     LOOP
-        CONTINUE WHEN freshet.relation_in(in_home, log || '#log') IS NULL
-                      OR NOT pg_try_advisory_xact_lock(hashtext(in_home), hashtext(log));
+        CONTINUE WHEN freshet.relation_in(in_schema, log || '#log') IS NULL
+                      OR NOT pg_try_advisory_xact_lock(hashtext(in_schema), hashtext(log));
         -- Whoever starts after the check has a later snapshot than the frontiers read before it.
-        readers := freshet.readers(in_home, log);
-        EXIT WHEN freshet.is_creating(in_home);
-        readers := readers || freshet.readers(in_home, log);
+        readers := freshet.readers(in_schema, log);
+        EXIT WHEN freshet.is_creating(in_schema);
+        readers := readers || freshet.readers(in_schema, log);
         IF log LIKE '%#keys' THEN
-            PERFORM freshet.trim_keys(in_home, log);
+            PERFORM freshet.trim_keys(in_schema, log);
         ELSIF readers <> '{}' THEN
-            PERFORM freshet.delete_consumed(format('%I.%I', in_home, log || '#log'), 'true', readers);
-            chunks := to_regclass(format('%I.%I', in_home, log || '#chunks'));
+            PERFORM freshet.delete_consumed(format('%I.%I', in_schema, log || '#log'), 'true', readers);
+            chunks := to_regclass(format('%I.%I', in_schema, log || '#chunks'));
             IF pg_relation_size(chunks) > 0 THEN
                 PERFORM freshet.delete_consumed(chunks::text, 'true', readers);
             END IF;
@@ -142,15 +143,15 @@ END $$;
 
 -- When the server refuses to retype a column, it names the first object that it finds to depend on
 -- it. That should be one named after a stream table, so a log's function is made again to come later.
-CREATE FUNCTION freshet.stand_back(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.reorder_dependencies(d freshet.definitions) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     anchor oid;
 BEGIN
     FOR anchor IN
-        SELECT freshet.function_in(home, name || '#columns') FROM freshet.logs
-        WHERE (owner, home) = (d.owner, d.home) AND name = ANY (((freshet.state(d)).p).logs) AND NOT keyed
-          AND pg_try_advisory_xact_lock(hashtextextended(home || '/' || source, 0))
+        SELECT freshet.function_in(owner_schema, name || '#columns') FROM freshet.logs
+        WHERE (owner, owner_schema) = (d.owner, d.owner_schema) AND name = ANY (((freshet.state(d)).p).logs)
+          AND NOT keyed AND pg_try_advisory_xact_lock(hashtextextended(owner_schema || '/' || source, 0))
     LOOP
         FOR attempt IN 1 .. 3 LOOP
             EXIT WHEN NOT EXISTS (
@@ -165,11 +166,11 @@ BEGIN
 END $$;
 
 -- Afterwards the triggers log nothing, and nothing depends on the source.
-CREATE FUNCTION freshet.retire_log(home name, log name) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.retire_log(owner_schema name, log name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 BEGIN
     EXECUTE format('DROP FUNCTION IF EXISTS %1$I.%2$I; CREATE OR REPLACE FUNCTION %1$I.%3$I() RETURNS regclass'
-                   ' LANGUAGE sql IMMUTABLE RETURN NULL::regclass', home, log || '#columns', log || '#same');
+                   ' LANGUAGE sql IMMUTABLE RETURN NULL::regclass', owner_schema, log || '#columns', log || '#same');
 END $$;
 
 -- Called now and then by a source's writers, as the log's owner, so that the log is bounded when no
@@ -180,9 +181,9 @@ SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     most bigint := 2 * freshet.max_backlog();
     place text[] := (pg_identify_object_as_address('pg_class'::regclass, log, 0)).object_names;
-    home name := place[1];
+    owner_schema name := place[1];
     name name := left(place[2], -length('#log'));
-    chunks regclass := format('%I.%I', home, name || '#chunks');
+    chunks regclass := format('%I.%I', owner_schema, name || '#chunks');
     source oid;
     deleted boolean;
 BEGIN
@@ -195,12 +196,12 @@ BEGIN
     END IF;
     SELECT refobjid INTO source FROM pg_depend
     WHERE (classid, objid, refclassid)
-          = ('pg_proc'::regclass, freshet.function_in(home, name || '#columns'), 'pg_class'::regclass)
+          = ('pg_proc'::regclass, freshet.function_in(owner_schema, name || '#columns'), 'pg_class'::regclass)
     LIMIT 1;
-    IF pg_try_advisory_xact_lock(hashtextextended(home || '/' || source, 0)) IS NOT TRUE THEN
+    IF pg_try_advisory_xact_lock(hashtextextended(owner_schema || '/' || source, 0)) IS NOT TRUE THEN
         RETURN;
-    ELSIF freshet.function_in(home, name || '#turn') IS NULL THEN
-        PERFORM freshet.retire_log(home, name);
+    ELSIF freshet.function_in(owner_schema, name || '#turn') IS NULL THEN
+        PERFORM freshet.retire_log(owner_schema, name);
         RETURN;
     END IF;
     EXECUTE format('WITH singles AS (DELETE FROM %s WHERE xid <> $1 RETURNING 1),'

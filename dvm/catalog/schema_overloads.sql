@@ -27,7 +27,7 @@ BEGIN
                             (SELECT proowner FROM pg_proc WHERE (tableoid, oid) = (refclassid, refobjid)),
                             (SELECT oprowner FROM pg_operator WHERE (tableoid, oid) = (refclassid, refobjid)))
             FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
-            WHERE ev_class = freshet.relation_in(d.home, d.stem || '$query'));
+            WHERE ev_class = freshet.relation_in(d.owner_schema, d.prefix || '$query'));
         RAISE insufficient_privilege USING
             MESSAGE = format('stream table %s could come to run %s, which belongs to role %s',
                              d.stream_table, rival.name, rival.owner),
@@ -41,6 +41,6 @@ CREATE FUNCTION freshet.require_safe_program(d freshet.definitions) RETURNS void
 BEGIN ATOMIC
     SELECT freshet.require_safe_path(d, substr(setting, length('search_path=') + 1))
     FROM pg_proc, unnest(proconfig) setting
-    WHERE oid = freshet.function_in(d.home, d.stem || '$recompute') AND starts_with(setting, 'search_path=')
+    WHERE oid = freshet.function_in(d.owner_schema, d.prefix || '$recompute') AND starts_with(setting, 'search_path=')
       AND setting <> 'search_path=pg_catalog, pg_temp';
 END;

@@ -14,7 +14,7 @@ RETURNS SETOF freshet.definitions
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
-    here text := freshet.witness();
+    here text := freshet.cluster_id();
 BEGIN
     RETURN QUERY
     WITH RECURSIVE above(relation, depth) AS (
@@ -22,7 +22,7 @@ BEGIN
         UNION
         SELECT parent, depth + 1 FROM above,
              unnest(coalesce((SELECT parents FROM freshet.programs
-                              WHERE (stream_table, owner, witness) = (relation, target.owner, here) LIMIT 1),
+                              WHERE (stream_table, owner, cluster_id) = (relation, target.owner, here) LIMIT 1),
                              (SELECT freshet.inputs(relation) FROM freshet.definitions
                               WHERE (stream_table, owner) = (relation, target.owner)))) parent
         WHERE parent <> target.stream_table AND depth < 1000
@@ -39,7 +39,7 @@ CREATE FUNCTION freshet.is_up_to_date(d freshet.definitions) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN NOT EXISTS (SELECT FROM freshet.upstream(d, true) u, freshet.state(u) s
-                       WHERE ((s.p).uses_clock OR (s.p).shadowed <> '{}') IS NOT FALSE
+                       WHERE ((s.p).uses_clock OR (s.p).compared <> '{}') IS NOT FALSE
                           OR freshet.is_due(u.stream_table, true, false));
 END $$;
 
@@ -50,14 +50,15 @@ DECLARE
     log name;
     has_rows boolean;
 BEGIN
-    IF NOT p.tracked OR p.uses_clock OR p.shadowed <> '{}' OR g.snapshot IS NULL
+    IF NOT p.tracked OR p.uses_clock OR p.compared <> '{}' OR g.snapshot IS NULL
        OR freshet.catalog_basis(d, p, g) IS NULL THEN
         RETURN false;
     END IF;
     FOR log IN SELECT name FROM freshet.logs
-               WHERE (owner, home) = (p.owner, p.home) AND name = ANY (p.logs) AND source <> ALL (changed)
+               WHERE (owner, owner_schema) = (p.owner, p.owner_schema) AND name = ANY (p.logs)
+                 AND source <> ALL (changed)
     LOOP
-        EXECUTE format('SELECT EXISTS (SELECT FROM %I.%I($1, $2, $3, 1))', p.home, log || '#read')
+        EXECUTE format('SELECT EXISTS (SELECT FROM %I.%I($1, $2, $3, 1))', p.owner_schema, log || '#read')
         INTO has_rows USING g.snapshot, g.own_xid, g.own_step;
         IF has_rows THEN
             RETURN false;
@@ -69,7 +70,7 @@ END $$;
 -- Whether a table's parents hold the moment that it is about to be given. They do if they were refreshed in this
 -- transaction. `apart` from that, they do if they have nothing to apply. And if those that have share an earlier
 -- moment, the table can take that one, provided that nothing else which it reads has changed.
-CREATE FUNCTION freshet.is_aligned(d freshet.definitions, p freshet.programs, g freshet.progress, wishes text[])
+CREATE FUNCTION freshet.is_aligned(d freshet.definitions, p freshet.programs, g freshet.progress, options text[])
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -83,8 +84,8 @@ BEGIN
     FROM unnest(p.parents) relation,
          LATERAL (SELECT x FROM freshet.definitions x WHERE stream_table = relation OFFSET 0) parent, freshet.state(x) s
     WHERE (x).owner = p.owner AND ((x).refresh_mode <> 'immediate' OR (x).suspended)
-      AND NOT ('scheduled' = ANY (wishes) AND freshet.keeps_own_schedule(x, s.p));
-    IF refreshed_here IS NOT FALSE OR 'apart' <> ALL (wishes) THEN
+      AND NOT ('scheduled' = ANY (options) AND freshet.keeps_own_schedule(x, s.p));
+    IF refreshed_here IS NOT FALSE OR 'apart' <> ALL (options) THEN
         RETURN refreshed_here IS NOT FALSE;
     ELSIF cardinality(parents) = cardinality(p.sources) AND moments[1] = ALL (moments) THEN
         RETURN true;
@@ -99,25 +100,26 @@ CREATE FUNCTION freshet.parents_as_of(p freshet.programs) RETURNS timestamptz
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN (SELECT min(g.data_as_of) FROM freshet.programs parent JOIN freshet.progress g USING (owner, home, stem)
+    RETURN (SELECT min(g.data_as_of)
+            FROM freshet.programs parent JOIN freshet.progress g USING (owner, owner_schema, prefix)
             WHERE parent.stream_table = ANY (p.parents) AND parent.owner = p.owner
               AND parent.effective_mode <> 'immediate');
 END $$;
 
 -- In READ COMMITTED each table of a group has its own snapshot. They agree if none has missed a commit.
-CREATE FUNCTION freshet.is_torn(relations oid[]) RETURNS boolean LANGUAGE plpgsql STABLE
+CREATE FUNCTION freshet.has_snapshot_mismatch(relations oid[]) RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT bool_or((s.p).parents <> '{}' AND cardinality((s.p).sources) > 1)
                    AND bool_or(freshet.pending(s.p, (s.g).snapshot, (s.g).own_xid, (s.g).own_step)
-                               OR (s.p).shadowed <> '{}'
+                               OR (s.p).compared <> '{}'
                                   AND (s.g).snapshot::text <> pg_current_snapshot()::text)
             FROM unnest(relations) r, freshet.definition(r) d, freshet.state(d) s WHERE (s.p).owner IS NOT NULL);
 END $$;
 
--- Refreshes tables in order, as their owner, once they are locked. `wishes` has an array for each,
+-- Refreshes tables in order, as their owner, once they are locked. `options` has an array for each,
 -- for freshet.maintain(). It stops after a table that says 'stale' or 'unaligned'.
-CREATE FUNCTION freshet.refresh_together(relations oid[], wishes text[])
+CREATE FUNCTION freshet.refresh_together(relations oid[], options text[])
 RETURNS TABLE (action text, sizes json, wants_trim boolean) LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -134,8 +136,8 @@ BEGIN
                     HINT = format('Run ALTER STREAM TABLE %s RESUME.', d.stream_table);
             END IF;
             EXECUTE format('SELECT action, to_json(sizes), wants_trim FROM %I.%I($1, $2)',
-                           d.home, d.stem || '$refresh')
-            INTO action, sizes, wants_trim USING d, wishes[i]::text[];
+                           d.owner_schema, d.prefix || '$refresh')
+            INTO action, sizes, wants_trim USING d, options[i]::text[];
             RETURN NEXT;
             IF action IN ('stale', 'unaligned') THEN
                 RETURN;
@@ -143,7 +145,7 @@ BEGIN
         END LOOP;
         IF last = 1 OR current_setting('transaction_isolation') NOT LIKE 'read %' THEN
             RETURN;
-        ELSIF freshet.is_torn(relations) IS NOT TRUE THEN
+        ELSIF freshet.has_snapshot_mismatch(relations) IS NOT TRUE THEN
             RETURN;
         END IF;
     END LOOP;

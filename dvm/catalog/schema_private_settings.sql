@@ -38,11 +38,11 @@ BEGIN
 END $$;
 
 -- Removes the large object of one of the caller's tables, if it has one.
-CREATE FUNCTION freshet.drop_private_settings(home name, stem name) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.drop_private_settings(owner_schema name, prefix name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM lo_unlink(object)
     FROM pg_proc p, substring(prosrc FROM 'freshet[.]private=[-0-9a-f]{36}') wanted,
          LATERAL (SELECT object FROM freshet.private_settings WHERE (owner, reference) = (proowner, wanted)) s
-    WHERE p.oid = freshet.function_in(home, stem || '$refresh') AND wanted IS NOT NULL;
+    WHERE p.oid = freshet.function_in(owner_schema, prefix || '$refresh') AND wanted IS NOT NULL;
 END $$;

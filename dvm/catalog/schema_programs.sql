@@ -1,14 +1,14 @@
 -- What the compiler made of a stream table.
 CREATE TABLE freshet.programs (
     owner oid,
-    home name,
-    stem name,
-    witness text NOT NULL DEFAULT freshet.witness(),
+    owner_schema name,
+    prefix name,
+    cluster_id text NOT NULL DEFAULT freshet.cluster_id(),
     stream_table oid NOT NULL,
     compiled_in xid8,             -- a transaction whose snapshot may be older than the capture
-    shape text,
+    schema_hash text,
     generation integer NOT NULL,  -- in the names of its stages
-    essence text NOT NULL,        -- see freshet.essence()
+    semantic_hash text NOT NULL,  -- see freshet.semantic_hash()
     code_versions text[] NOT NULL,
     effective_mode text NOT NULL,
     mode_reason text,
@@ -18,7 +18,7 @@ CREATE TABLE freshet.programs (
     views oid[] NOT NULL,         -- what the query reads and calls, at any depth
     sources oid[] NOT NULL,
     parents oid[] NOT NULL,       -- the sources that are stream tables of the same owner
-    shadowed oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
+    compared oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
     routines oid[] NOT NULL,
     types oid[] NOT NULL,
     collations oid[] NOT NULL,
@@ -36,10 +36,10 @@ CREATE TABLE freshet.programs (
     key_index oid,
     stages text[] NOT NULL,       -- for EXPLAIN
     lookups text[] NOT NULL,      -- each as {table oid, column, ...}
-    doubts text[] NOT NULL,       -- for VERIFY: why a column has several right answers
+    nondeterminism text[] NOT NULL, -- for VERIFY: why a column has several right answers
     digest_fields text,           -- for the verifier: what all right answers agree on; see Digest
     risks text[] NOT NULL,        -- and the rows of freshet.risks that apply
-    PRIMARY KEY (owner, home, stem)
+    PRIMARY KEY (owner, owner_schema, prefix)
 );
 CREATE INDEX ON freshet.programs (stream_table);
 

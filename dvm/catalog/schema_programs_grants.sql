@@ -1,15 +1,16 @@
 -- What an owner may record of its programs and their verification. See schema_grants.sql.
 
-GRANT INSERT (owner, home, stem, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
-              uses_clock, views, sources, parents, shadowed, routines, types, objects, logs, log_columns,
-              key_columns, stages, lookups, doubts, digest_fields, risks, collations, searches_text,
-              parses_dates, settings, may_use_policies, path, shape, generation, essence, code_versions, replaced),
-      UPDATE (shape, key_index, has_table_code)
+GRANT INSERT (owner, owner_schema, prefix, stream_table, compiled_in, effective_mode, mode_reason, tracked, polled,
+              uses_clock, views, sources, parents, compared, routines, types, objects, logs, log_columns,
+              key_columns, stages, lookups, nondeterminism, digest_fields, risks, collations, searches_text,
+              parses_dates, settings, may_use_policies, path, schema_hash, generation, semantic_hash, code_versions,
+              replaced),
+      UPDATE (schema_hash, key_index, has_table_code)
     ON freshet.own_programs TO PUBLIC;
-GRANT INSERT (owner, home, stem, stream_table, found_at), UPDATE (stream_table, found_at)
+GRANT INSERT (owner, owner_schema, prefix, stream_table, found_at), UPDATE (stream_table, found_at)
     ON freshet.own_differences TO PUBLIC;
-GRANT INSERT (owner, home, stem),
-      UPDATE (shape, layout, storage, stamps, detaching, members, whole_tables, partitioned, named_classes,
-              named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows, rule_rows,
-              routine_rows, trigger_rows, versions, context)
-    ON freshet.own_surveys TO PUBLIC;
+GRANT INSERT (owner, owner_schema, prefix),
+      UPDATE (schema_hash, layout, storage_hash, stamps, detaching, descendants, whole_tables, partitioned,
+              named_classes, named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows,
+              rule_rows, routine_rows, trigger_rows, versions, context)
+    ON freshet.own_inspections TO PUBLIC;

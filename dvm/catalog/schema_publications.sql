@@ -45,8 +45,9 @@ DECLARE
     -- A query of its own, since the table may be one that it reads.
     script text := (
         SELECT concat((SELECT format('LOCK %s IN EXCLUSIVE MODE;', string_agg(freshet.object_name(d, 'lock'), ', '))
-                       FROM freshet.definitions d JOIN freshet.programs p USING (owner, home, stem)
-                       WHERE (d.owner, home) = (c.owner, schema) AND target = ANY (objects) HAVING count(*) > 0),
+                       FROM freshet.definitions d JOIN freshet.programs p USING (owner, owner_schema, prefix)
+                       WHERE (d.owner, owner_schema) = (c.owner, schema) AND target = ANY (objects)
+                       HAVING count(*) > 0),
                       statement)
         FROM freshet.persistence_changes c WHERE relation = target AND pg_get_userbyid(owner) = current_user);
 BEGIN

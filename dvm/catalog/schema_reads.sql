@@ -4,8 +4,8 @@
 CREATE FUNCTION freshet.held() RETURNS SETOF oid LANGUAGE sql
 BEGIN ATOMIC
     SELECT p.stream_table FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
-    JOIN freshet.programs p ON (p.stem || '$lock')::name = c.relname
-                           AND quote_ident(p.home)::regnamespace = c.relnamespace
+    JOIN freshet.programs p ON (p.prefix || '$lock')::name = c.relname
+                           AND quote_ident(p.owner_schema)::regnamespace = c.relnamespace
     WHERE l.pid = pg_backend_pid() AND l.mode = 'ExclusiveLock';
 END;
 

@@ -1,4 +1,4 @@
--- The part of a refresh that is the same for every stream table: which way to take, and the frontier.
+-- The part of a refresh that is the same for every stream table: which strategy to take, and the frontier.
 
 -- Gives a stream table the index by which changes find its rows, unless it has one.
 CREATE FUNCTION freshet.index_rows(d freshet.definitions, p freshet.programs) RETURNS void
@@ -10,19 +10,19 @@ DECLARE
 BEGIN
     FOR made IN 0 .. 1 LOOP
         UPDATE freshet.own_programs SET key_index = indexrelid FROM pg_index
-        WHERE (owner, home, stem) = (d.owner, d.home, d.stem) AND indrelid = d.stream_table
+        WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) AND indrelid = d.stream_table
           AND indisvalid AND indpred IS NULL AND pg_get_expr(indexprs, indrelid) = hash;
         EXIT WHEN FOUND OR made = 1;
         EXECUTE format('CREATE INDEX ON %s (%s)', d.stream_table, hash);
     END LOOP;
 END $$;
 
--- The shadowed sources that must be compared whole.
-CREATE FUNCTION freshet.doubted(p freshet.programs, before text[], stamps text[], keys_only boolean)
+-- Those of the sources without triggers that must be compared whole with their copies.
+CREATE FUNCTION freshet.sources_to_compare(p freshet.programs, before text[], stamps text[], keys_only boolean)
 RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN ARRAY(SELECT source FROM unnest(p.shadowed, before, stamps) s (source, was, stamp)
+    RETURN ARRAY(SELECT source FROM unnest(p.compared, before, stamps) s (source, was, stamp)
                  WHERE was IS DISTINCT FROM stamp
                     OR (p.polled OR NOT keys_only)
                         AND (SELECT relkind FROM pg_class WHERE oid = source) <> 'm');
@@ -38,24 +38,24 @@ BEGIN
     PERFORM freshet.copy_rows(d.stream_table, query);
 END $$;
 
--- Called by home."stem$refresh", with the table's settings in force and its sources locked.
--- `wishes` may hold:
---   full        recompute
---   compile     if the program no longer fits, do nothing and say 'stale'
---   mid_write   the caller's statement has written rows that are yet to be logged
---   keys_only   trust the key logs, and compare no table with its shadow for want of them
---   apart       its parents were refreshed in an earlier transaction
---   scheduled   the scheduler asks
---   tended      a scheduler runs, and trims the logs of the owners that it serves
---   writer      a statement that wrote to an immediate table's source asks
---   only_once   make one try at applying the changes, outside any subtransaction
---   replace     in that try, delete and insert rows that would be updated in place
---   periodic    the proxy knows of no write that the key logs lack
+-- Called by <prefix>$refresh, with the table's settings in force and its sources locked.
+-- `options` may hold:
+--   full             recompute
+--   compile          if the program no longer fits, do nothing and say 'stale'
+--   mid_write        the caller's statement has written rows that are yet to be logged
+--   keys_only        trust the key logs, and compare no table with its source copy for want of them
+--   apart            its parents were refreshed in an earlier transaction
+--   scheduled        the scheduler asks
+--   scheduler_trims  a scheduler runs, and trims the logs of the owners that it serves
+--   writer           a statement that wrote to an immediate table's source asks
+--   only_once        make one try at applying the changes, outside any subtransaction
+--   replace          in that try, delete and insert rows that would be updated in place
+--   periodic         the proxy knows of no write that the key logs lack
 --
 -- The frontier is a snapshot, which says nothing of the refreshing transaction's own log rows. So those
 -- that are there are stamped with the `step` that the transaction has reached. Later ones get a higher
 -- step, or none.
-CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, wishes text[], OUT action text,
+CREATE FUNCTION freshet.maintain(d freshet.definitions, path text, options text[], OUT action text,
                                  OUT sizes integer[], OUT wants_trim boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = auto AS $$
 DECLARE
@@ -63,18 +63,18 @@ DECLARE
     restarted timestamptz;
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
     was_writing text := current_setting('freshet.writing', true);
-    mid_write boolean := 'mid_write' = ANY (wishes);
+    mid_write boolean := 'mid_write' = ANY (options);
     p freshet.programs;
     g freshet.progress;
-    here text := freshet.witness();
-    surveyed pg_snapshot := pg_current_snapshot();
-    print record;
-    renewed record;
+    here text := freshet.cluster_id();
+    inspected pg_snapshot := pg_current_snapshot();
+    hashes record;
+    latest record;
     conclusive boolean := true;
-    doubted oid[] := '{}'; -- the tables whose changes the logs may lack; NULL if any may
+    uncaptured oid[] := '{}'; -- the tables whose changes the logs may lack; NULL if any may
     newer text[];
     unlogged bigint;
-    compared boolean;
+    compared_all boolean;
     idle boolean;
     seen pg_snapshot;
     lost boolean;
@@ -84,20 +84,20 @@ DECLARE
 BEGIN
     -- Fails at once in a transaction that is older than the last refresh.
     SELECT * INTO g FROM freshet.own_progress
-    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here) FOR NO KEY UPDATE;
+    WHERE (owner, owner_schema, prefix, cluster_id) = (d.owner, d.owner_schema, d.prefix, here) FOR NO KEY UPDATE;
     SELECT * INTO p FROM freshet.programs
-    WHERE (owner, home, stem, witness) = (d.owner, d.home, d.stem, here);
+    WHERE (owner, owner_schema, prefix, cluster_id) = (d.owner, d.owner_schema, d.prefix, here);
     lost := g.state_lost IS NOT FALSE;
     -- Only the stages would notice stored text such as 'now': see schema_clock_text.sql.
     IF p.parses_dates AND (lost OR p.effective_mode = 'full') THEN
-        wishes := array_append(wishes, 'full');
+        options := array_append(options, 'full');
     END IF;
-    print := freshet.fingerprint(d, p);
-    IF 'compile' = ANY (wishes) AND p.shape IS DISTINCT FROM print.shape THEN
+    hashes := freshet.fingerprint(d, p);
+    IF 'compile' = ANY (options) AND p.schema_hash IS DISTINCT FROM hashes.schema_hash THEN
         action := 'stale';
         RETURN;
     ELSIF p.parents <> '{}' AND p.effective_mode <> 'immediate'
-          AND NOT freshet.is_aligned(d, p, g, wishes) THEN
+          AND NOT freshet.is_aligned(d, p, g, options) THEN
         action := 'unaligned';
         RETURN;
     END IF;
@@ -105,7 +105,7 @@ BEGIN
     -- The setting tells the hidden tables' triggers that these rows are no copies: see schema_copies.sql.
     PERFORM set_config('freshet.writing', 'on', true), CASE WHEN g.owner IS NULL THEN freshet.start_progress(d) END;
     step := freshet.begin_writing(d);
-    IF p.shape IS DISTINCT FROM print.shape THEN
+    IF p.schema_hash IS DISTINCT FROM hashes.schema_hash THEN
         PERFORM freshet.rewrite(d, path);
         action := 'full';
     ELSE
@@ -113,25 +113,27 @@ BEGIN
             PERFORM freshet.require_safe_program(d);
         END IF;
         IF has_written AND p.logs <> '{}' THEN
-            EXECUTE format('SELECT %I.%I($1)', d.home, d.stem || '$stamp') USING step;
+            EXECUTE format('SELECT %I.%I($1)', d.owner_schema, d.prefix || '$stamp') USING step;
         END IF;
-        IF NOT print.is_saved THEN
-            renewed := freshet.renew_survey(d, p, g);
-            SELECT (renewed.s).storage, (renewed.s).stamps, (renewed.s).members, renewed.moved, renewed.conclusive
-            INTO print.storage, print.stamps, print.members, doubted, conclusive;
-        ELSIF g.storage IS DISTINCT FROM print.storage THEN
-            doubted := NULL;
+        IF NOT hashes.is_saved THEN
+            latest := freshet.reinspect(d, p, g);
+            SELECT (latest.s).storage_hash, (latest.s).stamps, (latest.s).descendants, latest.moved, latest.conclusive
+            INTO hashes.storage_hash, hashes.stamps, hashes.descendants, uncaptured, conclusive;
+        ELSIF g.storage_hash IS DISTINCT FROM hashes.storage_hash THEN
+            uncaptured := NULL;
         END IF;
-        g.storage := print.storage;
-        IF 'full' <> ALL (wishes) AND p.tracked AND g.snapshot IS NOT NULL AND doubted IS NOT NULL
+        g.storage_hash := hashes.storage_hash;
+        IF 'full' <> ALL (options) AND p.tracked AND g.snapshot IS NOT NULL AND uncaptured IS NOT NULL
            AND NOT mid_write THEN
-            IF p.shadowed <> '{}' THEN
-                doubted := doubted || freshet.doubted(p, g.stamps, print.stamps, 'keys_only' = ANY (wishes));
+            IF p.compared <> '{}' THEN
+                uncaptured := uncaptured
+                              || freshet.sources_to_compare(p, g.stamps, hashes.stamps, 'keys_only' = ANY (options));
             END IF;
             IF p.effective_mode <> 'full' AND NOT lost THEN
                 SELECT * INTO action, sizes, consumed, unlogged, seen
-                FROM freshet.try_changes(d, p, g, step, surveyed, print.members, doubted, wishes);
-            ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR 'scheduled' = ANY (wishes)) AND doubted = '{}' THEN
+                FROM freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
+            ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR 'scheduled' = ANY (options))
+                  AND uncaptured = '{}' THEN
                 seen := pg_current_snapshot();
                 action := CASE WHEN NOT freshet.pending(p, g.snapshot, g.own_xid, g.own_step)
                                THEN 'none' END;
@@ -140,12 +142,13 @@ BEGIN
         IF action IS NULL THEN
             restarted := clock_timestamp();
             SELECT * INTO seen, lost
-            FROM freshet.recompute(d, p, step, 'full' <> ALL (wishes) AND freshet.is_flooded(d, p, g, print.members));
+            FROM freshet.recompute(d, p, step,
+                                   'full' <> ALL (options) AND freshet.is_over_budget(d, p, g, hashes.descendants));
             action := 'full';
             sizes := NULL;
             consumed := NULL;
-            PERFORM freshet.note_recomputation(g, p, print.members, clock_timestamp() - restarted);
-            IF freshet.storage_changed(d, p, g, surveyed) THEN
+            PERFORM freshet.note_recomputation(g, p, hashes.descendants, clock_timestamp() - restarted);
+            IF freshet.storage_changed(d, p, g, inspected) THEN
                 seen := NULL;
             END IF;
         ELSIF consumed > 1000 THEN
@@ -165,37 +168,37 @@ BEGIN
         END IF;
     END IF;
     IF one_snapshot THEN
-        PERFORM freshet.require_settled(print.whole_tables, print.partitioned, print.is_saved);
+        PERFORM freshet.require_settled(hashes.whole_tables, hashes.partitioned, hashes.is_saved);
     END IF;
 
     -- A continuous table that was looked at in vain was not, to its users, refreshed.
-    idle := action = 'none' AND 'scheduled' = ANY (wishes) AND g.last_action IS NOT NULL
+    idle := action = 'none' AND 'scheduled' = ANY (options) AND g.last_action IS NOT NULL
             AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate');
-    IF NOT idle AND 'writer' <> ALL (wishes) THEN
+    IF NOT idle AND 'writer' <> ALL (options) THEN
         PERFORM freshet.record_refresh(d, coalesce(g.number, 0) + 1, started, action, consumed + unlogged,
-                                       'scheduled' = ANY (wishes), NULL);
+                                       'scheduled' = ANY (options), NULL);
     END IF;
 
     -- The scheduler trims logs, where there is one. Callers do it about once in 5,000 rows.
     wants_trim := action = 'full' OR coalesce(g.number % (5000 / nullif(consumed, 0) + 1) = 0, false);
-    compared := action = 'full' OR 'keys_only' <> ALL (wishes) OR d.capture <> 'proxy';
+    compared_all := action = 'full' OR 'keys_only' <> ALL (options) OR d.capture <> 'proxy';
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, newer_code = newer,
-        storage = print.storage || CASE WHEN conclusive THEN '' ELSE '/inconclusive' END,
-        state_lost = lost, writing = NULL, stamps = print.stamps, refreshed_at = now(),
+        storage_hash = hashes.storage_hash || CASE WHEN conclusive THEN '' ELSE '/inconclusive' END,
+        state_lost = lost, writing = NULL, stamps = hashes.stamps, refreshed_at = now(),
         data_as_of = CASE WHEN p.uses_clock THEN now()
-                          WHEN NOT compared THEN data_as_of
+                          WHEN NOT compared_all THEN data_as_of
                           WHEN p.parents = '{}' THEN now()
                           ELSE least(now(), freshet.parents_as_of(p)) END,
-        compared_at = CASE WHEN compared THEN now() ELSE compared_at END,
-        bypassed_at = CASE WHEN unlogged > 0 AND 'periodic' = ANY (wishes) AND print.stamps = g.stamps
+        compared_at = CASE WHEN compared_all THEN now() ELSE compared_at END,
+        bypassed_at = CASE WHEN unlogged > 0 AND 'periodic' = ANY (options) AND hashes.stamps = g.stamps
                                 AND NOT p.polled THEN now() ELSE bypassed_at END,
         number = number + (NOT idle)::integer, last_action = CASE WHEN idle THEN last_action ELSE action END,
         last_duration = CASE WHEN idle THEN last_duration ELSE clock_timestamp() - started END,
         error_code = NULL
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
     PERFORM set_config('freshet.writing', coalesce(was_writing, ''), true);
-    IF wants_trim AND 'tended' = ANY (wishes) THEN
+    IF wants_trim AND 'scheduler_trims' = ANY (options) THEN
         wants_trim := NOT pg_has_role(freshet.service(), d.owner, 'USAGE');
     END IF;
 END $$;
@@ -203,6 +206,7 @@ END $$;
 -- Gives a stream table a progress row with no frontier.
 CREATE FUNCTION freshet.start_progress(d freshet.definitions) RETURNS void LANGUAGE sql
 BEGIN ATOMIC
-    INSERT INTO freshet.own_progress (owner, home, stem) VALUES (d.owner, d.home, d.stem)
-    ON CONFLICT (owner, home, stem) DO UPDATE SET witness = excluded.witness, snapshot = NULL, writing = NULL;
+    INSERT INTO freshet.own_progress (owner, owner_schema, prefix) VALUES (d.owner, d.owner_schema, d.prefix)
+    ON CONFLICT (owner, owner_schema, prefix) DO UPDATE
+    SET cluster_id = excluded.cluster_id, snapshot = NULL, writing = NULL;
 END;

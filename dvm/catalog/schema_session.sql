@@ -120,7 +120,7 @@ END $$;
 CREATE FUNCTION freshet.settings_read(d freshet.definitions) RETURNS text[] LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    inputs record := freshet.session_inputs(freshet.relation_in(d.home, d.stem || '$query'));
+    inputs record := freshet.session_inputs(freshet.relation_in(d.owner_schema, d.prefix || '$query'));
 BEGIN
     IF inputs.problem IS NOT NULL THEN
         RAISE feature_not_supported USING

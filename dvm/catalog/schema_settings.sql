@@ -1,5 +1,5 @@
 -- Every refresh runs under the creator's values of the settings that can change an answer.
--- They are kept with home."stem$refresh", as a list of name=value that starts with search_path.
+-- They are kept with <prefix>$refresh, as a list of name=value that starts with search_path.
 -- The usual ones are its SET clauses. The others are in its body, and are set only where they differ:
 -- timezone_abbreviations reads a file, and only a superuser may name a custom setting in a SET clause.
 
@@ -24,7 +24,7 @@ RETURN substr(setting, nullif(strpos(setting, '='), 0) + 1);
 CREATE FUNCTION freshet.settings_of(d freshet.definitions) RETURNS text[] LANGUAGE sql STABLE
 RETURN (SELECT proconfig || freshet.reveal_settings(regexp_replace(others, '\\(.)', '\1', 'g')::text[], d.owner)
         FROM pg_proc, substring(prosrc FROM $$ pinned pg_catalog.text\[\] := E'((?:[^'\\]|\\.)*)'$$) others
-        WHERE oid = freshet.function_in(d.home, d.stem || '$refresh'));
+        WHERE oid = freshet.function_in(d.owner_schema, d.prefix || '$refresh'));
 
 -- What ALTER ROLE and ALTER DATABASE give a role's sessions for a setting, or NULL.
 CREATE FUNCTION freshet.role_default(role oid, name text) RETURNS text LANGUAGE sql STABLE
@@ -35,13 +35,14 @@ RETURN (SELECT freshet.setting_value(s) FROM pg_db_role_setting, unnest(setconfi
 
 -- The session's values of the further settings that a query reads. One that has its role's default goes
 -- on following that.
-CREATE FUNCTION freshet.further_settings(home name, stem name) RETURNS text[] LANGUAGE plpgsql
+CREATE FUNCTION freshet.further_settings(owner_schema name, prefix name) RETURNS text[] LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted text;
     settings text[];
 BEGIN
-    FOREACH wanted IN ARRAY (freshet.session_inputs(freshet.relation_in(home, stem || '$query'))).settings LOOP
+    FOREACH wanted IN ARRAY (freshet.session_inputs(freshet.relation_in(owner_schema, prefix || '$query'))).settings
+    LOOP
         CONTINUE WHEN wanted IN (SELECT name FROM freshet.pinned_settings)
                       OR current_setting(wanted, true) IS NULL
                       OR current_setting(wanted) = freshet.role_default(quote_ident(current_user)::regrole, wanted);
@@ -51,9 +52,9 @@ BEGIN
 END $$;
 
 -- The calling session's values, for a stream table whose query it has just defined.
-CREATE FUNCTION freshet.session_settings(home name, stem name) RETURNS text[] LANGUAGE sql
+CREATE FUNCTION freshet.session_settings(owner_schema name, prefix name) RETURNS text[] LANGUAGE sql
 RETURN ARRAY(SELECT name || '=' || current_setting(name) FROM freshet.pinned_settings ORDER BY place)
-       || freshet.further_settings(home, stem);
+       || freshet.further_settings(owner_schema, prefix);
 
 -- A search_path with pg_temp last, so that no session's temporary objects stand in for the owner's.
 CREATE FUNCTION freshet.safe_path(path text) RETURNS text LANGUAGE sql IMMUTABLE
@@ -118,7 +119,8 @@ CREATE FUNCTION freshet.adopt_settings(d freshet.definitions, names text[] DEFAU
 BEGIN ATOMIC
     SELECT set_config('search_path', freshet.setting_value((freshet.settings_of(d))[1]), true);
     SELECT freshet.swap_settings(freshet.settings_of(d) || freshet.default_settings(d, coalesce(
-               names, (SELECT settings FROM freshet.programs WHERE (owner, home, stem) = (d.owner, d.home, d.stem)))));
+               names, (SELECT settings FROM freshet.programs
+                       WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix)))));
 END;
 
 -- Runs a statement under them, whether or not the table is compiled.
@@ -133,8 +135,8 @@ END $$;
 
 CREATE FUNCTION freshet.has_policies() RETURNS boolean LANGUAGE sql STABLE RETURN EXISTS (SELECT FROM pg_policy);
 
--- What home."stem$refresh" needs beyond its SET clauses. Returns what undoes it. A policy can come to read
--- another setting with no change of shape, so a table that may depend on one is searched each time.
+-- What <prefix>$refresh needs beyond its SET clauses. Returns what undoes it. A policy can come to read
+-- another setting with no change of schema hash, so a table that may depend on one is searched each time.
 CREATE FUNCTION freshet.prepare_refresh(d freshet.definitions, pinned text[], is_compiled boolean) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan SET jit = off AS $$
@@ -143,7 +145,7 @@ DECLARE
     has_code boolean := freshet.has_table_code(d.stream_table);
 BEGIN
     SELECT settings, may_use_policies, has_table_code INTO p FROM freshet.programs
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
     IF p.has_table_code <> has_code THEN
         PERFORM freshet.fit_path(d, has_code, freshet.setting_value((freshet.settings_of(d))[1]));
     END IF;
@@ -169,17 +171,18 @@ BEGIN
     PERFORM pg_catalog.set_config(name, before, true);
 END $$;
 
--- Creates or replaces home."stem$refresh", as the table's owner, and fills in what a list of format 1 lacks.
+-- Creates or replaces <prefix>$refresh, as the table's owner, and fills in what a list of format 1 lacks.
 -- That function takes a row of freshet.definitions, and does not say so, as it must outlast that type.
-CREATE FUNCTION freshet.define_entry(home name, stem name, settings text[]) RETURNS void LANGUAGE plpgsql
+-- Its options keep their name of format 1, since CREATE OR REPLACE cannot rename a parameter.
+CREATE FUNCTION freshet.define_entry(owner_schema name, prefix name, settings text[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
 DECLARE
-    entry text := format('%I.%I', home, stem || '$refresh');
+    entry text := format('%I.%I', owner_schema, prefix || '$refresh');
     clauses text[];
     others text[];
 BEGIN
     IF 'array_nulls' NOT IN (SELECT freshet.setting_name(unnest(settings))) THEN
-        settings := settings || freshet.further_settings(home, stem);
+        settings := settings || freshet.further_settings(owner_schema, prefix);
     END IF;
     SELECT array_agg(setting ORDER BY place) FILTER (WHERE is_clause),
            array_agg(setting ORDER BY name = 'freshet.private', name) FILTER (WHERE NOT is_clause)
@@ -190,7 +193,7 @@ BEGIN
                name || '=' || CASE WHEN name = 'search_path' THEN freshet.safe_path(value)
                                    WHEN always THEN fallback ELSE coalesce(value, fallback) END AS setting) x
     WHERE setting IS NOT NULL;
-    PERFORM freshet.drop_private_settings(home, stem);
+    PERFORM freshet.drop_private_settings(owner_schema, prefix);
     others := freshet.conceal_settings(others);
     EXECUTE format('CREATE OR REPLACE FUNCTION %s(definition anyelement, wishes text[], OUT action text,'
                    ' OUT sizes integer[], OUT wants_trim boolean) LANGUAGE plpgsql AS %L', entry, format($body$
@@ -212,7 +215,7 @@ BEGIN
         SELECT * INTO action, sizes, wants_trim FROM freshet.maintain(definition, path, wishes);
     END IF;
     before := freshet.swap_settings(before);
-END$body$, regexp_replace(others::text, '[\\'']', '\\\&', 'g'), home, stem || '$query'));
+END$body$, regexp_replace(others::text, '[\\'']', '\\\&', 'g'), owner_schema, prefix || '$query'));
     PERFORM freshet.pin_setting(entry::regproc, freshet.setting_name(s), freshet.setting_value(s))
     FROM unnest(clauses) s;
 END $$;

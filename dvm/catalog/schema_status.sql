@@ -3,7 +3,7 @@
 CREATE VIEW freshet.stream_tables AS
     SELECT stream_table,
            freshet.try_read('SELECT pg_catalog.pg_get_viewdef($1, true)',
-                            freshet.relation_in((d).home, (d).stem || '$query')) AS query,
+                            freshet.relation_in((d).owner_schema, (d).prefix || '$query')) AS query,
            (d).schedule, (d).refresh_mode, (p).effective_mode, (p).mode_reason, (d).capture,
            CASE WHEN breakage IS NOT NULL THEN 'broken'
                 WHEN (d).suspended THEN 'suspended'
@@ -19,7 +19,7 @@ CREATE VIEW freshet.stream_tables AS
                AS last_error,
            (d).owner::regrole, coalesce((g).number, 0) AS refreshes,
            CASE WHEN (d).capture = 'proxy' THEN (g).compared_at END AS compared_at, progress
-    FROM freshet.standings
+    FROM freshet.table_states
     -- Grouping lets the server leave out the join when the status is not asked for.
     LEFT JOIN (SELECT stream_table, coalesce(min(kind) FILTER (WHERE kind <> 'frozen'), 'frozen') AS delay
                FROM freshet.problems()

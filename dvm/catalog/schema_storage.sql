@@ -46,20 +46,20 @@ RETURN CASE WHEN before.guard = after.guard AND after.kind <> 'state' THEN true
 
 -- The partitions whose changes since the last refresh are not all in the logs, or NULL if the stream table must be
 -- recomputed. Without stages to take their rows, only an empty new one can be passed over.
-CREATE FUNCTION freshet.moved_partitions(g freshet.progress, s freshet.surveys, has_stages boolean) RETURNS oid[]
+CREATE FUNCTION freshet.moved_partitions(g freshet.progress, s freshet.inspections, has_stages boolean) RETURNS oid[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     earlier freshet.table_version[];
     moved oid[] := '{}';
     t record;
 BEGIN
-    SELECT tables INTO earlier FROM freshet.surveys
-    WHERE (owner, home, stem) = (g.owner, g.home, g.stem) AND g.snapshot IS NOT NULL
-      AND split_part(g.storage, '/', 1) = split_part(s.storage, '/', 1)
-      AND split_part(g.storage, '/', 3) = split_part(s.storage, '/', 3)
-      AND split_part(g.storage, '/', 2) = split_part(storage, '/', 2);
+    SELECT tables INTO earlier FROM freshet.inspections
+    WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix) AND g.snapshot IS NOT NULL
+      AND split_part(g.storage_hash, '/', 1) = split_part(s.storage_hash, '/', 1)
+      AND split_part(g.storage_hash, '/', 3) = split_part(s.storage_hash, '/', 3)
+      AND split_part(g.storage_hash, '/', 2) = split_part(storage_hash, '/', 2);
     IF NOT FOUND THEN
-        RETURN CASE WHEN g.storage = s.storage THEN moved END;
+        RETURN CASE WHEN g.storage_hash = s.storage_hash THEN moved END;
     END IF;
     FOR t IN SELECT relation, b AS before, a AS after, coalesce(a.kind, b.kind) AS kind
              FROM unnest(earlier) b FULL JOIN unnest(s.tables) a USING (relation)
@@ -79,17 +79,17 @@ BEGIN
     RETURN moved;
 END $$;
 
--- Makes and saves a new survey for a refresh, and says which partitions have `moved` since the last. It is not
+-- Makes and saves a new inspection for a refresh, and says which partitions have `moved` since the last. It is not
 -- `conclusive` if this transaction could still truncate a partition unnoticed, which would reuse a file of its own.
-CREATE FUNCTION freshet.renew_survey(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                     OUT s freshet.surveys, OUT moved oid[], OUT conclusive boolean)
+CREATE FUNCTION freshet.reinspect(d freshet.definitions, p freshet.programs, g freshet.progress,
+                                  OUT s freshet.inspections, OUT moved oid[], OUT conclusive boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     captures oid[] := freshet.log_functions(p, '{#capture}');
     exposed oid[];
 BEGIN
-    PERFORM freshet.revive_canary();
-    s := freshet.survey(d, p);
+    PERFORM freshet.set_crash_marker();
+    s := freshet.inspection(d, p);
     moved := freshet.moved_partitions(g, s, p.effective_mode <> 'full' AND NOT g.state_lost);
     exposed := ARRAY(SELECT relation FROM unnest(s.tables)
                      WHERE kind = 'partition'
@@ -102,7 +102,7 @@ BEGIN
         s.tables := ARRAY(SELECT (relation, kind, source, CASE WHEN relation = ANY (exposed) THEN 0 ELSE file END,
                                   capture, guard)::freshet.table_version FROM unnest(s.tables));
     END IF;
-    PERFORM freshet.save_survey(s);
+    PERFORM freshet.save_inspection(s);
     -- A plan that was made under an older snapshot still reads a half detached partition. This discards it.
     IF s.detaching AND moved IS DISTINCT FROM '{}' THEN
         PERFORM freshet.discard_plans(d);
@@ -115,7 +115,7 @@ DECLARE
     routine regproc;
 BEGIN
     FOR routine IN SELECT f FROM unnest('{$apply,$recompute,$ticks}'::text[]) part,
-                                 freshet.function_in(d.home, d.stem || part) f WHERE f IS NOT NULL
+                                 freshet.function_in(d.owner_schema, d.prefix || part) f WHERE f IS NOT NULL
     LOOP
         EXECUTE format('ALTER FUNCTION %s COST 100', routine);
     END LOOP;

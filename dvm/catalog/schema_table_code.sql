@@ -18,7 +18,7 @@ BEGIN
                       WHERE tgrelid = ANY (more) AND tgconstrrelid <> ALL (written) AND tgisinternal
                         AND tgfoid::regproc::text ~ '^"RI_FKey_(cascade|set)');
         EXIT WHEN more = '{}';
-        more := freshet.members(more);
+        more := freshet.descendants(more);
         written := written || more;
     END LOOP;
     RETURN EXISTS (
@@ -38,9 +38,9 @@ DECLARE
     own_path text;
 BEGIN
     UPDATE freshet.own_programs SET has_table_code = has_code
-    WHERE (owner, home, stem) = (d.owner, d.home, d.stem) RETURNING path INTO own_path;
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) RETURNING path INTO own_path;
     PERFORM freshet.pin_setting(routine, 'search_path',
                                 freshet.safe_path(concat_ws(', ', own_path, CASE WHEN has_code THEN creators_path END)))
-    FROM unnest('{$apply,$recompute}'::text[]) part, freshet.function_in(d.home, d.stem || part) routine
+    FROM unnest('{$apply,$recompute}'::text[]) part, freshet.function_in(d.owner_schema, d.prefix || part) routine
     WHERE routine IS NOT NULL;
 END $$;

@@ -10,7 +10,8 @@ END$$;
 -- Its name is the version of the catalog's format.
 CREATE FUNCTION freshet.format_2() RETURNS integer LANGUAGE sql IMMUTABLE RETURN 2;
 
--- A restore makes this constraint late, so it shows how far that has come. See catalog_restoring.sql.
+-- The restore marker. A restore makes this constraint late, so it shows how far that has come.
+-- See catalog_restoring.sql.
 CREATE UNLOGGED TABLE freshet.landmark (
     id integer PRIMARY KEY CONSTRAINT after_triggers REFERENCES freshet.landmark
 );
@@ -21,7 +22,7 @@ CREATE FUNCTION freshet.max_backlog() RETURNS bigint LANGUAGE sql STABLE
 RETURN coalesce((SELECT max(max_backlog) FROM freshet.stored_limits), 5000000);
 
 -- Transaction ids and OIDs mean nothing after a restore. Rows count only if this is unchanged.
-CREATE FUNCTION freshet.witness() RETURNS text LANGUAGE plpgsql STABLE
+CREATE FUNCTION freshet.cluster_id() RETURNS text LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (pg_control_system()).system_identifier || '/' || 'freshet'::regnamespace::oid;
@@ -30,21 +31,21 @@ END $$;
 -- How far a stream table has come. With no snapshot, the next refresh recomputes it.
 CREATE TABLE freshet.progress (
     owner oid,
-    home name,
-    stem name,
-    witness text NOT NULL DEFAULT freshet.witness(),
+    owner_schema name,
+    prefix name,
+    cluster_id text NOT NULL DEFAULT freshet.cluster_id(),
     number bigint NOT NULL DEFAULT 0,          -- counts its refreshes
     snapshot pg_snapshot,
     own_xid xid8,
     own_step bigint,                           -- which of that transaction's log rows it has consumed
     writing integer,                           -- the trigger depth at which writes pass the guard; NULL at commit
-    storage text,
-    stamps text[],                             -- of the shadowed sources; see freshet.stamps()
+    storage_hash text,
+    stamps text[],                             -- of the sources without triggers; see freshet.stamps()
     newer_code text[],                         -- see freshet.newer_code()
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
     refreshed_at timestamptz,
     data_as_of timestamptz,
-    compared_at timestamptz,                   -- when every shadowed source last was
+    compared_at timestamptz,                   -- when every source was last compared with its copy
     bypassed_at timestamptz,                   -- and when that last found what the proxy knew nothing of
     full_seconds float8,                       -- the last recomputation, and the sources' size then
     full_rows float8,
@@ -54,36 +55,36 @@ CREATE TABLE freshet.progress (
     last_action text,
     last_duration interval,
     error_code text,
-    PRIMARY KEY (owner, home, stem)
+    PRIMARY KEY (owner, owner_schema, prefix)
 ) WITH (fillfactor = 20, vacuum_truncate = off);
 
 CREATE TABLE freshet.logs (
     owner oid,
-    home name,
+    owner_schema name,
     name name,
-    witness text NOT NULL DEFAULT freshet.witness(),
+    cluster_id text NOT NULL DEFAULT freshet.cluster_id(),
     source oid NOT NULL,
     columns text[] NOT NULL,
     keyed boolean NOT NULL DEFAULT false,     -- it holds keys from the proxy, and not rows from triggers
-    inbox oid,                                -- where those go; only freshet.make_inbox() can set it
-    immediate boolean NOT NULL DEFAULT false, -- the source's writers take turns
+    key_queue oid,                            -- where those go; only freshet.make_key_queue() can set it
+    immediate boolean NOT NULL DEFAULT false, -- the source's writers lock and refresh immediate tables
     changed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-    PRIMARY KEY (owner, home, name)
+    PRIMARY KEY (owner, owner_schema, name)
 );
 CREATE INDEX ON freshet.logs (source) WHERE keyed;
 
 -- How many rows each refresh applied is not for everyone: see freshet.change_counts().
 CREATE TABLE freshet.history (
     owner oid,
-    home name,
-    stem name,
+    owner_schema name,
+    prefix name,
     number bigint,
     started_at timestamptz NOT NULL,
     duration interval NOT NULL,
     action text NOT NULL,
     scheduled boolean NOT NULL,
     error_code text,
-    PRIMARY KEY (owner, home, stem, number)
+    PRIMARY KEY (owner, owner_schema, prefix, number)
 ) WITH (vacuum_truncate = off);
 CREATE INDEX ON freshet.history (started_at);
 
@@ -94,14 +95,14 @@ CREATE TABLE freshet.subscribers (
     ticket bytea PRIMARY KEY, -- a hash of the secret that the subscriber holds
     stream_table oid NOT NULL,
     role oid NOT NULL,
-    shape text NOT NULL,
+    schema_hash text NOT NULL,
     taken bigint NOT NULL,    -- the last refresh that it has had
     taking bigint NOT NULL,   -- and the last that it is being sent
     seen_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     expires_at timestamptz NOT NULL DEFAULT clock_timestamp() + interval '1 hour'
 ) WITH (fillfactor = 20, vacuum_truncate = off);
 
--- SQL on its way through a gate. A row never outlives the call that made it.
+-- SQL on its way through a runner. A row never outlives the call that made it.
 CREATE UNLOGGED TABLE freshet.jobs (
     xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
     depth integer NOT NULL,
@@ -112,24 +113,25 @@ CREATE UNLOGGED TABLE freshet.jobs (
     PRIMARY KEY (xid, depth)
 );
 
--- The statements that a transaction is in the middle of, on the sources of a home's immediate tables,
+-- The statements that a transaction is in the middle of, on the sources of an owner schema's immediate tables,
 -- and the logs that they have written. A row never outlives the outermost one.
 CREATE UNLOGGED TABLE freshet.open_writes (
     xid xid8 NOT NULL DEFAULT pg_current_xact_id(),
     owner oid NOT NULL,
-    home name NOT NULL,
+    owner_schema name NOT NULL,
     depth integer NOT NULL,
     logs name[] NOT NULL,
-    PRIMARY KEY (xid, owner, home)
+    PRIMARY KEY (xid, owner, owner_schema)
 );
 
 -- A crash empties unlogged tables and leaves no other trace. It empties this one too.
-CREATE UNLOGGED TABLE freshet.canary (token uuid PRIMARY KEY);
+CREATE UNLOGGED TABLE freshet.crash_marker (token uuid PRIMARY KEY);
 
 CREATE VIEW freshet.own_progress AS
     SELECT * FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_writing AS
-    SELECT owner, home, stem, writing, cmin AS command FROM freshet.progress WHERE pg_has_role(owner, 'USAGE');
+    SELECT owner, owner_schema, prefix, writing, cmin AS command FROM freshet.progress
+    WHERE pg_has_role(owner, 'USAGE');
 CREATE VIEW freshet.own_logs AS
     SELECT * FROM freshet.logs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_history AS
@@ -140,10 +142,10 @@ CREATE VIEW freshet.own_jobs AS
     SELECT * FROM freshet.jobs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 
 -- A stream table is a table with a guard trigger. The trigger's arguments are the options, and its
--- function, home."stem$guard", gives the schema and the name stem of the table's other objects.
+-- function, <prefix>$guard, gives the schema and the name prefix of the table's other objects.
 CREATE VIEW freshet.definitions AS
-    SELECT t.tgrelid::regclass AS stream_table, p.proowner AS owner, n.nspname AS home,
-           left(p.proname, -6)::name AS stem,
+    SELECT t.tgrelid::regclass AS stream_table, p.proowner AS owner, n.nspname AS owner_schema,
+           left(p.proname, -6)::name AS prefix,
            a.options[1] AS schedule, a.options[2] AS refresh_mode, a.options[3] AS capture,
            a.options[4] = 'suspended' AS suspended,
            make_interval(secs => substring(a.options[5] FROM '^[0-9]{1,10}(?:[.][0-9]+)?')::float8) AS period
@@ -160,59 +162,63 @@ RETURN (SELECT coalesce((SELECT min(grantee) FROM pg_proc, aclexplode(proacl)
         FROM pg_namespace n WHERE nspname = 'freshet');
 
 CREATE FUNCTION freshet.object_name(d freshet.definitions, part text) RETURNS text
-LANGUAGE sql STABLE RETURN format('%I.%I', d.home, d.stem || '$' || part);
+LANGUAGE sql STABLE RETURN format('%I.%I', d.owner_schema, d.prefix || '$' || part);
 
 -- These look in the catalog tables, as to_regclass() needs the use of the schema.
-CREATE FUNCTION freshet.relation_in(home name, name text) RETURNS oid LANGUAGE sql STABLE
+CREATE FUNCTION freshet.relation_in(owner_schema name, name text) RETURNS oid LANGUAGE sql STABLE
 RETURN (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE c.relname = relation_in.name::name AND n.nspname = home);
+        WHERE c.relname = relation_in.name::name AND n.nspname = owner_schema);
 
-CREATE FUNCTION freshet.function_in(home name, name text) RETURNS oid LANGUAGE sql STABLE
+CREATE FUNCTION freshet.function_in(owner_schema name, name text) RETURNS oid LANGUAGE sql STABLE
 RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-        WHERE p.proname = function_in.name::name AND n.nspname = home);
+        WHERE p.proname = function_in.name::name AND n.nspname = owner_schema);
 
 -- A row if a role owns such a function. Unlike a boolean, that is inlined into a query over all tables.
-CREATE FUNCTION freshet.owned_function(role oid, home name, name text) RETURNS SETOF oid LANGUAGE sql STABLE
+CREATE FUNCTION freshet.owned_function(role oid, owner_schema name, name text) RETURNS SETOF oid LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT p.oid FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-    WHERE p.proname = owned_function.name::name AND n.nspname = home AND proowner = role OFFSET 0;
+    WHERE p.proname = owned_function.name::name AND n.nspname = owner_schema AND proowner = role OFFSET 0;
 END;
 
-CREATE FUNCTION freshet.owns_function(role oid, home name, name text) RETURNS boolean LANGUAGE sql STABLE
-RETURN EXISTS (SELECT FROM freshet.owned_function(role, home, name));
+CREATE FUNCTION freshet.owns_function(role oid, owner_schema name, name text) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM freshet.owned_function(role, owner_schema, name));
 
 -- Deletes the rows of objects that are gone, or that REASSIGN OWNED has given away. No right is needed
 -- for that, and none to delete is granted, since it would let a role lock the table. It leaves the rows
 -- that someone else is deleting, except the program that is named: that one's place is needed, and the
 -- other may roll back.
-CREATE FUNCTION freshet.forget(in_home name DEFAULT NULL, of_stem name DEFAULT NULL) RETURNS void
+CREATE FUNCTION freshet.forget(in_schema name DEFAULT NULL, of_prefix name DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    here text := freshet.witness();
+    here text := freshet.cluster_id();
 BEGIN
     DELETE FROM freshet.programs
-    WHERE (home, stem) = (in_home, of_stem)
-      AND (shape IS NULL OR freshet.function_in(home, stem || '$recompute') IS NULL);
+    WHERE (owner_schema, prefix) = (in_schema, of_prefix)
+      AND (schema_hash IS NULL OR freshet.function_in(owner_schema, prefix || '$recompute') IS NULL);
     DELETE FROM freshet.programs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.programs
-        WHERE witness <> here OR NOT EXISTS (SELECT FROM freshet.owned_function(owner, home, stem || '$recompute'))
+        WHERE cluster_id <> here
+           OR NOT EXISTS (SELECT FROM freshet.owned_function(owner, owner_schema, prefix || '$recompute'))
         FOR UPDATE SKIP LOCKED));
     WITH gone AS (
         DELETE FROM freshet.progress WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM freshet.progress
-            WHERE witness <> here OR NOT EXISTS (SELECT FROM freshet.owned_function(owner, home, stem || '$guard'))
+            WHERE cluster_id <> here
+               OR NOT EXISTS (SELECT FROM freshet.owned_function(owner, owner_schema, prefix || '$guard'))
             FOR UPDATE SKIP LOCKED))
-        RETURNING owner, home, stem),
-    surveyed AS (
-        DELETE FROM freshet.surveys WHERE ctid = ANY (ARRAY(
-            SELECT s.ctid FROM freshet.surveys s JOIN gone USING (owner, home, stem) FOR UPDATE OF s SKIP LOCKED)))
+        RETURNING owner, owner_schema, prefix),
+    inspected AS (
+        DELETE FROM freshet.inspections WHERE ctid = ANY (ARRAY(
+            SELECT s.ctid FROM freshet.inspections s JOIN gone USING (owner, owner_schema, prefix)
+            FOR UPDATE OF s SKIP LOCKED)))
     DELETE FROM freshet.history WHERE ctid = ANY (ARRAY(
-        SELECT h.ctid FROM freshet.history h JOIN gone USING (owner, home, stem) FOR UPDATE OF h SKIP LOCKED));
+        SELECT h.ctid FROM freshet.history h JOIN gone USING (owner, owner_schema, prefix)
+        FOR UPDATE OF h SKIP LOCKED));
     DELETE FROM freshet.logs WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM freshet.logs
-        WHERE witness <> here OR NOT EXISTS (
+        WHERE cluster_id <> here OR NOT EXISTS (
             SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-            WHERE (relname, nspname, relowner) = ((name || '#log')::name, home, owner) OFFSET 0)
+            WHERE (relname, nspname, relowner) = ((name || '#log')::name, owner_schema, owner) OFFSET 0)
         FOR UPDATE SKIP LOCKED));
 END $$;

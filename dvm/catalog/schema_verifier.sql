@@ -3,11 +3,11 @@
 -- When each stream table was last found to differ from its query.
 CREATE TABLE freshet.differences (
     owner oid,
-    home name,
-    stem name,
+    owner_schema name,
+    prefix name,
     stream_table oid NOT NULL,
     found_at timestamptz NOT NULL,
-    PRIMARY KEY (owner, home, stem)
+    PRIMARY KEY (owner, owner_schema, prefix)
 );
 CREATE VIEW freshet.own_differences AS
     SELECT * FROM freshet.differences WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
@@ -26,15 +26,16 @@ CREATE VIEW freshet.risks (name, level, description) AS VALUES
 CREATE FUNCTION freshet.risk(p freshet.programs) RETURNS integer LANGUAGE sql STABLE
 RETURN CASE WHEN p.digest_fields IS NULL OR p.polled THEN NULL
             WHEN EXISTS (SELECT FROM freshet.differences f
-                         WHERE (f.owner, f.home, f.stem, f.stream_table) = (p.owner, p.home, p.stem, p.stream_table))
+                         WHERE (f.owner, f.owner_schema, f.prefix, f.stream_table)
+                             = (p.owner, p.owner_schema, p.prefix, p.stream_table))
             THEN 2
             ELSE (SELECT coalesce(max(level), 0) FROM freshet.risks WHERE name = ANY (p.risks)) END;
 
 -- The state of the catalog that a table's rows rest on, or NULL if that has changed since its refresh.
 CREATE FUNCTION freshet.catalog_basis(d freshet.definitions, p freshet.programs, g freshet.progress) RETURNS text
 LANGUAGE sql STABLE
-RETURN (SELECT concat(shape, storage, stamps) FROM freshet.fingerprint(d, p)
-        WHERE (shape, storage, stamps) = (p.shape, g.storage, g.stamps));
+RETURN (SELECT concat(schema_hash, storage_hash, stamps) FROM freshet.fingerprint(d, p)
+        WHERE (schema_hash, storage_hash, stamps) = (p.schema_hash, g.storage_hash, g.stamps));
 
 -- The same, but only if the table should equal its query in this snapshot. Writes around the proxy
 -- leave no trace, so a table that they could concern is known to be current only in its refresh.
@@ -47,7 +48,7 @@ BEGIN
        OR g.state_lost AND p.parses_dates THEN
         RETURN NULL;
     ELSIF g.own_xid IS DISTINCT FROM pg_current_xact_id_if_assigned() THEN
-        IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (p.shadowed) AND relkind <> 'm')
+        IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (p.compared) AND relkind <> 'm')
            OR freshet.is_due(d.stream_table, false, true) THEN
             RETURN NULL;
         END IF;
@@ -76,25 +77,26 @@ BEGIN
         'SELECT pg_catalog.concat_ws(''/'', pg_catalog.count(*), pg_catalog.sum(pg_catalog.hashint8extended('
         'pg_catalog.hash_record_extended(ROW(%s), 0), 0))) FROM ONLY %s x %s', p.digest_fields,
         CASE part WHEN 'table' THEN relation
-                  ELSE coalesce(freshet.relation_in(d.home, freshet.generation_prefix(d.stem, p.generation) || '0'),
-                                freshet.relation_in(d.home, d.stem || '$query')) END::regclass,
+                  ELSE coalesce(freshet.relation_in(d.owner_schema,
+                                                    freshet.generation_prefix(d.prefix, p.generation) || '0'),
+                                freshet.relation_in(d.owner_schema, d.prefix || '$query')) END::regclass,
         (SELECT '(' || string_agg('c' || place, ', ' ORDER BY place) || ')' FROM freshet.columns_of(relation)));
-    PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
-    FROM unnest(freshet.members(p.sources)) member;
+    PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(descendant))::text, true)
+    FROM unnest(freshet.descendants(p.sources)) descendant;
     PERFORM freshet.adopt_settings(d);
     EXECUTE statement INTO digest;
     RETURN digest;
 END $$;
 
 -- Makes a temporary function through which the caller has freshet.digest() run as an owner. Its last
--- argument only makes it go with the home, since it would keep its owner from being dropped.
-CREATE FUNCTION freshet.make_digest_function(function text, owner oid, home name) RETURNS void LANGUAGE plpgsql
+-- argument only makes it go with the owner schema, since it would keep its owner from being dropped.
+CREATE FUNCTION freshet.make_digest_function(function text, owner oid, owner_schema name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('CREATE OR REPLACE FUNCTION %1$s(oid, text, regclass = %3$L) RETURNS text LANGUAGE plpgsql'
                    ' SECURITY DEFINER SET search_path = pg_catalog, pg_temp'
                    ' AS ''BEGIN RETURN freshet.digest($1, $2); END''; ALTER FUNCTION %1$s OWNER TO %2$s',
-                   function, owner::regrole, format('%I.creating', home));
+                   function, owner::regrole, format('%I.creating', owner_schema));
 END $$;
 
 -- Makes the next refresh of a table recompute it, and says whether it did. It does not if the catalog has
@@ -110,9 +112,10 @@ BEGIN
     IF freshet.catalog_basis(d, state.p, state.g) IS DISTINCT FROM basis THEN
         RETURN false;
     END IF;
-    UPDATE freshet.own_progress SET storage = 'differs' WHERE (owner, home, stem) = (d.owner, d.home, d.stem);
-    INSERT INTO freshet.own_differences VALUES (d.owner, d.home, d.stem, relation, now())
-    ON CONFLICT (owner, home, stem) DO UPDATE SET stream_table = relation, found_at = now();
+    UPDATE freshet.own_progress SET storage_hash = 'differs'
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
+    INSERT INTO freshet.own_differences VALUES (d.owner, d.owner_schema, d.prefix, relation, now())
+    ON CONFLICT (owner, owner_schema, prefix) DO UPDATE SET stream_table = relation, found_at = now();
     RETURN true;
 END $$;
 
@@ -126,7 +129,8 @@ CREATE VIEW freshet.verification_problems AS
                                FROM freshet.risks WHERE name = ANY (p.risks)),
                               'Look for direct writes to it, and update PostgreSQL to its latest minor release.'))
                AS remedy
-    FROM freshet.differences f JOIN freshet.definitions d USING (owner, home, stem)
-    JOIN freshet.progress g USING (owner, home, stem) LEFT JOIN freshet.programs p USING (owner, home, stem),
-    LATERAL (SELECT g.storage = 'differs') w (waits)
+    FROM freshet.differences f JOIN freshet.definitions d USING (owner, owner_schema, prefix)
+    JOIN freshet.progress g USING (owner, owner_schema, prefix)
+    LEFT JOIN freshet.programs p USING (owner, owner_schema, prefix),
+    LATERAL (SELECT g.storage_hash = 'differs') w (waits)
     WHERE f.stream_table = d.stream_table AND (waits OR found_at > statement_timestamp() - interval '1 day');

@@ -20,19 +20,20 @@ END $$;
 CREATE FUNCTION freshet.is_left_behind(d freshet.definitions, p freshet.programs, g freshet.progress)
 RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN (SELECT (shape, storage) IS DISTINCT FROM (p.shape, g.storage) OR g.snapshot IS NULL
+    RETURN (SELECT (schema_hash, storage_hash) IS DISTINCT FROM (p.schema_hash, g.storage_hash) OR g.snapshot IS NULL
             FROM freshet.fingerprint(d, p));
 END $$;
 
 -- The logs in which the server's statistics show rows. A count of live rows stays too high if a trim is
 -- reported before the write, so it is not believed of a table that has lost as many rows as it got.
 CREATE VIEW freshet.logs_with_rows AS
-    SELECT owner, home, name FROM freshet.logs l
+    SELECT owner, owner_schema, name FROM freshet.logs l
     WHERE EXISTS (
-        SELECT FROM (SELECT inbox
+        SELECT FROM (SELECT key_queue
                      UNION ALL
                      SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                     WHERE relname IN ((name || '#log')::name, (name || '#chunks')::name) AND nspname = home) t (part)
+                     WHERE relname IN ((name || '#log')::name, (name || '#chunks')::name)
+                       AND nspname = owner_schema) t (part)
         WHERE pg_stat_get_live_tuples(part) > 0
           AND (nullif(pg_stat_get_tuples_inserted(part), 0) = pg_stat_get_tuples_deleted(part)) IS NOT TRUE OFFSET 0);
 
@@ -49,14 +50,14 @@ DECLARE
     rows bigint;
 BEGIN
     IF freshet.can_read_logs(l.owner) THEN
-        IF l.keyed OR to_regproc(format('%I.%I', l.home, l.name || '#columns')) IS NOT NULL THEN
+        IF l.keyed OR to_regproc(format('%I.%I', l.owner_schema, l.name || '#columns')) IS NOT NULL THEN
             rows := freshet.try_read(format('SELECT count(*) FROM %I.%I($1, %L, %L, %L)',
-                                            l.home, l.name || '#read', own, own_step, most), since);
+                                            l.owner_schema, l.name || '#read', own, own_step, most), since);
         END IF;
     END IF;
     IF rows IS NULL THEN
         SELECT freshet.estimated_rows(l) INTO rows FROM freshet.logs_with_rows
-        WHERE (owner, home, name) = (l.owner, l.home, l.name);
+        WHERE (owner, owner_schema, name) = (l.owner, l.owner_schema, l.name);
     END IF;
     RETURN coalesce(rows, 0);
 END $$;
@@ -73,7 +74,8 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN freshet.is_always_due(p, g) OR EXISTS (
         SELECT FROM freshet.logs l
-        WHERE (l.owner, l.home) = (p.owner, p.home) AND l.name = ANY (p.logs) AND freshet.backlog(l, g, 1) > 0);
+        WHERE (l.owner, l.owner_schema) = (p.owner, p.owner_schema) AND l.name = ANY (p.logs)
+          AND freshet.backlog(l, g, 1) > 0);
 END $$;
 
 -- A continuous table is refreshed only when it has work, so until then it is current.
@@ -81,7 +83,7 @@ CREATE FUNCTION freshet.is_current(d freshet.definitions) RETURNS boolean LANGUA
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     RETURN (SELECT bool_and((NOT (u.suspended OR (s.p).uses_clock OR freshet.has_work(s.p, s.g))
-                             AND (s.p).shadowed = '{}' AND (s.g).error_code IS NULL) IS TRUE)
+                             AND (s.p).compared = '{}' AND (s.g).error_code IS NULL) IS TRUE)
             FROM freshet.upstream(d) u, freshet.state(u) s);
 END $$;
 
@@ -90,7 +92,8 @@ LANGUAGE sql STABLE STRICT
 RETURN coalesce(freshet.try_read(format('SELECT freshet.error_text($1, %L, %L)', code, number), d),
                 'SQLSTATE ' || code);
 
-CREATE FUNCTION freshet.try_change_counts() RETURNS TABLE (home name, stem name, started_at timestamptz, changes bigint)
+CREATE FUNCTION freshet.try_change_counts()
+RETURNS TABLE (owner_schema name, prefix name, started_at timestamptz, changes bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
 BEGIN
     RETURN QUERY SELECT * FROM freshet.change_counts();
@@ -99,7 +102,7 @@ EXCEPTION WHEN lock_not_available THEN
 END $$;
 
 -- Each stream table with all that is known of it.
-CREATE VIEW freshet.standings AS
+CREATE VIEW freshet.table_states AS
     SELECT d, p, g, d.stream_table, damage.problem AS breakage, damage.remedy AS repair,
            CASE WHEN d.refresh_mode = 'immediate' AND NOT d.suspended AND NOT pg_is_in_recovery()
                 THEN freshet.try_read('SELECT freshet.is_left_behind($1, p, g) FROM freshet.state($1)', d)::boolean
@@ -109,19 +112,21 @@ CREATE VIEW freshet.standings AS
                             freshet.service()::regrole, d.owner::regrole) END AS unserved
     FROM freshet.definitions d CROSS JOIN freshet.damage(d)
     LEFT JOIN freshet.programs p
-        ON (p.owner, p.home, p.stem, p.witness) = (d.owner, d.home, d.stem, (SELECT freshet.witness()))
+        ON (p.owner, p.owner_schema, p.prefix, p.cluster_id)
+            = (d.owner, d.owner_schema, d.prefix, (SELECT freshet.cluster_id()))
     LEFT JOIN freshet.progress g
-        ON (g.owner, g.home, g.stem, g.witness) = (d.owner, d.home, d.stem, (SELECT freshet.witness()));
+        ON (g.owner, g.owner_schema, g.prefix, g.cluster_id)
+            = (d.owner, d.owner_schema, d.prefix, (SELECT freshet.cluster_id()));
 
 CREATE VIEW freshet.refresh_history AS
     SELECT d.stream_table, h.number AS refresh_number, h.started_at, h.duration, h.action,
            CASE WHEN pg_has_role(d.owner, 'USAGE') THEN c.changes END AS changes,
            CASE WHEN h.scheduled THEN 'scheduler' ELSE 'client' END AS initiated_by, h.error_code,
            freshet.try_error_text(d, h.error_code, h.number) AS error
-    FROM freshet.history h JOIN freshet.definitions d USING (owner, home, stem)
+    FROM freshet.history h JOIN freshet.definitions d USING (owner, owner_schema, prefix)
     -- Grouping lets the server leave out the join when the count is not asked for.
-    LEFT JOIN (SELECT home, stem, started_at, max(changes) AS changes FROM freshet.try_change_counts()
-               GROUP BY 1, 2, 3) c USING (home, stem, started_at);
+    LEFT JOIN (SELECT owner_schema, prefix, started_at, max(changes) AS changes FROM freshet.try_change_counts()
+               GROUP BY 1, 2, 3) c USING (owner_schema, prefix, started_at);
 COMMENT ON VIEW freshet.refresh_history IS 'Recent refreshes, and failed ones';
 
 CREATE VIEW freshet.dependencies AS
@@ -130,11 +135,12 @@ CREATE VIEW freshet.dependencies AS
                 WHEN relkind = 'm' THEN 'materialized view'
                 WHEN relkind = 'f' THEN 'foreign table' ELSE 'table' END AS source_kind,
            CASE WHEN NOT (p).tracked THEN 'none'
-                WHEN c.oid <> ALL ((p).shadowed) THEN 'trigger'
+                WHEN c.oid <> ALL ((p).compared) THEN 'trigger'
                 WHEN EXISTS (SELECT FROM freshet.logs l WHERE l.source = c.oid AND l.keyed
-                                AND (l.owner, l.home) = ((p).owner, (p).home) AND l.name = ANY ((p).logs))
+                                AND (l.owner, l.owner_schema) = ((p).owner, (p).owner_schema)
+                                AND l.name = ANY ((p).logs))
                 THEN 'proxy' ELSE 'comparison' END AS capture
-    FROM freshet.standings, unnest((p).sources) s (source) JOIN pg_class c ON c.oid = source;
+    FROM freshet.table_states, unnest((p).sources) s (source) JOIN pg_class c ON c.oid = source;
 COMMENT ON VIEW freshet.dependencies IS 'The tables that each stream table reads, also through views';
 
 CREATE VIEW freshet.sources AS
@@ -152,21 +158,22 @@ CREATE VIEW freshet.sources AS
            pending_changes, log_size, stream_tables
     FROM (SELECT s.source, p.owner,
                  CASE WHEN l.keyed THEN 'proxy' WHEN l.name IS NULL THEN 'comparison' ELSE 'trigger' END AS capture,
-                 array_agg(DISTINCT freshet.function_in(l.home, l.name || '#columns')) AS anchors,
+                 array_agg(DISTINCT freshet.function_in(l.owner_schema, l.name || '#columns')) AS anchors,
                  array_agg(DISTINCT view) AS views,
                  max(freshet.backlog(l, g, NULL)) FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL)
                      AS pending_changes,
                  max(freshet.try_read('SELECT pg_catalog.sum(pg_catalog.pg_total_relation_size(part))'
                                       ' FROM pg_catalog.unnest($1) part',
-                                      ARRAY[coalesce(l.inbox, freshet.relation_in(l.home, l.name || '#log')),
-                                            freshet.relation_in(l.home, l.name || '#chunks')])::bigint)
+                                      ARRAY[coalesce(l.key_queue,
+                                                     freshet.relation_in(l.owner_schema, l.name || '#log')),
+                                            freshet.relation_in(l.owner_schema, l.name || '#chunks')])::bigint)
                      FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL) AS log_size,
                  array_agg(DISTINCT p.stream_table::regclass) AS stream_tables
-          FROM freshet.programs p JOIN freshet.progress g USING (owner, home, stem, witness)
+          FROM freshet.programs p JOIN freshet.progress g USING (owner, owner_schema, prefix, cluster_id)
           CROSS JOIN unnest(p.sources) s (source) CROSS JOIN unnest(p.views) view
           LEFT JOIN freshet.logs l
-              ON (l.owner, l.home, l.source) = (p.owner, p.home, s.source) AND l.name = ANY (p.logs)
-          WHERE p.tracked AND p.witness = (SELECT freshet.witness())
+              ON (l.owner, l.owner_schema, l.source) = (p.owner, p.owner_schema, s.source) AND l.name = ANY (p.logs)
+          WHERE p.tracked AND p.cluster_id = (SELECT freshet.cluster_id())
             AND EXISTS (SELECT FROM pg_class WHERE oid = s.source)
             AND p.stream_table IN (SELECT stream_table FROM freshet.definitions)
           GROUP BY 1, 2, 3) s;

@@ -47,7 +47,7 @@ alter_options(Command *command, const Definition *old, const Definition *wanted)
                      : !rescheduled || definition_report_parents(command, wanted));
 }
 
-/* `change->context` is the heir's OID. */
+/* `change->context` is the new owner's OID. */
 static bool
 hand_over(Change *change)
 {
@@ -75,20 +75,20 @@ static bool
 change_owner(Change *change, const char *role)
 {
     Db *db = change->command->db;
-    Definition heir = change->definition;
+    Definition given = change->definition;
     if (!db_value(
             db,
             sql_format(db->arena,
                        "SELECT pg_catalog.quote_ident(%s)::pg_catalog.regrole::pg_catalog.oid",
                        role),
-            &heir.owner))
+            &given.owner))
         return false;
-    if (!differs(heir.owner, change->definition.owner))
+    if (!differs(given.owner, change->definition.owner))
         return db_execute(
-            db, sql_format(db->arena, "SELECT freshet.give_table(%L, %L)", heir.oid, heir.owner));
+            db, sql_format(db->arena, "SELECT freshet.give_table(%L, %L)", given.oid, given.owner));
     change->make = hand_over;
-    change->context = (void *)heir.owner;
-    return definition_require_service(db, &heir) && definition_change(change) &&
+    change->context = (void *)given.owner;
+    return definition_require_service(db, &given) && definition_change(change) &&
            definition_report(change);
 }
 

@@ -98,9 +98,9 @@ unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation
     const char *problem = NULL;
     const Query *query = reader_read(arena, &inventory->glossary, view->definition, &problem);
     int known = types->count;
-    const char *text =
-        query ? unfold_query(arena, query, program->home, program_name(program, "0_"), types)
-              : NULL;
+    const char *text = query ? unfold_query(arena, query, program->owner_schema,
+                                            program_name(program, "0_"), types)
+                             : NULL;
     List script = {0};
     for (int i = known; i < types->count; i++) {
         const RowType *type = types->items[i];
@@ -123,7 +123,7 @@ unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation
                                           &view->definition, &problem);
 }
 
-/* The glossary to plan with. It names row types, which last until the stages are demolished. */
+/* The glossary to plan with. It names row types, which last until the stages are dropped. */
 static bool
 unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glossary)
 {
@@ -142,10 +142,10 @@ unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glo
 }
 
 static bool
-demolish(Db *db, const Program *program)
+drop_stages(Db *db, const Program *program)
 {
     return db_execute(db, sql_format(db->arena, "SELECT freshet.drop_generation(%L, %L, %d)",
-                                     program->home, program->stem, program->generation));
+                                     program->owner_schema, program->prefix, program->generation));
 }
 
 /* Gives each relation a row type of our own, which does not change with it. */
@@ -172,7 +172,7 @@ build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cauti
     const char *complaint = "too many parts that need special care";
     for (int try = 0; try < (own_row_types ? 1 : MOST_TRIES) && !cautions->hopeless; try++) {
         Glossary glossary;
-        if ((try && !demolish(db, program)) || !unfold(db, inventory, program, &glossary) ||
+        if ((try && !drop_stages(db, program)) || !unfold(db, inventory, program, &glossary) ||
             (own_row_types && !copy_row_types(db, program, &glossary)))
             return false;
         const Relation *view = list_at(
@@ -196,7 +196,7 @@ build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cauti
     }
     program->plan = NULL;
     *problem = complaint;
-    return demolish(db, program);
+    return drop_stages(db, program);
 }
 
 /*
@@ -213,12 +213,12 @@ build_stages(Db *db, const Inventory *inventory, Program *program, const char **
         (program->plan && inventory->types.count && !inventory->tells_row_types &&
          !db_truth(db,
                    sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L, %d)",
-                              program->home, program->stem, program->generation),
+                              program->owner_schema, program->prefix, program->generation),
                    &stores_rows)))
         return false;
     const char *complaint = NULL;
     return !stores_rows ||
-           (demolish(db, program) &&
+           (drop_stages(db, program) &&
             build_plan(db, inventory, program, &cautions, true, &complaint) &&
             (!complaint || build_plan(db, inventory, program, &cautions, false, problem)));
 }

@@ -4,7 +4,7 @@
 
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/roles.h"
 
 const char *const *
@@ -118,8 +118,8 @@ find(Command *command, const TableName *name, bool optional, const char *finder,
             &rows))
         return false;
     *definition = catalog_definition(arena, &rows, 0);
-    recall_add(command->settings->recall, command_lookup(arena, name),
-               db_cell(&rows, 0, CATALOG_DEFINITION_WIDTH), definition);
+    definition_cache_add(command->settings->definition_cache, command_lookup(arena, name),
+                         db_cell(&rows, 0, CATALOG_DEFINITION_WIDTH), definition);
     return true;
 }
 
@@ -183,7 +183,7 @@ has_moved(const Command *command)
 {
     const Db *db = command->db;
     return db->stands_alone && command->statement.kind != STATEMENT_SUBSCRIBE &&
-           home_may_be_gone(db->error) && strstr(db->error->message, "freshet_");
+           owner_schema_may_be_gone(db->error) && strstr(db->error->message, "freshet_");
 }
 
 bool
@@ -218,11 +218,11 @@ command_run(const CommandSettings *settings, Db *db, const char *text, CommandRe
     result->tag = runners[command.statement.kind].tag;
     bool succeeded = check_databases(&command) && run(&command);
     if (!succeeded && has_moved(&command)) {
-        recall_clear(settings->recall);
+        definition_cache_clear(settings->definition_cache);
         succeeded = run(&command);
     }
     if (run != refresh_run && run != refresh_view_run)
-        recall_clear(settings->recall);
+        definition_cache_clear(settings->definition_cache);
     if (!succeeded)
         db->error->position = command.position;
     return succeeded;

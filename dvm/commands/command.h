@@ -2,7 +2,7 @@
 #ifndef DVM_COMMANDS_COMMAND_H
 #define DVM_COMMANDS_COMMAND_H
 
-#include "dvm/commands/recall.h"
+#include "dvm/commands/definition_cache.h"
 #include "dvm/commands/statement.h"
 #include "dvm/db/db.h"
 #include "dvm/db/libpq.h"
@@ -20,11 +20,11 @@ struct ChangeWaiter {
 typedef struct CommandSettings {
     Service service; /* installs the catalog on first use */
     Options defaults;
-    const char *consistency;     /* the default of freshet.consistency; it depends on the login */
-    const char *max_wait;        /* likewise */
-    Recall *recall;              /* or NULL */
-    ChangeWaiter *change_waiter; /* or NULL */
-    bool tended;                 /* a scheduler serves the database */
+    const char *consistency; /* the default of freshet.consistency; it depends on the login */
+    const char *max_wait;    /* likewise */
+    DefinitionCache *definition_cache; /* or NULL */
+    ChangeWaiter *change_waiter;       /* or NULL */
+    bool has_scheduler;                /* a scheduler serves the database */
 } CommandSettings;
 
 typedef struct CommandResult {

@@ -7,7 +7,7 @@
 #include "dvm/capture/keys.h"
 #include "dvm/commands/build.h"
 #include "dvm/commands/digest.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/db/owner.h"
 #include "dvm/embedded.h"
 
@@ -33,9 +33,9 @@ compile_table_db(Db *db, const Definition *definition)
 }
 
 Db *
-compile_home_db(Db *db, const char *owner, const char *home)
+compile_owner_db(Db *db, const char *owner, const char *owner_schema)
 {
-    return owner_db(db, owner, sql_format(db->arena, "%I.gate", home));
+    return owner_db(db, owner, sql_format(db->arena, "%I.gate", owner_schema));
 }
 
 static bool
@@ -64,30 +64,30 @@ is_immediate(const Compiler *compiler)
 }
 
 static List
-shadowed_sources(const Compiler *compiler)
+compared_sources(const Compiler *compiler)
 {
     const List *relations = &compiler->inventory.glossary.relations;
-    List shadowed = {0};
+    List compared = {0};
     for (int i = 0; i < relations->count; i++)
-        if (((Relation *)relations->items[i])->shadowed)
-            list_add(compiler->arena, &shadowed, relations->items[i]);
-    return shadowed;
+        if (((Relation *)relations->items[i])->compared)
+            list_add(compiler->arena, &compared, relations->items[i]);
+    return compared;
 }
 
 static const char *
 find_obstacle(const Compiler *compiler)
 {
     const Inventory *inventory = &compiler->inventory;
-    List shadowed = shadowed_sources(compiler);
+    List compared = compared_sources(compiler);
     if (inventory->obstacle || !is_immediate(compiler))
         return inventory->obstacle;
     if (strcmp(compiler->definition->capture, "proxy") == 0)
         return "That takes triggers, and its capture is 'proxy'.";
     if (inventory->uses_clock)
         return "It uses the clock, which moves when nobody writes.";
-    return shadowed.count
+    return compared.count
                ? arena_printf(compiler->arena, "It reads %s, which cannot have triggers.",
-                              ((Relation *)shadowed.items[0])->name)
+                              ((Relation *)compared.items[0])->name)
                : NULL;
 }
 
@@ -131,7 +131,7 @@ choose_mode(Compiler *compiler)
     if (problem)
         compiler->reason =
             arena_printf(arena, "It cannot be taken apart into stages: %s.", problem);
-    compiler->tracked &= compiler->program.plan || !shadowed_sources(compiler).count;
+    compiler->tracked &= compiler->program.plan || !compared_sources(compiler).count;
     return !compiler->reason || name_among(definition->refresh_mode, "auto full") ||
            refuse(compiler, denied);
 }
@@ -150,7 +150,7 @@ add_capture(Compiler *compiler, const Relation *relation, bool only)
 static bool
 has_log(const Stage *stage)
 {
-    return stage->relation && (!stage->relation->shadowed || stage->relation->keyed);
+    return stage->relation && (!stage->relation->compared || stage->relation->keyed);
 }
 
 /* A table that is only recomputed needs to know that something changed, so it logs no column. */
@@ -241,9 +241,9 @@ store_statement(const Compiler *compiler, CompileSetting setting)
         const Relation *relation = inventory->glossary.relations.items[i];
         list_add(arena, &relations[relation->is_view], relation->oid);
     }
-    List shadowed = shadowed_sources(compiler);
-    for (int i = 0; i < shadowed.count; i++)
-        shadowed.items[i] = (void *)((Relation *)shadowed.items[i])->oid;
+    List compared = compared_sources(compiler);
+    for (int i = 0; i < compared.count; i++)
+        compared.items[i] = (void *)((Relation *)compared.items[i])->oid;
 
     List columns = {0};
     for (int i = 0; i < compiler->captures.count; i++) {
@@ -263,7 +263,7 @@ store_statement(const Compiler *compiler, CompileSetting setting)
                  : compiler->program.plan                                   ? "differential"
                                                                             : "full"},
         {"polled", inventory->reads_foreign ? "true" : "false"},
-        {"shadowed", literals(arena, &shadowed)}, {"reason", compiler->reason},
+        {"compared", literals(arena, &compared)}, {"reason", compiler->reason},
         {"tracked", compiler->tracked ? "true" : "false"},
         {"clock", inventory->uses_clock ? "true" : "false"},
         {"views", literals(arena, &relations[1])}, {"sources", literals(arena, &relations[0])},
@@ -276,8 +276,8 @@ store_statement(const Compiler *compiler, CompileSetting setting)
         {"log_columns", literals(arena, &columns)},
         {"hashed", compiler->program.plan ? literals(arena, &compiler->program.hashed) : ""},
         {"stages", literals(arena, &stages)}, {"lookups", list_join(arena, &lookups, ", ")},
-        {"doubts", literals(arena, &compiler->digest.doubts)}, {"digest", compiler->digest.fields},
-        {"risks", literals(arena, &inventory->risks)},
+        {"nondeterminism", literals(arena, &compiler->digest.nondeterminism)},
+        {"digest", compiler->digest.fields}, {"risks", literals(arena, &inventory->risks)},
         {"generation", sql_format(arena, "%d", compiler->program.generation)},
         {"outline", program_outline(&compiler->program)},
         {"tells_types", inventory->tells_row_types ? "true" : "false"},
@@ -306,7 +306,8 @@ store(Compiler *compiler, CompileSetting setting)
     const char *script[] = {
         program_functions(&compiler->program),
         sql_format(arena,
-                   "SELECT freshet.seal(home), freshet.stand_back(d) FROM freshet.definition(%L) d",
+                   "SELECT freshet.seal(owner_schema), freshet.reorder_dependencies(d)"
+                   " FROM freshet.definition(%L) d",
                    compiler->definition->oid)};
     return compiler->db->run(compiler->db, script, 2, NULL);
 }
@@ -347,8 +348,9 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     const char *view = catalog_object(arena, definition, "query");
     const char *entry = catalog_object(arena, definition, "refresh");
     const char *start =
-        sql_fill(arena, compile_start_sql, {"home", definition->home}, {"stem", definition->stem},
-                 {"entry", entry}, {"view", view}, {"table", definition->oid});
+        sql_fill(arena, compile_start_sql, {"owner_schema", definition->owner_schema},
+                 {"prefix", definition->prefix}, {"entry", entry}, {"view", view},
+                 {"table", definition->oid});
     if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start) ||
         !inventory_take(owner, view, entry, definition->capture, is_immediate(&compiler),
                         &compiler.inventory) ||
@@ -356,10 +358,10 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
             owner, sql_format(arena, "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
                               definition->oid, compiler.inventory.path)))
         return false;
-    compiler.program = (Program){arena, definition->home, definition->stem,
+    compiler.program = (Program){arena, definition->owner_schema, definition->prefix,
                                  .path = compiler.inventory.path, .table = definition->name};
     if (!read_generation(&compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
-                                               definition->home, definition->stem)) ||
+                                               definition->owner_schema, definition->prefix)) ||
         !check_columns(&compiler) || !choose_mode(&compiler))
         return false;
 
@@ -370,7 +372,8 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     list_captures(&compiler);
     for (int i = 0; i < compiler.captures.count; i++) {
         Capture *capture = compiler.captures.items[i];
-        if (!(capture->keyed ? keys_install : capture_inspect)(owner, definition->home, capture))
+        if (!(capture->keyed ? keys_install : capture_inspect)(owner, definition->owner_schema,
+                                                               capture))
             return false;
         if (capture->script)
             list_add(arena, &compilation->missing, capture);
@@ -378,7 +381,7 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     if (compilation->missing.count && setting == COMPILE_ALONE)
         return true;
     if (setting == COMPILE_INSIDE &&
-        !capture_install(owner, definition->home, &compilation->missing))
+        !capture_install(owner, definition->owner_schema, &compilation->missing))
         return false;
     return (!compiler.tracked || digest_choose(owner, &compiler.inventory, &compiler.program,
                                                &compiler.types, &compiler.digest)) &&
@@ -388,11 +391,12 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
 bool
 compile_install_missing(Db *db, const Definition *definition, const List *missing)
 {
-    Db *owner = compile_home_db(db, definition->owner, definition->home);
+    Db *owner = compile_owner_db(db, definition->owner, definition->owner_schema);
     for (int i = 0; i < missing->count; i++) {
         List one = {.items = missing->items + i, .count = 1};
-        if (!db_begin(db) || !db_end(db, home_keep(db, definition) &&
-                                             capture_install(owner, definition->home, &one)))
+        if (!db_begin(db) ||
+            !db_end(db, owner_schema_keep(db, definition) &&
+                            capture_install(owner, definition->owner_schema, &one)))
             return false;
     }
     return true;

@@ -6,7 +6,7 @@
 #include "dvm/catalog/catalog.h"
 
 typedef enum {
-    COMPILE_ALONE,  /* in a transaction of our own, which began by locking home.creating */
+    COMPILE_ALONE,  /* in a transaction of our own, which began by locking owner_schema.creating */
     COMPILE_INSIDE, /* in the client's, so that capture must be installed there and then */
     COMPILE_ONLY,   /* to be looked at and thrown away; the sources are not touched */
 } CompileSetting;
@@ -21,7 +21,7 @@ typedef struct Compilation {
 bool compile_table(Db *db, const Definition *definition, CompileSetting setting,
                    Compilation *compilation) DB_CHECKED;
 
-/* Hands a table that has an heir over to it, and reads the definition again. */
+/* Hands a table that has a new owner over to it, and reads the definition again. */
 bool compile_follow_owner(Db *db, Definition *definition) DB_CHECKED;
 
 bool compile_refuse_cycle(Db *db, const Definition *definition) DB_CHECKED;
@@ -33,6 +33,6 @@ bool compile_install_missing(Db *db, const Definition *definition, const List *m
 Db *compile_table_db(Db *db, const Definition *definition);
 
 /* The owner's connection for work that is not one table's. */
-Db *compile_home_db(Db *db, const char *owner, const char *home);
+Db *compile_owner_db(Db *db, const char *owner, const char *owner_schema);
 
 #endif

@@ -1,5 +1,5 @@
-LOCK ${home:I}.creating IN ROW EXCLUSIVE MODE;
-SELECT freshet.renew_objects(d), freshet.fill_gate(freshet.object_name(d, 'gate')), freshet.make_counts(home)
+LOCK ${owner_schema:I}.creating IN ROW EXCLUSIVE MODE;
+SELECT freshet.remake_objects(d), freshet.fill_runner(freshet.object_name(d, 'gate')), freshet.make_counts(owner_schema)
 FROM freshet.definition(${table:L}) d;
 
 -- Reading the view checks the privileges, and keeps all that it reads from changing. The bodies of

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 
 #define SQLSTATE_INVALID_TABLE_DEFINITION "42P16"
 
@@ -54,17 +54,17 @@ find_place(Command *command, Place *place, Definition *definition)
 }
 
 static bool
-find_home(Db *db, Definition *definition)
+find_owner_schema(Db *db, Definition *definition)
 {
-    return db_value(db, "SELECT freshet.home()", &definition->home);
+    return db_value(db, "SELECT freshet.owner_schema()", &definition->owner_schema);
 }
 
-/* A trial was made in the caller's home, which may hold nothing else. */
+/* A trial was made in the caller's owner schema, which may hold nothing else. */
 static bool
 end_trial(Db *db, const Definition *definition, bool succeeded)
 {
     Error cause = *db->error;
-    bool removed = (succeeded || db->stands_alone) && home_remove(db, definition);
+    bool removed = (succeeded || db->stands_alone) && owner_schema_remove(db, definition);
     if (!succeeded)
         *db->error = cause;
     return succeeded && removed;
@@ -98,12 +98,12 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
 {
     Arena *arena = command->arena;
     Db *db = command->db;
-    if (!home_keep(db, definition) ||
+    if (!owner_schema_keep(db, definition) ||
         !db_value(db,
                   sql_format(arena,
-                             "SELECT freshet.free_stem(%L, %L, %L, '$guard'), freshet.forget()",
-                             definition->home, place->schema, definition->title),
-                  &definition->stem))
+                             "SELECT freshet.free_prefix(%L, %L, %L, '$guard'), freshet.forget()",
+                             definition->owner_schema, place->schema, definition->title),
+                  &definition->prefix))
         return false;
     if (trial)
         definition->name = catalog_object(arena, definition, "table");
@@ -125,8 +125,8 @@ bool
 create_discard(Db *db, const Definition *definition)
 {
     const char *statements[] = {sql_format(db->arena, "DROP TABLE %s", definition->name),
-                                sql_format(db->arena, "SELECT freshet.demolish(%L, %L, true)",
-                                           definition->home, definition->stem)};
+                                sql_format(db->arena, "SELECT freshet.drop_objects(%L, %L, true)",
+                                           definition->owner_schema, definition->prefix)};
     return db->run(db, statements, 2, NULL);
 }
 
@@ -138,7 +138,7 @@ make(Change *change)
     Definition *definition = &change->definition;
     return create_define(change->command, change->context, false, definition) &&
            catalog_reread(db, definition) &&
-           (!definition->has_heir ||
+           (!definition->has_new_owner ||
             (compile_follow_owner(db, definition) && definition_require_service(db, definition)));
 }
 
@@ -160,10 +160,10 @@ create(Command *command)
     if (place.taken && !replaces)
         return error_set(db->error, SQLSTATE_DUPLICATE_TABLE, "%s", taken);
     if (place.taken)
-        return find_home(db, &change.definition) &&
+        return find_owner_schema(db, &change.definition) &&
                end_trial(db, &change.definition, replace_run(command, &place, &change.definition));
     return definition_require_service(db, &change.definition) &&
-           find_home(db, &change.definition) && definition_change(&change) &&
+           find_owner_schema(db, &change.definition) && definition_change(&change) &&
            definition_report(&change);
 }
 
@@ -194,7 +194,8 @@ create_explain(Command *command)
     Db *db = command->db;
     Place place = {0};
     Definition definition = {0};
-    if (!find_place(command, &place, &definition) || !find_home(db, &definition) || !db_begin(db))
+    if (!find_place(command, &place, &definition) || !find_owner_schema(db, &definition) ||
+        !db_begin(db))
         return false;
     bool explained = create_define(command, &place, place.taken, &definition) &&
                      compile_table(db, &definition, COMPILE_ONLY, &(Compilation){0}) &&

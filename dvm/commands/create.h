@@ -12,8 +12,8 @@ typedef struct Place {
 } Place;
 
 /*
- * Makes the statement's query and table, in the caller's own home, as `definition`. With `trial`
- * the table goes there too. It is neither compiled nor filled.
+ * Makes the statement's query and table, in the caller's owner schema, as `definition`. With
+ * `trial` the table goes there too. It is neither compiled nor filled.
  */
 bool create_define(Command *command, const Place *place, bool trial,
                    Definition *definition) DB_CHECKED;

@@ -6,7 +6,7 @@
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
 #include "dvm/commands/schedule.h"
 
@@ -33,12 +33,11 @@ definition_options(Arena *arena, const Definition *definition)
 const char *
 definition_objects(Arena *arena, const Definition *definition)
 {
-    return sql_fill(
-        arena,
-        "SELECT freshet.define_objects(${table:L}, ${home:L}, ${stem:L}, ARRAY[${options}],"
-        " freshet.session_settings(${home:L}, ${stem:L}))",
-        {"table", definition->name}, {"home", definition->home}, {"stem", definition->stem},
-        {"options", option_list(arena, definition)});
+    return sql_fill(arena,
+                    "SELECT freshet.define_objects(${table:L}, ${owner_schema:L}, ${prefix:L},"
+                    " ARRAY[${options}], freshet.session_settings(${owner_schema:L}, ${prefix:L}))",
+                    {"table", definition->name}, {"owner_schema", definition->owner_schema},
+                    {"prefix", definition->prefix}, {"options", option_list(arena, definition)});
 }
 
 static bool
@@ -62,7 +61,7 @@ gather(Change *change, Group *group)
 {
     Definition *definition = &change->definition;
     definition->has_parents = change->compilation.sources > 1 && !is_immediate(definition);
-    return refresh_gather(change->command->db, definition, "full,apart", group);
+    return refresh_gather(change->command->db, definition, REFRESH_FULL | REFRESH_APART, group);
 }
 
 static bool
@@ -96,9 +95,9 @@ begin_alone(Change *change, const Group *ancestors)
     Db *db = change->command->db;
     List begin = {0};
     list_add(db->arena, &begin, "BEGIN ISOLATION LEVEL REPEATABLE READ");
-    list_add(
-        db->arena, &begin,
-        sql_format(db->arena, "LOCK %I.creating IN ROW EXCLUSIVE MODE", change->definition.home));
+    list_add(db->arena, &begin,
+             sql_format(db->arena, "LOCK %I.creating IN ROW EXCLUSIVE MODE",
+                        change->definition.owner_schema));
     if (ancestors->refreshes.count)
         list_add(db->arena, &begin, refresh_lock(db->arena, ancestors));
     if (change->lock)
@@ -108,9 +107,9 @@ begin_alone(Change *change, const Group *ancestors)
         return false;
     if (db->run(db, statements, begin.count, NULL))
         return true;
-    /* The home may have gone just now, with its owner's last table. */
-    return home_may_be_gone(db->error) && db_execute(db, "ROLLBACK") &&
-           home_keep(db, &change->definition) && db->run(db, statements, begin.count, NULL);
+    /* The owner schema may have gone just now, with its owner's last table. */
+    return owner_schema_may_be_gone(db->error) && db_execute(db, "ROLLBACK") &&
+           owner_schema_keep(db, &change->definition) && db->run(db, statements, begin.count, NULL);
 }
 
 /* What capture a table needs is known only once it is compiled, so the first try may be undone. */
@@ -146,7 +145,7 @@ catch_up(Change *change)
            (db_execute(db, sql_format(db->arena,
                                       "SELECT freshet.outwait_writers(freshet.definition(%L))",
                                       definition->oid)) &&
-            refresh_table(db, definition, NULL, (Group){0}));
+            refresh_table(db, definition, 0, (Group){0}));
 }
 
 bool
@@ -162,9 +161,9 @@ definition_change(Change *change)
     const Definition original = change->definition;
     bool changed = change_alone(change) && catch_up(change);
     Error cause = *db->error;
-    bool released =
-        (changed && !change->lock && strcmp(original.home, change->definition.home) == 0) ||
-        home_release(db, &original);
+    bool released = (changed && !change->lock &&
+                     strcmp(original.owner_schema, change->definition.owner_schema) == 0) ||
+                    owner_schema_release(db, &original);
     if (!changed)
         *db->error = cause;
     return changed && released;

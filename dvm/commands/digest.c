@@ -2,7 +2,7 @@
 #include "dvm/commands/digest.h"
 
 #include "base/sql.h"
-#include "dvm/query/doubts.h"
+#include "dvm/query/nondeterminism.h"
 
 /* Equal values must give the same field. The hash of a numeric would lose its sign. */
 static const char *
@@ -33,18 +33,19 @@ digest_choose(Db *db, Inventory *inventory, const Program *program, const List *
         return true;
     List fields = {0};
     for (int i = 0; i < program->columns.count; i++) {
-        const char *doubt = doubts_about(arena, inventory, query, i);
-        const char *compared = doubt ? NULL
-                                     : field(arena, types->items[i], i + 1,
-                                             doubts_spelling(arena, inventory, query, i));
+        const char *reason = nondeterminism_reason(arena, inventory, query, i);
+        const char *compared = reason
+                                   ? NULL
+                                   : field(arena, types->items[i], i + 1,
+                                           nondeterminism_in_spelling(arena, inventory, query, i));
         if (compared)
             list_add(arena, &fields, compared);
-        if (doubt)
-            list_add(arena, &digest->doubts,
+        if (reason)
+            list_add(arena, &digest->nondeterminism,
                      arena_printf(arena, "Column \"%s\" may have more than one right answer: %s.",
-                                  (const char *)program->columns.items[i], doubt));
+                                  (const char *)program->columns.items[i], reason));
     }
-    if (doubts_spare_count(arena, inventory, query))
+    if (nondeterminism_spares_count(arena, inventory, query))
         digest->fields = list_join(arena, &fields, ", ");
     return true;
 }

@@ -6,7 +6,7 @@
 #include "dvm/rules/program.h"
 
 typedef struct Digest {
-    List doubts; /* a sentence for each column that may have more than one right answer */
+    List nondeterminism; /* a sentence for each column that may have more than one right answer */
     /*
      * Expressions over columns c1, c2, ... on which all right answers agree. NULL if they may not
      * even have the same number of rows.

@@ -3,17 +3,17 @@
 #include "dvm/capture/capture.h"
 #include "dvm/commands/commands.h"
 #include "dvm/commands/compile.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
 
 static bool
-demolish(Db *db, const Definition *definition, bool entirely)
+drop_objects(Db *db, const Definition *definition, bool entirely)
 {
-    Db *owner = compile_home_db(db, definition->owner, definition->home);
+    Db *owner = compile_owner_db(db, definition->owner, definition->owner_schema);
     const char *query = sql_format(db->arena, "DROP VIEW IF EXISTS %s",
                                    catalog_object(db->arena, definition, "query"));
-    return db_execute(owner, sql_format(db->arena, "SELECT freshet.demolish(%L, %L, %s); %s",
-                                        definition->home, definition->stem,
+    return db_execute(owner, sql_format(db->arena, "SELECT freshet.drop_objects(%L, %L, %s); %s",
+                                        definition->owner_schema, definition->prefix,
                                         entirely ? "true" : "false", entirely ? "" : query));
 }
 
@@ -32,17 +32,17 @@ drop_tables(Command *command, const List *definitions)
     }
     bool dropped = db->run(db, (const char *const *)locks.items, locks.count, NULL);
     for (int i = 0; dropped && i < definitions->count; i++)
-        dropped = demolish(db, definitions->items[i], false);
+        dropped = drop_objects(db, definitions->items[i], false);
     for (int i = 0; dropped && i < definitions->count; i++) {
         const Definition *definition = definitions->items[i];
-        dropped = capture_release(compile_home_db(db, definition->owner, definition->home),
-                                  definition->home, RELEASE_QUIETLY);
+        dropped = capture_release(compile_owner_db(db, definition->owner, definition->owner_schema),
+                                  definition->owner_schema, RELEASE_QUIETLY);
     }
     dropped = dropped &&
               db_execute(db, sql_format(arena, "DROP TABLE %s %s", list_join(arena, &names, ", "),
                                         command->statement.cascade ? "CASCADE" : "RESTRICT"));
     for (int i = 0; dropped && i < definitions->count; i++)
-        dropped = demolish(db, definitions->items[i], true);
+        dropped = drop_objects(db, definitions->items[i], true);
     return dropped;
 }
 
@@ -106,7 +106,8 @@ drop_run(Command *command)
         !db_end(db, drop_tables(command, &definitions)))
         return false;
     for (int i = 0; i < definitions.count; i++)
-        if (!(db->stands_alone ? home_release : home_remove)(db, definitions.items[i]))
+        if (!(db->stands_alone ? owner_schema_release : owner_schema_remove)(db,
+                                                                             definitions.items[i]))
             return false;
     return true;
 }

@@ -58,6 +58,6 @@ explain_run(Command *command)
         return false;
     if (!command->statement.analyze)
         return explain_program(command, &definition, NULL);
-    refresh = refresh_table(command->db, &definition, NULL, (Group){0});
+    refresh = refresh_table(command->db, &definition, 0, (Group){0});
     return refresh && explain_program(command, &definition, refresh->sizes ? refresh->sizes : "[]");
 }

@@ -4,6 +4,6 @@ SELECT line FROM freshet.definitions d, freshet.state(d) s, LATERAL (
     WHERE oid = ANY ((s.p).objects) AND relkind = 'v'
     UNION ALL
     SELECT oid, format(E'\nFUNCTION %s%s', oid::regproc, prosrc) FROM pg_proc
-    WHERE oid IN (freshet.function_in(d.home, d.stem || '$apply'),
-                  freshet.function_in(d.home, d.stem || '$recompute'))) l (n, line)
+    WHERE oid IN (freshet.function_in(d.owner_schema, d.prefix || '$apply'),
+                  freshet.function_in(d.owner_schema, d.prefix || '$recompute'))) l (n, line)
 WHERE d.stream_table = ${table:L}::oid ORDER BY n

@@ -6,7 +6,7 @@
 
 #include "base/sql.h"
 #include "dvm/commands/compile.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/db/owner.h"
 
 enum {
@@ -14,10 +14,10 @@ enum {
 };
 
 Refresh *
-refresh_add(Arena *arena, Group *group, const Definition *definition, const char *wishes)
+refresh_add(Arena *arena, Group *group, const Definition *definition, RefreshOptions options)
 {
     Refresh *refresh = arena_make(arena, Refresh);
-    *refresh = (Refresh){*definition, .wishes = wishes};
+    *refresh = (Refresh){*definition, .options = options};
     list_add(arena, &group->refreshes, refresh);
     return refresh;
 }
@@ -29,7 +29,7 @@ refresh_last(const Group *group)
 }
 
 bool
-refresh_gather(Db *db, const Definition *definition, const char *wishes, Group *group)
+refresh_gather(Db *db, const Definition *definition, RefreshOptions options, Group *group)
 {
     DbRows rows = {0};
     if (definition->has_parents &&
@@ -43,9 +43,9 @@ refresh_gather(Db *db, const Definition *definition, const char *wishes, Group *
     *group = (Group){0};
     for (int i = 0; i < rows.count - 1; i++) {
         Definition parent = catalog_definition(db->arena, &rows, i);
-        refresh_add(db->arena, group, &parent, NULL);
+        refresh_add(db->arena, group, &parent, 0);
     }
-    refresh_add(db->arena, group, definition, wishes);
+    refresh_add(db->arena, group, definition, options);
     return true;
 }
 
@@ -68,7 +68,7 @@ refresh_lock(Arena *arena, const Group *group)
         locks.items[i] =
             (void *)catalog_object(arena, &((Refresh *)locks.items[i])->definition, "lock");
     return sql_format(arena, "LOCK %s IN EXCLUSIVE MODE%s", list_join(arena, &locks, ", "),
-                      group->hurried ? " NOWAIT" : "");
+                      group->nowait ? " NOWAIT" : "");
 }
 
 const char *
@@ -78,26 +78,42 @@ refresh_lock_one(Arena *arena, const Definition *definition)
                       catalog_object(arena, definition, "lock"));
 }
 
+/* The array that freshet.maintain() takes. A program that no longer fits is compiled from here. */
+static const char *
+options_literal(Arena *arena, RefreshOptions options)
+{
+    static const struct {
+        RefreshOption option;
+        const char *name;
+    } NAMES[] = {
+        {REFRESH_FULL, "full"},           {REFRESH_APART, "apart"},
+        {REFRESH_SCHEDULED, "scheduled"}, {REFRESH_KEYS_ONLY, "keys_only"},
+        {REFRESH_PERIODIC, "periodic"},   {REFRESH_SCHEDULER_TRIMS, "scheduler_trims"},
+    };
+    List names = {0};
+    list_add(arena, &names, "compile");
+    for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++)
+        if (options & NAMES[i].option)
+            list_add(arena, &names, NAMES[i].name);
+    return sql_format(arena, "%L", arena_printf(arena, "{%s}", list_join(arena, &names, ",")));
+}
+
 static const char *
 call_statement(Db *db, const Group *group)
 {
     Arena *arena = db->arena;
     List oids = {0};
-    List wishes = {0};
+    List options = {0};
     for (int i = 0; i < group->refreshes.count; i++) {
         Refresh *refresh = group->refreshes.items[i];
         refresh->action = NULL;
         list_add(arena, &oids, refresh->definition.oid);
-        list_add(arena, &wishes,
-                 sql_format(arena, "%L",
-                            arena_printf(arena, "{compile%s%s%s}", group->tended ? ",tended" : "",
-                                         refresh->wishes ? "," : "",
-                                         refresh->wishes ? refresh->wishes : "")));
+        list_add(arena, &options, options_literal(arena, group->options | refresh->options));
     }
     const Definition *last = &refresh_last(group)->definition;
     const char *call =
         sql_format(arena, "SELECT * FROM freshet.refresh_together('{%s}', ARRAY[%s])",
-                   list_join(arena, &oids, ","), list_join(arena, &wishes, ", "));
+                   list_join(arena, &oids, ","), list_join(arena, &options, ", "));
     return last->is_own ? call : owner_statement(compile_table_db(db, last), call, true);
 }
 
@@ -117,17 +133,18 @@ time_constraints(Db *db, const Group *group, const char *mode)
 static bool
 call_between(Db *db, const Group *group, List before, const char *after)
 {
-    bool gated = !refresh_last(group)->definition.is_own;
-    if (gated)
+    bool via_runner = !refresh_last(group)->definition.is_own;
+    if (via_runner)
         list_add(db->arena, &before, time_constraints(db, group, "IMMEDIATE"));
     list_add(db->arena, &before, call_statement(db, group));
     if (after)
         list_add(db->arena, &before, after);
     DbRows cells = {0};
     if (!db->run(db, (const char *const *)before.items, before.count, &cells) ||
-        (gated && !db->stands_alone && !db_execute(db, time_constraints(db, group, "DEFERRED"))))
+        (via_runner && !db->stands_alone &&
+         !db_execute(db, time_constraints(db, group, "DEFERRED"))))
         return false;
-    DbRows rows = gated ? owner_rows(db->arena, &cells) : cells;
+    DbRows rows = via_runner ? owner_rows(db->arena, &cells) : cells;
     for (int i = 0; rows.width == 3 && i < rows.count; i++) {
         Refresh *refresh = group->refreshes.items[i % group->refreshes.count];
         refresh->action = db_cell(&rows, i, 0);
@@ -177,28 +194,28 @@ refresh_call(Db *db, const Group *group)
 }
 
 static bool
-compile_locked(Db *db, Definition *definition, bool hurried, Compilation *compilation)
+compile_locked(Db *db, Definition *definition, bool nowait, Compilation *compilation)
 {
-    Group itself = {.hurried = hurried};
-    refresh_add(db->arena, &itself, definition, NULL);
+    Group itself = {.nowait = nowait};
+    refresh_add(db->arena, &itself, definition, 0);
     return db_execute(db, refresh_lock(db->arena, &itself)) && catalog_reread(db, definition) &&
-           (!definition->has_heir || compile_follow_owner(db, definition)) &&
+           (!definition->has_new_owner || compile_follow_owner(db, definition)) &&
            compile_table(db, definition, db->stands_alone ? COMPILE_ALONE : COMPILE_INSIDE,
                          compilation);
 }
 
 bool
-refresh_compile(Db *db, Definition *definition, bool hurried)
+refresh_compile(Db *db, Definition *definition, bool nowait)
 {
     const Definition known = *definition;
     for (int try = 0; try < MOST_TRIES; try++) {
         Compilation compilation = {0};
         *definition = known;
-        bool compiled = db_begin(db) && compile_locked(db, definition, hurried, &compilation);
+        bool compiled = db_begin(db) && compile_locked(db, definition, nowait, &compilation);
         bool lacks_capture = compiled && db->stands_alone && compilation.missing.count;
         if (db_end(db, compiled && !lacks_capture))
             return !db->stands_alone || strcmp(known.owner, definition->owner) == 0 ||
-                   home_release(db, &known);
+                   owner_schema_release(db, &known);
         if (!lacks_capture || !compile_install_missing(db, definition, &compilation.missing))
             return false;
     }
@@ -253,7 +270,7 @@ refresh_together(Db *db, const Group *group)
             return true;
         stale->compiled = true;
         const char *owner = stale->definition.owner;
-        if (!refresh_compile(db, &stale->definition, group->hurried))
+        if (!refresh_compile(db, &stale->definition, group->nowait))
             return false;
         /* With a new owner, it has other parents and other children. */
         if (group->refreshes.count > 1 && strcmp(owner, stale->definition.owner) != 0) {
@@ -269,7 +286,7 @@ trim(Db *db, const Definition *definition)
 {
     const char *call = owner_statement(compile_table_db(db, definition),
                                        sql_format(db->arena, "SELECT freshet.trim(%L, ARRAY[%L])",
-                                                  definition->home, definition->stem),
+                                                  definition->owner_schema, definition->prefix),
                                        false);
     if (!db->stands_alone)
         return db_execute(db, call);
@@ -280,18 +297,18 @@ trim(Db *db, const Definition *definition)
 }
 
 const Refresh *
-refresh_table(Db *db, const Definition *definition, const char *wishes, Group manner)
+refresh_table(Db *db, const Definition *definition, RefreshOptions options, Group model)
 {
     Definition target = *definition;
     Group group;
-    if (target.has_heir && !refresh_compile(db, &target, false))
+    if (target.has_new_owner && !refresh_compile(db, &target, false))
         return NULL;
     /* Compiling can bring parents to light, one generation at a time. */
     for (int count = 0;; count = group.refreshes.count) {
-        if (!refresh_gather(db, &target, wishes, &group))
+        if (!refresh_gather(db, &target, options, &group))
             return NULL;
-        manner.refreshes = group.refreshes;
-        if (!refresh_together(db, &manner))
+        model.refreshes = group.refreshes;
+        if (!refresh_together(db, &model))
             return NULL;
         if (!refresh_is_unaligned(&group))
             break;
@@ -318,7 +335,7 @@ refresh_record_failure(Db *db, const Definition *definition, double seconds)
     const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
                                        cause.detail ? cause.detail : "");
     (void)!db_execute(
-        compile_home_db(db, definition->owner, definition->home),
+        compile_owner_db(db, definition->owner, definition->owner_schema),
         sql_format(db->arena, "SELECT freshet.record_failure(freshet.definition(%L), %L, %L, %L)",
                    definition->oid, cause.sqlstate, message,
                    arena_printf(db->arena, "%f s", seconds)));

@@ -5,10 +5,21 @@
 #include "base/list.h"
 #include "dvm/catalog/catalog.h"
 
+/* What a refresh is asked to do. freshet.maintain() describes each. */
+typedef enum RefreshOption {
+    REFRESH_FULL = 1 << 0,
+    REFRESH_APART = 1 << 1,
+    REFRESH_SCHEDULED = 1 << 2,
+    REFRESH_KEYS_ONLY = 1 << 3,
+    REFRESH_PERIODIC = 1 << 4,
+    REFRESH_SCHEDULER_TRIMS = 1 << 5
+} RefreshOption;
+typedef unsigned RefreshOptions; /* a set of them */
+
 /* One table's part in a refresh. */
 typedef struct Refresh {
     Definition definition;
-    const char *wishes; /* for freshet.maintain(), with commas between; or NULL */
+    RefreshOptions options;
 
     const char *action; /* set to what was done; NULL if it was not reached */
     const char *sizes;  /* and to the rows in each stage's delta, as a JSON array; or NULL */
@@ -19,9 +30,9 @@ typedef struct Refresh {
 /* Tables of one owner that are refreshed in one transaction, each after those that it reads. */
 typedef struct Group {
     List refreshes;
-    bool hurried;      /* it fails rather than wait for another refresh */
-    bool tended;       /* a scheduler will trim the logs, if it may */
-    const char *check; /* if given, a statement that must succeed first */
+    bool nowait;            /* it fails rather than wait for another refresh */
+    RefreshOptions options; /* for all of them, beside each one's own */
+    const char *check;      /* if given, a statement that must succeed first */
 
     /* If given, it runs last in a transaction of the group's own, and may fail the refresh. */
     bool (*before_commit)(Db *db, const struct Group *group);
@@ -29,17 +40,18 @@ typedef struct Group {
 } Group;
 
 /* The table, preceded by all that it needs refreshed. */
-bool refresh_gather(Db *db, const Definition *definition, const char *wishes,
+bool refresh_gather(Db *db, const Definition *definition, RefreshOptions options,
                     Group *group) DB_CHECKED;
-Refresh *refresh_add(Arena *arena, Group *group, const Definition *definition, const char *wishes);
+Refresh *refresh_add(Arena *arena, Group *group, const Definition *definition,
+                     RefreshOptions options);
 
 /* The statement that locks a group. It takes no snapshot. */
 const char *refresh_lock(Arena *arena, const Group *group);
 /* The same for a statement that alters or drops a table, to which a scheduled refresh gives way. */
 const char *refresh_lock_one(Arena *arena, const Definition *definition);
 
-/* Locks and compiles a table, after handing it to its heir if it has one. It refreshes nothing. */
-bool refresh_compile(Db *db, Definition *definition, bool hurried) DB_CHECKED;
+/* Locks and compiles a table, after handing it over if it has a new owner. It refreshes nothing. */
+bool refresh_compile(Db *db, Definition *definition, bool nowait) DB_CHECKED;
 
 /* Calls the programs, which must fit, in the transaction that is open. */
 bool refresh_call(Db *db, const Group *group) DB_CHECKED;
@@ -55,11 +67,11 @@ bool refresh_is_complete(const Group *group);
 Refresh *refresh_last(const Group *group);
 
 /*
- * All of the above for one table, and then trims its logs. `manner` is a group with no tables.
+ * All of the above for one table, and then trims its logs. `model` is a group with no tables.
  * Returns NULL on failure.
  */
-const Refresh *refresh_table(Db *db, const Definition *definition, const char *wishes,
-                             Group manner) DB_CHECKED;
+const Refresh *refresh_table(Db *db, const Definition *definition, RefreshOptions options,
+                             Group model) DB_CHECKED;
 
 /* Stores db->error as the reason why a table is failing. */
 void refresh_record_failure(Db *db, const Definition *definition, double seconds);

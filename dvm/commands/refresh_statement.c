@@ -29,23 +29,25 @@ refresh_by_grant(Db *db, const Definition *definition, bool full)
 static bool
 refresh_found(Command *command, const Definition *definition, const char *check)
 {
-    return refresh_table(command->db, definition, command->statement.full ? "full" : NULL,
-                         (Group){.tended = command->settings->tended, .check = check});
+    Group model = {.options = command->settings->has_scheduler ? REFRESH_SCHEDULER_TRIMS : 0,
+                   .check = check};
+    return refresh_table(command->db, definition, command->statement.full ? REFRESH_FULL : 0,
+                         model);
 }
 
-/* Returns whether the table was as recalled, and so whether `succeeded` is the outcome. */
+/* Returns whether the table was as cached, and so whether `succeeded` is the outcome. */
 static bool
-refresh_recalled(Command *command, bool *succeeded)
+refresh_cached(Command *command, bool *succeeded)
 {
-    Recall *recall = command->settings->recall;
-    const Recalled *recalled =
-        recall_find(recall, command_lookup(command->arena, command->statement.tables.items[0]));
-    if (!recalled || !command->db->stands_alone)
+    DefinitionCache *cache = command->settings->definition_cache;
+    const CachedDefinition *cached = definition_cache_find(
+        cache, command_lookup(command->arena, command->statement.tables.items[0]));
+    if (!cached || !command->db->stands_alone)
         return false;
-    *succeeded = refresh_found(command, &recalled->definition, recalled->check);
-    if (*succeeded || !recall_is_refuted(command->db->error))
+    *succeeded = refresh_found(command, &cached->definition, cached->check);
+    if (*succeeded || !definition_cache_is_refuted(command->db->error))
         return true;
-    recall_clear(recall);
+    definition_cache_clear(cache);
     return false;
 }
 
@@ -54,7 +56,7 @@ refresh_run(Command *command)
 {
     Definition definition;
     bool succeeded = false;
-    if (refresh_recalled(command, &succeeded))
+    if (refresh_cached(command, &succeeded))
         return succeeded;
     if (!command_find_any(command, command->statement.tables.items[0], &definition))
         return false;

@@ -17,14 +17,14 @@ typedef struct Replacement {
 } Replacement;
 
 static bool
-compare(Command *command, const Definition *old, const Definition *trial, DbRows *likeness)
+compare(Command *command, const Definition *old, const Definition *trial, DbRows *comparison)
 {
-    return db_query(
-        command->db,
-        sql_format(command->arena,
-                   "SELECT * FROM freshet.likeness(freshet.definition(%L), freshet.definition(%L))",
-                   old->oid, trial->oid),
-        likeness);
+    return db_query(command->db,
+                    sql_format(command->arena,
+                               "SELECT * FROM freshet.compare_definitions(freshet.definition(%L),"
+                               " freshet.definition(%L))",
+                               old->oid, trial->oid),
+                    comparison);
 }
 
 /* The owner takes over the trial's view. If that is someone else, it is first given to them. */
@@ -32,19 +32,20 @@ static bool
 adopt_query(Command *command, const Definition *old, const Definition *trial, const char *settings)
 {
     Arena *arena = command->arena;
-    Db *owner = compile_home_db(command->db, old->owner, old->home);
+    Db *owner = compile_owner_db(command->db, old->owner, old->owner_schema);
     const char *clear =
-        sql_format(arena, "SELECT freshet.demolish(%L, %L, false); DROP VIEW IF EXISTS %s",
-                   old->home, old->stem, catalog_object(arena, old, "query"));
-    const char *pin = sql_format(arena,
-                                 "SELECT freshet.define_entry(%L, %L, %L),"
-                                 " freshet.renew_objects(freshet.definition(%L)), freshet.seal(%L)",
-                                 old->home, old->stem, settings, old->oid, old->home);
+        sql_format(arena, "SELECT freshet.drop_objects(%L, %L, false); DROP VIEW IF EXISTS %s",
+                   old->owner_schema, old->prefix, catalog_object(arena, old, "query"));
+    const char *pin =
+        sql_format(arena,
+                   "SELECT freshet.define_entry(%L, %L, %L),"
+                   " freshet.remake_objects(freshet.definition(%L)), freshet.seal(%L)",
+                   old->owner_schema, old->prefix, settings, old->oid, old->owner_schema);
     return db_execute(owner, clear) &&
-           db_execute(command->db,
-                      sql_format(arena, "SELECT freshet.move_view(%L, %L, %L, %L)",
-                                 catalog_object(arena, trial, "query"), old->owner, old->home,
-                                 arena_printf(arena, "%s$query", old->stem))) &&
+           db_execute(command->db, sql_format(arena, "SELECT freshet.move_view(%L, %L, %L, %L)",
+                                              catalog_object(arena, trial, "query"), old->owner,
+                                              old->owner_schema,
+                                              arena_printf(arena, "%s$query", old->prefix))) &&
            create_discard(command->db, trial) && db_execute(owner, pin) &&
            db_execute(owner, definition_options(arena, old));
 }
@@ -54,7 +55,7 @@ adopt_query(Command *command, const Definition *old, const Definition *trial, co
  * is left for later, and the trial has shown that it will succeed.
  */
 static bool
-reshape(Change *change)
+replace_columns(Change *change)
 {
     Db *db = change->command->db;
     const Definition *definition = &change->definition;
@@ -62,7 +63,8 @@ reshape(Change *change)
     const char *timing = "SELECT freshet.time_constraints(ARRAY[%L::pg_catalog.oid], %L)";
     return db_execute(db, sql_format(db->arena, timing, definition->oid, "IMMEDIATE")) &&
            db_execute(compile_table_db(db, definition),
-                      sql_format(db->arena, "SELECT freshet.reshape(freshet.definition(%L), %s)",
+                      sql_format(db->arena,
+                                 "SELECT freshet.replace_columns(freshet.definition(%L), %s)",
                                  definition->oid, change->fills ? "true" : "false")) &&
            db_execute(db, sql_format(db->arena, timing, definition->oid, "DEFERRED"));
 }
@@ -75,13 +77,14 @@ make(Change *change)
     const Replacement *replacement = change->context;
     const Definition *definition = &change->definition;
     Definition trial = *replacement->wanted;
-    DbRows likeness = {0};
+    DbRows comparison = {0};
     return create_define(command, replacement->place, true, &trial) &&
-           compare(command, definition, &trial, &likeness) &&
+           compare(command, definition, &trial, &comparison) &&
            (replacement->same_columns ||
             compile_table(db, &trial, COMPILE_ONLY, &(Compilation){0})) &&
-           adopt_query(command, definition, &trial, db_cell(&likeness, 0, SETTINGS)) &&
-           compile_refuse_cycle(db, definition) && (replacement->same_columns || reshape(change));
+           adopt_query(command, definition, &trial, db_cell(&comparison, 0, SETTINGS)) &&
+           compile_refuse_cycle(db, definition) &&
+           (replacement->same_columns || replace_columns(change));
 }
 
 static bool
@@ -89,13 +92,13 @@ look(Command *command, const Definition *old, Replacement *replacement)
 {
     Db *db = command->db;
     Definition trial = *replacement->wanted;
-    DbRows likeness = {0};
+    DbRows comparison = {0};
     if (!db_begin(db) ||
         !db_end(db, create_define(command, replacement->place, true, &trial) &&
-                        compare(command, old, &trial, &likeness) && create_discard(db, &trial)))
+                        compare(command, old, &trial, &comparison) && create_discard(db, &trial)))
         return false;
-    replacement->same_query = db_cell_true(&likeness, 0, SAME_QUERY);
-    replacement->same_columns = db_cell_true(&likeness, 0, SAME_COLUMNS);
+    replacement->same_query = db_cell_true(&comparison, 0, SAME_QUERY);
+    replacement->same_columns = db_cell_true(&comparison, 0, SAME_COLUMNS);
     return true;
 }
 
@@ -105,8 +108,7 @@ finish(Change *change)
 {
     Db *db = change->command->db;
     const Definition *definition = &change->definition;
-    if (change->skips_compiling && change->fills &&
-        !refresh_table(db, definition, NULL, (Group){0}))
+    if (change->skips_compiling && change->fills && !refresh_table(db, definition, 0, (Group){0}))
         return false;
     const char *drop =
         sql_format(db->arena,

@@ -143,9 +143,9 @@ subscribe_run(Command *command)
         return false;
     const CommandSettings *settings = command->settings;
     Feed feed = {db, settings->change_waiter, .table = definition.name,
-                 .longest_pause = settings->tended ? RENEWAL_SECONDS : UNANNOUNCED_SECONDS};
+                 .longest_pause = settings->has_scheduler ? RENEWAL_SECONDS : UNANNOUNCED_SECONDS};
     if (!ask(&feed,
-             sql_format(db->arena, "SELECT freshet.subscribe(%L) FROM freshet.vouch()",
+             sql_format(db->arena, "SELECT freshet.subscribe(%L) FROM freshet.record_caller()",
                         definition.oid),
              &feed.ticket))
         return false;

@@ -28,6 +28,6 @@ verify_run(Command *command)
     if (!command_find(command, command->statement.tables.items[0], false, &definition))
         return false;
     const Refresh *refresh = refresh_table(
-        db, &definition, NULL, (Group){.before_commit = compare_if_complete, .context = command});
+        db, &definition, 0, (Group){.before_commit = compare_if_complete, .context = command});
     return refresh && (db->stands_alone || compare(db, command, &refresh->definition));
 }

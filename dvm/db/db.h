@@ -1,6 +1,6 @@
 /*
  * The one way in which dvm/ reaches a database: run SQL, wait, get rows. It is served by libpq
- * (libpq.h), by an owner's gate (owner.h), or by a client's connection through the proxy.
+ * (libpq.h), by an owner's runner (owner.h), or by a client's connection through the proxy.
  * With the last, the caller may be on another thread afterwards, so it must keep no mutex or
  * thread-local state across a call.
  */

@@ -8,7 +8,7 @@ typedef struct Owner {
     Db db; /* first, so that a Db is its Owner */
     Db *carrier;
     const char *role;
-    const char *gate;
+    const char *runner;
 } Owner;
 
 const char *
@@ -20,7 +20,7 @@ owner_statement(Db *db, const char *sql, bool returns_rows)
         "SELECT r.n, c.value FROM pg_catalog.json_array_elements("
         "freshet.as_owner(%L, %L, %L, %s)) WITH ORDINALITY r (fields, n),"
         " pg_catalog.json_each_text(r.fields) WITH ORDINALITY c ORDER BY 1, c.ordinality",
-        owner->role, owner->gate, sql, returns_rows ? "true" : "false");
+        owner->role, owner->runner, sql, returns_rows ? "true" : "false");
 }
 
 DbRows
@@ -57,10 +57,10 @@ run(Db *db, const char *const *statements, int count, DbRows *rows)
 }
 
 Db *
-owner_db(Db *carrier, const char *role, const char *gate)
+owner_db(Db *carrier, const char *role, const char *runner)
 {
     Owner *owner = arena_make(carrier->arena, Owner);
     *owner = (Owner){
-        {.run = run, .arena = carrier->arena, .error = carrier->error}, carrier, role, gate};
+        {.run = run, .arena = carrier->arena, .error = carrier->error}, carrier, role, runner};
     return &owner->db;
 }

@@ -7,8 +7,8 @@
 
 #include "dvm/db/db.h"
 
-/* `role` is an OID, and `gate` a qualified name. The result lives in the carrier's arena. */
-Db *owner_db(Db *carrier, const char *role, const char *gate);
+/* `role` is an OID, and `runner` a qualified name. The result lives in the carrier's arena. */
+Db *owner_db(Db *carrier, const char *role, const char *runner);
 
 /* The same as one statement for the carrier, which returns its rows as owner_rows takes them. */
 const char *owner_statement(Db *db, const char *sql, bool returns_rows);

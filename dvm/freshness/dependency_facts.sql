@@ -1,6 +1,7 @@
 -- What the map is made from. Uses are letters: read, call, name, insert, update, update of a key, delete.
 WITH own_schemas AS MATERIALIZED (
-    SELECT oid FROM pg_namespace WHERE nspname = 'freshet' OR nspname IN (SELECT home FROM freshet.definitions)),
+    SELECT oid FROM pg_namespace
+    WHERE nspname = 'freshet' OR nspname IN (SELECT owner_schema FROM freshet.definitions)),
 -- With stale statistics the server picks nested loops, which must be able to use the catalog's indexes.
 relations AS NOT MATERIALIZED (
     SELECT * FROM pg_class
@@ -56,15 +57,15 @@ targets (refclassid, refobjid, name, use) AS (
     UNION ALL SELECT 'pg_type'::regclass, oid, typname, 'n' FROM types),
 sources AS MATERIALIZED (
     SELECT c.oid, c.relname, p.stream_table, source,
-           CASE WHEN source <> ALL (p.shadowed) OR d.capture <> 'proxy' THEN 'logged'
+           CASE WHEN source <> ALL (p.compared) OR d.capture <> 'proxy' THEN 'logged'
                 WHEN EXISTS (SELECT FROM freshet.logs l
-                             WHERE (l.owner, l.home, l.source) = (p.owner, p.home, s.source)
+                             WHERE (l.owner, l.owner_schema, l.source) = (p.owner, p.owner_schema, s.source)
                                AND keyed AND name = ANY (p.logs)) THEN 'keyed'
                 ELSE 'compared' END AS kind
-    FROM freshet.programs p JOIN freshet.definitions d USING (owner, home, stem),
-         unnest(p.sources) s (source), unnest(freshet.members(ARRAY[source])) member
+    FROM freshet.programs p JOIN freshet.definitions d USING (owner, owner_schema, prefix),
+         unnest(p.sources) s (source), unnest(freshet.descendants(ARRAY[source])) member
     JOIN pg_class c ON c.oid = member
-    WHERE p.tracked AND p.witness = freshet.witness()),
+    WHERE p.tracked AND p.cluster_id = freshet.cluster_id()),
 keys AS MATERIALIZED (
     SELECT DISTINCT relname, ARRAY(SELECT attname FROM pg_attribute
                                    WHERE attrelid = source AND attnum = ANY (indkey[0:indnkeyatts - 1])
@@ -81,12 +82,12 @@ SELECT * FROM (
     WHERE has_schema_privilege('public', 'freshet', 'USAGE')
       AND has_function_privilege('public', to_regprocedure('freshet.touch(oid, record)'), 'EXECUTE')
       AND (SELECT count(*) FROM keys WHERE relname = k.relname) = 1 AND NOT EXISTS (
-        SELECT FROM namesakes c, unnest(freshet.members(ARRAY[c.oid])) member
+        SELECT FROM namesakes c, unnest(freshet.descendants(ARRAY[c.oid])) member
         JOIN pg_class m ON m.oid = member
         WHERE c.relname = k.relname AND (m.relkind IN ('v', 'f') OR c.relrowsecurity OR c.relhasrules))
     UNION
-    SELECT 'moving key', relname, '', '', '' FROM namesakes c, freshet.members(ARRAY[c.oid]) members
-    WHERE EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (members) AND tgtype & 19 = 19)
+    SELECT 'moving key', relname, '', '', '' FROM namesakes c, freshet.descendants(ARRAY[c.oid]) descendants
+    WHERE EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (descendants) AND tgtype & 19 = 19)
        OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '')
     UNION
     SELECT 'blind', relname, '', login.rolname, '' FROM namesakes c, pg_roles r, pg_roles login

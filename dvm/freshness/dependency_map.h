@@ -86,7 +86,7 @@ DependencyMap *dependency_map_load(Db *db, const List *subjects);
 DependencyMap *dependency_map_hold(DependencyMap *map);
 void dependency_map_release(DependencyMap *map);
 
-/* The OIDs of the landmarks among `tables`. It takes a NULL map. */
+/* The OIDs of `tables`. It takes a NULL map. */
 List dependency_map_oids(Arena *arena, const DependencyMap *map, const Tables *tables);
 
 /* NULL if there is none. */

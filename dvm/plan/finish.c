@@ -87,7 +87,7 @@ finish_plan(Planner *planner, Rows rows)
             continue;
         stage->number = list_add(arena, &plan->stages, stage) + 1;
         for (int j = 0; j < stage->inputs.count; j++)
-            stage_real(stage->inputs.items[j])->tidy |=
+            stage_real(stage->inputs.items[j])->consolidates |=
                 stage->kind != STAGE_LINEAR && stage->kind != STAGE_UNION &&
                 stage->kind != STAGE_AGGREGATE && stage->kind != STAGE_FIXPOINT;
     }

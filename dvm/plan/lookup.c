@@ -74,7 +74,7 @@ lookup_is_ordered(Block *block, Fragment *value)
     for (int i = 0; i < found.count; i++) {
         const Column *column = found.items[i];
         const Relation *relation = column->stage->relation;
-        if (relation && !relation->shadowed && list_find(&relation->ordered, column->name) < 0)
+        if (relation && !relation->compared && list_find(&relation->ordered, column->name) < 0)
             return false;
     }
     return true;

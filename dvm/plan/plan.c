@@ -87,7 +87,7 @@ planner_source(Planner *planner, const Range *range)
             source = known;
     }
     if (!source) {
-        source = stage_new(arena, range->relation->shadowed ? STAGE_SHADOW : STAGE_SOURCE,
+        source = stage_new(arena, range->relation->compared ? STAGE_SOURCE_COPY : STAGE_SOURCE,
                            range->relation->name, NO_QUERY, NULL);
         source->relation = range->relation;
         source->only = range->only;

@@ -22,7 +22,7 @@ typedef enum {
     STAGE_FIXPOINT,
     /* These keep their rows in a state table. */
     STAGE_COPY,
-    STAGE_SHADOW, /* a source that is compared with its copy */
+    STAGE_SOURCE_COPY, /* a source that is compared with its copy */
     STAGE_AGGREGATE,
     STAGE_BY_KEY,
     STAGE_RESERVE,
@@ -137,10 +137,10 @@ struct Stage {
 
     /* Set when the plan is finished. */
     int number;
-    List kept;    /* the columns that are needed */
-    bool tidy;    /* a consumer would waste work on rows that cancel out */
-    bool running; /* an aggregate whose types all allow running state */
-    bool streams; /* its delta is a subquery, and not an array */
+    List kept;         /* the columns that are needed */
+    bool consolidates; /* a consumer would waste work on rows that cancel out */
+    bool running;      /* an aggregate whose types all allow running state */
+    bool streams;      /* its delta is a subquery, and not an array */
 };
 
 Stage *stage_new(Arena *arena, StageKind kind, const char *label, int blame, Stage *input);

@@ -25,7 +25,7 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
                                    db_cell(rows, i, 2),
                                    .is_view = db_cell_true(rows, i, 3),
                                    .is_partitioned = db_cell_true(rows, i, 12),
-                                   .shadowed = db_cell_true(rows, i, 9),
+                                   .compared = db_cell_true(rows, i, 9),
                                    .keyed = db_cell_true(rows, i, 10),
                                    .has_unique_key = db_cell_true(rows, i, 11)};
             relation->definition = relation->is_view || db_cell_true(rows, i, 4) ? "" : NULL;

@@ -24,9 +24,9 @@ parts(id, part) AS (
 dated AS (SELECT id FROM parts WHERE part = ANY ('{date,time,timetz,timestamp,timestamptz}'::regtype[])),
 tables AS (
     SELECT c.oid::regclass AS name, c.*, bool_or(through_view) OVER (PARTITION BY c.oid) AS through_view,
-           member::regclass, c.oid IN (SELECT oid FROM shadows) AS is_shadowed
+           member::regclass, c.oid IN (SELECT oid FROM compared_sources) AS is_compared
     FROM reached JOIN pg_class c ON c.oid = relation AND relkind <> 'v',
-         unnest(freshet.members(ARRAY[c.oid])) member),
+         unnest(freshet.descendants(ARRAY[c.oid])) member),
 settings AS (
     SELECT freshet.setting_name(setting) AS name, freshet.setting_value(setting) AS value
     FROM pg_proc, unnest(proconfig) setting WHERE oid = ${entry:L}::regproc)
@@ -82,7 +82,7 @@ SELECT 'obstacle', format('It reads %s, %s.', name, reason) FROM tables, LATERAL
     WHEN row_security_active(oid) OR relrowsecurity AND through_view
         THEN 'whose row-level security a change log would bypass'
     WHEN EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = member)
-         AND NOT pg_has_role(relowner, 'USAGE') AND NOT is_shadowed
+         AND NOT pg_has_role(relowner, 'USAGE') AND NOT is_compared
         THEN 'which a subscription writes, and only its owner can capture that' END) r (reason)
 WHERE reason IS NOT NULL
 UNION
@@ -99,12 +99,12 @@ WHERE through_view AND (relrowsecurity OR NOT has_table_privilege(oid, 'SELECT')
 UNION
 SELECT 'privilege', format('%s ON %s', wanted, target)
 FROM tables, LATERAL (VALUES ('SELECT', name), ('TRIGGER', member)) p (wanted, target)
-WHERE NOT has_table_privilege(target, wanted) AND NOT (is_shadowed AND wanted = 'TRIGGER')
+WHERE NOT has_table_privilege(target, wanted) AND NOT (is_compared AND wanted = 'TRIGGER')
   AND (target = name OR oid NOT IN (
       SELECT oid FROM relations WHERE relkind = 'p' AND NOT ${immediate}
          AND freshet.captures_partitions(oid, ARRAY(SELECT view FROM trees))))
 UNION
-SELECT 'foreign', '' FROM shadows WHERE is_foreign
+SELECT 'foreign', '' FROM compared_sources WHERE is_foreign
 UNION
 SELECT 'clock', '' FROM calls WHERE is_clock
 UNION
@@ -153,7 +153,7 @@ UNION
 SELECT 'risk', CASE WHEN body IS NULL THEN 'library' ELSE 'function' END FROM calls WHERE NOT builtin AND prokind <> 'a'
 UNION
 SELECT 'risk', 'replica' FROM tables t JOIN pg_class m ON m.oid = CASE t.relkind WHEN 'p' THEN t.oid ELSE member END
-WHERE NOT is_shadowed AND NOT pg_has_role(m.relowner, 'USAGE')
+WHERE NOT is_compared AND NOT pg_has_role(m.relowner, 'USAGE')
 UNION
 SELECT 'risk', 'time zone' FROM named
 WHERE field LIKE '%type' AND id = 'timestamptz'::regtype

@@ -10,15 +10,15 @@ WITH RECURSIVE reached(relation, through_view) AS (
     WHERE m[1]::oid <> relation),
 -- Freshet's own writes do not pass the proxy, so a stream table gets triggers wherever it can.
 relations AS MATERIALIZED (
-    SELECT c.oid, relkind, EXISTS (SELECT FROM pg_class m WHERE m.oid = ANY (members) AND m.relkind = 'f')
+    SELECT c.oid, relkind, EXISTS (SELECT FROM pg_class m WHERE m.oid = ANY (descendants) AND m.relkind = 'f')
                AS is_foreign,
            relkind = 'p' AND NOT relispartition
            OR NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)) AS is_root,
            ${capture:L} = 'proxy' AND relkind IN ('r', 'p') AND NOT (
                has_table_privilege(c.oid, 'TRIGGER')
                AND c.oid IN (SELECT stream_table FROM freshet.definitions)) AS by_proxy
-    FROM pg_class c, freshet.members(ARRAY[c.oid]) members WHERE c.oid IN (SELECT relation FROM reached)),
-shadows AS (SELECT * FROM relations WHERE relkind = 'm' OR is_foreign OR by_proxy),
+    FROM pg_class c, freshet.descendants(ARRAY[c.oid]) descendants WHERE c.oid IN (SELECT relation FROM reached)),
+compared_sources AS (SELECT * FROM relations WHERE relkind = 'm' OR is_foreign OR by_proxy),
 trees AS MATERIALIZED (
     SELECT ev_class AS view, ev_action::text AS tree
     FROM pg_rewrite JOIN pg_class c ON c.oid = ev_class AND c.relkind = 'v'

@@ -7,11 +7,11 @@ SELECT c.oid, n.nspname, c.relname, c.relkind = 'v' AS is_view,
        EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_am m ON m.oid = i.relam
                WHERE indrelid = c.oid AND indkey[0] = a.attnum AND amname = 'btree' AND indisvalid
                  AND indpred IS NULL) AS is_ordered,
-       s.oid IS NOT NULL AS is_shadowed,
+       s.oid IS NOT NULL AS is_compared,
        s.is_root AND s.by_proxy AND NOT s.is_foreign
        AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate) AS is_keyed,
        c.relkind = 'p' OR NOT c.relhassubclass AS has_unique_key, c.relkind = 'p' AS is_partitioned, a.attnum
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN shadows s ON s.oid = c.oid
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN compared_sources s ON s.oid = c.oid
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 WHERE c.oid IN (SELECT relation FROM reached)
 ORDER BY c.oid, a.attnum

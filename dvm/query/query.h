@@ -17,7 +17,7 @@ typedef struct Relation {
     const char *name;
     bool is_view;
     bool is_partitioned;
-    bool shadowed;        /* it has no triggers, and is compared with a copy */
+    bool compared;        /* it has no triggers, and is compared with a copy */
     bool keyed;           /* and the proxy logs its key for each row that is written */
     const char *row_type; /* if set, a type of our own with the same fields, for its whole rows */
     List columns;         /* names */
@@ -117,7 +117,7 @@ typedef enum {
     HOLE_CTE,
     HOLE_RECURSIVE_VIEW, /* a view with a recursion in it */
     HOLE_SEARCH,         /* the definition of a CTE with SEARCH or CYCLE */
-    HOLE_LOCKING,        /* FOR UPDATE and its kin, which a refresh leaves out */
+    HOLE_LOCKING,        /* FOR UPDATE and the like, which a refresh leaves out */
 } HoleKind;
 
 typedef enum {

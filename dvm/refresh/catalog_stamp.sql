@@ -1,4 +1,4 @@
--- Changes whenever a definition does that could concern a stream table. Entering a gate may rewrite it.
+-- Changes whenever a definition does that could concern a stream table. Invoking a runner may rewrite it.
 SELECT concat_ws(' ', (SELECT count(*) FROM freshet.programs),
                  (SELECT sum(hashtext(concat(oid, rolsuper, rolinherit, rolcanlogin))) FROM pg_roles),
                  count(*), sum(hashtid(ctid)), sum(hashtext(xmin::text)))

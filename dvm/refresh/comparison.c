@@ -17,7 +17,7 @@ owner_function(const Comparison *comparison)
                       arena_printf(comparison->arena, "digest_%s", comparison->definition.owner));
 }
 
-/* A gate writes. A function of the owner's confines its code too, if the call is rolled back. */
+/* A runner writes. A function of the owner's confines its code too, if the call is rolled back. */
 static bool
 prepare(Db *db, Comparison *comparison)
 {
@@ -25,7 +25,7 @@ prepare(Db *db, Comparison *comparison)
         comparison->prepared =
             db_execute(db, sql_format(db->arena, "SELECT freshet.make_digest_function(%L, %L, %L)",
                                       owner_function(comparison), comparison->definition.owner,
-                                      comparison->definition.home));
+                                      comparison->definition.owner_schema));
     return comparison->prepared;
 }
 

@@ -28,7 +28,7 @@ pipeline_find_schema(const TableList *list, const Definition *definition)
     for (int i = 0; i < list->schemas.count; i++) {
         Entry *schema = list->schemas.items[i];
         if (strcmp(schema->definition.owner, definition->owner) == 0 &&
-            strcmp(schema->definition.home, definition->home) == 0)
+            strcmp(schema->definition.owner_schema, definition->owner_schema) == 0)
             return schema;
     }
     return NULL;

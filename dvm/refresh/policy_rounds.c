@@ -46,7 +46,7 @@ plan_upkeep(Arena *arena, const TableList *list, Entry *schema, Round *round)
         Entry *table = list->tables.items[i];
         if (table->schema != schema || !table->state.untrimmed)
             continue;
-        list_add(arena, &round->untrimmed, arena_strdup(arena, table->definition.stem));
+        list_add(arena, &round->untrimmed, arena_strdup(arena, table->definition.prefix));
         if (table->state.backlog_exceeded)
             list_add(arena, &round->backlogged, arena_strdup(arena, table->definition.oid));
         table->state.untrimmed = false;

@@ -1,5 +1,5 @@
 /*
- * Puts the policy's probes to the server. Looking into a log can run its owner's code. The gate
+ * Puts the policy's probes to the server. Looking into a log can run its owner's code. The runner
  * would confine that, but it writes. A function of the owner's in our temporary schema confines it
  * too, if the call is rolled back.
  */
@@ -48,7 +48,8 @@ make_function(Connection *connection, const Definition *definition, const char *
                            "CREATE OR REPLACE FUNCTION %s(oid, boolean, boolean, regclass = %L)"
                            " RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER"
                            " AS 'BEGIN RETURN freshet.is_due($1, $2, $3); END'; DO %B",
-                           function, sql_format(db->arena, "%I.creating", definition->home), give)))
+                           function, sql_format(db->arena, "%I.creating", definition->owner_schema),
+                           give)))
         return false;
     list_add(connection->arena, &connection->prepared, arena_strdup(connection->arena, owner));
     return true;

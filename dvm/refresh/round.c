@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
 #include "dvm/refresh/database.h"
 #include "dvm/refresh/pipeline.h"
@@ -25,8 +25,9 @@ was_altered(Db *db, const Definition *known)
     Definition now = *known;
     if (!catalog_reread(db, &now))
         return true;
-    return strcmp(now.name, known->name) != 0 || strcmp(now.home, known->home) != 0 ||
-           strcmp(now.stem, known->stem) != 0;
+    return strcmp(now.name, known->name) != 0 ||
+           strcmp(now.owner_schema, known->owner_schema) != 0 ||
+           strcmp(now.prefix, known->prefix) != 0;
 }
 
 /* After a failure: whether its tables have been altered or dropped since the list was read. */
@@ -34,7 +35,7 @@ static bool
 is_outdated(Db *db, const Round *round)
 {
     Error cause = *db->error;
-    bool outdated = round->is_upkeep && home_may_be_gone(&cause);
+    bool outdated = round->is_upkeep && owner_schema_may_be_gone(&cause);
     for (int i = 0; !outdated && i < round->tables.count; i++)
         outdated = was_altered(db, &((RoundTable *)round->tables.items[i])->definition);
     *db->error = cause;

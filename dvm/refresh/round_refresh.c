@@ -61,16 +61,16 @@ static bool
 refresh_some(Db *db, RoundRun *run, List tables, bool apart, bool *aligned)
 {
     Round *round = &run->round;
-    Group group = {.hurried = round->nowait};
+    Group group = {.nowait = round->nowait,
+                   .options = REFRESH_SCHEDULED | (apart ? REFRESH_APART : 0)};
     bool has_subject = list_index(&tables, list_at(&round->tables, round->tables.count - 1)) >= 0;
     CommitCheck check = {run->freshness, tables, has_subject ? run->comparison : NULL};
     group.context = &check;
     for (int i = 0; i < tables.count; i++) {
         const RoundTable *table = tables.items[i];
         refresh_add(db->arena, &group, &table->definition,
-                    arena_printf(db->arena, "scheduled%s%s%s", apart ? ",apart" : "",
-                                 table->trusts_keys ? ",keys_only" : "",
-                                 table->compare_due ? ",periodic" : ""));
+                    (table->trusts_keys ? REFRESH_KEYS_ONLY : 0) |
+                        (table->compare_due ? REFRESH_PERIODIC : 0));
         if (table->trusts_keys || check.comparison)
             group.before_commit = check_commit;
     }

@@ -77,8 +77,8 @@ read_schema(Arena *arena, const DbRows *rows, int row)
     Entry *schema = arena_make(arena, Entry);
     const char *name = db_cell(rows, row, SCHEMA_NAME);
     schema->definition = catalog_copy(
-        arena,
-        &(Definition){.name = name, .owner = db_cell(rows, row, SCHEMA_OWNER), .home = name});
+        arena, &(Definition){
+                   .name = name, .owner = db_cell(rows, row, SCHEMA_OWNER), .owner_schema = name});
     schema->is_schema = true;
     schema->needs_cleanup = db_cell_true(rows, row, SCHEMA_NEEDS_CLEANUP);
     return schema;

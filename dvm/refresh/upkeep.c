@@ -1,10 +1,10 @@
-/* Trims a home's logs, and brings its objects into line with the catalog. */
+/* Trims an owner schema's logs, and brings its objects into line with the catalog. */
 #include "dvm/refresh/upkeep.h"
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
 #include "dvm/commands/compile.h"
-#include "dvm/commands/home.h"
+#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
 #include "dvm/embedded.h"
 
@@ -12,31 +12,33 @@ static bool
 trim_logs(Db *owner, const SchedulerSettings *settings, const Round *round)
 {
     Arena *arena = owner->arena;
-    List stems = {0};
+    List prefixes = {0};
     for (int i = 0; i < round->untrimmed.count; i++)
-        list_add(arena, &stems, sql_format(arena, "%L", round->untrimmed.items[i]));
+        list_add(arena, &prefixes, sql_format(arena, "%L", round->untrimmed.items[i]));
     for (int i = 0; i < round->backlogged.count; i++)
-        if (!db_execute(owner, sql_format(arena, "SELECT freshet.shed_backlog(%L, %d)",
+        if (!db_execute(owner, sql_format(arena, "SELECT freshet.drop_backlog(%L, %d)",
                                           round->backlogged.items[i], settings->max_backlog)))
             return false;
-    return db_execute(owner, sql_format(arena, "SELECT freshet.trim(%L, ARRAY[%s]::name[])",
-                                        round->subject.home, list_join(arena, &stems, ", ")));
+    return db_execute(owner,
+                      sql_format(arena, "SELECT freshet.trim(%L, ARRAY[%s]::name[])",
+                                 round->subject.owner_schema, list_join(arena, &prefixes, ", ")));
 }
 
 static bool
-clear_leftovers(Db *db, Db *owner, const char *home)
+clear_leftovers(Db *db, Db *owner, const char *owner_schema)
 {
-    const char *sweep = sql_format(db->arena,
-                                   "SELECT freshet.demolish(home, stem, is_dropped) FROM (%s) l"
-                                   " WHERE home = %L AND pg_get_userbyid(owner) = current_user",
-                                   leftovers_sql, home);
+    const char *sweep =
+        sql_format(db->arena,
+                   "SELECT freshet.drop_objects(owner_schema, prefix, is_dropped) FROM (%s) l"
+                   " WHERE owner_schema = %L AND pg_get_userbyid(owner) = current_user",
+                   leftovers_sql, owner_schema);
     return db_execute(owner, sweep) && db_begin(db) &&
-           db_end(db, capture_release(owner, home, RELEASE_OLD));
+           db_end(db, capture_release(owner, owner_schema, RELEASE_OLD));
 }
 
 /* Each table is changed in a transaction of its own. If one is busy, the job is tried again. */
 static bool
-follow_publications(Db *owner, const char *home)
+follow_publications(Db *owner, const char *owner_schema)
 {
     DbRows tables = {0};
     if (!db_query(
@@ -44,7 +46,7 @@ follow_publications(Db *owner, const char *home)
             sql_format(owner->arena,
                        "SELECT relation::oid FROM freshet.persistence_changes WHERE schema = %L"
                        " AND pg_get_userbyid(owner) = current_user",
-                       home),
+                       owner_schema),
             &tables))
         return false;
     bool busy = false;
@@ -62,16 +64,15 @@ follow_publications(Db *owner, const char *home)
 }
 
 static bool
-prepare_tables(Db *db, const Definition *home)
+prepare_tables(Db *db, const Definition *subject)
 {
     DbRows tables = {0};
-    if (!db_query(
-            db,
-            sql_format(
-                db->arena,
-                "SELECT s.* FROM (%s) d, freshet.summarize(ROW(d.*)) s WHERE (d.owner, d.home) = (%L, %L)",
-                unprepared_sql, home->owner, home->home),
-            &tables))
+    if (!db_query(db,
+                  sql_format(db->arena,
+                             "SELECT s.* FROM (%s) d, freshet.summarize(ROW(d.*)) s"
+                             " WHERE (d.owner, d.owner_schema) = (%L, %L)",
+                             unprepared_sql, subject->owner, subject->owner_schema),
+                  &tables))
         return false;
     for (int i = 0; i < tables.count; i++) {
         const Definition table = catalog_definition(db->arena, &tables, i);
@@ -88,10 +89,10 @@ prepare_tables(Db *db, const Definition *home)
 bool
 upkeep_run(Db *db, const SchedulerSettings *settings, const Round *round)
 {
-    const Definition *home = &round->subject;
-    Db *owner = compile_home_db(db, home->owner, home->home);
+    const Definition *subject = &round->subject;
+    Db *owner = compile_owner_db(db, subject->owner, subject->owner_schema);
     return trim_logs(owner, settings, round) &&
-           (!round->cleans_up ||
-            (clear_leftovers(db, owner, home->home) && follow_publications(owner, home->home) &&
-             prepare_tables(db, home) && home_remove(db, home)));
+           (!round->cleans_up || (clear_leftovers(db, owner, subject->owner_schema) &&
+                                  follow_publications(owner, subject->owner_schema) &&
+                                  prepare_tables(db, subject) && owner_schema_remove(db, subject)));
 }

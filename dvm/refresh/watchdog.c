@@ -14,7 +14,7 @@ enum {
 
 static const double HEARTBEAT_SECONDS = 1;
 static const double YOUNG_SECONDS = 0.5; /* a younger job is not looked at */
-static const double HURRIED_SECONDS = 0.1;
+static const double URGENT_SECONDS = 0.1;
 static const double CANCEL_SECONDS = 1; /* an owner's code can swallow a cancel */
 static const double LEAVE_SECONDS = 1;
 /* Each is a little more than the statement_timeout of such a connection. */
@@ -94,7 +94,7 @@ due(const Database *database, double now)
         if (job && job->stop && job->stopped_at > last)
             next = fmin(next, job->stopped_at);
         else if (job && (job->stop || each->purpose == PURPOSE_VERIFY))
-            next = fmin(next, fmax(last, job->started) + HURRIED_SECONDS);
+            next = fmin(next, fmax(last, job->started) + URGENT_SECONDS);
     }
     return next;
 }

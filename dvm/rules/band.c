@@ -126,7 +126,7 @@ apply(Program *program, Stage *stage)
     const char *moved = sql_format(arena, "%s%s", term_scanning(program, "true", search),
                                    term_if(program, sql_format(arena, "cardinality(%s) > 0", rows),
                                            sql_format(arena, "%s := %s || %s;\n%s", delta, delta,
-                                                      rows, delta_tidy(program, stage))));
+                                                      rows, delta_consolidate(program, stage))));
     return sql_format(
         arena, "%s%s := %s;\n%s", note_move(program, stage, before, current(program, stage)), delta,
         delta_array(program, stage, changed), term_if(program, delta_any(program, value), moved));

@@ -53,7 +53,7 @@ delta_choose_streams(const Program *program)
         if (!rule_of(stage)->changes)
             continue;
         stage->streams = stage->varies && !stage->loop && has_one_reader(plan, stage);
-        stage->tidy |= !stage->streams && reads_log(stage);
+        stage->consolidates |= !stage->streams && reads_log(stage);
     }
 }
 
@@ -205,12 +205,12 @@ delta_net_array(const Program *program, Stage *stage, const char *query)
 const char *
 delta_value(const Program *program, Stage *stage, const char *query)
 {
-    return (stage->tidy ? delta_net_array : delta_array)(program, stage, query);
+    return (stage->consolidates ? delta_net_array : delta_array)(program, stage, query);
 }
 
 /* The statement that nets a stage's delta. */
 const char *
-delta_tidy(const Program *program, Stage *stage)
+delta_consolidate(const Program *program, Stage *stage)
 {
     const char *delta = delta_name(program, stage);
     return sql_format(

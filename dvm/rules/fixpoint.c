@@ -125,7 +125,8 @@ static const char *
 settle_bag(Program *program, Stage *feedback, const char *change)
 {
     return sql_format(program->arena, "%s := %s;\n%s := '{}';\n%s%s", delta_name(program, feedback),
-                      change, change, delta_tidy(program, feedback), copy_store(program, feedback));
+                      change, change, delta_consolidate(program, feedback),
+                      copy_store(program, feedback));
 }
 
 /* The stages outside the loop whose deltas it reads. They count in the first round only. */

@@ -94,7 +94,7 @@ apply_function(Program *program)
     return function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
-        "    in_place boolean, careful boolean, cached boolean, doubted oid[],\n"
+        "    in_place boolean, consolidate boolean, cached boolean, uncaptured oid[],\n"
         "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
@@ -221,7 +221,7 @@ pending_function(Program *program)
         list_add(program->arena, &tests,
                  sql_format(program->arena,
                             "EXISTS (SELECT FROM %I.%I(since, own_xid, own_step, 1))",
-                            program->home,
+                            program->owner_schema,
                             arena_printf(program->arena, "%s#read",
                                          (const char *)program->logs.items[i])));
     return function(
@@ -246,7 +246,7 @@ stamp_function(Program *program)
                 sql_format(
                     arena,
                     "UPDATE %I.%I SET step = $1 WHERE xid = pg_current_xact_id() AND step IS NULL;\n",
-                    program->home, arena_printf(arena, "%s#%s", log, *part)));
+                    program->owner_schema, arena_printf(arena, "%s#%s", log, *part)));
     }
     return function(program, "stamp", "(bigint) RETURNS void", BY_INDEX,
                     list_join(arena, &updates, ""));

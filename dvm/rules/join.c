@@ -274,7 +274,7 @@ apply(Program *program, Stage *stage)
             add_unmatched(&join, side);
 
     /* With one side changed, an inner join pairs only rows that coexisted. */
-    const char *tidy = delta_tidy(program, stage);
+    const char *consolidation = delta_consolidate(program, stage);
     const char *few =
         term_few(program, sql_format(arena, "%s + %s", delta_size(program, join.sides[0]),
                                      delta_size(program, join.sides[1])));
@@ -282,7 +282,8 @@ apply(Program *program, Stage *stage)
         few = sql_format(arena, "%s AND NOT %s", few, delta_any(program, join.sides[1]));
     return sql_format(
         arena, "%s%s", term_scanning(program, few, list_join(arena, &join.statements, "")),
-        stage->match == MATCH_INNER && !stage->tidy ? term_if(program, both, tidy) : tidy);
+        stage->match == MATCH_INNER && !stage->consolidates ? term_if(program, both, consolidation)
+                                                            : consolidation);
 }
 
 const Rule join_rule = {"join", "the change times its partners", define, apply, NULL};

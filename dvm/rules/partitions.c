@@ -66,15 +66,15 @@ partitions_apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
     const char *logged = source_logged(program, stage);
-    const char *moved = term_variable(program, stage, "moved", "oid[] := doubted");
+    const char *moved = term_variable(program, stage, "moved", "oid[] := uncaptured");
     const char *log = source_log(program, stage, logged);
     const char *count = sql_fill(
         arena,
         "WITH change$ AS (SELECT relation, sum(w) AS n FROM ${log} GROUP BY 1),\n"
         "counted AS (UPDATE ${counts} state$ SET rows = state$.rows + change$.n FROM change$\n"
         "    WHERE state$.relation = change$.relation AND change$.n <> 0\n"
-        "        AND change$.relation <> ALL (doubted))\n"
-        "SELECT doubted || ARRAY(SELECT relation FROM change$ WHERE NOT EXISTS (\n"
+        "        AND change$.relation <> ALL (uncaptured))\n"
+        "SELECT uncaptured || ARRAY(SELECT relation FROM change$ WHERE NOT EXISTS (\n"
         "    SELECT FROM ${counts} state$ WHERE state$.relation = change$.relation OFFSET 0))\n"
         "INTO ${moved};\n",
         {"log", log}, {"counts", counts(program, stage)}, {"moved", moved});

@@ -4,20 +4,20 @@
 const char *
 program_object(const Program *program, const char *part)
 {
-    return sql_format(program->arena, "%I.%I", program->home,
-                      arena_printf(program->arena, "%s$%s", program->stem, part));
+    return sql_format(program->arena, "%I.%I", program->owner_schema,
+                      arena_printf(program->arena, "%s$%s", program->prefix, part));
 }
 
 const char *
 program_name(const Program *program, const char *part)
 {
-    return arena_printf(program->arena, "%s$v%d_%s", program->stem, program->generation, part);
+    return arena_printf(program->arena, "%s$v%d_%s", program->prefix, program->generation, part);
 }
 
 const char *
 program_relation(const Program *program, const char *part)
 {
-    return sql_format(program->arena, "%I.%I", program->home, program_name(program, part));
+    return sql_format(program->arena, "%I.%I", program->owner_schema, program_name(program, part));
 }
 
 const char *
@@ -37,8 +37,8 @@ rule_of(const Stage *stage)
         [STAGE_BY_KEY] = &by_key_rule,     [STAGE_RESERVE] = &reserve_rule,
         [STAGE_FEEDBACK] = &feedback_rule,
     };
-    if (stage->kind == STAGE_SHADOW)
-        return stage->keys.count ? &keyed_shadow_rule : &shadow_rule;
+    if (stage->kind == STAGE_SOURCE_COPY)
+        return stage->keys.count ? &keyed_source_copy_rule : &source_copy_rule;
     return stage->running ? &running_rule : rules[stage->kind];
 }
 
@@ -51,7 +51,7 @@ record_definition(const Program *program, const Stage *stage, const char *query)
 {
     const char *name =
         program_relation(program, sql_format(program->arena, "%d_query", stage->number));
-    return stage->kind == STAGE_SHADOW
+    return stage->kind == STAGE_SOURCE_COPY
                ? ""
                : sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n", name, query);
 }
@@ -75,7 +75,8 @@ program_define(Program *program, Stage *stage)
         "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
         "SELECT freshet.protect_state(${state:L});\n"
         "CREATE VIEW ${view} AS ${rows};\n${keys}",
-        {"keys", rule_of(stage) == &keyed_shadow_rule ? shadow_define_keys(program, stage) : ""},
+        {"keys",
+         rule_of(stage) == &keyed_source_copy_rule ? source_copy_define_keys(program, stage) : ""},
         {"state", state_name(program, stage)}, {"query", query},
         {"definition", record_definition(program, stage, query)},
         {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});

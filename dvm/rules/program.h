@@ -7,8 +7,8 @@
 
 typedef struct Program {
     Arena *arena;
-    const char *home;
-    const char *stem;
+    const char *owner_schema;
+    const char *prefix;
     int generation;    /* in the names of its views and state */
     const char *path;  /* the search_path under which its SQL means what the query did */
     const char *table; /* the stream table, quoted and qualified */

@@ -16,8 +16,9 @@ typedef struct Rule {
     const char *(*changes)(const Program *program, Stage *stage);
 } Rule;
 
-extern const Rule source_rule, shadow_rule, keyed_shadow_rule, linear_rule, union_rule, join_rule,
-    band_rule, fixpoint_rule, copy_rule, running_rule, by_key_rule, reserve_rule, feedback_rule;
+extern const Rule source_rule, source_copy_rule, keyed_source_copy_rule, linear_rule, union_rule,
+    join_rule, band_rule, fixpoint_rule, copy_rule, running_rule, by_key_rule, reserve_rule,
+    feedback_rule;
 
 /* Values in SQL, each with the column that gives its type. */
 typedef struct Terms {
@@ -53,7 +54,7 @@ const char *delta_net(const Program *program, const List *columns, const char *t
                       const char *last, const char *from);
 const char *delta_net_array(const Program *program, Stage *stage, const char *query);
 const char *delta_value(const Program *program, Stage *stage, const char *query);
-const char *delta_tidy(const Program *program, Stage *stage);
+const char *delta_consolidate(const Program *program, Stage *stage);
 
 /* terms.c: a stage as those above it read it */
 const char *term_alias(const Program *program, const Stage *stage);
@@ -138,8 +139,8 @@ const char *source_items(const Program *program, const Stage *stage, bool logged
 /* The columns in use, and 1 under the name `last`. */
 const char *source_rows(const Program *program, const Stage *stage, const char *last);
 
-/* shadow.c */
-const char *shadow_define_keys(const Program *program, const Stage *stage);
+/* source_copy.c */
+const char *source_copy_define_keys(const Program *program, const Stage *stage);
 
 /* linear.c */
 const char *copy_store(const Program *program, Stage *stage);

@@ -37,7 +37,8 @@ source_logged(const Program *program, const Stage *stage)
 static const char *
 log_call(const Program *program, const Stage *stage, const char *function, const char *most)
 {
-    return sql_format(program->arena, "%I.%I(since, own_xid, own_step, %s) x$", program->home,
+    return sql_format(program->arena, "%I.%I(since, own_xid, own_step, %s) x$",
+                      program->owner_schema,
                       arena_printf(program->arena, "%s#%s", stage->log, function), most);
 }
 
@@ -68,7 +69,7 @@ apply(Program *program, Stage *stage)
         sql_format(arena, "SELECT %sx$.w FROM %s", source_items(program, stage, true),
                    source_log(program, stage, logged));
     const char *read = term_if(
-        program, sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND careful" : ""),
+        program, sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND consolidate" : ""),
         sql_format(arena, "%s := %s;\n", delta_name(program, stage),
                    delta_net_array(program, stage, query)));
     return sql_format(arena, "%s%s", read,
@@ -80,8 +81,8 @@ static const char *
 changes(const Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    const char *most =
-        sql_format(arena, "CASE WHEN careful THEN 0 ELSE %s END", source_logged(program, stage));
+    const char *most = sql_format(arena, "CASE WHEN consolidate THEN 0 ELSE %s END",
+                                  source_logged(program, stage));
     return sql_format(arena,
                       "SELECT (ROW(x$.*)::%s).* FROM (SELECT %sx$.w FROM %s) x$\n"
                       "UNION ALL SELECT * FROM unnest(%s)",

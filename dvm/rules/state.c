@@ -93,7 +93,7 @@ state_merge(Program *program, Stage *stage, const char *changes, const char *mer
     Arena *arena = program->arena;
     Target target = state_target(program, stage);
     /* A stage that shows only its keys seldom changes when its counts do. */
-    stage->tidy |= stage->kept.count == stage->keys.count;
+    stage->consolidates |= stage->kept.count == stage->keys.count;
     return sql_fill(
         arena,
         "WITH change$ AS (\n${changes}),\n"
@@ -125,10 +125,11 @@ create_index(const Program *program, const Stage *stage, const char *part, const
 {
     Arena *arena = program->arena;
     const char *name = program_name(program, arena_printf(arena, "%d_%s", stage->number, part));
-    return term_if(program,
-                   sql_format(arena, "freshet.relation_in(%L, %L) IS NULL", program->home, name),
-                   sql_format(arena, "CREATE INDEX %I ON %s %s;\n", name,
-                              state_name(program, stage), definition));
+    return term_if(
+        program,
+        sql_format(arena, "freshet.relation_in(%L, %L) IS NULL", program->owner_schema, name),
+        sql_format(arena, "CREATE INDEX %I ON %s %s;\n", name, state_name(program, stage),
+                   definition));
 }
 
 /* Statements that compute the state afresh. Indexes are built after the first fill. */

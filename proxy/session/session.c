@@ -39,7 +39,7 @@ session_free(Session *session)
     registry_free(&session->registry);
     reply_filter_free(&session->filters);
     writes_free(&session->writes);
-    recall_clear(&session->recall);
+    definition_cache_clear(&session->definition_cache);
     free(session->database);
     free(session->login);
     free(session);

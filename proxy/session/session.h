@@ -28,7 +28,7 @@ typedef struct Session {
     Registry registry;
     ReplyFilters filters;
     SessionWrites writes;
-    Recall recall;
+    DefinitionCache definition_cache;
     TextRules text_rules;
     bool dumps;        /* the client is pg_dump, which must get even a broken table's rows */
     bool cleared;      /* the next request was deferred once, and may now be passed on */

@@ -78,8 +78,8 @@ answer_statement(Exchange *exchange, Invocation invocation, Buffer *answer)
     RoleSettings defaults = settings_for_role(session->context->settings, session->login);
     settings.consistency = defaults.consistency.text;
     settings.max_wait = defaults.max_wait.text;
-    settings.recall = &session->recall;
-    settings.tended = session->writes.freshness;
+    settings.definition_cache = &session->definition_cache;
+    settings.has_scheduler = session->writes.freshness;
     Subscriber subscriber;
     subscriber_start(&subscriber, &connection);
     settings.change_waiter = &subscriber.waiter;

@@ -72,7 +72,7 @@ class Streams:
         return self.difference(name) is None
 
     def leftovers(self):
-        """Freshet's objects, other than the catalog and what every home has."""
+        """Freshet's objects, other than the catalog and what every owner schema has."""
         return sorted(name for (name,) in self.run("""
             SELECT relname FROM pg_class WHERE relname ~ '[$#]'
             UNION ALL SELECT proname FROM pg_proc WHERE proname ~ '[$#]'

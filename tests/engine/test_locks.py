@@ -112,7 +112,8 @@ def test_the_fingerprint_locks_no_table_of_the_users(shop, direct):
     with shop.connection.transaction():
         shop.run("LOCK event, orders, days")
         assert Streams(direct).value("""
-            SELECT (f.shape, f.storage, survey.storage) = ((s.p).shape, (s.g).storage, f.storage)
+            SELECT (f.schema_hash, f.storage_hash, inspection.storage_hash)
+                   = ((s.p).schema_hash, (s.g).storage_hash, f.storage_hash)
                    AND freshet.breakage(d) IS NULL
             FROM freshet.definitions d, freshet.state(d) s, freshet.fingerprint(d, s.p) f,
-                 freshet.survey(d, s.p)""")
+                 freshet.inspection(d, s.p)""")

@@ -92,7 +92,7 @@ def test_an_owner_that_the_service_cannot_act_as_is_told_so(analyst, admin):
     assert analyst.refresh("copy") == "differential"
 
 
-def test_a_member_refreshes_and_drops_through_the_gate(shop, proxy):
+def test_a_member_refreshes_and_drops_through_the_runner(shop, proxy):
     shop.create()
     shop.run("DELETE FROM orders WHERE id = 1")
     member = Streams(proxy.connect("service"))
@@ -101,13 +101,13 @@ def test_a_member_refreshes_and_drops_through_the_gate(shop, proxy):
     assert member.leftovers() == []
 
 
-def test_the_gate_makes_no_new_file_and_outlasts_failures_and_upkeep(shop, proxy, admin):
+def test_the_runner_makes_no_new_file_and_outlasts_failures_and_upkeep(shop, proxy, admin):
     shop.create("shares", "SELECT sum(100 / amount) FROM orders")
     member = Streams(proxy.connect("service"))
     member.queries = shop.queries
     member.refresh("shares")
-    gate = 'freshet_app."shares$gate"'
-    file = f"SELECT pg_relation_filenode('{gate}')"
+    runner = 'freshet_app."shares$gate"'
+    file = f"SELECT pg_relation_filenode('{runner}')"
     before = shop.value(file)
     shop.run("UPDATE orders SET amount = 0")
     assert member.error("REFRESH STREAM TABLE shares").sqlstate == "22012"
@@ -115,7 +115,7 @@ def test_the_gate_makes_no_new_file_and_outlasts_failures_and_upkeep(shop, proxy
     assert member.refresh("shares") == "differential" and shop.value(file) == before
     for upkeep in ["VACUUM ANALYZE {}", "VACUUM FULL {}", "REINDEX TABLE {}",
                    "REFRESH MATERIALIZED VIEW {} WITH NO DATA"]:
-        admin.execute(upkeep.format(gate))
+        admin.execute(upkeep.format(runner))
         shop.run("UPDATE orders SET amount = amount + 1")
         assert member.refresh("shares") == "differential"
 

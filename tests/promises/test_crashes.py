@@ -137,7 +137,7 @@ def test_two_proxies_never_refresh_a_table_at_once_and_take_over(shop, proxy, st
         direct.execute("UPDATE orders SET amount = amount + 1")
     shop.catches_up("sums")
     assert not shop.run("""
-        SELECT * FROM (SELECT *, lead(started_at) OVER (PARTITION BY stem ORDER BY started_at)
+        SELECT * FROM (SELECT *, lead(started_at) OVER (PARTITION BY prefix ORDER BY started_at)
                        FROM freshet.history) h
         WHERE error_code IS NOT NULL OR lead < started_at + duration""").fetchall()
     proxy.kill()

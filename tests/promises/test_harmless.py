@@ -145,7 +145,7 @@ def test_the_scheduler_waits_for_a_renamed_catalog(shop, admin):
     shop.catches_up()
 
 
-def test_a_renamed_home_is_reported_with_its_remedy(shop, admin):
+def test_a_renamed_owner_schema_is_reported_with_its_remedy(shop, admin):
     shop.create(options="")
     shop.run("ALTER SCHEMA freshet_app RENAME TO moved; UPDATE orders SET amount = 1")
     assert shop.about("status") == "broken"

@@ -107,7 +107,7 @@ def test_a_statement_that_leaves_no_table_leaves_no_schema(heir, statement):
     wait_until(lambda: not schemas(heir), timeout=10)
 
 
-def test_a_home_that_comes_and_goes_fails_no_statement(shop):
+def test_an_owner_schema_that_comes_and_goes_fails_no_statement(shop):
     for turn in range(15):
         shop.create(options="")
         shop.run("SELECT; " * (turn % 2) + "DROP STREAM TABLE revenue")
@@ -149,7 +149,7 @@ def test_a_role_that_may_create_nothing_gets_no_schema(make_role, shop, database
     shop.create()
     make_role("reader")
     reader = Streams(database.connect("reader"))
-    assert reader.error("SELECT freshet.make_home('reader'::regrole)").sqlstate == "42501"
+    assert reader.error("SELECT freshet.make_owner_schema('reader'::regrole)").sqlstate == "42501"
 
 
 @pytest.mark.parametrize("statement", [

@@ -75,7 +75,7 @@ def test_nothing_is_touched_until_a_restore_has_finished(stocked, postgres, data
                 "SELECT FROM pg_stat_activity WHERE datname = current_database()"
                 " AND usename = 'service' AND backend_start < now() - interval '1 s'").rowcount)
             assert not watcher.execute(
-                "SELECT FROM freshet.programs WHERE witness = freshet.witness()").rowcount
+                "SELECT FROM freshet.programs WHERE cluster_id = freshet.cluster_id()").rowcount
     carries_on(running.connect(), stocked)
 
 
@@ -106,7 +106,7 @@ def test_a_restored_catalog_runs_none_of_its_loaders_code(
     postgres.tool("psql", "-X", target.dsn(), input=script)
     target.connect().execute("""
         CREATE TABLE callers (name text);
-        CREATE OR REPLACE FUNCTION freshet.witness() RETURNS text LANGUAGE sql
+        CREATE OR REPLACE FUNCTION freshet.cluster_id() RETURNS text LANGUAGE sql
             AS 'INSERT INTO public.callers VALUES (current_user) RETURNING name'""")
     own = carries_on(start_proxy(database=target).connect(), stocked)
     assert not own.value("SELECT count(*) FROM callers")
@@ -202,14 +202,15 @@ def test_everything_works_under_a_publication_of_all_tables(stocked, admin, prox
         with pytest.raises(Exception, match="dropped"):
             list(feed.rows())
     wait_until(lambda: not own.value('SELECT count(*) FROM "freshet_app#mail".outbox'))
-    assert "tidying" not in proxy.log() and "replica identity" not in proxy.database.postgres.log()
+    assert "cleaning up" not in proxy.log()
+    assert "replica identity" not in proxy.database.postgres.log()
 
 
 def test_a_read_waits_for_an_ancestor_that_is_yet_to_be_compiled(shop, proxy, direct):
     shop.create("live", REVENUE, "")
     shop.create("top", "SELECT max(sum) FROM live", "")
     proxy.stop()
-    direct.execute("SELECT freshet.demolish('freshet_app', 'live', false)")
+    direct.execute("SELECT freshet.drop_objects('freshet_app', 'live', false)")
     with direct.transaction():
         direct.execute('LOCK freshet_app."live$lock"')
         proxy.start()
@@ -227,7 +228,8 @@ def test_refresh_reaches_ancestors_that_are_yet_to_be_compiled(shop, direct, ref
     shop.create("base", REVENUE)
     shop.create("middle", "SELECT sum FROM base")
     shop.create("top", "SELECT max(sum) FROM middle")
-    direct.execute("SELECT freshet.demolish('freshet_app', stem, false) FROM freshet.definitions;"
+    direct.execute("SELECT freshet.drop_objects('freshet_app', prefix, false)"
+                   " FROM freshet.definitions;"
                    " UPDATE orders SET amount = 100")
     shop.run(refresh)
     assert shop.value("TABLE top") == 200

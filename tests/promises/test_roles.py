@@ -26,13 +26,13 @@ def rival(make_role, admin, proxy):
 @pytest.mark.parametrize("attempt", [
     "SELECT count(*) FROM public.orders",
     "RESET ROLE; SET SESSION AUTHORIZATION DEFAULT; SELECT count(*) FROM public.orders",
-    "SELECT freshet.subscribe('public.revenue') FROM freshet.vouch()",
+    "SELECT freshet.subscribe('public.revenue') FROM freshet.record_caller()",
     "SELECT freshet.subscribe('public.revenue')",
     "SELECT freshet.refresh('public.revenue')",
     "SELECT freshet.refresh_as_service('public.revenue', true)",
     "SELECT freshet.keeper(0, 0, 0)",
     "SELECT freshet.as_owner('app'::regrole, 'freshet_app.gate', 'SELECT 1', true)",
-    "SELECT freshet.home_of('app')",
+    "SELECT freshet.owner_schema_of('app')",
 ])
 def test_an_owners_code_has_only_the_owners_rights_whoever_refreshes(shop, rival, proxy, attempt):
     shop.create()

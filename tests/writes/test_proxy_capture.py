@@ -1,4 +1,4 @@
-"""capture = 'proxy', and the other sources that are compared with a shadow copy."""
+"""capture = 'proxy', and the other sources that are compared with a source copy."""
 
 import concurrent.futures
 

@@ -1,12 +1,12 @@
 /* Follows a column back through the query, looking for choices that SQL leaves to the server. */
-#include "dvm/query/doubts.h"
+#include "dvm/query/nondeterminism.h"
 
 #include "dvm/query/ties.h"
 
 typedef struct Search {
     Arena *arena;
     const Inventory *inventory;
-    List seen;   /* the spans and queries already searched, which held no doubt */
+    List seen;   /* the spans and queries already searched, which were deterministic */
     List untied; /* the calls met so far whose order has no ties */
 } Search;
 
@@ -64,19 +64,19 @@ sorts_by_arguments(Arena *arena, const Hole *call)
 static const char *
 in_spans(Search *search, const List *spans)
 {
-    const char *doubt = NULL;
-    for (int i = 0; i < spans->count && !doubt; i++)
-        doubt = in_span(search, spans->items[i]);
-    return doubt;
+    const char *reason = NULL;
+    for (int i = 0; i < spans->count && !reason; i++)
+        reason = in_span(search, spans->items[i]);
+    return reason;
 }
 
 static const char *
 in_order(Search *search, const List *order)
 {
-    const char *doubt = NULL;
-    for (int i = 0; i < order->count && !doubt; i++)
-        doubt = in_span(search, &((SortItem *)order->items[i])->expression);
-    return doubt;
+    const char *reason = NULL;
+    for (int i = 0; i < order->count && !reason; i++)
+        reason = in_span(search, &((SortItem *)order->items[i])->expression);
+    return reason;
 }
 
 static const char *
@@ -95,8 +95,8 @@ in_call(Search *search, const Hole *call)
         return "floating-point arithmetic depends on the order of the rows";
     if (call->kind != HOLE_WINDOW)
         return NULL;
-    const char *doubt = in_spans(search, &call->window->partition);
-    return doubt ? doubt : in_order(search, &call->window->order);
+    const char *reason = in_spans(search, &call->window->partition);
+    return reason ? reason : in_order(search, &call->window->order);
 }
 
 /* A recursion can carry a value from any of its columns to any other. */
@@ -110,11 +110,11 @@ static const char *
 in_column(Search *search, ColumnRef column)
 {
     const Range *range = column.range;
-    const char *doubt = NULL;
-    for (int i = 0; range->kind == RANGE_JOIN && i < range->columns.count && !doubt; i++)
+    const char *reason = NULL;
+    for (int i = 0; range->kind == RANGE_JOIN && i < range->columns.count && !reason; i++)
         if (column.index < 0 || i == column.index)
-            doubt = in_column(search, ((JoinColumn *)range->columns.items[i])->first);
-    return range->query ? in_query(search, range->query, inner_column(column)) : doubt;
+            reason = in_column(search, ((JoinColumn *)range->columns.items[i])->first);
+    return range->query ? in_query(search, range->query, inner_column(column)) : reason;
 }
 
 static bool
@@ -145,19 +145,19 @@ in_span(Search *search, const Span *span)
     List holes = {0};
     if (is_new(search, span))
         span_holes(search->arena, *span, &holes);
-    const char *doubt = NULL;
-    for (int i = 0; i < holes.count && !doubt; i++) {
+    const char *reason = NULL;
+    for (int i = 0; i < holes.count && !reason; i++) {
         const Hole *hole = holes.items[i];
         if (hole->kind == HOLE_COLUMN || hole->kind == HOLE_ROW)
-            doubt = in_column(search, hole->column);
+            reason = in_column(search, hole->column);
         else if (hole->kind == HOLE_SUBQUERY)
-            doubt = in_subquery(search, hole);
+            reason = in_subquery(search, hole);
         else if (hole->kind == HOLE_AGGREGATE || hole->kind == HOLE_WINDOW)
-            doubt = in_call(search, hole);
+            reason = in_call(search, hole);
         else if (hole->kind == HOLE_CLOCK && span_is(hole->text, 0, "statement_timestamp"))
-            doubt = "statement_timestamp() is later than the refresh";
+            reason = "statement_timestamp() is later than the refresh";
     }
-    return doubt;
+    return reason;
 }
 
 static const char *
@@ -165,13 +165,13 @@ in_range(Search *search, const Range *range)
 {
     if (range->query)
         return in_rows(search, range->query);
-    const char *doubt = in_span(search, range->kind == RANGE_FUNCTION ? &range->text : &range->on);
-    for (int i = 0; i < range->using.count && !doubt; i++) {
+    const char *reason = in_span(search, range->kind == RANGE_FUNCTION ? &range->text : &range->on);
+    for (int i = 0; i < range->using.count && !reason; i++) {
         const JoinColumn *pair = range->using.items[i];
-        doubt = in_column(search, pair->first);
-        doubt = doubt ? doubt : in_column(search, pair->second);
+        reason = in_column(search, pair->first);
+        reason = reason ? reason : in_column(search, pair->second);
     }
-    return doubt;
+    return reason;
 }
 
 static bool
@@ -180,7 +180,7 @@ compares_arms(const Query *query)
     return query->arms.count && !(query->kind == QUERY_UNION && query->all);
 }
 
-/* A doubt about the rows that there are before LIMIT, OFFSET and DISTINCT ON choose among them. */
+/* Nondeterminism in the rows before LIMIT, OFFSET and DISTINCT ON choose among them. */
 static const char *
 in_input(Search *search, const Query *query)
 {
@@ -189,20 +189,20 @@ in_input(Search *search, const Query *query)
     for (int i = 0; i < query->calls.count; i++)
         if (ties_absent_from_call(search->arena, query, query->calls.items[i]))
             list_add(search->arena, &search->untied, query->calls.items[i]);
-    const char *doubt = in_span(search, &query->where);
-    for (int i = 0; i < query->ranges.count && !doubt; i++)
-        doubt = in_range(search, query->ranges.items[i]);
-    for (int i = 0; i < query->arms.count && !doubt; i++)
-        doubt = compares_arms(query) ? in_query(search, query->arms.items[i], -1)
-                                     : in_rows(search, query->arms.items[i]);
-    doubt = doubt ? doubt : in_spans(search, &query->group);
-    doubt = doubt ? doubt : in_spans(search, &query->distinct_on);
-    if (!doubt && ((query->distinct && !query->distinct_on.count) ||
-                   query_has_call(query, HOLE_SET_FUNCTION)))
-        doubt = in_spans(search, &query->targets);
-    if (!doubt && query->with_ties)
-        doubt = in_order(search, &query->order);
-    return doubt ? doubt : in_span(search, &query->having);
+    const char *reason = in_span(search, &query->where);
+    for (int i = 0; i < query->ranges.count && !reason; i++)
+        reason = in_range(search, query->ranges.items[i]);
+    for (int i = 0; i < query->arms.count && !reason; i++)
+        reason = compares_arms(query) ? in_query(search, query->arms.items[i], -1)
+                                      : in_rows(search, query->arms.items[i]);
+    reason = reason ? reason : in_spans(search, &query->group);
+    reason = reason ? reason : in_spans(search, &query->distinct_on);
+    if (!reason && ((query->distinct && !query->distinct_on.count) ||
+                    query_has_call(query, HOLE_SET_FUNCTION)))
+        reason = in_spans(search, &query->targets);
+    if (!reason && query->with_ties)
+        reason = in_order(search, &query->order);
+    return reason ? reason : in_span(search, &query->having);
 }
 
 static bool
@@ -211,33 +211,33 @@ is_limited(const Query *query)
     return (query->limit.count && !query->with_ties) || query->offset.count;
 }
 
-/* A doubt about which rows there are is one about every column. */
+/* Nondeterminism in which rows there are concerns every column. */
 static const char *
 in_rows(Search *search, const Query *query)
 {
     bool is_cut = query->distinct_on.count || is_limited(query);
     if (is_cut && !ties_absent_from_rows(search->arena, query))
         return "the order that LIMIT, OFFSET or DISTINCT ON cuts may have ties";
-    const char *doubt = in_input(search, query);
-    return doubt || !is_cut ? doubt : in_order(search, &query->order);
+    const char *reason = in_input(search, query);
+    return reason || !is_cut ? reason : in_order(search, &query->order);
 }
 
 /* A column of -1 stands for all. */
 static const char *
 in_query(Search *search, const Query *query, int column)
 {
-    const char *doubt = in_rows(search, query);
-    for (int i = 0; i < query->arms.count && !doubt; i++)
-        doubt = in_query(search, query->arms.items[i], column);
-    for (int i = 0; i < query->targets.count && !doubt; i++)
+    const char *reason = in_rows(search, query);
+    for (int i = 0; i < query->arms.count && !reason; i++)
+        reason = in_query(search, query->arms.items[i], column);
+    for (int i = 0; i < query->targets.count && !reason; i++)
         if (column < 0 || i == column || query->kind == QUERY_VALUES)
-            doubt = in_span(search, query->targets.items[i]);
-    return doubt;
+            reason = in_span(search, query->targets.items[i]);
+    return reason;
 }
 
 /* Whichever rows win a tie, they have the same sort keys. */
 const char *
-doubts_about(Arena *arena, const Inventory *inventory, const Query *query, int column)
+nondeterminism_reason(Arena *arena, const Inventory *inventory, const Query *query, int column)
 {
     Search search = {arena, .inventory = inventory};
     if (query->kind == QUERY_SELECT && is_sort_key(query, column) && !in_input(&search, query) &&
@@ -269,7 +269,7 @@ tests_row_number(Arena *arena, const Inventory *inventory, Span condition, const
 }
 
 bool
-doubts_spare_count(Arena *arena, const Inventory *inventory, const Query *query)
+nondeterminism_spares_count(Arena *arena, const Inventory *inventory, const Query *query)
 {
     if (!in_input(&(Search){arena, .inventory = inventory}, query))
         return true;
@@ -277,7 +277,7 @@ doubts_spare_count(Arena *arena, const Inventory *inventory, const Query *query)
     return range && range->query && !query->calls.count && !query_is_grouped(query) &&
            !query->distinct && !query->distinct_on.count && !query->with_ties &&
            tests_row_number(arena, inventory, query->where, range) &&
-           doubts_spare_count(arena, inventory, range->query);
+           nondeterminism_spares_count(arena, inventory, range->query);
 }
 
 static bool
@@ -329,7 +329,7 @@ shows_spelling(Search search[2], const Query *query, int column, bool kept)
 }
 
 bool
-doubts_spelling(Arena *arena, const Inventory *inventory, const Query *query, int column)
+nondeterminism_in_spelling(Arena *arena, const Inventory *inventory, const Query *query, int column)
 {
     Search searches[] = {{arena, .inventory = inventory}, {arena, .inventory = inventory}};
     return shows_spelling(searches, query, column, false);

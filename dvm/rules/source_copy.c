@@ -18,7 +18,7 @@ key_type(const Program *program, const Stage *stage)
 }
 
 const char *
-shadow_define_keys(const Program *program, const Stage *stage)
+source_copy_define_keys(const Program *program, const Stage *stage)
 {
     return sql_format(
         program->arena, "CREATE VIEW %s AS SELECT %s FROM %s", key_type(program, stage),
@@ -82,11 +82,12 @@ follow_keys(Program *program, Stage *stage)
         "SELECT consumed + count(*), count(*) > budget OR COALESCE(bool_or(${unnamed}), false),\n"
         "    array_agg(DISTINCT k)\n"
         "INTO consumed, astray, ${keys}\n"
-        "FROM (SELECT key::${type} AS k FROM ${home:I}.${read:I}(since, own_xid, own_step,"
+        "FROM (SELECT key::${type} AS k FROM ${owner_schema:I}.${read:I}(since, own_xid, own_step,"
         " budget + 1) OFFSET 0) x$;\n"
         "${comparison}",
         {"unnamed", test ? "NOT (k IS NOT NULL)" : "true"}, {"keys", keys}, {"type", type},
-        {"home", program->home}, {"read", arena_printf(arena, "%s#read", stage->log)},
+        {"owner_schema", program->owner_schema},
+        {"read", arena_printf(arena, "%s#read", stage->log)},
         {"comparison",
          test ? term_if(program, sql_format(arena, "%s IS NOT NULL AND NOT astray", keys),
                         compare_keys(program, stage, keys, test))
@@ -108,9 +109,9 @@ apply(Program *program, Stage *stage)
             compare(program, stage, sql_format(arena, "(%s) x$", define(program, stage)), "true")));
     return sql_format(
         arena, "%s%s", stage->keys.count ? follow_keys(program, stage) : "astray := false;\n",
-        term_if(program, sql_format(arena, "astray OR %L::regclass = ANY (doubted)", name),
+        term_if(program, sql_format(arena, "astray OR %L::regclass = ANY (uncaptured)", name),
                 everything));
 }
 
-const Rule shadow_rule = {"shadow copy", "its whole input", define, apply, NULL};
-const Rule keyed_shadow_rule = {"shadow copy and key log", "the change", define, apply, NULL};
+const Rule source_copy_rule = {"source copy", "its whole input", define, apply, NULL};
+const Rule keyed_source_copy_rule = {"source copy and key log", "the change", define, apply, NULL};

@@ -3,12 +3,12 @@
  * left without its grants or with another owner. Stream tables are defined outside it, so they only
  * have to be compiled again. Nothing in the old one is run.
  */
-#ifndef DVM_CATALOG_RENEWAL_H
-#define DVM_CATALOG_RENEWAL_H
+#ifndef DVM_CATALOG_UPGRADE_H
+#define DVM_CATALOG_UPGRADE_H
 
 #include "dvm/db/db.h"
 
 /* `db` is the service role's. It fails with the reason if the catalog must be left alone. */
-bool renewal_run(Db *db) DB_CHECKED;
+bool upgrade_run(Db *db) DB_CHECKED;
 
 #endif

@@ -8,13 +8,17 @@ DECLARE
     blockers text;
 BEGIN
     IF ${is_trusted} THEN
-        INSERT INTO freshet.progress (owner, home, stem, witness, number, refreshed_at, data_as_of, last_action,
-                                      last_duration)
-        SELECT owner, home, stem, freshet.witness(), number, refreshed_at, data_as_of, last_action, last_duration
-        FROM "freshet former".progress WHERE witness LIKE (pg_control_system()).system_identifier || '/' || former;
+        -- Every format has the same first columns, but not the same names for them.
+        INSERT INTO freshet.progress (owner, owner_schema, prefix, cluster_id, number, refreshed_at, data_as_of,
+                                      last_action, last_duration)
+        SELECT owner, owner_schema, prefix, freshet.cluster_id(), number, refreshed_at, data_as_of, last_action,
+               last_duration
+        FROM "freshet former".progress g (owner, owner_schema, prefix, cluster_id)
+        WHERE cluster_id LIKE (pg_control_system()).system_identifier || '/' || former;
         INSERT INTO freshet.history
-        SELECT (jsonb_populate_record(NULL::freshet.history, to_jsonb(o))).* FROM "freshet former".history o
-        WHERE (owner, home, stem) IN (SELECT owner, home, stem FROM freshet.progress);
+        SELECT (jsonb_populate_record(NULL::freshet.history, to_jsonb(o))).*
+        FROM (SELECT * FROM "freshet former".history kept (owner, owner_schema, prefix)) o
+        WHERE (owner, owner_schema, prefix) IN (SELECT owner, owner_schema, prefix FROM freshet.progress);
         -- What was not for every role stays so.
         FOR statement IN
             WITH rights AS (
@@ -32,35 +36,38 @@ BEGIN
         END LOOP;
     END IF;
 
-    FOR h IN SELECT nspname AS home, owner, pg_has_role(owner, 'USAGE') AS is_served,
+    FOR h IN SELECT nspname AS owner_schema, owner, pg_has_role(owner, 'USAGE') AS is_served,
                     pg_has_role(nspowner, 'USAGE') AS is_ours
-             FROM pg_namespace, freshet.home_owner(nspname) owner
+             FROM pg_namespace, freshet.owner_of(nspname) owner
              WHERE owner IS NOT NULL AND NOT EXISTS (
                  SELECT FROM pg_namespace m
-                 WHERE m.nspname = freshet.mail(pg_namespace.nspname) AND NOT pg_has_role(m.nspowner, 'USAGE'))
+                 WHERE m.nspname = freshet.queue_schema(pg_namespace.nspname) AND NOT pg_has_role(m.nspowner, 'USAGE'))
     LOOP
         -- Logged keys and subscribers' changes are of no use after a recomputation.
         IF EXISTS (SELECT FROM pg_namespace
-                   WHERE nspname = freshet.mail(h.home) AND pg_get_userbyid(nspowner) <> current_user) THEN
-            EXECUTE format('DROP SCHEMA %I CASCADE', freshet.mail(h.home));
+                   WHERE nspname = freshet.queue_schema(h.owner_schema)
+                     AND pg_get_userbyid(nspowner) <> current_user) THEN
+            EXECUTE format('DROP SCHEMA %I CASCADE', freshet.queue_schema(h.owner_schema));
         END IF;
-        EXECUTE format('DROP TABLE IF EXISTS %1$I.inbox, %1$I.outbox CASCADE', freshet.mail(h.home));
-        PERFORM freshet.make_counts(h.home);
+        EXECUTE format('DROP TABLE IF EXISTS %1$I.inbox, %1$I.outbox CASCADE', freshet.queue_schema(h.owner_schema));
+        PERFORM freshet.make_counts(h.owner_schema);
         IF h.is_served AND h.is_ours THEN
-            EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %I TO %s', h.home, h.owner::regrole);
+            EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %I TO %s', h.owner_schema, h.owner::regrole);
         END IF;
 
         -- Format 1 kept the counts of changes in the history itself.
         IF ${is_trusted} AND to_regproc('"freshet former".format_1') IS NOT NULL THEN
-            EXECUTE format('INSERT INTO %I.counts SELECT stem, started_at, changes FROM "freshet former".history'
-                           ' WHERE (owner, home) = ($1, $2) AND changes IS NOT NULL'
-                           ' AND (owner, home, stem) IN (SELECT owner, home, stem FROM freshet.progress)',
-                           freshet.mail(h.home)) USING h.owner, h.home;
+            EXECUTE format('INSERT INTO %I.counts SELECT prefix, started_at, changes'
+                           ' FROM "freshet former".history kept (owner, owner_schema, prefix)'
+                           ' WHERE (owner, owner_schema) = ($1, $2) AND changes IS NOT NULL'
+                           ' AND (owner, owner_schema, prefix)'
+                           ' IN (SELECT owner, owner_schema, prefix FROM freshet.progress)',
+                           freshet.queue_schema(h.owner_schema)) USING h.owner, h.owner_schema;
         END IF;
         -- Its capture functions let a writer run code as their owner. They log nothing from here on, and
         -- compiling makes them anew. Those that cannot be replaced from here are dropped, if that can be done.
         FOR capture IN SELECT p.oid FROM pg_proc p
-                       WHERE pronamespace = quote_ident(h.home)::regnamespace AND proname LIKE '%#capture'
+                       WHERE pronamespace = quote_ident(h.owner_schema)::regnamespace AND proname LIKE '%#capture'
                          AND prosrc LIKE '%chunk record;%' AND (h.is_served OR h.is_ours)
         LOOP
             EXECUTE format(CASE WHEN h.is_served THEN 'CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql'
@@ -89,7 +96,7 @@ BEGIN
     LOOP
         BEGIN
             PERFORM freshet.as_owner(dependent.owner,
-                                     format('%I.gate', freshet.home_of(pg_get_userbyid(dependent.owner))),
+                                     format('%I.gate', freshet.owner_schema_of(pg_get_userbyid(dependent.owner))),
                                      dependent.sql, false)
             WHERE dependent.sql IS NOT NULL AND pg_has_role(dependent.owner, 'USAGE');
             CONTINUE WHEN FOUND;
@@ -105,8 +112,8 @@ BEGIN
     END IF;
     DROP SCHEMA "freshet former" CASCADE;
 
-    PERFORM freshet.as_owner(owner, format('%I.gate', home),
-                             format('SELECT freshet.renew_objects(freshet.definition(%s::oid))',
+    PERFORM freshet.as_owner(owner, format('%I.gate', owner_schema),
+                             format('SELECT freshet.remake_objects(freshet.definition(%s::oid))',
                                     stream_table::oid), false)
     FROM freshet.definitions d WHERE pg_has_role(owner, 'USAGE') AND freshet.breakage(d) IS NULL;
 END

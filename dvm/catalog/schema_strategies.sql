@@ -1,5 +1,5 @@
--- The two ways to bring a stream table up to date. The compiler writes their bodies:
--- home."stem$apply" applies the logged changes, and home."stem$recompute" starts afresh.
+-- The two strategies that bring a stream table up to date. The compiler writes their bodies:
+-- <prefix>$apply applies the logged changes, and <prefix>$recompute starts afresh.
 
 -- INSERT never runs its query in parallel, but a function that it reads may.
 CREATE FUNCTION freshet.in_parallel(row_type anyelement, query text) RETURNS SETOF anyelement
@@ -8,43 +8,44 @@ BEGIN
     RETURN QUERY EXECUTE query;
 END $$;
 
--- In READ COMMITTED, statements agree only if no writer committed among them. A shadowed source's
--- writer may leave no trace, so there any commit counts.
-CREATE FUNCTION freshet.is_overtaken(p freshet.programs, snapshot pg_snapshot, step bigint)
+-- In READ COMMITTED, statements agree only if no writer committed among them. The writer of a source
+-- without triggers may leave no trace, so there any commit counts.
+CREATE FUNCTION freshet.has_concurrent_commit(p freshet.programs, snapshot pg_snapshot, step bigint)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN current_setting('transaction_isolation') LIKE 'read %'
-           AND (p.shadowed <> '{}' AND snapshot::text <> pg_current_snapshot()::text
+           AND (p.compared <> '{}' AND snapshot::text <> pg_current_snapshot()::text
                 OR freshet.pending(p, snapshot, pg_current_xact_id(), step));
 END $$;
 
--- Nor may a table have been truncated, or a partition attached, since the refresh `surveyed` them.
+-- Nor may a table have been truncated, or a partition attached, since the refresh `inspected` them.
 CREATE FUNCTION freshet.storage_changed(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                        surveyed pg_snapshot)
+                                        inspected pg_snapshot)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN current_setting('transaction_isolation') LIKE 'read %' AND surveyed::text <> pg_current_snapshot()::text
-           AND (freshet.fingerprint(d, p)).storage <> g.storage;
+    RETURN current_setting('transaction_isolation') LIKE 'read %' AND inspected::text <> pg_current_snapshot()::text
+           AND (freshet.fingerprint(d, p)).storage_hash <> g.storage_hash;
 END $$;
 
--- One try at applying the logged changes. The result is to be thrown away if it was `overtaken`.
+-- One try at applying the logged changes. The result is to be thrown away after a `concurrent_commit`.
 CREATE FUNCTION freshet.apply_changes(d freshet.definitions, p freshet.programs, g freshet.progress, step bigint,
-                                      surveyed pg_snapshot, budget bigint, most bigint, in_place boolean,
-                                      careful boolean, doubted oid[],
+                                      inspected pg_snapshot, budget bigint, most bigint, in_place boolean,
+                                      consolidate boolean, uncaptured oid[],
                                       OUT action text, OUT sizes integer[], OUT consumed bigint,
-                                      OUT unlogged bigint, OUT snapshot pg_snapshot, OUT overtaken boolean)
+                                      OUT unlogged bigint, OUT snapshot pg_snapshot, OUT concurrent_commit boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     snapshot := pg_current_snapshot();
     -- After a slow refresh, either planning is a small part of the cost, or a cached plan was bad.
-    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.home, d.stem || '$apply')
+    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.owner_schema, d.prefix || '$apply')
     INTO action, sizes, consumed, unlogged
-    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, careful,
-          g.last_action = 'full' OR g.last_duration < '50 ms', doubted;
-    overtaken := current_setting('transaction_isolation') LIKE 'read %'
-                 AND surveyed::text <> pg_current_snapshot()::text;
-    IF overtaken THEN
-        overtaken := freshet.is_overtaken(p, snapshot, step) OR freshet.storage_changed(d, p, g, surveyed);
+    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate,
+          g.last_action = 'full' OR g.last_duration < '50 ms', uncaptured;
+    concurrent_commit := current_setting('transaction_isolation') LIKE 'read %'
+                         AND inspected::text <> pg_current_snapshot()::text;
+    IF concurrent_commit THEN
+        concurrent_commit := freshet.has_concurrent_commit(p, snapshot, step)
+                             OR freshet.storage_changed(d, p, g, inspected);
     END IF;
 END $$;
 
@@ -52,37 +53,37 @@ END $$;
 -- The first try takes the change to be small, and takes the logs' rows as they come.
 -- With `only_once` there is no other, so that no subtransaction is needed, and an error is the caller's.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
-                                    step bigint, surveyed pg_snapshot, members oid[], doubted oid[],
-                                    wishes text[], OUT action text,
+                                    step bigint, inspected pg_snapshot, descendants oid[], uncaptured oid[],
+                                    options text[], OUT action text,
                                     OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
                                     OUT snapshot pg_snapshot)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    only_once boolean := 'only_once' = ANY (wishes);
-    small boolean := p.shadowed = '{}' AND doubted = '{}' AND NOT only_once;
+    only_once boolean := 'only_once' = ANY (options);
+    small boolean := p.compared = '{}' AND uncaptured = '{}' AND NOT only_once;
     budget bigint := 1000;
     most bigint := 20000;
-    in_place boolean := 'replace' <> ALL (wishes);
-    careful boolean := false;
+    in_place boolean := 'replace' <> ALL (options);
+    consolidate boolean := false;
     races integer := 0;
-    overtaken boolean;
+    concurrent_commit boolean;
 BEGIN
     LOOP
         IF NOT small THEN
-            SELECT * INTO budget, most FROM freshet.budget(d, g, members);
+            SELECT * INTO budget, most FROM freshet.budget(d, g, descendants);
             -- A partition that comes or goes costs its own rows either way.
-            most := CASE WHEN doubted <@ p.shadowed THEN most ELSE freshet.most_rows() END;
+            most := CASE WHEN uncaptured <@ p.compared THEN most ELSE freshet.most_rows() END;
         END IF;
         IF only_once THEN
-            SELECT * INTO action, sizes, consumed, unlogged, snapshot, overtaken
-            FROM freshet.apply_changes(d, p, g, step, surveyed, budget, most, in_place, careful, doubted);
-            EXIT WHEN overtaken;
+            SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit
+            FROM freshet.apply_changes(d, p, g, step, inspected, budget, most, in_place, consolidate, uncaptured);
+            EXIT WHEN concurrent_commit;
             RETURN;
         END IF;
         BEGIN
-            SELECT * INTO action, sizes, consumed, unlogged, snapshot, overtaken
-            FROM freshet.apply_changes(d, p, g, step, surveyed, budget, most, in_place, careful, doubted);
-            IF overtaken THEN
+            SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit
+            FROM freshet.apply_changes(d, p, g, step, inspected, budget, most, in_place, consolidate, uncaptured);
+            IF concurrent_commit THEN
                 RAISE SQLSTATE 'FR002';
             END IF;
             RETURN;
@@ -103,8 +104,8 @@ BEGIN
         -- decides whether an error is real.
         WHEN OTHERS THEN
             RAISE DEBUG 'the changes to % failed: %', d.stream_table, SQLERRM;
-            EXIT WHEN careful;
-            careful := true;
+            EXIT WHEN consolidate;
+            consolidate := true;
         END;
     END LOOP;
     action := NULL;
@@ -138,12 +139,12 @@ BEGIN
     PERFORM freshet.delete_copied_rows(p);
     snapshot := pg_current_snapshot();
     state_lost := skip_stages;
-    PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(member))::text, true)
-    FROM unnest(freshet.members(p.sources)) member;
+    PERFORM set_config('freshet.source_bytes', sum(pg_relation_size(descendant))::text, true)
+    FROM unnest(freshet.descendants(p.sources)) descendant;
     IF p.effective_mode <> 'full' AND NOT skip_stages THEN
         BEGIN
             PERFORM freshet.run_recompute(d, false);
-            IF NOT freshet.is_overtaken(p, snapshot, step) THEN
+            IF NOT freshet.has_concurrent_commit(p, snapshot, step) THEN
                 RETURN;
             END IF;
             RAISE 'a writer committed between the statements';

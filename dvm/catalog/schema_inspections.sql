@@ -1,6 +1,6 @@
--- A survey reads all that the catalog says of a program's tables, views and triggers. That takes a while, so
+-- An inspection reads all that the catalog says of a program's tables, views and triggers. That takes a while, so
 -- the last one is saved with the addresses of the catalog rows that it read. Any DDL replaces or deletes one
--- of those rows, or adds one where freshet.catalog_versions() looks. Until then the survey holds.
+-- of those rows, or adds one where freshet.catalog_versions() looks. Until then the inspection holds.
 
 CREATE TYPE freshet.table_version AS (
     relation oid,
@@ -11,16 +11,16 @@ CREATE TYPE freshet.table_version AS (
     guard text     -- while this is the same, any change of rows that came with a new file has left a trace
 );
 
-CREATE TABLE freshet.surveys (
+CREATE TABLE freshet.inspections (
     owner oid,
-    home name,
-    stem name,
-    shape text,                        -- that of the program for which it was made
-    layout text,                       -- its share of the shape
-    storage text,                      -- hashes of what must stay, of `tables` and of the guard, with slashes between
+    owner_schema name,
+    prefix name,
+    schema_hash text,                  -- that of the program for which it was made
+    layout text,                       -- its share of the schema hash
+    storage_hash text,                 -- hashes of what must stay, of `tables` and of the guard, with slashes between
     stamps text[],
     detaching boolean,
-    members oid[],
+    descendants oid[],
     whole_tables oid[],                -- all that a refresh may read, other than partitions
     partitioned oid[],                 -- the sources that are
     named_classes oid[],               -- what the views name, other than relations
@@ -36,14 +36,14 @@ CREATE TABLE freshet.surveys (
     trigger_rows tid[],
     versions xid[],
     context text,
-    PRIMARY KEY (owner, home, stem)
+    PRIMARY KEY (owner, owner_schema, prefix)
 ) WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
 -- Every refresh reads these.
-ALTER TABLE freshet.surveys ALTER members SET STORAGE EXTERNAL, ALTER class_rows SET STORAGE EXTERNAL,
+ALTER TABLE freshet.inspections ALTER descendants SET STORAGE EXTERNAL, ALTER class_rows SET STORAGE EXTERNAL,
     ALTER trigger_rows SET STORAGE EXTERNAL, ALTER versions SET STORAGE EXTERNAL;
 
-CREATE VIEW freshet.own_surveys AS
-    SELECT * FROM freshet.surveys WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+CREATE VIEW freshet.own_inspections AS
+    SELECT * FROM freshet.inspections WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 
 -- A row's version, or NULL if a transaction that the snapshot may not see has replaced it. The server's own
 -- lookups would then find the newer one.
@@ -66,7 +66,7 @@ BEGIN
            || '0'::xid
            || ARRAY(SELECT freshet.row_version(xmin, xmax) FROM pg_inherits WHERE inhparent = ANY (parents)
                     UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (children)),
-           concat_ws(' ', ARRAY(TABLE freshet.canary), ARRAY(SELECT srrelid FROM pg_subscription_rel),
+           concat_ws(' ', ARRAY(TABLE freshet.crash_marker), ARRAY(SELECT srrelid FROM pg_subscription_rel),
                      pg_relation_filenode('pg_class'), pg_relation_filenode('pg_attribute'),
                      pg_relation_filenode('pg_namespace'), pg_relation_filenode('pg_rewrite'),
                      pg_relation_filenode('pg_proc'), pg_relation_filenode('pg_trigger'))
@@ -75,7 +75,7 @@ END $$;
 
 -- The functions of these parts of a program's logs.
 CREATE FUNCTION freshet.log_functions(p freshet.programs, parts text[]) RETURNS oid[] LANGUAGE sql STABLE
-RETURN ARRAY(SELECT f FROM unnest(p.logs) log, unnest(parts) part, freshet.function_in(p.home, log || part) f
+RETURN ARRAY(SELECT f FROM unnest(p.logs) log, unnest(parts) part, freshet.function_in(p.owner_schema, log || part) f
              WHERE f IS NOT NULL ORDER BY 1);
 
 -- The tables that hold a program's rows. A source's guard is a trigger that logs every TRUNCATE. Nothing else
@@ -113,16 +113,16 @@ BEGIN
         ORDER BY c.oid);
 END $$;
 
--- A shadowed source has a stamp in place of storage, and must be compared when that changes. Any refresh of
--- a materialized view writes its row in pg_class.
+-- A source without triggers has a stamp in place of a storage hash, and must be compared when that changes.
+-- Any refresh of a materialized view writes its row in pg_class.
 CREATE FUNCTION freshet.stamps(p freshet.programs, detaching boolean, token text) RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN ARRAY(SELECT (SELECT md5(string_agg(concat(oid, '/', detaching, relfilenode,
                                                       CASE relkind WHEN 'm' THEN concat(xmin, ctid) END,
                                                       CASE relpersistence WHEN 'u' THEN token END), ' ' ORDER BY oid))
-                         FROM pg_class WHERE oid = ANY (freshet.members(ARRAY[source])))
-                 FROM unnest(p.shadowed) WITH ORDINALITY s (source, n) ORDER BY n);
+                         FROM pg_class WHERE oid = ANY (freshet.descendants(ARRAY[source])))
+                 FROM unnest(p.compared) WITH ORDINALITY s (source, n) ORDER BY n);
 END $$;
 
 -- Changes when a stream table may have been written with its guard disabled.
@@ -132,14 +132,14 @@ RETURN md5(ARRAY(SELECT (xmin, ctid) FROM pg_trigger
 
 -- A partition inherits its parent's row trigger, so it concerns the layout only if that is amiss. An immediate
 -- table also needs triggers that are not inherited.
-CREATE FUNCTION freshet.survey(d freshet.definitions, p freshet.programs) RETURNS freshet.surveys
+CREATE FUNCTION freshet.inspection(d freshet.definitions, p freshet.programs) RETURNS freshet.inspections
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan SET quote_all_identifiers = off AS $$
 DECLARE
-    s freshet.surveys;
+    s freshet.inspections;
     own oid[] := p.objects || d.stream_table::oid;
-    token text := (SELECT min(c.token::text) FROM freshet.canary c);
+    token text := (SELECT min(c.token::text) FROM freshet.crash_marker c);
     anchors oid[] := freshet.log_functions(p, '{#columns}');
     captures oid[] := freshet.log_functions(p, ARRAY['#capture', CASE p.effective_mode WHEN 'immediate'
                                                                                        THEN '#turn' END]);
@@ -149,18 +149,19 @@ DECLARE
     named oid[];
     uses_addresses boolean;
 BEGIN
-    SELECT d.owner, d.home, d.stem, p.shape INTO s.owner, s.home, s.stem, s.shape;
-    s.members := CASE WHEN p.tracked THEN freshet.members(p.sources) ELSE '{}' END;
+    SELECT d.owner, d.owner_schema, d.prefix, p.schema_hash INTO s.owner, s.owner_schema, s.prefix, s.schema_hash;
+    s.descendants := CASE WHEN p.tracked THEN freshet.descendants(p.sources) ELSE '{}' END;
     logged := CASE WHEN NOT p.tracked THEN '{}'
-                   WHEN p.effective_mode = 'immediate' THEN freshet.kin(p.sources)
-                   ELSE freshet.members(ARRAY(SELECT unnest(p.sources) EXCEPT SELECT unnest(p.shadowed))) END;
+                   WHEN p.effective_mode = 'immediate' THEN freshet.inheritance_closure(p.sources)
+                   ELSE freshet.descendants(ARRAY(SELECT unnest(p.sources) EXCEPT SELECT unnest(p.compared))) END;
     s.partitioned := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.sources) AND relkind = 'p' AND p.tracked);
-    partitions := ARRAY(SELECT unnest(freshet.members(s.partitioned)) EXCEPT SELECT unnest(p.sources) ORDER BY 1);
+    partitions := ARRAY(SELECT unnest(freshet.descendants(s.partitioned)) EXCEPT SELECT unnest(p.sources) ORDER BY 1);
     whole := ARRAY(SELECT unnest(logged) EXCEPT SELECT unnest(partitions) ORDER BY 1);
     s.whole_tables := ARRAY(SELECT oid FROM pg_class WHERE relkind IN ('r', 'm') AND oid = ANY (
-                                own || ARRAY(SELECT unnest(s.members) EXCEPT SELECT unnest(partitions))));
+                                own || ARRAY(SELECT unnest(s.descendants) EXCEPT SELECT unnest(partitions))));
     partitions := ARRAY(SELECT unnest(logged) EXCEPT SELECT unnest(whole) ORDER BY 1);
-    s.parents := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (s.members) AND (relkind = 'p' OR NOT relispartition));
+    s.parents := ARRAY(SELECT oid FROM pg_class
+                       WHERE oid = ANY (s.descendants) AND (relkind = 'p' OR NOT relispartition));
     s.children := whole || d.stream_table::oid;
     s.detaching := EXISTS (SELECT FROM pg_inherits WHERE inhparent = ANY (s.parents) AND inhdetachpending);
     s.stamps := freshet.stamps(p, s.detaching, token);
@@ -187,7 +188,7 @@ BEGIN
         EXISTS (SELECT FROM pg_inherits WHERE inhrelid = d.stream_table),
         ARRAY(SELECT (tgrelid, tgenabled) FROM pg_trigger
               WHERE tgrelid = ANY (own) AND tgname IN ('freshet_ignore', 'freshet_replica') ORDER BY tgrelid),
-        ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (s.members) AND relkind = 'f' ORDER BY oid),
+        ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (s.descendants) AND relkind = 'f' ORDER BY oid),
         ARRAY(SELECT srrelid FROM pg_subscription_rel WHERE srrelid = ANY (logged) GROUP BY 1 ORDER BY 1),
         ARRAY(SELECT (m, ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = m ORDER BY 1),
                       ARRAY(SELECT (tgname, tgenabled) FROM pg_trigger
@@ -202,7 +203,7 @@ BEGIN
               ORDER BY 1))),
       md5(concat_ws('|', whole, own, CASE WHEN uses_addresses THEN s.tables END,
         (SELECT coalesce(token, 'lost') FROM pg_class WHERE oid = ANY (whole || own) AND relpersistence = 'u' LIMIT 1),
-        (SELECT xmin FROM pg_namespace WHERE nspname = d.home),
+        (SELECT xmin FROM pg_namespace WHERE nspname = d.owner_schema),
         ARRAY(SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (whole) ORDER BY inhrelid, inhseqno),
         -- A trigger's row changes when it is disabled for a while. The TRUNCATE trigger's also
         -- changes when a log gains a column, and the file number tells of what it could miss.
@@ -212,12 +213,12 @@ BEGIN
               ORDER BY oid)))
       || '/' || md5(ARRAY(SELECT (relation, file, capture) FROM unnest(s.tables))::text)
       || '/' || freshet.guard_version(d.stream_table)
-    INTO s.layout, s.storage;
+    INTO s.layout, s.storage_hash;
 
     SELECT array_agg(ctid), ARRAY(SELECT n.ctid FROM pg_namespace n
                                   WHERE n.oid = ANY (array_agg(DISTINCT c.relnamespace)))
     INTO s.class_rows, s.namespace_rows
-    FROM pg_class c WHERE oid = ANY (own || named || p.views || s.members || logged);
+    FROM pg_class c WHERE oid = ANY (own || named || p.views || s.descendants || logged);
     s.rule_rows := ARRAY(SELECT ctid FROM pg_rewrite WHERE ev_class = ANY (p.views));
     s.routine_rows := ARRAY(SELECT ctid FROM pg_proc WHERE oid = ANY (anchors || captures));
     -- A partition's TRUNCATE trigger matters only once its row in pg_class has changed.
@@ -236,16 +237,17 @@ BEGIN
     RETURN s;
 END $$;
 
-CREATE FUNCTION freshet.save_survey(s freshet.surveys) RETURNS void LANGUAGE plpgsql
+CREATE FUNCTION freshet.save_inspection(s freshet.inspections) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    INSERT INTO freshet.own_surveys (owner, home, stem) VALUES (s.owner, s.home, s.stem) ON CONFLICT DO NOTHING;
-    UPDATE freshet.own_surveys
-    SET (shape, layout, storage, stamps, detaching, members, whole_tables, partitioned, named_classes, named_objects,
-         tables, parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows, trigger_rows,
-         versions, context)
-      = (s.shape, s.layout, s.storage, s.stamps, s.detaching, s.members, s.whole_tables, s.partitioned,
+    INSERT INTO freshet.own_inspections (owner, owner_schema, prefix) VALUES (s.owner, s.owner_schema, s.prefix)
+    ON CONFLICT DO NOTHING;
+    UPDATE freshet.own_inspections
+    SET (schema_hash, layout, storage_hash, stamps, detaching, descendants, whole_tables, partitioned, named_classes,
+         named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows,
+         trigger_rows, versions, context)
+      = (s.schema_hash, s.layout, s.storage_hash, s.stamps, s.detaching, s.descendants, s.whole_tables, s.partitioned,
          s.named_classes, s.named_objects, s.tables, s.parents, s.children, s.class_rows, s.attribute_rows,
          s.namespace_rows, s.rule_rows, s.routine_rows, s.trigger_rows, s.versions, s.context)
-    WHERE (owner, home, stem) = (s.owner, s.home, s.stem);
+    WHERE (owner, owner_schema, prefix) = (s.owner, s.owner_schema, s.prefix);
 END $$;
