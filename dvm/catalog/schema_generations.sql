@@ -95,6 +95,12 @@ RETURN regexp_replace(tree, ' :(\w*location|stmt_len|\w*list_start|\w*list_end) 
 -- may be new code under the same definition.
 CREATE FUNCTION freshet.semantic_hash(d freshet.definitions, p freshet.programs, outline text, tells_types boolean)
 RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    -- Most views are unfolded into the stages. Of those that a stage or a function still names, only the name shows.
+    named oid[] := ARRAY(SELECT oid FROM pg_class WHERE relkind = 'v' AND oid = ANY (freshet.read_through(ARRAY(
+        SELECT relation FROM freshet.compiled_relations(d.owner_schema, d.prefix) WHERE generation = p.generation
+        UNION SELECT id FROM unnest(p.routines) routine, freshet.named_in_body(routine)
+        UNION SELECT refobjid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = ANY (p.routines)))));
 BEGIN
     RETURN md5(concat_ws('|', outline, p.stream_table, p.tracked, p.compared, p.logs, p.settings, p.path,
         p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_signature(p),
@@ -114,7 +120,7 @@ BEGIN
                   UNION ALL
                   SELECT adrelid, adbin FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
                   WHERE adrelid = ANY (p.sources) AND attgenerated = 'v') t (relation, tree)
-              WHERE p.effective_mode = 'full' ORDER BY relation, 1)));
+              WHERE p.effective_mode = 'full' OR relation = ANY (named) ORDER BY relation, 1)));
 END $$;
 
 -- The present versions of a program's functions and views, and the next ones where those are under way.

@@ -8,7 +8,8 @@ CREATE TYPE freshet.table_version AS (
     source oid,    -- of a partition
     file oid,
     capture text,  -- of a partition: changes when its writes may have gone unlogged
-    guard text     -- while this is the same, any change of rows that came with a new file has left a trace
+    guard text,    -- while this is the same, any change of rows that came with a new file has left a trace
+    columns text[] -- of a source: a hash of each of freshet.watched_columns(), a space, and the version of its row
 );
 
 CREATE TABLE freshet.inspections (
@@ -78,6 +79,23 @@ CREATE FUNCTION freshet.log_functions(p freshet.programs, parts text[]) RETURNS 
 RETURN ARRAY(SELECT f FROM unnest(p.logs) log, unnest(parts) part, freshet.function_in(p.owner_schema, log || part) f
              WHERE f IS NOT NULL ORDER BY 1);
 
+-- The columns of a source that some views use, or else its first. A table that joins a hierarchy can be written around
+-- its statement triggers. If it leaves again, the only trace is that these have new rows with the same content.
+CREATE FUNCTION freshet.watched_columns(source oid, views oid[]) RETURNS TABLE (address tid, content text, version xid)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    used integer[] := ARRAY(SELECT refobjsubid
+                            FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
+                            WHERE ev_class = ANY (views) AND (refclassid, refobjid) = ('pg_class'::regclass, source)
+                              AND refobjsubid > 0);
+BEGIN
+    RETURN QUERY
+    SELECT a.ctid, md5(concat(a, (SELECT oid FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)))), a.xmin
+    FROM pg_attribute a
+    WHERE attrelid = source AND attnum > 0 AND NOT attisdropped AND (attnum = ANY (used) OR used = '{}')
+    ORDER BY attnum LIMIT greatest(cardinality(used), 1);
+END $$;
+
 -- The tables that hold a program's rows. A source's guard is a trigger that logs every TRUNCATE. Nothing else
 -- that gives it a new file can change a column that a view uses, unless that is generated or part of a whole row.
 CREATE FUNCTION freshet.table_versions(p freshet.programs, logged oid[], whole oid[], captures oid[], token text)
@@ -98,7 +116,10 @@ BEGIN
                 || CASE kind WHEN 'state' THEN '' ELSE token || (
                        SELECT string_agg(concat(xmin, ctid), ' ' ORDER BY oid) FROM pg_trigger
                        WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgtype = 32 AND tgqual IS NULL
-                         AND (tgfoid = ANY (captures) OR tgname = 'log_truncation')) END)::freshet.table_version
+                         AND (tgfoid = ANY (captures) OR tgname = 'log_truncation')) END,
+                CASE kind WHEN 'source' THEN
+                    ARRAY(SELECT concat(content, ' ', version) FROM freshet.watched_columns(c.oid, p.views)) END
+               )::freshet.table_version
         FROM (SELECT DISTINCT ON (relation) * FROM (
                   SELECT unnest(whole), NULL::oid
                   UNION ALL
@@ -177,7 +198,9 @@ BEGIN
            array_agg(pg_describe_object(refclassid, refobjid, refobjsubid)) FILTER (WHERE is_relation),
            ARRAY(SELECT a.ctid FROM uses JOIN pg_attribute a ON (attrelid, attnum) = (refobjid, refobjsubid)
                  WHERE is_relation
-                 UNION SELECT ctid FROM pg_attribute WHERE attrelid = d.stream_table AND attnum > 0)
+                 UNION SELECT ctid FROM pg_attribute WHERE attrelid = d.stream_table AND attnum > 0
+                 UNION SELECT address FROM unnest(s.tables) t, freshet.watched_columns(relation, p.views)
+                       WHERE kind = 'source')
     INTO s.named_classes, s.named_objects, named, uses_addresses, s.layout, s.attribute_rows FROM uses;
 
     SELECT md5(concat_ws('|', s.layout, anchors,
@@ -202,6 +225,8 @@ BEGIN
                                                   WHERE (tgrelid, tgname, tgfoid) = (inhrelid, t.tgname, t.tgfoid))
               ORDER BY 1))),
       md5(concat_ws('|', whole, own, CASE WHEN uses_addresses THEN s.tables END,
+        -- This stays set after a child has come and gone, whose rows the statement triggers took for the table's own.
+        ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (whole) AND relkind = 'r' AND relhassubclass ORDER BY oid),
         (SELECT coalesce(token, 'lost') FROM pg_class WHERE oid = ANY (whole || own) AND relpersistence = 'u' LIMIT 1),
         (SELECT xmin FROM pg_namespace WHERE nspname = d.owner_schema),
         ARRAY(SELECT xmin FROM pg_inherits WHERE inhrelid = ANY (whole) ORDER BY inhrelid, inhseqno),
@@ -211,7 +236,8 @@ BEGIN
               WHERE tgrelid = ANY (whole || own)
                 AND (tgfoid = ANY (captures) AND tgtype & 32 = 0 OR tgname = 'freshet_ignore')
               ORDER BY oid)))
-      || '/' || md5(ARRAY(SELECT (relation, file, capture) FROM unnest(s.tables))::text)
+      || '/' || md5(ARRAY(SELECT (relation, file, capture, CASE WHEN p.effective_mode <> 'immediate' THEN columns END)
+                          FROM unnest(s.tables))::text)
       || '/' || freshet.guard_version(d.stream_table)
     INTO s.layout, s.storage_hash;
 

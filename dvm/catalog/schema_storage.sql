@@ -61,6 +61,12 @@ BEGIN
     IF NOT FOUND THEN
         RETURN CASE WHEN g.storage_hash = s.storage_hash THEN moved END;
     END IF;
+    -- See freshet.watched_columns().
+    IF EXISTS (SELECT FROM unnest(earlier) b JOIN unnest(s.tables) a USING (relation),
+                           unnest(b.columns) was, unnest(a.columns) now
+               WHERE was <> now AND split_part(was, ' ', 1) = split_part(now, ' ', 1)) THEN
+        RETURN NULL;
+    END IF;
     FOR t IN SELECT relation, b AS before, a AS after, coalesce(a.kind, b.kind) AS kind
              FROM unnest(earlier) b FULL JOIN unnest(s.tables) a USING (relation)
              WHERE (a.file, a.capture) IS DISTINCT FROM (b.file, b.capture)
@@ -100,7 +106,7 @@ BEGIN
     IF NOT conclusive THEN
         s.versions := NULL;
         s.tables := ARRAY(SELECT (relation, kind, source, CASE WHEN relation = ANY (exposed) THEN 0 ELSE file END,
-                                  capture, guard)::freshet.table_version FROM unnest(s.tables));
+                                  capture, guard, columns)::freshet.table_version FROM unnest(s.tables));
     END IF;
     PERFORM freshet.save_inspection(s);
     -- A plan that was made under an older snapshot still reads a half detached partition. This discards it.

@@ -181,3 +181,35 @@ def test_the_scheduler_recomputes_a_tracked_table_only_after_a_change(shop, dire
         direct.execute("DELETE FROM orders WHERE id = 1")
         assert Streams(direct).value(call) == "full"
     assert shop.refresh() == "full"
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT customer, sum(amount * (SELECT rate FROM rates)) FROM orders GROUP BY 1",
+    "SELECT id FROM orders WHERE id IN (TABLE rates)",
+    "SELECT id FROM orders UNION ALL TABLE rates"])
+def test_a_view_of_constants_is_not_taken_for_the_same_by_its_name(shop, query):
+    shop.run("CREATE VIEW rates AS SELECT 2 AS rate")
+    shop.create(query=query)
+    shop.run("CREATE OR REPLACE VIEW rates AS SELECT 2 AS rate")
+    assert shop.refresh() == "none"
+    shop.run("CREATE OR REPLACE VIEW rates AS SELECT 3 AS rate")
+    assert shop.refresh() == "full"
+
+
+@pytest.mark.parametrize("query", ["SELECT sum(amount) FROM orders", "SELECT count(*) FROM orders"])
+@pytest.mark.parametrize("visit", [
+    """CREATE TABLE other (LIKE orders) PARTITION BY LIST (id);
+       ALTER TABLE other ATTACH PARTITION orders DEFAULT; DELETE FROM other WHERE id = 1;
+       ALTER TABLE other DETACH PARTITION orders""",
+    """CREATE TABLE other (LIKE orders); ALTER TABLE orders INHERIT other;
+       DELETE FROM other WHERE id = 1; ALTER TABLE orders NO INHERIT other""",
+    """CREATE TABLE other () INHERITS (orders); INSERT INTO other VALUES (9, 9, 9);
+       DELETE FROM orders WHERE id = 9; DROP TABLE other"""], ids=["partition", "child", "parent"])
+def test_a_source_that_was_in_a_hierarchy_between_two_refreshes_is_recomputed(shop, query, visit):
+    shop.create(query=query, options="schedule = manual, refresh_mode = differential")
+    shop.run("ALTER TABLE orders ALTER amount SET DEFAULT 1")
+    shop.refresh()
+    shop.run("ALTER TABLE orders ALTER amount SET DEFAULT 2")
+    assert shop.refresh() == "none"
+    shop.run(visit)
+    assert shop.refresh() == "full"

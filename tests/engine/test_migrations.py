@@ -38,8 +38,7 @@ def test_a_rename_loses_no_change_for_a_table_that_has_not_noticed(shop, direct)
     direct.execute("ALTER TABLE orders RENAME amount TO total")
     for write in WRITES:
         direct.execute(write)
-    direct.execute("ALTER TABLE orders RENAME total TO amount")
-    assert shop.refresh() == "differential"
+    assert shop.refresh(query=REVENUE.replace("amount", "total")) == "differential"
 
 
 def test_a_child_that_leaves_is_no_longer_captured(shop):
