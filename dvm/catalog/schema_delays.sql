@@ -25,6 +25,8 @@ CREATE VIEW freshet.delay_kinds (kind, problem, remedy) AS VALUES
      'See the log of Freshet, and the limits on the connections of the service role.'),
     ('interrupted', 'Its refresh keeps being interrupted by migrations, cancel requests or other refreshes.',
      'It catches up once they stop.'),
+    ('failing', 'Its refresh fails, and its owner lacks the rights to record why.',
+     'Run REFRESH STREAM TABLE as its owner to see the error.'),
     ('slow', 'Its refresh takes longer than its schedule allows.',
      'See EXPLAIN STREAM TABLE, or give it a longer schedule.'),
     ('queued', 'Its refresh is waiting for a worker.', 'Raise the setting workers, or make other refreshes cheaper.');

@@ -167,7 +167,7 @@ BEGIN ATOMIC
           WHERE (SELECT freshet.is_published()) AND owner = freshet.owner_of(schema)
             AND NOT pg_has_role((SELECT freshet.service()), owner, 'USAGE') HAVING count(*) > 0) p
     UNION ALL
-    SELECT stream_table, 'warning', kind, problem, remedy FROM delays
+    SELECT stream_table, CASE kind WHEN 'failing' THEN 'error' ELSE 'warning' END, kind, problem, remedy FROM delays
     UNION ALL
     TABLE freshet.verification_problems
     UNION ALL

@@ -9,15 +9,15 @@ CREATE VIEW freshet.removals AS
     SELECT owner, owner_schema,
            string_agg(CASE WHEN owns THEN format('DROP TRIGGER IF EXISTS %I ON %s;', tgname, tgrelid::regclass)
                            ELSE freshet.disarm_statement(tgname, tgrelid, tgfoid) END, '')
-    FROM (SELECT l.owner, l.owner_schema, array_agg(t.oid) AS triggers,
-                 freshet.inheritance_closure(ARRAY[l.source]) AS closure
-          FROM pg_trigger t JOIN pg_proc f ON f.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
-          JOIN freshet.logs l
-              ON (l.owner, l.owner_schema, l.name)
-                  = (proowner, nspname, substring(proname FROM '^(.*)#(?:capture|turn)$'))
-          WHERE tgparentid = 0 AND starts_with(tgname, 'freshet_') AND l.cluster_id = (SELECT freshet.cluster_id())
-            AND (tgrelid <> l.source OR freshet.is_disarmed(tgqual))
-          GROUP BY l.owner, l.owner_schema, l.name, l.source OFFSET 0) l
+    FROM (SELECT owner, owner_schema, array_agg(t.oid) AS triggers,
+                 freshet.inheritance_closure(ARRAY[source]) AS closure
+          FROM (SELECT t.oid, tgrelid, tgqual, proowner AS owner, nspname AS owner_schema,
+                       regexp_replace(proname, '#(capture|turn)$', '')::name AS name
+                FROM pg_trigger t JOIN pg_proc f ON f.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
+                WHERE tgparentid = 0 AND starts_with(tgname, 'freshet_') AND proname ~ '#(capture|turn)$' OFFSET 0) t
+          JOIN freshet.logs USING (owner, owner_schema, name)
+          WHERE cluster_id = (SELECT freshet.cluster_id()) AND (tgrelid <> source OR freshet.is_disarmed(tgqual))
+          GROUP BY owner, owner_schema, name, source OFFSET 0) l
     CROSS JOIN unnest(triggers) found JOIN pg_trigger t ON t.oid = found JOIN pg_class c ON c.oid = tgrelid,
     pg_has_role(owner, relowner, 'USAGE') owns, freshet.is_disarmed(tgqual) is_disarmed
     WHERE (is_disarmed OR tgrelid <> ALL (closure)) AND has_schema_privilege(owner, relnamespace, 'USAGE')

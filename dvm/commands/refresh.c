@@ -328,18 +328,19 @@ refresh_table(Db *db, const Definition *definition, RefreshOptions options, Grou
 }
 
 /* The message can quote rows, so it goes to the owner and not to the log. */
-void
+bool
 refresh_record_failure(Db *db, const Definition *definition, double seconds)
 {
     Error cause = *db->error;
     const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
                                        cause.detail ? cause.detail : "");
-    (void)!db_execute(
+    bool recorded = db_execute(
         compile_owner_db(db, definition->owner, definition->owner_schema),
         sql_format(db->arena, "SELECT freshet.record_failure(freshet.definition(%L), %L, %L, %L)",
                    definition->oid, cause.sqlstate, message,
                    arena_printf(db->arena, "%f s", seconds)));
     *db->error = cause;
+    return recorded;
 }
 
 bool

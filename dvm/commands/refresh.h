@@ -73,8 +73,8 @@ Refresh *refresh_last(const Group *group);
 const Refresh *refresh_table(Db *db, const Definition *definition, RefreshOptions options,
                              Group model) DB_CHECKED;
 
-/* Stores db->error as the reason why a table is failing. */
-void refresh_record_failure(Db *db, const Definition *definition, double seconds);
+/* Stores db->error as the reason why a table is failing. Returns whether it could. */
+bool refresh_record_failure(Db *db, const Definition *definition, double seconds);
 
 /* Whether an error only says that someone else was in the way. */
 bool refresh_is_transient(const Error *error);

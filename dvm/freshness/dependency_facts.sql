@@ -148,6 +148,11 @@ SELECT * FROM (
     SELECT 'body', proname, CASE provolatile WHEN 'v' THEN 'volatile' ELSE '' END,
            CASE WHEN lanname NOT IN ('sql', 'plpgsql')
                 THEN 'EXECUTE ' || translate(prosrc, '''"`$/-', '      ')
-                ELSE coalesce(pg_get_function_sqlbody(oid), prosrc) END, ''
-    FROM routines
+                WHEN prosqlbody IS NULL THEN prosrc
+                -- Printing a parsed body locks its tables. While one is locked, the body may do anything to any.
+                ELSE coalesce(freshet.try_read('SELECT pg_get_function_sqlbody($1)', f.oid),
+                              (SELECT concat('EXECUTE x', string_agg(format('; TABLE %I', relname), ''))
+                               FROM pg_depend JOIN pg_class c ON (c.tableoid, c.oid) = (refclassid, refobjid)
+                               WHERE (classid, objid) = ('pg_proc'::regclass, f.oid))) END, ''
+    FROM routines f
 ) facts ORDER BY kind, name, length(uses), uses, other

@@ -16,7 +16,9 @@ enum {
 static const double LOOK_SECONDS = 1;
 static const double RESTORE_LOOK_SECONDS = 0.1;
 static const double RELOAD_SECONDS = 60;
-static const double REST_PER_SECOND = 50; /* a large catalog is looked at less often */
+/* A large catalog is looked at less often. */
+static const double REST_PER_SECOND = 50;
+static const double RELOAD_REST_PER_SECOND = 200;
 static const double LONGEST_REST = 5;
 
 static const char UNREADABLE[] = "its catalog cannot be used";
@@ -43,7 +45,7 @@ due(const Database *database, double now)
     const ChoreState *last = &database->chores[CHORE_CATALOG];
     if (!database_is_serving(database))
         return database->catalog_wanted;
-    double wanted = database->loaded + RELOAD_SECONDS;
+    double wanted = database->reload_at;
     if (database->restoring)
         return fmin(database->catalog_wanted, last->started + RESTORE_LOOK_SECONDS);
     if (database->outdated)
@@ -61,7 +63,7 @@ prepare(Job *job)
     Reading *reading = job->data = arena_make(job->arena, Reading);
     *reading =
         (Reading){database->settings,       database->list,
-                  database->standby,        job->started >= database->loaded + RELOAD_SECONDS,
+                  database->standby,        job->started >= database->reload_at,
                   database->catalog_wanted, .stamp = arena_strdup(job->arena, database->stamp)};
     database->catalog_wanted = INFINITY;
     database->outdated = false;
@@ -171,6 +173,7 @@ finish(Job *job, double now)
         database_install(database, reading->list, reading->map, job->started, now);
         ask_for_checks(database, reading->changed);
         database->loaded = database->health_changed = now;
+        database->reload_at = now + fmax(RELOAD_SECONDS, job->seconds * RELOAD_REST_PER_SECOND);
     } else {
         freshness_post_map(database->freshness, NULL, false, job->started);
     }

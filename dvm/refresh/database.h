@@ -67,9 +67,10 @@ struct Database {
     Verifier verifier;
     ChoreState chores[CHORE_COUNT];
 
-    char *snapshot; /* its text changes whenever a transaction that wrote ends */
-    char *stamp;    /* and this whenever the catalog changes */
-    double loaded;  /* when the list was last read */
+    char *snapshot;   /* its text changes whenever a transaction that wrote ends */
+    char *stamp;      /* and this whenever the catalog changes */
+    double loaded;    /* when the list was last read */
+    double reload_at; /* and when it next is, even if the stamp is the same */
     int last_checked;
     double catalog_wanted; /* since when it should be read at once, or INFINITY */
     bool outdated;         /* it is known to have changed */

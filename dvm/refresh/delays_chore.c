@@ -9,11 +9,10 @@
 static const double LOOK_SECONDS = 0.5;
 static const double REPORT_SECONDS = 2; /* who holds a lock may change */
 
-static const char *const KINDS[] = {[DELAY_BLOCKED] = "blocked",
-                                    [DELAY_DISCONNECTED] = "disconnected",
-                                    [DELAY_INTERRUPTED] = "interrupted",
-                                    [DELAY_SLOW] = "slow",
-                                    [DELAY_QUEUED] = "queued"};
+static const char *const KINDS[] = {
+    [DELAY_BLOCKED] = "blocked",         [DELAY_DISCONNECTED] = "disconnected",
+    [DELAY_INTERRUPTED] = "interrupted", [DELAY_SLOW] = "slow",
+    [DELAY_QUEUED] = "queued",           [DELAY_FAILING] = "failing"};
 
 static const char NO_CONNECTION[] = "it gets no connection for refreshes";
 

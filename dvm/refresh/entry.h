@@ -23,7 +23,7 @@ typedef enum {
     OUTCOME_PREEMPTED,    /* it was cancelled to make way for a quick one */
 } Outcome;
 
-/* Why a table is not keeping up. Failures are not among these, as its refresh records them. */
+/* Why a table is not keeping up. */
 typedef enum {
     DELAY_NONE,
     DELAY_BLOCKED,
@@ -31,6 +31,7 @@ typedef enum {
     DELAY_INTERRUPTED,
     DELAY_SLOW,
     DELAY_QUEUED,
+    DELAY_FAILING, /* only where the refresh could not record that itself */
 } Delay;
 
 /* A table's last comparison with its query. */
@@ -56,8 +57,9 @@ typedef struct RunState {
 
     /* How its rounds have gone. */
     Outcome outcome;
-    int failures; /* in a row */
-    int retries;  /* rounds in a row that neither succeeded nor failed */
+    int failures;  /* in a row */
+    bool recorded; /* one of them is in the catalog */
+    int retries;   /* rounds in a row that neither succeeded nor failed */
     bool preempted;
     double last_seconds;
     double cost;         /* what the next is expected to take */

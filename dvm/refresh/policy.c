@@ -13,13 +13,11 @@ enum {
     STUCK_RETRIES = 3
 };
 
-static const double POLL_SECONDS = 60;
 static const double SWEEP_SECONDS = 1;
 static const double LIVELY_SECONDS = 10;
 static const double OVERDUE_SECONDS = 1;
 static const double SHORT_WAIT =
     0.01; /* a reader sits out this much of a failing table's back-off */
-static const double DELAY_SECONDS = 3;
 
 static bool
 follows_writes(const Entry *entry)
@@ -48,7 +46,8 @@ policy_is_lively(const Entry *entry, double now)
 bool
 policy_is_slow(const Entry *entry)
 {
-    return entry->state.preempted || entry->state.cost > QUICK_SECONDS;
+    return entry->state.preempted || entry->state.cost > QUICK_SECONDS ||
+           !(entry->compiled || entry->is_schema);
 }
 
 bool
@@ -334,7 +333,7 @@ sweep_entries(TableList *list, const List *entries, double now)
             state->due = fmin(state->due, now);
         entry->attended = false;
         if (state->running || state->written || state->due < list->next_sweep || state->delay ||
-            state->wanted > state->fresh || policy_is_lively(entry, now))
+            state->failures || state->wanted > state->fresh || policy_is_lively(entry, now))
             policy_attend(list, entry);
     }
 }
@@ -353,56 +352,6 @@ policy_tick(TableList *list, double now)
         set_goal(list, list->attended.items[i], now);
 }
 
-/* One that is overdue queues at the server behind quick rounds, which might never all be over. */
-static bool
-is_in_the_way(const Entry *ancestor, const Entry *entry, double now)
-{
-    const RunState *state = &ancestor->state;
-    return (state->running || state->locked) && !policy_trails_one_parent(entry) &&
-           !(policy_is_overdue(entry, now) && now < state->started + QUICK_SECONDS);
-}
-
-static bool
-has_stuck_ancestor(const Entry *entry)
-{
-    for (int i = 0; !entry->immediate && i < entry->ancestors.count; i++) {
-        const Entry *ancestor = entry->ancestors.items[i];
-        if (ancestor->state.failures || policy_is_stuck(ancestor))
-            return true;
-    }
-    return false;
-}
-
-static bool
-has_busy_ancestor(const Entry *entry, double now)
-{
-    for (int i = 0; !entry->immediate && i < entry->ancestors.count; i++)
-        if (is_in_the_way(entry->ancestors.items[i], entry, now))
-            return true;
-    return false;
-}
-
-double
-policy_start_time(const Entry *entry, double now)
-{
-    const RunState *state = &entry->state;
-    if (isinf(state->due) || state->running || state->locked || entry->frozen ||
-        has_stuck_ancestor(entry) || has_busy_ancestor(entry, now))
-        return INFINITY;
-    return fmax(state->due, policy_is_wanted(entry) ? state->retry_after : state->rest_until);
-}
-
-double
-policy_next_time(const TableList *list, double now)
-{
-    double next = list->next_sweep;
-    for (int i = 0; i < list->attended.count; i++) {
-        double start = policy_start_time(list->attended.items[i], now);
-        next = start > now ? fmin(next, start) : next;
-    }
-    return next;
-}
-
 Tables
 policy_indifferent(const TableList *list)
 {
@@ -413,35 +362,4 @@ policy_indifferent(const TableList *list)
             tables_add(&slots, entry->slot);
     }
     return slots;
-}
-
-/* A table that goes by the clock keeps up as long as a refresh is over before the next is due. */
-static bool
-runs_too_long(const Entry *entry, double now)
-{
-    const RunState *state = &entry->state;
-    double period = entry->follows ? 0 : schedule_period(entry->definition.schedule, fmin);
-    return now - state->behind_since >
-           fmax(DELAY_SECONDS, entry->polled && entry->follows ? POLL_SECONDS : period);
-}
-
-Delay
-policy_delay(const Entry *entry, double now)
-{
-    const RunState *state = &entry->state;
-    double since = state->running || state->retries ? state->behind_since : state->due;
-    if (entry->is_schema || entry->frozen || state->failures || now - since < DELAY_SECONDS ||
-        has_stuck_ancestor(entry))
-        return DELAY_NONE;
-    if (state->running && now - state->started >= DELAY_SECONDS)
-        return runs_too_long(entry, now) ? DELAY_SLOW : DELAY_NONE;
-    if (state->retries && state->outcome != OUTCOME_PREEMPTED)
-        return state->outcome == OUTCOME_BLOCKED        ? DELAY_BLOCKED
-               : state->outcome == OUTCOME_DISCONNECTED ? DELAY_DISCONNECTED
-                                                        : DELAY_INTERRUPTED;
-    if (state->running)
-        return state->delay;
-    if (state->locked || has_busy_ancestor(entry, now))
-        return DELAY_BLOCKED;
-    return now < state->rest_until ? DELAY_SLOW : DELAY_QUEUED;
 }

@@ -10,6 +10,8 @@
 
 /* A refresh that takes longer than this is slow. */
 static const double QUICK_SECONDS = 0.5;
+/* How often a table that follows commits is refreshed if nothing tells of them. */
+static const double POLL_SECONDS = 60;
 
 /* One of the tables in a round. */
 typedef struct RoundTable {
@@ -44,7 +46,8 @@ typedef struct Round {
 
     double started;
     Outcome outcome;
-    long rows; /* in the largest delta that it applied */
+    bool recorded; /* its failure is in the catalog */
+    long rows;     /* in the largest delta that it applied */
 } Round;
 
 /* What the catalog says of a table's last refresh, whoever made it. */

@@ -111,8 +111,7 @@ policy_start(Arena *arena, TableList *list, Entry *entry, double now)
     RunState *state = &entry->state;
     Round round = {.subject = catalog_copy(arena, &entry->definition), .started = now};
     /* Giving up would waste much work, or has not helped. */
-    round.patient = policy_is_slow(entry) || !(entry->compiled || entry->is_schema) ||
-                    state->last_seconds > QUICK_SECONDS ||
+    round.patient = policy_is_slow(entry) || state->last_seconds > QUICK_SECONDS ||
                     state->retries % RETRIES_PER_PATIENT_ONE == RETRIES_PER_PATIENT_ONE - 1 ||
                     (entry->ancestors.count && policy_is_overdue(entry, now));
     if (entry->is_schema)
@@ -224,6 +223,7 @@ back_off(TableList *list, Entry *entry, const Round *round, double seconds, doub
     RunState *state = &entry->state;
     double rest = fmin(LONGEST_REST, seconds * REST_PER_SECOND);
     if (round->outcome == OUTCOME_FAILED) {
+        state->recorded = round->recorded || (state->failures && state->recorded);
         state->failures++;
         state->retries = 0;
         state->retry_after = now + rest;

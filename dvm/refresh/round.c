@@ -68,7 +68,7 @@ judge_failure(Job *job, Db *db, RoundRun *run)
 }
 
 static void
-record_failure(Job *job, Db *db, const Round *round, double seconds)
+record_failure(Job *job, Db *db, Round *round, double seconds)
 {
     Connection *connection = job->connection;
     Error cause = job->error;
@@ -81,7 +81,7 @@ record_failure(Job *job, Db *db, const Round *round, double seconds)
     bool connected = db && connection_set_patient(connection, true);
     job->error = cause;
     if (connected && !round->is_upkeep)
-        refresh_record_failure(db, &round->subject, seconds);
+        round->recorded = refresh_record_failure(db, &round->subject, seconds);
 }
 
 static bool

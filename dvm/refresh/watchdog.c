@@ -29,14 +29,15 @@ typedef struct Suspect {
     bool terminates;
 } Suspect;
 
-typedef struct Inspection {
+typedef struct Check {
     bool beats;
+    bool works; /* it can read the catalog, and so knows of every table */
     List suspects;
     List backends;
     List actions;
     DbRows server;
     DbRows verdicts;
-} Inspection;
+} Check;
 
 void
 watchdog_stop(Job *job, Stop stop, double now)
@@ -117,8 +118,10 @@ prepare(Job *job)
 {
     Arena *arena = job->arena;
     Database *database = job->database;
-    Inspection *inspection = job->data = arena_make(arena, Inspection);
-    inspection->beats = job->started >= database->heartbeat + HEARTBEAT_SECONDS;
+    Check *check = job->data = arena_make(arena, Check);
+    check->beats = job->started >= database->heartbeat + HEARTBEAT_SECONDS;
+    check->works =
+        database->stamp || !database->problem || !database->chores[CHORE_CATALOG].failures;
     for (Connection *each = workers_connections(database->workers)->all; each; each = each->next) {
         const char *action = job_in(database, each) ? action_for(each->job, job->started) : NULL;
         int backend = action ? connection_backend(each) : 0;
@@ -129,26 +132,28 @@ prepare(Job *job)
         Suspect *suspect = arena_make(arena, Suspect);
         *suspect = (Suspect){backend, waiting_since, strcmp(action, "terminate") == 0};
         each->job->terminated = suspect->terminates;
-        list_add(arena, &inspection->suspects, suspect);
-        list_add(arena, &inspection->backends, sql_format(arena, "%d", backend));
-        list_add(arena, &inspection->actions, action);
+        list_add(arena, &check->suspects, suspect);
+        list_add(arena, &check->backends, sql_format(arena, "%d", backend));
+        list_add(arena, &check->actions, action);
     }
-    return inspection->beats || inspection->suspects.count;
+    return check->beats || check->suspects.count;
 }
 
 static bool
 run(Job *job, Db *db)
 {
-    Inspection *inspection = job->data;
+    Check *check = job->data;
     Arena *arena = db->arena;
-    return (!inspection->beats || db_query(db, heartbeat_sql, &inspection->server)) &&
-           (!inspection->suspects.count ||
+    return (!check->beats ||
+            db_query(db, sql_fill(arena, heartbeat_sql, {"works", check->works ? "true" : "false"}),
+                     &check->server)) &&
+           (!check->suspects.count ||
             db_query(db,
                      sql_fill(arena, watchdog_sql,
                               {"silence", sql_format(arena, "%d", SILENT_SECONDS)},
-                              {"backends", list_join(arena, &inspection->backends, ",")},
-                              {"actions", list_join(arena, &inspection->actions, ",")}),
-                     &inspection->verdicts));
+                              {"backends", list_join(arena, &check->backends, ",")},
+                              {"actions", list_join(arena, &check->actions, ",")}),
+                     &check->verdicts));
 }
 
 /* A process that is frozen, or cut off, does not answer even when it is terminated. */
@@ -173,18 +178,17 @@ static void
 finish(Job *job, double now)
 {
     Database *database = job->database;
-    const Inspection *inspection = job->data;
+    const Check *check = job->data;
     if (!job->succeeded || job->stop)
         return;
-    for (int i = 0; i < inspection->verdicts.count; i++)
-        judge(database, list_at(&inspection->suspects, i),
-              db_cell_true(&inspection->verdicts, i, 0), now);
-    if (!inspection->beats)
+    for (int i = 0; i < check->verdicts.count; i++)
+        judge(database, list_at(&check->suspects, i), db_cell_true(&check->verdicts, i, 0), now);
+    if (!check->beats)
         return;
     database->heartbeat = job->started;
-    database->standby = db_cell_true(&inspection->server, 0, 0);
+    database->standby = db_cell_true(&check->server, 0, 0);
     database->monitored = true;
-    if (db_cell_true(&inspection->server, 0, 1))
+    if (db_cell_true(&check->server, 0, 1))
         database_pause(database, LEAVE_SECONDS, now);
 }
 

@@ -32,6 +32,7 @@ def carries_on(connection, queries, expected=frozenset()):
     """`expected` has the kinds of problem that freshet.health is to show."""
     own = Streams(connection)
     own.queries = queries
+    own.run("SET freshet.max_wait = '1min'")  # every table is compiled first
     for change in [SEED, "UPDATE orders SET amount = amount + 1"]:
         own.run(change)
         for name in ("live", "keyed", "at_once", "top"):

@@ -93,3 +93,12 @@ def test_only_the_scheduler_can_report_a_delay(shop):
              " 'freshet scheduler ' || extract(epoch FROM now())::bigint, false)")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         shop.run("SELECT freshet.report_delays(ARRAY['revenue'::regclass::oid], '{slow}')")
+
+
+def test_a_failure_that_its_owner_cannot_record_is_still_shown(shop, admin, direct, status_becomes):
+    shop.create(options="")
+    admin.execute("REVOKE EXECUTE ON FUNCTION freshet.maintain, freshet.record_failure FROM PUBLIC")
+    direct.execute("UPDATE orders SET amount = 1")
+    assert "lacks the rights" in status_becomes("revenue", "failing")
+    admin.execute("GRANT EXECUTE ON FUNCTION freshet.maintain TO PUBLIC")
+    status_becomes("revenue", "active")

@@ -127,3 +127,12 @@ def test_back_off_ends_with_a_refresh_that_succeeds(streams, direct, status_beco
     streams.refresh("inverses")
     direct.execute("INSERT INTO parts VALUES (1)")
     wait_until(lambda: direct.execute("TABLE inverses").fetchall(), timeout=4)
+
+
+def test_a_locked_table_in_a_function_does_not_hide_the_catalog(shop, database):
+    shop.run("CREATE FUNCTION counted() RETURNS bigint RETURN (SELECT count(*) FROM customers)")
+    locker = database.connect(autocommit=False)
+    locker.execute("LOCK customers")
+    shop.create("total", "SELECT sum(amount) FROM orders", "")
+    shop.run("DELETE FROM orders WHERE id = 1")
+    assert shop.is_current("total")
