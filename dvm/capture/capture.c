@@ -349,8 +349,9 @@ capture_release(Db *db, const char *owner_schema, Release how)
     const char *remove =
         sql_format(arena,
                    "SELECT freshet.unless_locked(statements) FROM freshet.removals"
-                   " WHERE owner_schema = %L AND pg_get_userbyid(owner) = current_user",
-                   owner_schema);
+                   " WHERE owner_schema = %L AND pg_get_userbyid(owner) = current_user"
+                   " AND NOT freshet.is_being_dumped(%L)",
+                   owner_schema, owner_schema);
     DbRows rows = {0};
     if (!db_query(db, unread, &rows))
         return false;

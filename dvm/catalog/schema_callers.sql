@@ -132,6 +132,8 @@ BEGIN
             PERFORM freshet.require_safe_program(d), freshet.adopt_settings(d);
             PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
             EXECUTE format('SELECT %s()', freshet.object_name(d, 'ticks')) INTO ticks;
+        ELSIF p.effective_mode = 'full' THEN
+            ticks := g.refreshed_at < now() - interval '1 minute';
         END IF;
         IF ticks IS NOT FALSE THEN
             RETURN true;

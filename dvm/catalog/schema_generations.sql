@@ -186,7 +186,7 @@ BEGIN
                                    freshet.relation_in(d.owner_schema, log || part) id WHERE id IS NOT NULL),
            coalesce(array_agg(relation) FILTER (WHERE generation IS DISTINCT FROM p.generation), '{}')
     INTO p.objects, p.replaced FROM freshet.compiled_relations(d.owner_schema, d.prefix);
-    IF p.replaced <> '{}' THEN
+    IF p.replaced <> '{}' AND NOT freshet.is_being_dumped(d.owner_schema) THEN
         PERFORM freshet.unless_locked(freshet.drop_statements(p.replaced));
         p.replaced := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.replaced));
     END IF;

@@ -61,7 +61,9 @@ BEGIN ATOMIC
     tables AS MATERIALIZED (
         SELECT d, g, stream_table, breakage, repair, left_behind, unserved, (p).owner IS NOT NULL AS is_compiled,
                (p).sources, (p).parents, (p).compared, (p).logs, freshet.allowance(d, p, (TABLE scheduled)),
-               freshet.is_always_due(p, g)
+               freshet.is_always_due(p, g),
+               freshet.keeps_own_schedule(d, p) AND ((d).schedule <> 'continuous' OR (p).polled OR NOT (p).tracked)
+                   AS is_read_as_it_stands
         FROM freshet.table_states),
     stuck(stream_table, cause, how) AS (
         SELECT stream_table, stream_table, CASE WHEN breakage IS NOT NULL THEN 'broken'
@@ -71,7 +73,9 @@ BEGIN ATOMIC
         SELECT stream_table, stream_table, kind FROM delays
         UNION
         SELECT t.stream_table, cause, how FROM stuck s
-        JOIN (SELECT stream_table, unnest(parents) FROM tables) t (stream_table, parent) ON s.stream_table = parent),
+        JOIN (SELECT stream_table, unnest(parents) FROM tables) t (stream_table, parent) ON s.stream_table = parent
+        WHERE how IN ('broken', 'suspended')
+           OR parent NOT IN (SELECT stream_table FROM tables WHERE is_read_as_it_stands)),
     overdue AS (
         SELECT stream_table, is_always_due FROM tables
         WHERE (g).refreshed_at < statement_timestamp() - allowance

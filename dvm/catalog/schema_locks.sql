@@ -82,6 +82,12 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Whether someone, as pg_dump does, holds a table of an owner schema that no refresh reads. A dump locks no view,
+-- and fails if one is dropped.
+CREATE FUNCTION freshet.is_being_dumped(owner_schema name) RETURNS boolean LANGUAGE sql
+RETURN EXISTS (SELECT FROM freshet.lock_holders(ARRAY[freshet.relation_in(owner_schema, 'errors')])
+               WHERE mode = 'AccessShareLock');
+
 -- Whether someone, as pg_dump does, holds a log along with tables of its owner schema that no refresh reads.
 CREATE FUNCTION freshet.is_being_dumped(owner_schema name, log name) RETURNS boolean LANGUAGE sql
 RETURN EXISTS (SELECT holder FROM freshet.lock_holders(ARRAY[freshet.relation_in(owner_schema, log || '#log')])

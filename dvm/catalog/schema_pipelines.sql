@@ -76,6 +76,7 @@ SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     parents oid[];
     moments text[];
+    moment freshet.progress;
     refreshed_here boolean;
 BEGIN
     SELECT array_agg(relation), array_agg(concat((s.g).own_xid, ' ', (s.g).snapshot)),
@@ -90,9 +91,24 @@ BEGIN
     ELSIF cardinality(parents) = cardinality(p.sources) AND moments[1] = ALL (moments) THEN
         RETURN true;
     END IF;
-    SELECT array_agg(parent), array_agg(moment) INTO parents, moments
-    FROM unnest(parents, moments) earlier (parent, moment) WHERE NOT freshet.is_up_to_date(freshet.find(parent));
-    RETURN parents IS NULL OR moments[1] = ALL (moments) AND freshet.only_changed(d, p, g, parents);
+    IF moments[1] = ALL (moments) AND freshet.only_changed(d, p, g, parents) THEN
+        RETURN true;
+    END IF;
+    SELECT array_agg(parent) INTO parents
+    FROM unnest(parents) parent WHERE NOT freshet.is_up_to_date(freshet.find(parent));
+    IF parents IS NULL THEN
+        RETURN true;
+    END IF;
+    moment := (freshet.state(freshet.find(parents[1]))).g;
+    -- One that was refreshed after that moment may have skipped a change which came and went.
+    RETURN NOT EXISTS (
+               SELECT FROM freshet.upstream(d, true) u, freshet.state(u) s
+               WHERE u.stream_table <> d.stream_table AND ((s.g).own_xid = moment.own_xid
+                   OR pg_visible_in_snapshot((s.g).own_xid, moment.snapshot)
+                      AND u.stream_table NOT IN (SELECT above.stream_table
+                                                 FROM unnest(parents) parent,
+                                                      freshet.upstream(freshet.find(parent), true) above)) IS NOT TRUE)
+           AND freshet.only_changed(d, p, g, parents);
 END $$;
 
 -- A table is no fresher than the stream tables that it reads.

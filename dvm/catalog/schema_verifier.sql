@@ -49,7 +49,7 @@ BEGIN
         RETURN NULL;
     ELSIF g.own_xid IS DISTINCT FROM pg_current_xact_id_if_assigned() THEN
         IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (p.compared) AND relkind <> 'm')
-           OR freshet.is_due(d.stream_table, false, true) THEN
+           OR p.uses_clock AND p.effective_mode = 'full' OR freshet.is_due(d.stream_table, false, true) THEN
             RETURN NULL;
         END IF;
     ELSIF freshet.pending(p, g.snapshot, g.own_xid, g.own_step) THEN

@@ -38,6 +38,7 @@ struct Freshness {
     Events events;
     Tables muted;
     atomic_int table_listeners;
+    atomic_bool blind;
     Slot slots[TABLE_SLOTS];
 };
 
@@ -407,9 +408,26 @@ freshness_post_map(Freshness *freshness, DependencyMap *map, bool changed, doubl
     }
     if (changed)
         map = atomic_exchange(&freshness->map, map);
+    freshness->blind = false;
     freshness->map_as_of = as_of;
     notify_waiters(freshness);
     pthread_mutex_unlock(&freshness->mutex);
     dependency_map_release(map);
     return changed;
+}
+
+void
+freshness_post_no_map(Freshness *freshness, double as_of)
+{
+    pthread_mutex_lock(&freshness->mutex);
+    freshness->blind = true;
+    freshness->map_as_of = as_of;
+    notify_waiters(freshness);
+    pthread_mutex_unlock(&freshness->mutex);
+}
+
+bool
+freshness_is_blind(Freshness *freshness)
+{
+    return freshness && atomic_load(&freshness->blind);
 }

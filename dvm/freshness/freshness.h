@@ -80,6 +80,10 @@ void freshness_drop_fresh(Freshness *freshness, Tables *tables, double since);
  */
 int freshness_request(Freshness *freshness, Tables *tables, double since, double asked);
 
+/* Whether the scheduler has failed to read the catalog, so that no map says nothing. It takes no
+ * lock. */
+bool freshness_is_blind(Freshness *freshness);
+
 /* Whether there is a map that is no older than `since`. If not, it asks for one. */
 bool freshness_has_map_since(Freshness *freshness, double since);
 
@@ -141,5 +145,8 @@ void freshness_post_progress(Freshness *freshness, int slot, double moment, bool
  * uncaptured.
  */
 bool freshness_post_map(Freshness *freshness, DependencyMap *map, bool changed, double as_of);
+
+/* No new map could be made, so nobody is to wait for one. */
+void freshness_post_no_map(Freshness *freshness, double as_of);
 
 #endif

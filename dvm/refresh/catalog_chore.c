@@ -144,7 +144,7 @@ note_failure(const Job *job, double now)
     database_remember(&database->stamp, NULL);
     if (!job->disconnected && lasting) {
         database_set_problem(database, UNREADABLE, job->error.message, now);
-        freshness_post_map(database->freshness, NULL, false, now);
+        freshness_post_no_map(database->freshness, now);
     }
     /* One that is not known to have stream tables is left until the next survey or login. */
     if (database_is_serving(database) || !(job->disconnected || lasting))

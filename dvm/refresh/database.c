@@ -190,8 +190,7 @@ note_disconnection(Database *database, const Job *job, bool was_monitor, double 
     database_set_problem(
         database, CANNOT_CONNECT,
         job->stop == STOP_SILENT ? "the server has stopped answering" : job->error.message, now);
-    /* Nobody is to wait for a look that failed. */
-    freshness_post_map(database->freshness, NULL, false, now);
+    freshness_post_no_map(database->freshness, now);
 }
 
 static void

@@ -76,7 +76,7 @@ writes_update(SessionWrites *writes)
 bool
 writes_is_idle(const SessionWrites *writes)
 {
-    return !writes->map && writes_trusts_map(writes);
+    return !writes->map && writes_trusts_map(writes) && !writes_lack_map(writes);
 }
 
 bool
@@ -363,12 +363,18 @@ writes_needs_policy(const SessionWrites *writes, const AccessSet *access)
            !writes->transaction.in_block && (access->repeatable || is_repeatable(writes));
 }
 
+bool
+writes_lack_map(const SessionWrites *writes)
+{
+    return !writes->map && freshness_is_blind(writes->freshness);
+}
+
 /* Whether it may use a name that the map has yet to learn of. Others' writes do not wait. */
 static bool
 is_ahead_of_map(const SessionWrites *writes, const AccessSet *access, bool sees_own_ddl)
 {
     bool only_reads = access->looks && !access->changes && access->verb != VERB_DEFINE;
-    if (only_reads && writes->invalidating && sees_own_ddl)
+    if (only_reads && sees_own_ddl && (writes->invalidating || writes_lack_map(writes)))
         return true;
     return writes->invalidated_at &&
            clock_now() < writes->invalidated_at + writes->policy.max_wait &&

@@ -117,4 +117,7 @@ bool writes_needs_policy(const SessionWrites *writes, const AccessSet *access);
 /* Whether a statement may have to wait or to fail. It never blocks, and errs towards yes. */
 bool writes_may_wait(SessionWrites *writes, const AccessSet *access, bool in_flight);
 
+/* Whether there is no map only because the scheduler could not make one. */
+bool writes_lack_map(const SessionWrites *writes);
+
 #endif

@@ -417,6 +417,38 @@ satisfy(Await *await)
                                 check_immediate(await) && refresh_own(await)));
 }
 
+/* With no map, 'strong' cannot be kept for a stream table, or for a view that may read one. */
+static bool
+refuse_without_map(Await *await)
+{
+    Db *db = &await->connection.db;
+    if (!writes_lack_map(await->writes) || !await->names.count)
+        return true;
+    bool unsure = false;
+    bool reads_one = false;
+    if (!policy_consult(await->session, db, &unsure) ||
+        (unsure && !policy_learn(await->session, db)))
+        return false;
+    if (is_strong(await) &&
+        !db_truth(
+            db,
+            sql_format(
+                db->arena,
+                "SELECT EXISTS (SELECT FROM pg_catalog.pg_trigger t, pg_catalog.pg_class c"
+                " WHERE tgname = 'freshet_guard' AND relname = ANY (ARRAY[%s]::pg_catalog.name[])"
+                " AND (c.oid = tgrelid OR relkind = 'v' AND c.oid >= 16384))",
+                list_join(db->arena, &await->names, ", ")),
+            &reads_one))
+        return false;
+    if (!reads_one)
+        return true;
+    error_set(await->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+              "stream tables cannot be brought up to date");
+    error_detail(await->error, "The scheduler cannot read the catalog of this database.");
+    return error_hint(await->error,
+                      "See the log of Freshet, or set freshet.consistency to 'eventual'.");
+}
+
 /* DDL lets the rewritten writes that are in flight go first. No more start until it has ended. */
 static void
 await_rewrites(Await *await)
@@ -452,6 +484,8 @@ await_reads(Exchange *exchange, const char *text, Error *error)
                            writes->invalidated_at + writes->policy.max_wait))
         return false;
     examine(&await);
+    if (!refuse_without_map(&await))
+        return false;
     /* A bad value is reported by the read that it concerns. */
     if (await.needs_policy && await.connection.db.stands_alone)
         (void)!policy_learn(session, &await.connection.db);

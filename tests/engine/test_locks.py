@@ -117,3 +117,15 @@ def test_the_fingerprint_locks_no_table_of_the_users(shop, direct):
                    AND freshet.breakage(d) IS NULL
             FROM freshet.definitions d, freshet.state(d) s, freshet.fingerprint(d, s.p) f,
                  freshet.inspection(d, s.p)""")
+
+
+def test_no_view_is_dropped_under_a_dump_which_locks_only_tables(shop, admin):
+    shop.run(WORTH.format(2))
+    shop.create(query="SELECT id, worth(amount) FROM orders")
+    views = "SELECT oid FROM pg_class WHERE relkind = 'v'"
+    with admin.transaction():
+        admin.execute("LOCK freshet_app.errors IN ACCESS SHARE MODE")
+        listed = set(admin.execute(views))
+        shop.run(WORTH.format(3))
+        shop.refresh()
+        assert listed <= set(admin.execute(views))

@@ -174,3 +174,23 @@ def test_an_immediate_table_does_not_hurry_its_parent(shop):
     assert shop.value("TABLE top") == 12.5 and not shop.notices
     shop.refresh()
     assert shop.value("TABLE top") == 200
+
+
+def test_a_table_is_refreshed_apart_from_its_parents_only_at_one_moment(shop):
+    def refresh_apart():
+        with shop.connection.transaction():
+            shop.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            return shop.value("SELECT action FROM freshet.refresh_together("
+                              "ARRAY['pair'::regclass::oid], ARRAY['{scheduled,apart}'])")
+
+    shop.create("one", "SELECT count(*) AS a FROM orders")
+    shop.create("other", "SELECT count(*) AS b FROM orders")
+    shop.create("pair", "SELECT a, b, (SELECT count(*) FROM customers) FROM one, other")
+    for step in ["INSERT INTO orders VALUES (9)", "REFRESH STREAM TABLE one",
+                 "DELETE FROM orders WHERE id = 9", "REFRESH STREAM TABLE other"]:
+        shop.run(step)
+    assert refresh_apart() == "unaligned"
+    shop.refresh("one")
+    shop.run("DELETE FROM customers")
+    assert refresh_apart() != "unaligned"
+    assert shop.run("TABLE pair").fetchall() == [(3, 3, 0)]

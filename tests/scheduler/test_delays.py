@@ -102,3 +102,18 @@ def test_a_failure_that_its_owner_cannot_record_is_still_shown(shop, admin, dire
     assert "lacks the rights" in status_becomes("revenue", "failing")
     admin.execute("GRANT EXECUTE ON FUNCTION freshet.maintain TO PUBLIC")
     status_becomes("revenue", "active")
+
+
+def test_strong_reads_are_refused_where_the_scheduler_has_never_been(shop, proxy, admin):
+    shop.create(options="")
+    proxy.stop()
+    admin.execute("ALTER ROLE service CONNECTION LIMIT 0")
+    try:
+        proxy.start()
+        reader = Streams(proxy.connect(options="-c freshet.consistency=strong"))
+        assert reader.value("SELECT count(*) FROM orders") == 3
+        assert reader.error("TABLE revenue").sqlstate == "55000"
+    finally:
+        admin.execute("ALTER ROLE service CONNECTION LIMIT -1")
+    wait_until(lambda: admin.execute("TABLE freshet.schedulers").fetchall())
+    assert reader.difference(query=REVENUE) is None

@@ -90,3 +90,22 @@ def test_an_idle_scheduler_comes_back_for_a_refresh_that_is_due(shop, proxy, dir
     wait_until(lambda: not service_count())
     direct.execute("DELETE FROM orders")
     wait_until(lambda: not direct.execute("TABLE revenue").fetchall())
+
+
+def test_a_recomputed_table_that_uses_the_clock_is_not_recomputed_every_second(shop):
+    shop.create("stamped", "SELECT count(*), now() FROM orders", "refresh_mode = full")
+    shop.run("DELETE FROM orders WHERE id = 1")
+    wait_until(lambda: shop.value("SELECT count FROM stamped") == 2)
+    before = shop.about("refreshes", "stamped")
+    time.sleep(2.5)
+    assert shop.about("refreshes", "stamped") == before
+
+
+def test_a_dependent_of_a_failing_recomputed_parent_carries_on(shop, status_becomes):
+    shop.run(TIDY)
+    shop.create("regions", f"{REGIONS} WHERE 1 / id >= 0", "schedule = '300ms'")
+    shop.create("paid", PAID, "")
+    shop.run("INSERT INTO customers VALUES (0)")
+    status_becomes("regions", "failing")
+    shop.run("UPDATE orders SET amount = 1")
+    assert shop.is_current("paid") and shop.about("status", "paid") == "active"
