@@ -5,6 +5,10 @@
 #include "dvm/refresh/scheduler_state.h"
 #include "dvm/refresh/table_list.h"
 
+enum {
+    RETRIED_LOOKS = 4 /* a database that refuses more often is left until the next survey */
+};
+
 /* Stream tables made through this process wake it at once. Others are found this often. */
 static const double SURVEY_SECONDS = 30;
 static const double RETRY_SECONDS = 0.5;
@@ -63,13 +67,25 @@ finish_survey(Job *job, double now)
     arena_free(job->arena);
 }
 
-/* A database that cannot be reached may have been dropped, which only a survey tells. */
+/*
+ * A database that cannot be reached may have been dropped, or the whole server may be down. A
+ * survey tells which, and once it succeeds the databases are looked into again.
+ */
+static bool
+calls_for_survey(const Database *database, double surveyed)
+{
+    const ChoreState *look = &database->chores[CHORE_CATALOG];
+    return database->problem && (database_is_serving(database) ? !database->monitored
+                                                               : look->failures <= RETRIED_LOOKS &&
+                                                                     look->finished > surveyed);
+}
+
 void
 survey_start(Scheduler *scheduler, const Database *databases, double now)
 {
     bool troubled = !isinf(scheduler->unreachable_since);
     for (const Database *database = databases; database; database = database->next)
-        troubled |= database->problem && database_is_serving(database) && !database->monitored;
+        troubled |= calls_for_survey(database, scheduler->surveyed);
     if (scheduler->survey ||
         now < scheduler->surveyed + (troubled ? RETRY_SECONDS : SURVEY_SECONDS) ||
         !workers_available(scheduler->workers, PURPOSE_CATALOG, NULL))

@@ -188,7 +188,9 @@ def test_a_reader_that_waited_for_a_new_column_reads_on(shop, direct, admin):
     shop.create(options=DIFFERENTIAL)
     fill(shop, 1000)
     reader = direct.info.backend_pid
-    pending = "SELECT max(pending_changes) FROM freshet.sources"
+    pending = ('SELECT count(*) FROM freshet.progress,'
+               ' freshet_app."orders#read"(snapshot, own_xid, own_step, NULL)'
+               " WHERE prefix = 'revenue'")
     with concurrent.futures.ThreadPoolExecutor() as pool:
         with shop.connection.transaction():
             shop.create("notes", "SELECT note FROM orders")
