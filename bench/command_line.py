@@ -57,7 +57,7 @@ SPELLINGS = {("writes", "pgbench_scale"): "scale", ("pipelines", "samples"): "ro
              ("pipelines", "idle_seconds"): "seconds", ("scale", "samples"): "rounds"}
 PARTS = {"refresh": ["small", "tpch"], "writes": ["pgbench", "bulk"],
          "pipelines": ["visible", "chain", "idle"], "scale": ["tables", "partitions"],
-         "proxy": ["queries", "copy", "memory"]}
+         "proxy": ["queries", "tls", "copy", "memory"]}
 
 
 def make_parser(command: str, defaults: Options) -> argparse.ArgumentParser:

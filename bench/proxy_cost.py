@@ -13,7 +13,7 @@ from harness.certificates import Authority
 from harness.pgbouncer import PgBouncer
 from harness.support import server_directory
 from options import Options
-from paired import compared, in_turns, paired_ratio
+from paired import compared, in_round, in_turns, paired_ratio
 from targets import Bound, Scorecard
 
 STREAM_TABLES = [
@@ -69,15 +69,15 @@ class Load:
 
 
 def run_pair(database: Database, ways: Sequence[Way], protocol: str, clients: int,
-             seconds: int) -> list[Load]:
-    loads = []
+             seconds: int, number: int) -> list[Load]:
+    loads = {}
     with contextlib.ExitStack() as stack:
-        for way in ways:
-            loads.append(Load(database, way, protocol, clients))
-            stack.callback(loads[-1].finish)
-        for load in in_turns(loads, round(seconds / TURN_SECONDS)):
+        for way in in_round(ways, number):
+            loads[way] = Load(database, way, protocol, clients)
+            stack.callback(loads[way].finish)
+        for load in in_turns([*loads.values()], round(seconds / TURN_SECONDS)):
             load.take_turn()
-    return loads
+    return [loads[way] for way in ways]
 
 
 @contextlib.contextmanager
@@ -104,12 +104,14 @@ def compare_queries(database: Database, authority: Authority, tls: bool,
                     options: Options) -> dict[str, float]:
     """Returns the median paired ratio of the rates, for each case."""
     medians = {}
+    print_header("pgbench -S", "Freshet q/s", "PgBouncer q/s", "ratio",
+                 "Freshet CPU µs", "PgBouncer CPU µs", "ratio")
     with both_proxies(database, authority, tls) as ways:
         for protocol, clients in CASES:
             name = f"{protocol}, {clients}{', TLS' if tls else ''}"
             progress(name)
-            sides = list(zip(*(run_pair(database, ways, protocol, clients, options.seconds)
-                               for _ in range(options.rounds))))
+            sides = list(zip(*(run_pair(database, ways, protocol, clients, options.seconds, number)
+                               for number in range(options.rounds))))
             rates = [[load.queries / load.seconds for load in side] for side in sides]
             costs = [[1e6 * load.cpu_seconds / load.queries for load in side] for side in sides]
             print_row(name, *compared(rates, ",.0f"), *compared(costs, ".1f"))
@@ -173,10 +175,12 @@ def open_database(options: Options) -> Iterator[tuple[Database, Authority]]:
 
 def run_queries(options: Options, card: Scorecard) -> None:
     with open_database(options) as (database, authority):
-        print_header("pgbench -S", "Freshet q/s", "PgBouncer q/s", "ratio",
-                     "Freshet CPU µs", "PgBouncer CPU µs", "ratio")
         card.each("pgbench -S, against PgBouncer", LEVEL_WITH_PGBOUNCER,
                   compare_queries(database, authority, False, options), len(CASES))
+
+
+def run_tls(options: Options, _: Scorecard) -> None:
+    with open_database(options) as (database, authority):
         compare_queries(database, authority, True, options)
 
 

@@ -34,6 +34,7 @@ SECTIONS = {
     "tables": Section("Beside thousands of stream tables", scale_cost.run_tables),
     "partitions": Section("A source with many partitions", scale_cost.run_partitions),
     "queries": Section("Relaying queries, against PgBouncer", proxy_cost.run_queries),
+    "tls": Section("The same with TLS on both legs", proxy_cost.run_tls),
     "copy": Section("Relaying COPY, against a direct connection", proxy_cost.run_copy),
     "memory": Section("The proxy's memory", proxy_cost.run_memory),
 }
