@@ -174,12 +174,21 @@ database_install(Database *database, TableList *list, DependencyMap *map, double
     freshness_post_change(database->freshness, NULL);
 }
 
+/*
+ * Only the monitor notices that DROP DATABASE or CREATE DATABASE waits for us to leave, and it
+ * cannot connect while one does.
+ */
+void
+database_release_unmonitored(Database *database)
+{
+    if (!database->monitored)
+        connections_close_idle(workers_connections(database->workers), database->name, INFINITY);
+}
+
 static void
 note_disconnection(Database *database, const Job *job, bool was_monitor, double now)
 {
     if (was_monitor) {
-        /* The others are probably no better. */
-        connections_close_idle(workers_connections(database->workers), database->name, INFINITY);
         bool was_working = database->monitored;
         database_distrust(database, now);
         if (was_working && job->stop != STOP_SILENT)
@@ -216,10 +225,10 @@ finish_chore(Job *job, bool was_monitor, double now)
     arena_free(job->arena);
 
     if (!database_is_serving(database)) {
-        connections_close_idle(workers_connections(database->workers), database->name, INFINITY);
         database->monitored = false;
         database->heartbeat = database->delays_reported = 0;
     }
+    database_release_unmonitored(database);
 }
 
 static void

@@ -113,6 +113,8 @@ void database_install(Database *database, TableList *list, DependencyMap *map, d
                       double now);
 /* Nothing that was learnt through the monitor connection holds any longer. */
 void database_distrust(Database *database, double now);
+/* Closes its idle connections, unless the monitor is working. */
+void database_release_unmonitored(Database *database);
 /* Closes its connections, and starts nothing for a while. */
 void database_pause(Database *database, double seconds, double now);
 

@@ -133,6 +133,7 @@ finish(Job *job, double now)
     RoundJob *data = job->data;
     lanes_leave(data->lanes, job);
     database->jobs--;
+    database_release_unmonitored(database);
     if (data->run.comparison)
         verifier_follow_refresh(database, data->run.round.outcome == OUTCOME_SUCCEEDED);
     if (!data->run.list_is_outdated) {

@@ -132,6 +132,7 @@ finish(Job *job, double now)
         (Verifier){.next = now + fmin(LONGEST_REST, seconds * REST_PER_SECOND) *
                                      database->neighbours / database->settings->verify_percent};
     database->jobs--;
+    database_release_unmonitored(database);
     arena_free(job->arena);
 }
 

@@ -136,3 +136,16 @@ def test_a_locked_table_in_a_function_does_not_hide_the_catalog(shop, database):
     shop.create("total", "SELECT sum(amount) FROM orders", "")
     shop.run("DELETE FROM orders WHERE id = 1")
     assert shop.is_current("total")
+
+
+def test_the_first_look_into_a_database_keeps_no_connection_from_the_monitor(
+        shop, proxy, admin, service_count):
+    shop.create(options="")
+    proxy.stop()
+    wait_until(lambda: not service_count())
+    admin.execute("ALTER ROLE service CONNECTION LIMIT 1")
+    try:
+        proxy.start()
+        wait_until(lambda: admin.execute("TABLE freshet.schedulers").fetchall(), timeout=20)
+    finally:
+        admin.execute("ALTER ROLE service CONNECTION LIMIT -1")
