@@ -9,7 +9,7 @@
 
 static const double SHORTEST_REST = 1;
 static const double LONGEST_REST = 60;
-static const double REST_PER_SECOND = 200;
+static const double REST_PER_SECOND = 50;
 static const double EVENTFUL_REST_PER_SECOND = 20;
 
 bool
