@@ -172,6 +172,7 @@ catalog_script(Arena *arena)
                            schema_queues_sql,
                            schema_aggregates_sql,
                            schema_compile_sql,
+                           schema_constraints_sql,
                            schema_hierarchies_sql,
                            schema_inspections_sql,
                            schema_fingerprints_sql,

@@ -35,6 +35,8 @@ CREATE TABLE freshet.programs (
     key_columns int2[] NOT NULL,  -- the stream table's rows are found by their hash
     key_index oid,
     stages text[] NOT NULL,       -- for EXPLAIN
+    fallbacks text[] NOT NULL,    -- why parts of the query were planned more plainly
+    constraints text[] NOT NULL,  -- the ids of the rows of freshet.constraints() that the plan relies on
     lookups text[] NOT NULL,      -- each as {table oid, column, ...}
     nondeterminism text[] NOT NULL, -- for VERIFY: why a column has several right answers
     digest_fields text,           -- for the verifier: what all right answers agree on; see Digest

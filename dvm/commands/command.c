@@ -4,8 +4,8 @@
 
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
-#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/roles.h"
+#include "dvm/compile/owner_schema.h"
 
 const char *const *
 command_columns(StatementKind kind)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/commands/owner_schema.h"
+#include "dvm/compile/owner_schema.h"
 
 #define SQLSTATE_INVALID_TABLE_DEFINITION "42P16"
 

@@ -6,9 +6,9 @@
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
-#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
 #include "dvm/commands/schedule.h"
+#include "dvm/compile/owner_schema.h"
 
 enum {
     MOST_TRIES = 8

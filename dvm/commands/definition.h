@@ -3,7 +3,7 @@
 #define DVM_COMMANDS_DEFINITION_H
 
 #include "dvm/commands/commands.h"
-#include "dvm/commands/compile.h"
+#include "dvm/compile/compile.h"
 
 /* The statement that makes the objects beside a table and its query, under the session's settings.
  */

@@ -2,9 +2,9 @@
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
 #include "dvm/commands/commands.h"
-#include "dvm/commands/compile.h"
-#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
+#include "dvm/compile/compile.h"
+#include "dvm/compile/owner_schema.h"
 
 static bool
 drop_objects(Db *db, const Definition *definition, bool entirely)

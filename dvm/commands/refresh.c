@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/sql.h"
-#include "dvm/commands/compile.h"
-#include "dvm/commands/owner_schema.h"
+#include "dvm/compile/compile.h"
+#include "dvm/compile/owner_schema.h"
 #include "dvm/db/owner.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* VERIFY STREAM TABLE: refreshes the table and compares it with its query, in one snapshot. */
 #include "base/sql.h"
 #include "dvm/commands/commands.h"
-#include "dvm/commands/compile.h"
 #include "dvm/commands/refresh.h"
+#include "dvm/compile/compile.h"
 
 static bool
 compare(Db *db, Command *command, const Definition *definition)

@@ -8,7 +8,7 @@
 #define DVM_PLAN_STAGE_H
 
 #include "dvm/plan/fragment.h"
-#include "dvm/query/query.h"
+#include "dvm/sql/query.h"
 
 typedef struct Stage Stage;
 

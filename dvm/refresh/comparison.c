@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/sql.h"
-#include "dvm/commands/compile.h"
+#include "dvm/compile/compile.h"
 #include "dvm/db/libpq.h"
 
 #define BEGIN_READING "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
+#include "dvm/compile/owner_schema.h"
 #include "dvm/refresh/database.h"
 #include "dvm/refresh/pipeline.h"
 #include "dvm/refresh/round_refresh.h"

@@ -3,9 +3,9 @@
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
-#include "dvm/commands/compile.h"
-#include "dvm/commands/owner_schema.h"
 #include "dvm/commands/refresh.h"
+#include "dvm/compile/compile.h"
+#include "dvm/compile/owner_schema.h"
 #include "dvm/embedded.h"
 
 static bool

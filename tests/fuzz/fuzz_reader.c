@@ -1,5 +1,5 @@
 /* The reader of canonical query text. After a zero byte, the input defines the view "v". */
-#include "dvm/query/reader.h"
+#include "dvm/sql/reader.h"
 #include "tests/fuzz/fuzz.h"
 
 static Relation *

@@ -1,0 +1,213 @@
+/* Finds the keys that a change affects, evaluates the stage for them, and stores what differs. */
+#include "dvm/codegen/rule.h"
+
+const char *
+by_key_window(const Program *program, Terms keys, const char *order)
+{
+    Arena *arena = program->arena;
+    return sql_format(arena, "%s%s%s%s", keys.texts.count ? "PARTITION BY " : "",
+                      list_join(arena, &keys.texts, ", "), order ? " ORDER BY " : "",
+                      order ? order : "");
+}
+
+/* The rows of each key that the stage's ranking keeps, with a last column n. */
+const char *
+by_key_ranked(const Program *program, const Stage *stage, const char *from)
+{
+    Arena *arena = program->arena;
+    const Ranking *ranking = stage->ranking;
+    const char *order = ranking->order ? term_value(program, stage, ranking->order) : NULL;
+    const char *window = by_key_window(program, terms_input_keys(program, stage), order);
+    const char *outputs = term_outputs(program, stage, NULL);
+    if (!stage->keys.count)
+        return sql_format(arena, "SELECT %s1 AS n FROM %s\n%s OFFSET %d%s", outputs, from, window,
+                          ranking->offset,
+                          ranking->limit < 0
+                              ? ""
+                              : sql_format(arena, " FETCH FIRST %d ROWS %s", ranking->limit,
+                                           ranking->with_ties ? "WITH TIES" : "ONLY"));
+    return sql_format(
+        arena,
+        "SELECT %s1 AS n FROM (\n"
+        "    SELECT %srow_number() OVER order$ AS number$, %s() OVER order$ AS place$\n"
+        "    FROM %s WINDOW order$ AS (%s)) x$\nWHERE number$ > %d%s",
+        term_names(program, &stage->kept, ""), outputs, ranking->with_ties ? "rank" : "row_number",
+        from, window, ranking->offset,
+        ranking->limit < 0 ? ""
+        : ranking->limit > 0
+            ? sql_format(arena, " AND place$ <= %d", ranking->offset + ranking->limit)
+            : " AND false");
+}
+
+/* A query of an aggregate stage's keys and then `aggregates`. NULL if a key cannot be compared. */
+const char *
+by_key_grouping(const Program *program, const Stage *stage, const char *aggregates,
+                const char *from)
+{
+    Arena *arena = program->arena;
+    Terms keys = terms_input_keys(program, stage);
+    List items = {0};
+    for (int i = 0; i < keys.texts.count; i++) {
+        const Column *key = stage->keys.items[i];
+        bool comparable = ((Column *)keys.columns.items[i])->type.comparable;
+        if (!comparable && !key->exact)
+            return NULL;
+        list_add(arena, &items,
+                 sql_format(arena, comparable ? "%s AS c%d, " : "freshet.any_value(%s) AS c%d, ",
+                            keys.texts.items[i], key->number));
+    }
+    List identity = terms_identity(program, keys, &stage->keys);
+    return sql_format(arena, "SELECT %s%s\nFROM %s\nGROUP BY %s", list_join(arena, &items, ""),
+                      aggregates, from, identity.count ? list_join(arena, &identity, ", ") : "()");
+}
+
+static const char *
+body(Program *program, Stage *stage, const char *from)
+{
+    Arena *arena = program->arena;
+    if (stage->ranking)
+        return by_key_ranked(program, stage, from);
+    if (stage->kind == STAGE_AGGREGATE) {
+        Stage calls = *stage;
+        calls.kept.items += stage->keys.count;
+        calls.kept.count -= stage->keys.count;
+        return by_key_grouping(program, stage,
+                               sql_format(arena, "%s1 AS n", term_outputs(program, &calls, NULL)),
+                               from);
+    }
+    from = stage->lateral
+               ? sql_format(arena, "%s%s", from, term_value(program, stage, stage->lateral))
+               : from;
+    return sql_format(arena, "SELECT %s1 AS n%s%s", term_outputs(program, stage, NULL),
+                      *from ? "\nFROM " : "", from);
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return body(program, stage, stage->input ? term_rows(program, stage->input) : "");
+}
+
+static const char *
+evaluate_fresh(Program *program, Stage *stage, Evaluator *evaluate, const char *from)
+{
+    Arena *arena = program->arena;
+    const char *type = state_name(program, stage);
+    return sql_format(arena, "%s := %s;\n",
+                      term_variable(program, stage, "fresh", sql_format(arena, "%s[]", type)),
+                      delta_array_of(program, stage, type, evaluate(program, stage, from)));
+}
+
+static const char *
+selected_rows(Program *program, Stage *stage, SelectionForm form)
+{
+    return sql_format(program->arena, "(SELECT * FROM %s\n    WHERE %s) %s",
+                      term_rows(program, stage->input),
+                      selection_test(program, stage, terms_input_keys(program, stage), form),
+                      term_alias(program, stage->input));
+}
+
+static const char *
+rescan_keys(Program *program, Stage *stage, Evaluator *evaluate)
+{
+    const char *plain = selection_is_plain(program, stage, terms_input_keys(program, stage));
+    const char *fresh = term_if_else(
+        program, plain,
+        evaluate_fresh(program, stage, evaluate, selected_rows(program, stage, SELECT_PLAIN)),
+        evaluate_fresh(program, stage, evaluate, selected_rows(program, stage, SELECT_ANY)));
+    return sql_format(
+        program->arena, "%s%s", term_scanning(program, plain, fresh),
+        state_replace(program, stage,
+                      selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
+                                     SELECT_BY_HASH)));
+}
+
+/* Evaluates the stage for the keys that it has gathered, or whole if it has no keys. */
+static const char *
+rescan(Program *program, Stage *stage, Evaluator *evaluate)
+{
+    if (stage->keys.count)
+        return rescan_keys(program, stage, evaluate);
+    const char *fresh = evaluate_fresh(program, stage, evaluate,
+                                       stage->input ? term_rows(program, stage->input) : "");
+    return sql_format(
+        program->arena, "%s%s%s", stage->clock ? fresh : term_scanning(program, "true", fresh),
+        state_replace(program, stage, "true"), by_key_rereads(stage) ? "reread := true;\n" : "");
+}
+
+/* For a sharper rule: evaluates the keys of the rows that it left in its variable "lost". */
+const char *
+by_key_mend(Program *program, Stage *stage, Evaluator *evaluate)
+{
+    Arena *arena = program->arena;
+    const char *lost = sql_format(arena, "lost_%d", stage->number);
+    const char *rows = sql_format(arena, "SELECT * FROM unnest(%s)", lost);
+    const char *gather =
+        stage->keys.count ? selection_gather(program, stage, &stage->keys, rows) : "";
+    return term_if(program, sql_format(arena, "cardinality(%s) > 0", lost),
+                   sql_format(arena, "%s%s", gather, rescan(program, stage, evaluate)));
+}
+
+/* Whether evaluating the stage reads the whole of an input that may be large. */
+bool
+by_key_rereads(const Stage *stage)
+{
+    return !stage->keys.count && stage->varies && !stage->clock && !stage->scalar &&
+           !(stage->input && (stage->input->kind == STAGE_RESERVE || stage->input->single));
+}
+
+static bool
+reaches_some(const Program *program, const Stage *stage, const Watch *watch)
+{
+    List columns = watch->reach ? fragment_columns(program->arena, watch->reach) : (List){0};
+    for (int i = 0; i < columns.count; i++)
+        if (stage_input_with(stage, columns.items[i]) == stage->input)
+            return true;
+    return false;
+}
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    List keys = terms_input_keys(program, stage).texts;
+    for (int i = 0; i < keys.count; i++)
+        keys.items[i] = (void *)sql_format(arena, "%s AS c%d", keys.items[i],
+                                           ((Column *)stage->keys.items[i])->number);
+    const char *list = list_join(arena, &keys, ", ");
+    List affected = {0};
+    List everything = {0};
+    if (keys.count)
+        list_add(arena, &affected,
+                 sql_format(arena, "SELECT %s FROM %s", list, delta_rows(program, stage->input)));
+    for (int i = 0; i < stage->watches.count; i++) {
+        const Watch *watch = stage->watches.items[i];
+        List from = {0};
+        list_add(arena, &from, delta_rows(program, watch->stage));
+        for (int j = 0; j < watch->through.count; j++)
+            list_add(arena, &from, term_rows(program, watch->through.items[j]));
+        const char *test =
+            sql_format(arena, "%s AND EXISTS (SELECT FROM %s WHERE %s)",
+                       delta_any(program, watch->stage), list_join(arena, &from, ", "),
+                       watch->reach ? term_value(program, stage, watch->reach) : "true");
+        if (!reaches_some(program, stage, watch))
+            list_add(arena, &everything, test);
+        if (keys.count)
+            list_add(arena, &affected,
+                     sql_format(arena, "SELECT %s FROM %s\nWHERE %s", list,
+                                term_rows(program, stage->input), test));
+    }
+    const char *again = rescan(program, stage, body);
+    const char *all = list_join(arena, &everything, "\n    OR ");
+    if (!keys.count)
+        return everything.count ? term_if(program, all, again) : again;
+
+    const char *gather = selection_gather(program, stage, &stage->keys,
+                                          list_join(arena, &affected, "\nUNION ALL\n"));
+    return sql_format(arena, "%s%s%s",
+                      stage->watches.count ? term_scanning(program, NULL, gather) : gather,
+                      everything.count ? term_if(program, all, "reread := true;\n") : "",
+                      term_if(program, selection_found(program, stage), again));
+}
+
+const Rule by_key_rule = {"by key", "the rows under the affected keys", define, apply, NULL};

@@ -1,0 +1,220 @@
+/*
+ * How a stage's delta reaches the stages above it: as an array, or, if only one reads it and only
+ * once, as a subquery. A stream from a log may hold rows that came and went between two refreshes.
+ */
+#include "dvm/codegen/rule.h"
+
+enum {
+    ARRAY_BYTES = 256 * 1024 * 1024,
+    ROW_BYTES = 48,
+    NARROW_BYTES = 16
+};
+
+static const char NARROW_TYPES[] = "bool int2 int4 int8 oid float4 float8 numeric money date time "
+                                   "timestamp timestamptz interval uuid anyenum";
+
+static bool
+takes_stream(const Stage *stage)
+{
+    return !stage->loop && (stage->running || stage->kind == STAGE_UNION ||
+                            (stage->kind == STAGE_LINEAR && !stage->multiplies && !stage->lateral));
+}
+
+static bool
+has_one_reader(const Plan *plan, const Stage *stage)
+{
+    int readers = stage_real(plan->root) == stage;
+    for (int i = 0; i < plan->stages.count; i++) {
+        const Stage *above = plan->stages.items[i];
+        for (int j = 0; j < above->inputs.count; j++)
+            if (stage_real(above->inputs.items[j]) == stage)
+                readers += takes_stream(above) ? 1 : 2;
+    }
+    return readers == 1;
+}
+
+static bool
+reads_log(const Stage *stage)
+{
+    bool reads = stage->kind == STAGE_SOURCE;
+    for (int i = 0; i < stage->inputs.count; i++) {
+        const Stage *input = stage_real(stage->inputs.items[i]);
+        reads |= input->streams && reads_log(input);
+    }
+    return reads;
+}
+
+void
+delta_choose_streams(const Program *program)
+{
+    const Plan *plan = program->plan;
+    for (int i = 0; i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        if (!rule_of(stage)->changes)
+            continue;
+        stage->streams = stage->varies && !stage->loop && has_one_reader(plan, stage);
+        stage->consolidates |= !stage->streams && reads_log(stage);
+    }
+}
+
+const char *
+delta_name(const Program *program, Stage *stage)
+{
+    return sql_format(program->arena, "delta_%d", stage_real(stage)->number);
+}
+
+/* An item of FROM. */
+const char *
+delta_rows(const Program *program, Stage *stage)
+{
+    Stage *real = stage_real(stage);
+    if (!real->streams)
+        return sql_format(program->arena, "unnest(%s) %s", delta_name(program, stage),
+                          term_alias(program, stage));
+    return sql_format(program->arena, "(\n%s OFFSET 0) %s",
+                      term_indent(program, rule_of(real)->changes(program, real)),
+                      term_alias(program, stage));
+}
+
+/* It is NULL where the rows are not counted. */
+const char *
+delta_size(const Program *program, Stage *stage)
+{
+    stage = stage_real(stage);
+    if (!stage->streams)
+        return sql_format(program->arena, "cardinality(%s)", delta_name(program, stage));
+    return stage->kind == STAGE_SOURCE ? source_logged(program, stage) : "NULL";
+}
+
+/* A test that is false only if the delta is empty. */
+const char *
+delta_any(const Program *program, Stage *stage)
+{
+    stage = stage_real(stage);
+    if (!stage->streams || stage->kind == STAGE_SOURCE)
+        return sql_format(program->arena, "%s > 0", delta_size(program, stage));
+    List tests = {0};
+    for (int i = 0; i < stage->inputs.count; i++)
+        list_add(program->arena, &tests, delta_any(program, stage->inputs.items[i]));
+    return sql_format(program->arena, "(%s)", list_join(program->arena, &tests, " OR "));
+}
+
+/*
+ * The server gathers an array in memory, without limit. So past `most` rows or a fixed size, the
+ * refresh gives up. `query` gives rows r with the stage's columns.
+ */
+static const char *
+bounded(const Program *program, const Stage *stage, const char *query)
+{
+    Arena *arena = program->arena;
+    bool narrow = true;
+    for (int i = 0; i < stage->kept.count; i++)
+        narrow &= name_among(((Column *)stage->kept.items[i])->type.base, NARROW_TYPES);
+    if (!narrow)
+        query = sql_format(arena,
+                           "SELECT r FROM (SELECT r, sum(pg_column_size(r) + 32)"
+                           " OVER (ROWS UNBOUNDED PRECEDING) AS size\n"
+                           "    FROM (%s OFFSET 0) x$) x$\n"
+                           "    WHERE size < %d OR freshet.too_large()",
+                           query, ARRAY_BYTES);
+    return sql_fill(
+        arena,
+        "(SELECT a FROM (SELECT ARRAY(${query} LIMIT ${most} + 1) AS a OFFSET 0) x$\n"
+        "    WHERE cardinality(a) <= ${most} OR freshet.too_large())",
+        {"query", query},
+        {"most", sql_format(arena, "least(most, %d)",
+                            ARRAY_BYTES / (ROW_BYTES + NARROW_BYTES * stage->kept.count))});
+}
+
+/* An array of `type`, which is the stage's view or its state table. */
+const char *
+delta_array_of(const Program *program, Stage *stage, const char *type, const char *query)
+{
+    return bounded(program, stage_real(stage),
+                   sql_format(program->arena, "SELECT ROW(x$.*)::%s AS r FROM (\n%s) x$", type,
+                              term_indent(program, query)));
+}
+
+const char *
+delta_array(const Program *program, Stage *stage, const char *query)
+{
+    return delta_array_of(program, stage, program_view(program, stage), query);
+}
+
+/* A GROUP BY list under which only identical rows are equal, or NULL if the types allow none. */
+static const char *
+exact_keys(const Program *program, Terms terms)
+{
+    List keys = {0};
+    for (int i = 0; i < terms.texts.count; i++) {
+        const ColumnType *type = &((Column *)terms.columns.items[i])->type;
+        if (*type->base == '_' || (type->loose && !name_among(type->base, "numeric")))
+            return NULL;
+        list_add(program->arena, &keys, terms.texts.items[i]);
+        if (type->loose)
+            list_add(program->arena, &keys,
+                     sql_format(program->arena, "scale(%s)", terms.texts.items[i]));
+    }
+    return keys.count ? list_join(program->arena, &keys, ", ") : "()";
+}
+
+/*
+ * A query of rows r and their net weights w, in which identical rows are one, and none has weight
+ * 0. A row of `type` has the columns, which `from` shows, and then `last`, if that is given.
+ */
+const char *
+delta_net(const Program *program, const List *columns, const char *type, const char *last,
+          const char *from)
+{
+    Arena *arena = program->arena;
+    Terms terms = terms_own(program, columns, "");
+    const char *keys = exact_keys(program, terms);
+    List fields = {0};
+    list_extend(arena, &fields, &terms.texts);
+    if (last)
+        list_add(arena, &fields, last);
+    return sql_fill(
+        arena,
+        keys ? "SELECT ROW(${fields})::${type} AS r, sum(w) AS w FROM ${from}\n"
+               "GROUP BY ${keys} HAVING sum(w) <> 0"
+             : "SELECT r, sum(w) AS w FROM (\n"
+               "    SELECT ${hash} AS h, ROW(${fields})::${type} AS r, w FROM ${from}) x$\n"
+               "GROUP BY h, r HAVING sum(w) <> 0 ORDER BY h, r USING *<",
+        {"fields", list_join(arena, &fields, ", ")}, {"type", type}, {"from", from},
+        {"keys", keys ? keys : ""}, {"hash", terms_hash(program, terms)});
+}
+
+/* The same as an array of a stage's delta rows. */
+const char *
+delta_net_array(const Program *program, Stage *stage, const char *query)
+{
+    Arena *arena = program->arena;
+    const char *type = program_view(program, stage);
+    const char *from = sql_format(arena, "(\n%s OFFSET 0) x$", term_indent(program, query));
+    bool grouped = exact_keys(program, terms_own(program, &stage->kept, ""));
+    const char *net = term_indent(
+        program, delta_net(program, &stage->kept, type, grouped ? "sum(w)" : "0", from));
+    if (grouped)
+        return bounded(program, stage, sql_format(arena, "SELECT r FROM (\n%s) x$", net));
+    return bounded(program, stage,
+                   sql_format(arena, "SELECT ROW(%sw)::%s AS r FROM (\n%s) x$",
+                              term_names(program, &stage->kept, "(r)."), type, net));
+}
+
+/* The array that the stages above need of a query of the stage's delta. */
+const char *
+delta_value(const Program *program, Stage *stage, const char *query)
+{
+    return (stage->consolidates ? delta_net_array : delta_array)(program, stage, query);
+}
+
+/* The statement that nets a stage's delta. */
+const char *
+delta_consolidate(const Program *program, Stage *stage)
+{
+    const char *delta = delta_name(program, stage);
+    return sql_format(
+        program->arena, "%s := %s;\n", delta,
+        delta_net_array(program, stage,
+                        sql_format(program->arena, "SELECT * FROM unnest(%s)", delta)));
+}

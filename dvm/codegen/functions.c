@@ -1,0 +1,265 @@
+/* Puts the rules' statements together into a stream table's functions. */
+#include <string.h>
+
+#include "dvm/codegen/rule.h"
+
+static const char BY_INDEX[] = "SET plan_cache_mode = force_generic_plan SET jit = off"
+                               " SET enable_seqscan = off SET enable_bitmapscan = off";
+
+static const char *
+function(Program *program, const char *name, const char *signature, const char *settings,
+         const char *statements)
+{
+    Arena *arena = program->arena;
+    list_add(arena, &program->variables, "");
+    const char *body =
+        sql_format(arena, "\n#variable_conflict use_column\nDECLARE\n%sBEGIN\n%sEND\n",
+                   term_indent(program, list_join(arena, &program->variables, "\n")),
+                   term_indent(program, statements));
+    program->variables = (List){0};
+    return sql_format(
+        arena,
+        "CREATE OR REPLACE FUNCTION %s%s LANGUAGE plpgsql\n"
+        "SET search_path = %s %s %s AS %B;\n",
+        program_object(program, name), signature, program->path,
+        /* Without stages it has none of the query's text, and the creator's values can stay. */
+        program->plan
+            ? "SET standard_conforming_strings = on SET array_nulls = on\nSET transform_null_equals = off"
+            : "",
+        settings, body);
+}
+
+static Target
+table_target(const Program *program)
+{
+    Target target = {.name = program->table, .in_place = "in_place"};
+    for (int i = 0; i < program->columns.count; i++)
+        list_add(program->arena, &target.columns,
+                 sql_format(program->arena, "%I", program->columns.items[i]));
+    for (int i = 0; i < program->hashed.count; i++)
+        list_add(program->arena, &target.hashed,
+                 sql_format(program->arena, "%I", program->hashed.items[i]));
+    target.hashable = target.hashed;
+    return target;
+}
+
+typedef const char *Writer(const Program *program, Target target, const char *rows);
+
+/* A foreign key or a trigger can be added at any time, but not between this lock and the commit. */
+static const char *
+write_either_way(const Program *program, Writer *write, const char *rows)
+{
+    Target plain = table_target(program);
+    Target checked = plain;
+    checked.checked = true;
+    return sql_format(
+        program->arena, "LOCK ONLY %s IN ROW EXCLUSIVE MODE;\n%s", program->table,
+        term_if_else(program,
+                     sql_format(program->arena, "freshet.needs_checked_writes(%L)", program->table),
+                     write(program, checked, rows), write(program, plain, rows)));
+}
+
+static const char *
+apply_function(Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    List counts = {0};
+    List steps = {0};
+    List sizes = {0};
+    delta_choose_streams(program);
+    list_add(arena, &program->variables,
+             "reread boolean := false; astray boolean; differing bigint;");
+    for (int i = 0; i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        term_variable(program, stage, "delta",
+                      sql_format(arena, "%s[] := '{}'", program_view(program, stage)));
+        list_add(arena, &sizes, delta_size(program, stage));
+        if (stage->kind == STAGE_SOURCE && stage->varies)
+            list_add(arena, &counts, source_count(program, stage));
+        if (!stage->loop)
+            list_add(arena, &steps, rule_step(program, stage));
+    }
+    const char *changes =
+        delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, plan->root));
+    const char *statements = sql_format(
+        arena,
+        "consumed := 0;\nunlogged := 0;\n%s%s-- The stream table\n%s"
+        "sizes := ARRAY[%s];\n"
+        "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
+        list_join(arena, &counts, ""), list_join(arena, &steps, ""),
+        term_if(program, delta_any(program, plan->root),
+                write_either_way(program, store_changes, changes)),
+        list_join(arena, &sizes, ", "), delta_any(program, plan->root));
+    return function(
+        program, "apply",
+        "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
+        "    in_place boolean, consolidate boolean, cached boolean, uncaptured oid[],\n"
+        "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
+        "SET plan_cache_mode = force_generic_plan SET jit = off\n"
+        "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
+        "SET cpu_tuple_cost = 0.1 SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
+        "SET max_parallel_workers_per_gather = 0",
+        statements);
+}
+
+static const char *
+write_difference(const Program *program, Target target, const char *rows)
+{
+    return sql_format(program->arena, "%s\nSELECT %s INTO done;\n",
+                      store_difference(program, target, rows, "true"), store_reader(target));
+}
+
+static const char *
+write_table(const Program *program, const char *query)
+{
+    Arena *arena = program->arena;
+    const char *from = term_in_parallel(
+        program, program->table,
+        sql_format(arena, "SELECT (ROW(x$.*)::%s).* FROM (%s) x$", program->table, query));
+    const char *rows =
+        sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s x$", program->table, from);
+    return sql_format(arena,
+                      "IF EXISTS (SELECT FROM ONLY %s) OR freshet.has_before_triggers(%L) THEN\n%s"
+                      "ELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
+                      program->table, program->table,
+                      term_indent(program, write_either_way(program, write_difference, rows)),
+                      program->table, from);
+}
+
+/* Each state table is a step, and the stream table is the last. Step 0 stands for the only one. */
+static const char *
+report(const Program *program, int step)
+{
+    int steps = 1;
+    for (int i = 0; step && i < program->plan->stages.count; i++)
+        steps += stage_keeps_state(program->plan->stages.items[i]);
+    return sql_format(program->arena, "PERFORM freshet.report(%L, %d, %d);\n", program->table,
+                      step ? step : 1, steps);
+}
+
+/* With `direct`, one statement makes the table right from the query alone, and state is let be. */
+static const char *
+recompute_function(Program *program)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    List steps = {0};
+    int step = 0;
+    const char *query =
+        program->has_guard ? program_relation(program, "0") : program_object(program, "query");
+    const char *direct =
+        sql_format(arena, "%s%s", report(program, 0),
+                   write_table(program, sql_format(arena, "SELECT * FROM %s", query)));
+    list_add(arena, &steps,
+             plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
+    for (int i = 0; plan && i < plan->stages.count; i++) {
+        Stage *stage = plan->stages.items[i];
+        if (stage_keeps_state(stage))
+            list_add(arena, &steps,
+                     sql_format(arena, "%s%s%s", rule_heading(program, stage),
+                                report(program, ++step), state_fill(program, stage)));
+        else if (stage->kind == STAGE_FIXPOINT && stage->input->distinct)
+            list_add(arena, &steps, fixpoint_count(program, stage));
+        else if (partitions_are_counted(stage))
+            list_add(arena, &steps, partitions_fill(program, stage));
+    }
+    if (plan)
+        list_add(arena, &steps, report(program, ++step));
+    if (plan)
+        list_add(arena, &steps,
+                 write_table(program,
+                             sql_format(arena, "SELECT %s FROM %s",
+                                        terms_list(program, terms_own(program, &plan->outputs, "")),
+                                        program_view(program, plan->root))));
+    program->variables = (List){0};
+    list_add(arena, &program->variables, "done boolean;");
+    return function(
+        program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
+        "SET plan_cache_mode = force_custom_plan SET jit = off SET default_statistics_target = 25",
+        list_join(arena, &steps, ""));
+}
+
+/* Says whether the clock has moved far enough to change anything. */
+static const char *
+ticks_function(Program *program)
+{
+    Arena *arena = program->arena;
+    List steps = {0};
+    for (int i = 0; i < program->plan->stages.count; i++) {
+        Stage *stage = program->plan->stages.items[i];
+        for (int j = 0; j < stage->inputs.count; j++) {
+            Stage *clock = stage_real(stage->inputs.items[j]);
+            if (!clock->clock)
+                continue;
+            const char *fresh = by_key_rule.define(program, clock);
+            list_add(
+                arena, &steps,
+                stage->kind == STAGE_BAND && j
+                    ? band_crossed(program, stage, fresh)
+                    : sql_format(
+                          arena,
+                          "PERFORM FROM (%s) x$, %s state$ WHERE record_image_ne(x$.*, state$.*);\n"
+                          "IF FOUND THEN RETURN true; END IF;\n",
+                          fresh, state_name(program, clock)));
+        }
+    }
+    /* Where the clock is the whole result, no stage reads it. */
+    list_add(arena, &steps,
+             stage_real(program->plan->root)->clock ? "RETURN true;\n" : "RETURN false;\n");
+    return function(program, "ticks", "() RETURNS boolean",
+                    "SET plan_cache_mode = force_custom_plan SET jit = off",
+                    list_join(arena, &steps, ""));
+}
+
+/* Says whether any log has rows past a frontier. */
+static const char *
+pending_function(Program *program)
+{
+    List tests = {0};
+    for (int i = 0; i < program->logs.count; i++)
+        list_add(program->arena, &tests,
+                 sql_format(program->arena,
+                            "EXISTS (SELECT FROM %I.%I(since, own_xid, own_step, 1))",
+                            program->owner_schema,
+                            arena_printf(program->arena, "%s#read",
+                                         (const char *)program->logs.items[i])));
+    return function(
+        program, "pending",
+        "(since pg_snapshot, own_xid xid8, own_step bigint) RETURNS boolean STABLE", BY_INDEX,
+        sql_format(program->arena, "RETURN %s;\n",
+                   tests.count ? list_join(program->arena, &tests, "\n    OR ") : "false"));
+}
+
+/* Stamps the rows that the refreshing transaction has logged: see freshet.maintain(). */
+static const char *
+stamp_function(Program *program)
+{
+    Arena *arena = program->arena;
+    List updates = {0};
+    for (int i = 0; i < program->logs.count; i++) {
+        const char *log = program->logs.items[i];
+        const char *const parts[] = {"log", strstr(log, "#keys") ? NULL : "chunks", NULL};
+        for (const char *const *part = parts; *part; part++)
+            list_add(
+                arena, &updates,
+                sql_format(
+                    arena,
+                    "UPDATE %I.%I SET step = $1 WHERE xid = pg_current_xact_id() AND step IS NULL;\n",
+                    program->owner_schema, arena_printf(arena, "%s#%s", log, *part)));
+    }
+    return function(program, "stamp", "(bigint) RETURNS void", BY_INDEX,
+                    list_join(arena, &updates, ""));
+}
+
+const char *
+program_functions(Program *program)
+{
+    program->variables = (List){0};
+    const char *pending = pending_function(program);
+    const char *stamp = stamp_function(program);
+    const char *apply = program->plan ? apply_function(program) : "";
+    const char *ticks = program->plan ? ticks_function(program) : "";
+    return sql_format(program->arena, "%s%s%s%s%s", pending, stamp, apply, ticks,
+                      recompute_function(program));
+}

@@ -1,0 +1,105 @@
+/* Stages that treat each row by itself, so that their query also turns a delta into a delta. */
+#include "dvm/codegen/rule.h"
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    return sql_format(program->arena, "%s := %s;\n", delta_name(program, stage),
+                      delta_value(program, stage, rule_of(stage)->changes(program, stage)));
+}
+
+static const char *
+linear_query(const Program *program, const Stage *stage, const char *weight, const char *from)
+{
+    Arena *arena = program->arena;
+    return sql_fill(
+        arena, "SELECT ${outputs}${weight} AS w\nFROM ${from}${lateral}${where}",
+        {"outputs", term_outputs(program, stage, NULL)}, {"weight", weight}, {"from", from},
+        {"lateral", stage->lateral ? term_value(program, stage, stage->lateral) : ""},
+        {"where", stage->condition ? sql_format(arena, "\nWHERE %s",
+                                                term_value(program, stage, stage->condition))
+                                   : ""});
+}
+
+static const char *
+define_linear(Program *program, Stage *stage)
+{
+    const char *from = stage->input ? term_rows(program, stage->input) : "(SELECT) x$";
+    if (stage->copies)
+        from = sql_format(program->arena, "%s, generate_series(1, %s) copies$", from,
+                          term_value(program, stage, stage->copies));
+    return linear_query(program, stage, "1", from);
+}
+
+static const char *
+linear_changes(const Program *program, Stage *stage)
+{
+    const char *weight = sql_format(program->arena, "%s.w", term_alias(program, stage->input));
+    if (stage->copies)
+        weight = sql_format(program->arena, "%s * (%s)", weight,
+                            term_value(program, stage, stage->copies));
+    return linear_query(program, stage, weight, delta_rows(program, stage->input));
+}
+
+static const char *
+union_query(const Program *program, const Stage *stage, bool changes)
+{
+    Arena *arena = program->arena;
+    List arms = {0};
+    for (int arm = 0; arm < stage->inputs.count; arm++) {
+        Stage *input = stage->inputs.items[arm];
+        List items = {0};
+        for (int i = 0; i < stage->kept.count; i++) {
+            const Column *column = stage->kept.items[i];
+            list_add(arena, &items,
+                     sql_format(arena, "%s AS c%d, ",
+                                term_value(program, stage, column->arms.items[arm]),
+                                column->number));
+        }
+        list_add(arena, &arms,
+                 sql_format(arena, "SELECT %s%s.w FROM %s", list_join(arena, &items, ""),
+                            term_alias(program, input),
+                            changes ? delta_rows(program, input) : term_rows(program, input)));
+    }
+    return list_join(arena, &arms, "\nUNION ALL\n");
+}
+
+static const char *
+define_union(Program *program, Stage *stage)
+{
+    return union_query(program, stage, false);
+}
+
+static const char *
+union_changes(const Program *program, Stage *stage)
+{
+    return union_query(program, stage, true);
+}
+
+static const char *
+define_copy(Program *program, Stage *stage)
+{
+    return sql_format(program->arena, "SELECT %s1 AS n FROM %s", term_outputs(program, stage, NULL),
+                      term_rows(program, stage->input));
+}
+
+const char *
+copy_store(const Program *program, Stage *stage)
+{
+    Target target = state_target(program, stage);
+    return store_changes(
+        program, target,
+        delta_net(program, &stage->kept, target.name, "1", delta_rows(program, stage)));
+}
+
+static const char *
+apply_copy(Program *program, Stage *stage)
+{
+    return sql_format(program->arena, "%s := %s;\n%s", delta_name(program, stage),
+                      delta_net_array(program, stage, linear_changes(program, stage)),
+                      copy_store(program, stage));
+}
+
+const Rule linear_rule = {"linear", "the change", define_linear, apply, linear_changes};
+const Rule union_rule = {"linear", "the change", define_union, apply, union_changes};
+const Rule copy_rule = {"stored copy", "the change", define_copy, apply_copy, NULL};

@@ -1,0 +1,171 @@
+/* What the rules share. README.md states each rule as an identity. */
+#ifndef DVM_CODEGEN_RULE_H
+#define DVM_CODEGEN_RULE_H
+
+#include "base/sql.h"
+#include "dvm/codegen/program.h"
+
+typedef struct Rule {
+    const char *name;
+    const char *cost; /* what a refresh's cost follows */
+    /* A query for the stage's rows, or for its state table's. NULL if types do not allow it. */
+    const char *(*define)(Program *program, Stage *stage);
+    /* Statements that set its delta, and update its state, once an input has changed. */
+    const char *(*apply)(Program *program, Stage *stage);
+    /* If given, a query for its delta that reads each input's once, and writes nothing. */
+    const char *(*changes)(const Program *program, Stage *stage);
+} Rule;
+
+extern const Rule source_rule, source_copy_rule, keyed_source_copy_rule, linear_rule, union_rule,
+    join_rule, band_rule, fixpoint_rule, copy_rule, running_rule, by_key_rule, reserve_rule,
+    feedback_rule;
+
+/* Values in SQL, each with the column that gives its type. */
+typedef struct Terms {
+    List texts;
+    List columns;
+} Terms;
+
+/* A table that is written. */
+typedef struct Target {
+    const char *name;
+    List columns;         /* quoted */
+    List hashable;        /* as many as are known to be */
+    List hashed;          /* those of its index */
+    const char *in_place; /* the condition under which a row may be updated into another */
+    bool checked;         /* it is written by freshet.replace_rows() */
+} Target;
+
+/* program.c */
+const Rule *rule_of(const Stage *stage);
+const char *rule_heading(const Program *program, const Stage *stage);
+const char *rule_step(Program *program, Stage *stage);
+
+/* delta.c */
+void delta_choose_streams(const Program *program);
+const char *delta_name(const Program *program, Stage *stage);
+const char *delta_rows(const Program *program, Stage *stage);
+const char *delta_size(const Program *program, Stage *stage);
+const char *delta_any(const Program *program, Stage *stage);
+const char *delta_array(const Program *program, Stage *stage, const char *query);
+const char *delta_array_of(const Program *program, Stage *stage, const char *type,
+                           const char *query);
+const char *delta_net(const Program *program, const List *columns, const char *type,
+                      const char *last, const char *from);
+const char *delta_net_array(const Program *program, Stage *stage, const char *query);
+const char *delta_value(const Program *program, Stage *stage, const char *query);
+const char *delta_consolidate(const Program *program, Stage *stage);
+
+/* terms.c: a stage as those above it read it */
+const char *term_alias(const Program *program, const Stage *stage);
+const char *term_rows(const Program *program, Stage *stage);
+const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
+
+/* terms.c: expressions of a stage */
+const char *term_value(const Program *program, const Stage *stage, const Fragment *fragment);
+const char *term_outputs(const Program *program, const Stage *stage, const char *computed);
+const char *term_names(const Program *program, const List *columns, const char *prefix);
+Terms terms_own(const Program *program, const List *columns, const char *prefix);
+Terms terms_read(const Program *program, const Stage *stage, const List *fragments);
+Terms terms_input_keys(const Program *program, const Stage *stage);
+const char *terms_list(const Program *program, Terms terms);
+List terms_hashable(const Program *program, Terms terms);
+const char *term_hash(const Program *program, const List *values);
+const char *terms_hash(const Program *program, Terms terms);
+const char *terms_spelling(const Program *program, const char *values);
+List terms_identity(const Program *program, Terms terms, const List *keys);
+const char *terms_match(const Program *program, Terms a, Terms b, const List *keys);
+
+/* terms.c: statements */
+const char *term_indent(const Program *program, const char *text);
+const char *term_if(const Program *program, const char *condition, const char *statements);
+const char *term_if_else(const Program *program, const char *condition, const char *statements,
+                         const char *otherwise);
+const char *term_scanning(const Program *program, const char *few, const char *statements);
+const char *term_few(const Program *program, const char *count);
+const char *term_in_parallel(const Program *program, const char *type, const char *query);
+
+/* selection.c */
+typedef enum {
+    SELECT_ANY,
+    SELECT_BY_HASH, /* the hash finds the rows, and each list is put in a hash table to check them
+                     */
+    SELECT_PLAIN,   /* only right if selection_is_plain; any index serves it in a cached plan */
+} SelectionForm;
+const char *selection_gather(Program *program, const Stage *stage, const List *keys,
+                             const char *query);
+const char *selection_found(Program *program, const Stage *stage);
+const char *selection_is_plain(Program *program, const Stage *stage, Terms terms);
+const char *selection_test(Program *program, const Stage *stage, Terms terms, SelectionForm form);
+
+/* store.c */
+const char *store_pairs(const Program *program, Target target);
+const char *store_reader(Target target);
+const char *store_changes(const Program *program, Target target, const char *query);
+const char *store_difference(const Program *program, Target target, const char *query,
+                             const char *among);
+
+/* state.c */
+const char *state_name(const Program *program, const Stage *stage);
+Target state_target(const Program *program, Stage *stage);
+const char *state_view(const Program *program, Stage *stage);
+const char *state_delta(const Program *program, Stage *stage);
+const char *state_replace(Program *program, Stage *stage, const char *among);
+const char *state_merge(Program *program, Stage *stage, const char *changes, const char *merged,
+                        const char *lost);
+const char *state_fill(Program *program, Stage *stage);
+
+/* by_key.c */
+const char *by_key_ranked(const Program *program, const Stage *stage, const char *from);
+const char *by_key_window(const Program *program, Terms keys, const char *order);
+const char *by_key_grouping(const Program *program, const Stage *stage, const char *aggregates,
+                            const char *from);
+typedef const char *Evaluator(Program *program, Stage *stage, const char *from);
+const char *by_key_mend(Program *program, Stage *stage, Evaluator *evaluate);
+bool by_key_rereads(const Stage *stage);
+
+/* partitions.c. All but the first return statements. */
+bool partitions_are_counted(const Stage *stage);
+const char *partitions_define(const Program *program, const Stage *stage);
+const char *partitions_fill(const Program *program, const Stage *stage);
+const char *partitions_apply(Program *program, Stage *stage);
+
+/* source.c */
+const char *source_logged(const Program *program, const Stage *stage);
+const char *source_count(Program *program, const Stage *stage);
+/* An item of FROM named x$, and a select list of it or of the table, with a comma after each. */
+const char *source_log(const Program *program, const Stage *stage, const char *most);
+const char *source_items(const Program *program, const Stage *stage, bool logged);
+/* The columns in use, and 1 under the name `last`. */
+const char *source_rows(const Program *program, const Stage *stage, const char *last);
+
+/* source_copy.c */
+const char *source_copy_define_keys(const Program *program, const Stage *stage);
+
+/* linear.c */
+const char *copy_store(const Program *program, Stage *stage);
+
+/* join.c */
+bool join_rereads(const Stage *stage);
+
+/* measures.c */
+typedef struct Accumulator {
+    const char *name;
+    const char *fill;    /* an aggregate of the input's rows */
+    const char *changes; /* aggregates of its delta, each with its name */
+    const char *merge;   /* the new value, from old$ and change$ */
+    const char *lost;    /* when the new state, "after", no longer gives the answer; or NULL */
+} Accumulator;
+bool measures_can_run(const Program *program, const Stage *stage);
+const char *measures_key(const Program *program, const Column *key);
+List measures_accumulators(const Program *program, const Stage *stage);
+const char *measures_result(const Program *program, const Stage *stage, const Column *column);
+
+/* band.c */
+const char *band_crossed(Program *program, Stage *stage, const char *fresh);
+
+/* fixpoint.c */
+List fixpoint_inputs(const Program *program, const Stage *stage);
+const char *fixpoint_count(Program *program, Stage *stage);
+
+#endif

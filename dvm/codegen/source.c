@@ -1,0 +1,93 @@
+/* A table's delta is what its log holds past the frontier. */
+#include "dvm/codegen/rule.h"
+
+const char *
+source_items(const Program *program, const Stage *stage, bool logged)
+{
+    List items = {0};
+    for (int i = 0; i < stage->kept.count; i++) {
+        const Column *column = stage->kept.items[i];
+        list_add(program->arena, &items,
+                 sql_format(program->arena, "x$.%I AS c%d, ",
+                            logged ? column->logged : column->name, column->number));
+    }
+    return list_join(program->arena, &items, "");
+}
+
+const char *
+source_rows(const Program *program, const Stage *stage, const char *last)
+{
+    return sql_format(program->arena, "SELECT %s1 AS %s FROM %s%I.%I x$",
+                      source_items(program, stage, false), last, stage->only ? "ONLY " : "",
+                      stage->relation->schema, stage->relation->name);
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return source_rows(program, stage, "w");
+}
+
+const char *
+source_logged(const Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "logged_%d", stage->number);
+}
+
+static const char *
+log_call(const Program *program, const Stage *stage, const char *function, const char *most)
+{
+    return sql_format(program->arena, "%I.%I(since, own_xid, own_step, %s) x$",
+                      program->owner_schema,
+                      arena_printf(program->arena, "%s#%s", stage->log, function), most);
+}
+
+const char *
+source_log(const Program *program, const Stage *stage, const char *most)
+{
+    return log_call(program, stage, "read", most);
+}
+
+/* Statements that count the change against the budget. */
+const char *
+source_count(Program *program, const Stage *stage)
+{
+    return sql_fill(program->arena,
+                    "SELECT * INTO ${logged} FROM ${count};\n"
+                    "consumed := consumed + ${logged};\n"
+                    "IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n",
+                    {"logged", term_variable(program, stage, "logged", "bigint")},
+                    {"count", log_call(program, stage, "count", "budget + 1 - consumed")});
+}
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    const char *logged = source_logged(program, stage);
+    const char *query =
+        sql_format(arena, "SELECT %sx$.w FROM %s", source_items(program, stage, true),
+                   source_log(program, stage, logged));
+    const char *read = term_if(
+        program, sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND consolidate" : ""),
+        sql_format(arena, "%s := %s;\n", delta_name(program, stage),
+                   delta_net_array(program, stage, query)));
+    return sql_format(arena, "%s%s", read,
+                      partitions_are_counted(stage) ? partitions_apply(program, stage) : "");
+}
+
+/* The cast gives each column the source's own type and collation. */
+static const char *
+changes(const Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    const char *most = sql_format(arena, "CASE WHEN consolidate THEN 0 ELSE %s END",
+                                  source_logged(program, stage));
+    return sql_format(arena,
+                      "SELECT (ROW(x$.*)::%s).* FROM (SELECT %sx$.w FROM %s) x$\n"
+                      "UNION ALL SELECT * FROM unnest(%s)",
+                      program_view(program, stage), source_items(program, stage, true),
+                      source_log(program, stage, most), delta_name(program, stage));
+}
+
+const Rule source_rule = {"change log", "the change", define, apply, changes};

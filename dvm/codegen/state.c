@@ -1,0 +1,162 @@
+/* A stage's state table: its columns, its indexes, and the rows that it shows to other stages. */
+#include "dvm/codegen/rule.h"
+
+const char *
+state_name(const Program *program, const Stage *stage)
+{
+    return program_relation(program, sql_format(program->arena, "%d_rows", stage->number));
+}
+
+Target
+state_target(const Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    Target target = {.name = state_name(program, stage), .in_place = "true"};
+    target.columns = terms_own(program, stage->running ? &stage->keys : &stage->kept, "").texts;
+    List accumulators = stage->running ? measures_accumulators(program, stage) : (List){0};
+    for (int i = 0; i < accumulators.count; i++)
+        list_add(arena, &target.columns, ((Accumulator *)accumulators.items[i])->name);
+    if (!stage->running)
+        list_add(arena, &target.columns, stage->kind == STAGE_RESERVE ? "more" : "n");
+    if (stage->distinct)
+        list_add(arena, &target.columns, "shown");
+
+    target.hashed = terms_hashable(
+        program, terms_own(program, stage->kind == STAGE_COPY ? &stage->kept : &stage->keys, ""));
+    target.hashable = terms_hashable(
+        program, terms_own(program, stage->running ? &stage->keys : &stage->kept, ""));
+    return target;
+}
+
+static const char *
+outputs(const Program *program, const Stage *stage, const char *weight, const char *from)
+{
+    Arena *arena = program->arena;
+    List items = {0};
+    for (int i = 0; i < stage->kept.count; i++) {
+        const Column *column = stage->kept.items[i];
+        list_add(arena, &items,
+                 stage->running && column->name
+                     ? sql_format(arena, "%s AS c%d, ", measures_result(program, stage, column),
+                                  column->number)
+                     : sql_format(arena, "state$.c%d, ", column->number));
+    }
+    return sql_format(arena, "SELECT %s%s AS w FROM %s state$%s", list_join(arena, &items, ""),
+                      weight, from, stage->distinct ? " WHERE shown" : "");
+}
+
+const char *
+state_view(const Program *program, Stage *stage)
+{
+    return outputs(program, stage, "1", state_name(program, stage));
+}
+
+static const char *
+written_rows(const Program *program, const Stage *stage)
+{
+    return outputs(program, stage, "w$",
+                   "(\n    SELECT (before).*, -1 AS w$ FROM pairs WHERE t IS NOT NULL\n"
+                   "    UNION ALL SELECT (after).*, 1 FROM pairs WHERE stays)");
+}
+
+/* The stage's delta with what "pairs" changes added to it. */
+const char *
+state_delta(const Program *program, Stage *stage)
+{
+    return delta_net_array(program, stage,
+                           sql_format(program->arena, "%s\nUNION ALL SELECT * FROM unnest(%s)",
+                                      written_rows(program, stage), delta_name(program, stage)));
+}
+
+/* Puts the rows in the stage's variable "fresh" in place of the selected ones, or of all. */
+const char *
+state_replace(Program *program, Stage *stage, const char *among)
+{
+    Arena *arena = program->arena;
+    Target target = state_target(program, stage);
+    const char *fresh =
+        term_variable(program, stage, "fresh", sql_format(arena, "%s[]", target.name));
+    return sql_format(arena, "%s\nSELECT %s\nINTO %s;\n",
+                      store_difference(program, target,
+                                       sql_format(arena, "SELECT unnest(%s) AS r", fresh), among),
+                      state_delta(program, stage), delta_name(program, stage));
+}
+
+/*
+ * Merges rows of `changes`, one for each key, into the state. `merged` lists the new row, from old$
+ * and change$. New rows that satisfy `lost`, if given, are left in the stage's variable "lost".
+ */
+const char *
+state_merge(Program *program, Stage *stage, const char *changes, const char *merged,
+            const char *lost)
+{
+    Arena *arena = program->arena;
+    Target target = state_target(program, stage);
+    /* A stage that shows only its keys seldom changes when its counts do. */
+    stage->consolidates |= stage->kept.count == stage->keys.count;
+    return sql_fill(
+        arena,
+        "WITH change$ AS (\n${changes}),\n"
+        "pairs AS MATERIALIZED (\n"
+        "    SELECT *, ${stays} AS stays FROM (\n"
+        "        SELECT old$.t$ AS t, old$.r$ AS before, ROW(\n${merged})::${state} AS after\n"
+        "        FROM change$ LEFT JOIN LATERAL (\n"
+        "            SELECT state$.ctid AS t$, (state$.*)::${state} AS r$, * FROM ${state} state$\n"
+        "            WHERE ${match} LIMIT 1) old$ ON true OFFSET 0) x$),\n"
+        "${writes}\n"
+        "SELECT bool_or((after).n < 0),\n    array_agg(after) FILTER (WHERE stays AND (${lost})),\n"
+        "    ${written}\nINTO astray, ${variable}, ${delta} FROM pairs;\n"
+        "IF astray THEN RAISE 'a group lost more rows than it had'; END IF;\n",
+        {"changes", term_indent(program, changes)},
+        {"stays", stage->keys.count ? "(after).n > 0" : "true"},
+        {"merged", term_indent(program, term_indent(program, term_indent(program, merged)))},
+        {"state", target.name},
+        {"match", terms_match(program, terms_own(program, &stage->keys, "state$."),
+                              terms_own(program, &stage->keys, "change$."), &stage->keys)},
+        {"writes", store_pairs(program, target)}, {"lost", lost ? lost : "false"},
+        {"written", delta_value(program, stage, written_rows(program, stage))},
+        {"delta", delta_name(program, stage)},
+        {"variable",
+         term_variable(program, stage, "lost", sql_format(arena, "%s[]", target.name))});
+}
+
+static const char *
+create_index(const Program *program, const Stage *stage, const char *part, const char *definition)
+{
+    Arena *arena = program->arena;
+    const char *name = program_name(program, arena_printf(arena, "%d_%s", stage->number, part));
+    return term_if(
+        program,
+        sql_format(arena, "freshet.relation_in(%L, %L) IS NULL", program->owner_schema, name),
+        sql_format(arena, "CREATE INDEX %I ON %s %s;\n", name, state_name(program, stage),
+                   definition));
+}
+
+/* Statements that compute the state afresh. Indexes are built after the first fill. */
+const char *
+state_fill(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    Target target = state_target(program, stage);
+    List statements = {0};
+    list_add(
+        arena, &statements,
+        sql_format(arena, "DELETE FROM %s;\nINSERT INTO %s SELECT * FROM %s;\n", target.name,
+                   target.name,
+                   term_in_parallel(program, target.name, rule_of(stage)->define(program, stage))));
+    if (target.hashed.count)
+        list_add(arena, &statements,
+                 create_index(program, stage, "key",
+                              sql_format(arena, "(%s)", term_hash(program, &target.hashed))));
+    for (int i = 0; i < stage->kept.count; i++) {
+        const Column *column = stage->kept.items[i];
+        const char *name = sql_format(arena, "c%d", column->number);
+        const char *method = column->type.index_method;
+        if (column->sought && method && list_find(&target.columns, name) >= 0)
+            list_add(arena, &statements,
+                     create_index(program, stage, name,
+                                  sql_format(arena, "USING %s (%s)", method, name)));
+    }
+    list_add(arena, &statements, sql_format(arena, "ANALYZE (SKIP_LOCKED) %s;\n", target.name));
+    return list_join(arena, &statements, "");
+}

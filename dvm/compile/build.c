@@ -1,0 +1,251 @@
+/* The server is the judge of each stage: it is created, and its columns' types are read back. */
+#include "dvm/compile/build.h"
+
+#include <string.h>
+
+#include "base/sql.h"
+#include "dvm/sql/unfold.h"
+
+enum {
+    MOST_STAGES = 1000,
+    MOST_TRIES = 100
+};
+
+bool
+build_describe(Db *db, const char *relation, List *names, List *types)
+{
+    DbRows rows = {0};
+    if (!db_query(db, sql_format(db->arena, "SELECT * FROM freshet.describe(%L)", relation), &rows))
+        return false;
+    for (int i = 0; i < rows.count; i++) {
+        ColumnType *type = arena_make(db->arena, ColumnType);
+        *type = (ColumnType){db_cell(&rows, i, 1),      db_cell(&rows, i, 2),
+                             db_cell_true(&rows, i, 3), db_cell_true(&rows, i, 4),
+                             db_cell_true(&rows, i, 5), db_cell(&rows, i, 6),
+                             db_cell(&rows, i, 7)};
+        list_add(db->arena, names, db_cell(&rows, i, 0));
+        list_add(db->arena, types, type);
+    }
+    return true;
+}
+
+static bool
+attempt(Db *db, const Inventory *inventory, const char *script, const char **complaint)
+{
+    return db_value(db,
+                    sql_format(db->arena, "SELECT freshet.attempt(%L, %L, %L)", script,
+                               inventory->path, inventory->money_locale),
+                    complaint);
+}
+
+static bool
+create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
+             const char **complaint)
+{
+    const char *script = program_define(program, stage);
+    *complaint = "a type that its rule cannot compare";
+    if (script && !attempt(db, inventory, script, complaint))
+        return false;
+    if (*complaint)
+        return true;
+    List names = {0};
+    List types = {0};
+    if (!build_describe(db, program_view(program, stage), &names, &types))
+        return false;
+    for (int i = 0; i < stage->kept.count; i++)
+        ((Column *)stage->kept.items[i])->type = *(ColumnType *)list_at(&types, i);
+    return true;
+}
+
+/* `refused` is set to the stage that the server would not have, if there is one. */
+static bool
+create_stages(Db *db, const Inventory *inventory, Program *program, Stage **refused,
+              const char **complaint)
+{
+    Plan *plan = program->plan;
+    for (int i = 0; i < plan->stages.count; i++) {
+        *refused = plan->stages.items[i];
+        if (!create_stage(db, inventory, program, *refused, complaint))
+            return false;
+        if (*complaint)
+            return true;
+    }
+    *refused = NULL;
+    for (int i = 0; i < plan->outputs.count; i++) {
+        const Column *output = column_real(db->arena, plan->outputs.items[i]);
+        if (strcmp(output->type.oid, inventory->query->types.items[i]) != 0) {
+            *refused = plan->root;
+            *complaint = "a column whose type would change";
+        }
+    }
+    return true;
+}
+
+static bool
+too_complex(Db *db, const char *problem)
+{
+    error_set(db->error, SQLSTATE_STATEMENT_TOO_COMPLEX, "query is too complex for a stream table");
+    error_detail(db->error, "It has %s.", problem);
+    return error_hint(db->error,
+                      "Split it into several stream tables, or use refresh_mode = 'full'.");
+}
+
+/* Gives a view the definition with SEARCH and CYCLE spelled out, if the server takes that. */
+static bool
+unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation *view, List *types)
+{
+    Arena *arena = db->arena;
+    const char *problem = NULL;
+    const Query *query = reader_read(arena, &inventory->glossary, view->definition, &problem);
+    int known = types->count;
+    const char *text = query ? unfold_query(arena, query, program->owner_schema,
+                                            program_name(program, "0_"), types)
+                             : NULL;
+    List script = {0};
+    for (int i = known; i < types->count; i++) {
+        const RowType *type = types->items[i];
+        const Fragment *seeds = plan_guard(arena, type->seeds, true);
+        if (!seeds)
+            return true;
+        list_add(arena, &script,
+                 program_define_view(program, type->name,
+                                     fragment_format(arena, "SELECT %s FROM (%F) b (%s)",
+                                                     type->fields, seeds, type->columns)));
+    }
+    if (!script.count)
+        return true;
+    const char *name = program_relation(program, sql_format(arena, "0_view%d", known));
+    list_add(arena, &script,
+             program_define_view(program, name, fragment_format(arena, "%s", text)));
+    if (!attempt(db, inventory, list_join(arena, &script, ""), &problem))
+        return false;
+    return problem || inventory_read_text(db, inventory, name, program_relation(program, "0"),
+                                          &view->definition, &problem);
+}
+
+/* The glossary to plan with. It names row types, which last until the stages are dropped. */
+static bool
+unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glossary)
+{
+    List types = {0};
+    *glossary = inventory->glossary;
+    glossary->relations = (List){0};
+    for (int i = 0; i < inventory->glossary.relations.count; i++) {
+        Relation *relation = arena_make(db->arena, Relation);
+        *relation = *(Relation *)inventory->glossary.relations.items[i];
+        list_add(db->arena, &glossary->relations, relation);
+        if (inventory->recurses && relation->is_view &&
+            !unfold_view(db, inventory, program, relation, &types))
+            return false;
+    }
+    return true;
+}
+
+static bool
+drop_stages(Db *db, const Program *program)
+{
+    return db_execute(db, sql_format(db->arena, "SELECT freshet.drop_generation(%L, %L, %d)",
+                                     program->owner_schema, program->prefix, program->generation));
+}
+
+/* Gives each relation a row type of our own, which does not change with it. */
+static bool
+copy_row_types(Db *db, const Program *program, const Glossary *glossary)
+{
+    Arena *arena = db->arena;
+    List script = {0};
+    for (int i = 0; i < glossary->relations.count; i++) {
+        Relation *relation = glossary->relations.items[i];
+        relation->row_type = program_relation(program, sql_format(arena, "0_row%d", i));
+        list_add(arena, &script,
+                 sql_format(arena, "CREATE VIEW %s AS TABLE %I.%I", relation->row_type,
+                            relation->schema, relation->name));
+    }
+    return db->run(db, (const char *const *)script.items, script.count, NULL);
+}
+
+static bool
+build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cautions,
+           bool own_row_types, const char **problem)
+{
+    Arena *arena = db->arena;
+    const char *complaint = "too many parts that need special care";
+    for (int try = 0; try < (own_row_types ? 1 : MOST_TRIES) && !cautions->hopeless; try++) {
+        Glossary glossary;
+        if ((try && !drop_stages(db, program)) || !unfold(db, inventory, program, &glossary) ||
+            (own_row_types && !copy_row_types(db, program, &glossary)))
+            return false;
+        const Relation *view = list_at(
+            &glossary.relations, list_index(&inventory->glossary.relations, inventory->query));
+        Query *query = reader_read(arena, &glossary, view->definition, problem);
+        if (!query)
+            return !reader_is_too_deep(*problem) || too_complex(db, *problem);
+        program->plan = plan_make(arena, query, cautions);
+        if (!program->plan) {
+            list_add(arena, &program->fallbacks, "A query block cannot be taken apart.");
+            continue;
+        }
+        if (program->plan->stages.count > MOST_STAGES)
+            return too_complex(db, "more than 1000 stages");
+
+        Stage *refused = NULL;
+        if (!create_stages(db, inventory, program, &refused, &complaint))
+            return false;
+        if (!refused)
+            return true;
+        if (own_row_types)
+            break;
+        plan_demote(arena, cautions, refused->blame);
+        list_add(
+            arena, &program->fallbacks,
+            arena_printf(arena, "The server refused a stage (%s): %s.", refused->label, complaint));
+    }
+    program->plan = NULL;
+    *problem = complaint;
+    return drop_stages(db, program);
+}
+
+/*
+ * A table cannot gain a column with a default while another stores its rows. So a plan that does
+ * is made again with row types of our own, and once more as it was if the server refuses those.
+ */
+bool
+build_stages(Db *db, const Inventory *inventory, Program *program, const char **problem)
+{
+    Cautions cautions = {.inexact_text = inventory->inexact_text,
+                         .date_types = inventory->parses_dates ? &inventory->date_types : NULL};
+    bool stores_rows = false;
+    if (!build_plan(db, inventory, program, &cautions, false, problem) ||
+        (program->plan && inventory->types.count && !inventory->tells_row_types &&
+         !db_truth(db,
+                   sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L, %d)",
+                              program->owner_schema, program->prefix, program->generation),
+                   &stores_rows)))
+        return false;
+    const char *complaint = NULL;
+    return !stores_rows ||
+           (drop_stages(db, program) &&
+            build_plan(db, inventory, program, &cautions, true, &complaint) &&
+            (!complaint || build_plan(db, inventory, program, &cautions, false, problem)));
+}
+
+bool
+build_guard(Db *db, Inventory *inventory, Program *program)
+{
+    Arena *arena = db->arena;
+    const char *name = program_relation(program, "0");
+    const char *problem = NULL;
+    if (!inventory->recurses)
+        return true;
+    if (!inventory_read_texts(db, inventory, name, &problem))
+        return false;
+    const Query *query =
+        problem ? NULL
+                : reader_read(arena, &inventory->glossary, inventory->query->definition, &problem);
+    const Fragment *guarded =
+        query ? plan_guard(arena, query, inventory->has_shielding_view) : NULL;
+    if (guarded && !attempt(db, inventory, program_define_view(program, name, guarded), &problem))
+        return false;
+    program->has_guard = guarded && !problem;
+    return true;
+}

@@ -1,0 +1,19 @@
+/* Makes a query's stages exist in the database, planning more plainly wherever the server objects.
+ */
+#ifndef DVM_COMPILE_BUILD_H
+#define DVM_COMPILE_BUILD_H
+
+#include "dvm/codegen/program.h"
+#include "dvm/sql/inventory.h"
+
+/* Columns as freshet.describe() gives them. */
+bool build_describe(Db *db, const char *relation, List *names, List *types) DB_CHECKED;
+
+/* Sets program->plan, or else `problem`. */
+bool build_stages(Db *db, const Inventory *inventory, Program *program,
+                  const char **problem) DB_CHECKED;
+
+/* If it can, makes a view of the query in which no recursion runs for ever. */
+bool build_guard(Db *db, Inventory *inventory, Program *program) DB_CHECKED;
+
+#endif

@@ -1,0 +1,3 @@
+dvm_sources += files(
+  'db.c', 'libpq.c', 'owner.c', 'pooler.c',
+)

@@ -1,0 +1,222 @@
+/*
+ * A resolved query. Clauses are spans of the canonical text, and expressions stay the server's own
+ * tokens, with holes where they name a column, an aggregate, a window, a subquery or the clock.
+ */
+#ifndef DVM_SQL_QUERY_H
+#define DVM_SQL_QUERY_H
+
+#include "dvm/sql/tree.h"
+
+typedef struct Query Query;
+typedef struct Range Range;
+
+/* A table or view, as the catalog describes it. */
+typedef struct Relation {
+    const char *oid;
+    const char *schema;
+    const char *name;
+    bool is_view;
+    bool is_partitioned;
+    bool compared;        /* it has no triggers, and is compared with a copy */
+    bool keyed;           /* and the proxy logs its key for each row that is written */
+    const char *row_type; /* if set, a type of our own with the same fields, for its whole rows */
+    List columns;         /* names */
+    List numbers;         /* one attnum for each column */
+    List types;           /* one OID for each column */
+    List key;             /* names of the primary key's columns */
+    bool has_unique_key;  /* no table that inherits from it can repeat one */
+    List ordered;         /* names of the columns that lead a B-tree */
+    /*
+     * Canonical text of "SELECT FROM (query) q". A table has one if it has virtual columns, which
+     * the query computes from the stored ones.
+     */
+    const char *definition;
+} Relation;
+
+typedef struct ColumnRef {
+    Range *range;
+    int index;
+} ColumnRef;
+
+/* A column of a join: one side's column, or with USING the first of two that is not NULL. */
+typedef struct JoinColumn {
+    ColumnRef first;
+    ColumnRef second;
+} JoinColumn;
+
+typedef struct Cte {
+    const char *name;
+    Span text; /* the whole definition, from its name on */
+    Query *holder;
+    Query *query;
+    List names;
+    List added; /* the names of the columns that SEARCH and CYCLE add */
+    bool recursive;
+} Cte;
+
+typedef enum {
+    RANGE_TABLE,
+    RANGE_QUERY,
+    RANGE_FUNCTION,
+    RANGE_JOIN
+} RangeKind;
+typedef enum {
+    JOIN_INNER,
+    JOIN_LEFT,
+    JOIN_RIGHT,
+    JOIN_FULL
+} JoinKind;
+
+/* An item of FROM. */
+struct Range {
+    RangeKind kind;
+    Query *owner;
+    Span text;
+    const char *alias;
+    List names;       /* of a function, only those that are declared or used */
+    List types;       /* an OID for each column, or "" where unknown */
+    List used;        /* for each column, non-NULL if the query mentions it */
+    bool whole;       /* the query mentions the whole row */
+    void *annotation; /* left to the planner */
+
+    Relation *relation; /* a table, or the view that `query` defines */
+    bool only;
+    Query *query;
+    Cte *cte;
+    bool is_self; /* a recursive CTE inside its own definition; it has no `query` */
+
+    JoinKind join;
+    Range *left;
+    Range *right;
+    Span on;
+    List using;   /* of JoinColumn: the left and right columns that must be equal */
+    List columns; /* of JoinColumn */
+};
+
+typedef struct SortItem {
+    Span expression;
+    Span direction;
+} SortItem;
+
+typedef struct Window {
+    const char *name;
+    List partition; /* of Span */
+    List order;     /* of SortItem */
+    Span frame;
+} Window;
+
+typedef enum {
+    HOLE_COLUMN,
+    HOLE_ROW,
+    HOLE_AGGREGATE,
+    HOLE_WINDOW,
+    HOLE_GROUPING,
+    HOLE_SET_FUNCTION,
+    HOLE_SUBQUERY,
+    HOLE_CLOCK,
+    HOLE_CTE,
+    HOLE_RECURSIVE_VIEW, /* a view with a recursion in it */
+    HOLE_SEARCH,         /* the definition of a CTE with SEARCH or CYCLE */
+    HOLE_LOCKING,        /* FOR UPDATE and the like, which a refresh leaves out */
+} HoleKind;
+
+typedef enum {
+    TEST_SCALAR,
+    TEST_EXISTS,
+    TEST_IN,
+    TEST_OTHER
+} SubqueryTest;
+
+typedef struct Hole {
+    HoleKind kind;
+    Span text;        /* the nodes that it covers */
+    ColumnRef column; /* a row, CTE or view has only the range */
+
+    const char *name; /* of a call to a built-in function; otherwise "" */
+    Span arguments;
+    Span filter;
+    Span head; /* a window call up to OVER */
+    bool distinct;
+    bool ordered;
+    Window *window;
+
+    Query *query;
+    const Cte *cte;
+    SubqueryTest test;
+    Span left; /* what IN, ANY or ALL compares */
+} Hole;
+
+typedef enum {
+    QUERY_SELECT,
+    QUERY_VALUES,
+    QUERY_UNION,
+    QUERY_INTERSECT,
+    QUERY_EXCEPT,
+} QueryKind;
+
+struct Query {
+    QueryKind kind;
+    int serial; /* the same at every reading of the same text */
+    Span text;
+    Query *parent;
+    int references;   /* to a view or CTE */
+    void *annotation; /* left to the planner */
+
+    List ctes;
+    List names; /* of its columns */
+    List arms;  /* of Query, in a set operation */
+    bool all;
+
+    bool distinct;
+    List distinct_on; /* of Span */
+    List targets;     /* of Span; in VALUES, one for each row */
+    List from;        /* of Range */
+    List ranges;      /* of Range: those and all inside their joins */
+    Span where;
+    List group; /* of Span, each once */
+    List sets;  /* of List of the Spans in `group`; empty without GROUP BY */
+    Span having;
+    List windows; /* of Window: the named ones */
+    List order;   /* of SortItem */
+    Span offset;
+    Span limit;
+    bool with_ties;
+
+    List calls;            /* of Hole: its own aggregates, windows, GROUPING() and set functions */
+    const char *irregular; /* a construct that forbids taking the query apart, or NULL */
+
+    /* What it depends on, at any depth. */
+    List outer;  /* of Hole: columns, rows and recursive references of enclosing queries */
+    List tables; /* of Range */
+    List clocks; /* of Hole */
+    bool recurses;
+};
+
+/* Adds the holes of an expression. It looks inside calls, but not inside subqueries. */
+void span_holes(Arena *arena, Span span, List *holes);
+
+/* The hole that is the whole of a span, or NULL. */
+Hole *span_hole(Span span, HoleKind kind);
+
+/* Splits "left operator right", where the operator is one of the space-separated `operators`. */
+bool span_binary(Span span, const char *operators, Span *left, Span *right);
+
+/* The value of a span that is a plain integer of up to seven digits, or -1. */
+int span_integer(Span span);
+
+/* Whether an aggregate or window call sees its rows in the order in which they arrive. */
+bool call_depends_on_order(const Hole *call);
+
+bool query_has_call(const Query *query, HoleKind kind);
+bool query_is_grouped(const Query *query);
+
+/* Whether its answer can change: it reads a table or the clock. */
+bool query_varies(const Query *query);
+
+/* Whether `outer` is `query` or lies around it. */
+bool query_is_within(const Query *query, const Query *outer);
+
+/* Whether `name` is one of the space-separated `names`. */
+bool name_among(const char *name, const char *names);
+
+#endif
