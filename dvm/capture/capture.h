@@ -1,27 +1,20 @@
 /*
- * Triggers that copy a source's changes into a log. An owner has one log for each source, shared by
- * its stream tables. Every call takes the owner's connection (db/owner.h).
+ * How a source's changes reach its stream tables. There are three implementations, and each gives a
+ * refresh the same three things:
+ *
+ *                 Current rows         Changes between two frontiers           Trimming
+ *   triggers      the source           rows in a change log                    of the log
+ *   proxy         a copy of the source how the two differ under logged keys    of the key queue
+ *   comparison    a copy of the source how the two differ                      none
+ *
+ * This interface installs and removes them; schema_capture.sql is its counterpart in a refresh. An
+ * owner has one log for each source, shared by its stream tables. Every call takes the owner's
+ * connection (db/owner.h).
  */
 #ifndef DVM_CAPTURE_CAPTURE_H
 #define DVM_CAPTURE_CAPTURE_H
 
-#include "base/list.h"
-#include "dvm/db/db.h"
-
-typedef struct Capture {
-    const char *source; /* an OID */
-    const char *title;  /* its name, for messages */
-    bool only;
-    bool immediate; /* its writers must lock and refresh immediate tables */
-    bool keyed;     /* it has a key log (keys.h), and no triggers */
-    List columns;   /* the names of those that are wanted */
-
-    /* Set by capture_inspect. */
-    const char *name;   /* starts the names of the log's objects */
-    List logged;        /* for each wanted column, its name in the log */
-    const char *script; /* what remains to be done, or NULL */
-    bool locks_source;  /* that needs a moment with no writer */
-} Capture;
+#include "dvm/capture/driver.h"
 
 bool capture_inspect(Db *db, const char *owner_schema, Capture *capture) DB_CHECKED;
 
@@ -30,12 +23,6 @@ bool capture_inspect(Db *db, const char *owner_schema, Capture *capture) DB_CHEC
  * transaction ends. It gives up at lock_timeout, or after a minute.
  */
 bool capture_install(Db *db, const char *owner_schema, const List *captures) DB_CHECKED;
-
-typedef enum {
-    RELEASE_QUIETLY, /* frees the sources' columns, but takes no lock on them */
-    RELEASE_FULLY,   /* also removes triggers and logs, if that can be done at once */
-    RELEASE_OLD,     /* the same, but spares a log so new that its first reader may be on the way */
-} Release;
 
 /* Gives up the columns and logs that no stream table of the owner schema reads, and what compiling
  * left. */

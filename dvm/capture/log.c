@@ -28,6 +28,13 @@ log_object(const Log *log, const char *part)
     return sql_format(log->arena, "%I.%I", log->owner_schema, object_name(log, part));
 }
 
+const char *
+log_editing_lock(const Log *log, const char *function)
+{
+    return sql_format(log->arena, "SELECT %s(hashtextextended(%L || '/' || %L, 0))::text", function,
+                      log->owner_schema, log->source);
+}
+
 LogColumn *
 log_column(Arena *arena, const char *name, const DbRows *rows, int row, int first)
 {

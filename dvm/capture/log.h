@@ -31,6 +31,9 @@ void log_skip_wal(bool skip);
 
 const char *log_object(const Log *log, const char *part);
 
+/* A query that calls an advisory lock function, for the right to change the source's logs. */
+const char *log_editing_lock(const Log *log, const char *function);
+
 /* Reads which columns an existing log has, and which it captures. */
 bool log_read_columns(Db *db, Log *log) DB_CHECKED;
 

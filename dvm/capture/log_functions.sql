@@ -24,8 +24,8 @@ ${unpack}
 CREATE OR REPLACE FUNCTION ${capture}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 AS ${body:B};
 
-INSERT INTO freshet.own_logs (owner, owner_schema, name, source, columns)
-VALUES (quote_ident(current_user)::regrole, ${owner_schema:L}, ${name:L}, ${source:L},
+INSERT INTO freshet.own_logs (owner, owner_schema, name, source, capture, columns)
+VALUES (quote_ident(current_user)::regrole, ${owner_schema:L}, ${name:L}, ${source:L}, 'trigger',
         (ARRAY['w'${logged}])[2:])
 ON CONFLICT (owner, owner_schema, name) DO UPDATE
 SET cluster_id = excluded.cluster_id, source = excluded.source, columns = excluded.columns,

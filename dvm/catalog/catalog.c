@@ -158,6 +158,8 @@ catalog_script(Arena *arena)
 {
     const char *files[] = {schema_tables_sql,
                            schema_programs_sql,
+                           schema_capture_sql,
+                           schema_comparison_sql,
                            schema_inputs_sql,
                            schema_session_sql,
                            schema_overloads_sql,

@@ -25,8 +25,7 @@ BEGIN
         RETURN pg_trigger_depth() > 0;
     END IF;
     RETURN EXISTS (
-        SELECT FROM freshet.state(d) s JOIN freshet.logs l
-            ON (l.owner, l.owner_schema) = (d.owner, d.owner_schema) AND l.name = ANY ((s.p).logs) AND NOT l.keyed
+        SELECT FROM freshet.state(d) s, freshet.trigger_logs(s.p) l
         WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.owner_schema, l.name || '#log'))
               + freshet.chunk_rows()
                 * pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.owner_schema, l.name || '#chunks'))

@@ -29,8 +29,7 @@ SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS 
 DECLARE
     log name;
 BEGIN
-    FOR log IN SELECT name || part FROM unnest(p.logs) name, unnest('{#log,#chunks}'::text[]) part
-               WHERE name NOT LIKE '%#keys'
+    FOR log IN SELECT name || part FROM freshet.trigger_logs(p), unnest('{#log,#chunks}'::text[]) part
     LOOP
         EXECUTE format('DELETE FROM %I.%I WHERE xid >= pg_snapshot_xmin(pg_current_snapshot()) AND xid <> $1'
                        ' AND NOT pg_visible_in_snapshot(xid, pg_current_snapshot())', p.owner_schema, log)

@@ -53,8 +53,7 @@ BEGIN
         RETURN false;
     END IF;
     allowed := (freshet.budget(d, g, descendants)).logged;
-    RETURN (SELECT coalesce(sum(freshet.backlog(l, g, allowed + 1)), 0) > allowed FROM freshet.logs l
-            WHERE (l.owner, l.owner_schema) = (d.owner, d.owner_schema) AND l.name = ANY (p.logs) AND NOT l.keyed);
+    RETURN (SELECT coalesce(sum(freshet.backlog(l, g, allowed + 1)), 0) > allowed FROM freshet.trigger_logs(p) l);
 END $$;
 
 -- Each strategy looks a little cheaper whenever the other is taken, so that it is measured again in time.

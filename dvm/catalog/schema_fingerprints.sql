@@ -33,10 +33,8 @@ BEGIN
         rare := ARRAY(SELECT pg_describe_object(class, object, 0) FROM unnest(classes, objects) n (class, object)
                       ORDER BY class, object);
     END IF;
-    IF p.compared <> '{}' THEN
-        rare := concat(rare, ARRAY(SELECT (indexrelid, attname, atttypid, atttypmod, attcollation)
-                                   FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-                                   WHERE indrelid = ANY (p.compared) AND indisprimary ORDER BY indrelid, attnum));
+    IF NOT freshet.logs_every_write(p) THEN
+        rare := concat(rare, ARRAY(SELECT k FROM freshet.copy_keys(p) k));
     END IF;
     IF current_setting('server_version_num')::integer >= 180000 THEN
         rare := concat(rare, ARRAY(SELECT f.oid FROM pg_attrdef f

@@ -102,11 +102,11 @@ DECLARE
         UNION SELECT id FROM unnest(p.routines) routine, freshet.named_in_body(routine)
         UNION SELECT refobjid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = ANY (p.routines)))));
 BEGIN
-    RETURN md5(concat_ws('|', outline, p.stream_table, p.tracked, p.compared, p.logs, p.settings, p.path,
-        p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_signature(p),
+    RETURN md5(concat_ws('|', outline, p.stream_table, p.tracked, freshet.copied_sources(p), p.logs, p.settings,
+        p.path, p.effective_mode = 'full', freshet.log_functions(p, '{#columns}'), freshet.data_signature(p),
         ARRAY(SELECT (atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = p.stream_table AND attnum > 0 ORDER BY attnum),
-        ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = ANY (p.compared) AND indisprimary ORDER BY 1),
+        ARRAY(SELECT index FROM freshet.copy_keys(p)),
         ARRAY(SELECT t::regtype FROM unnest(p.types) t WHERE tells_types OR p.routines <> '{}' ORDER BY t),
         ARRAY(SELECT (to_jsonb(f) - '{proname,pronamespace,proacl,procost,prorows,prosqlbody,proargdefaults}'::text[],
                       freshet.without_locations(concat(prosqlbody, proargdefaults)),

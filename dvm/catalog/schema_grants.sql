@@ -14,7 +14,7 @@ GRANT INSERT (owner, owner_schema, prefix),
     ON freshet.own_progress TO PUBLIC;
 GRANT INSERT (owner, owner_schema, prefix, number, started_at, duration, action, scheduled, error_code)
     ON freshet.own_history TO PUBLIC;
-GRANT INSERT (owner, owner_schema, name, source, columns, keyed),
+GRANT INSERT (owner, owner_schema, name, source, columns, capture),
       UPDATE (cluster_id, source, columns, immediate, changed_at)
     ON freshet.own_logs TO PUBLIC;
 GRANT INSERT (depth, owner, sql, returns_rows), UPDATE (answer) ON freshet.own_jobs TO PUBLIC;

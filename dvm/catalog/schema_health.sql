@@ -60,8 +60,8 @@ BEGIN ATOMIC
     delays AS (SELECT * FROM freshet.delays WHERE stream_table IN (SELECT stream_table FROM freshet.definitions)),
     tables AS MATERIALIZED (
         SELECT d, g, stream_table, breakage, repair, left_behind, unserved, (p).owner IS NOT NULL AS is_compiled,
-               (p).sources, (p).parents, (p).compared, (p).logs, freshet.allowance(d, p, (TABLE scheduled)),
-               freshet.is_always_due(p, g),
+               (p).sources, (p).parents, (p).logs, freshet.allowance(d, p, (TABLE scheduled)),
+               freshet.relies_on_proxy(d, p), freshet.is_always_due(p, g),
                freshet.keeps_own_schedule(d, p) AND ((d).schedule <> 'continuous' OR (p).polled OR NOT (p).tracked)
                    AS is_read_as_it_stands
         FROM freshet.table_states),
@@ -85,6 +85,7 @@ BEGIN ATOMIC
         UNION ALL
         SELECT freshet.with_changes(ARRAY(SELECT stream_table FROM overdue WHERE NOT is_always_due), 10,
                                     NOT (TABLE scheduled))),
+    retired AS MATERIALIZED (SELECT owner, owner_schema, name FROM freshet.logs l WHERE freshet.is_retired(l)),
     detaching AS MATERIALIZED (
         SELECT inhrelid, inhparent, ARRAY(SELECT pg_partition_ancestors(inhparent)::oid) AS ancestors
         FROM pg_inherits WHERE inhdetachpending)
@@ -122,10 +123,8 @@ BEGIN ATOMIC
         SELECT 'warning', 'backlog', 'Its changes were dropped, being more than max_backlog.',
                'Refresh or resume it, which will recompute it.'
         WHERE (g).storage_hash = 'backlog exceeded' OR breakage IS NULL AND EXISTS (
-            SELECT FROM unnest(logs) log
-            WHERE log NOT LIKE '%#keys' AND NOT EXISTS (
-                SELECT FROM pg_proc f JOIN pg_namespace n ON n.oid = pronamespace
-                WHERE proname = (log || '#columns')::name AND nspname = (d).owner_schema OFFSET 0))
+            SELECT FROM retired r
+            WHERE (r.owner, r.owner_schema) = ((d).owner, (d).owner_schema) AND r.name = ANY (logs))
         UNION ALL
         SELECT 'warning', 'detaching',
                format('Partition %s is half detached.', inhrelid::regclass),
@@ -148,7 +147,7 @@ BEGIN ATOMIC
                format('Writes that bypass the proxy were last looked for at %s.',
                       date_trunc('second', (g).compared_at)),
                format('Check that Freshet runs, or run REFRESH STREAM TABLE %s.', stream_table)
-        WHERE (d).capture = 'proxy' AND compared <> '{}' AND NOT (d).suspended
+        WHERE relies_on_proxy AND NOT (d).suspended
           AND (g).compared_at < statement_timestamp() - greatest(allowance, interval '1 hour')
           AND (d).schedule <> 'manual') h
     UNION ALL

@@ -134,18 +134,6 @@ BEGIN
         ORDER BY c.oid);
 END $$;
 
--- A source without triggers has a stamp in place of a storage hash, and must be compared when that changes.
--- Any refresh of a materialized view writes its row in pg_class.
-CREATE FUNCTION freshet.stamps(p freshet.programs, detaching boolean, token text) RETURNS text[]
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN ARRAY(SELECT (SELECT md5(string_agg(concat(oid, '/', detaching, relfilenode,
-                                                      CASE relkind WHEN 'm' THEN concat(xmin, ctid) END,
-                                                      CASE relpersistence WHEN 'u' THEN token END), ' ' ORDER BY oid))
-                         FROM pg_class WHERE oid = ANY (freshet.descendants(ARRAY[source])))
-                 FROM unnest(p.compared) WITH ORDINALITY s (source, n) ORDER BY n);
-END $$;
-
 -- Changes when a stream table may have been written with its guard disabled.
 CREATE FUNCTION freshet.guard_version(relation oid) RETURNS text LANGUAGE sql STABLE
 RETURN md5(ARRAY(SELECT (xmin, ctid) FROM pg_trigger
@@ -174,7 +162,7 @@ BEGIN
     s.descendants := CASE WHEN p.tracked THEN freshet.descendants(p.sources) ELSE '{}' END;
     logged := CASE WHEN NOT p.tracked THEN '{}'
                    WHEN p.effective_mode = 'immediate' THEN freshet.inheritance_closure(p.sources)
-                   ELSE freshet.descendants(ARRAY(SELECT unnest(p.sources) EXCEPT SELECT unnest(p.compared))) END;
+                   ELSE freshet.descendants(freshet.logged_sources(p)) END;
     s.partitioned := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.sources) AND relkind = 'p' AND p.tracked);
     partitions := ARRAY(SELECT unnest(freshet.descendants(s.partitioned)) EXCEPT SELECT unnest(p.sources) ORDER BY 1);
     whole := ARRAY(SELECT unnest(logged) EXCEPT SELECT unnest(partitions) ORDER BY 1);

@@ -1,4 +1,4 @@
--- Capture with no trigger. The proxy makes a writer's statement call freshet.touch() for each row.
+-- Capture by the proxy, which makes a writer's statement call freshet.touch() for each row.
 --
 -- Keys go to the key queue of each owner that watches the source. Were that the owner's own table, the
 -- right to read a source would be enough to lock its writers out, or to run code as them.
@@ -10,7 +10,7 @@ BEGIN
                                'xid xid8 DEFAULT pg_current_xact_id(), step bigint, log name, key text', 'log, xid',
                                'SELECT, UPDATE (step)');
     UPDATE freshet.logs SET key_queue = freshet.relation_in(freshet.queue_schema(owner_schema), 'inbox')
-    WHERE owner_schema = in_schema AND keyed
+    WHERE owner_schema = in_schema AND capture = 'proxy'
       AND key_queue IS DISTINCT FROM freshet.relation_in(freshet.queue_schema(owner_schema), 'inbox')
       AND owner = freshet.owner_of(in_schema);
 END $$;
@@ -27,7 +27,7 @@ DECLARE
 BEGIN
     FOR watcher IN
         SELECT format('pg_catalog, %I, pg_temp', freshet.queue_schema(owner_schema)) AS path, name FROM freshet.logs l
-        WHERE keyed AND source = coalesce(pg_partition_root(relation), relation)
+        WHERE capture = 'proxy' AND source = coalesce(pg_partition_root(relation), relation)
           AND has_table_privilege(owner, source, 'SELECT')
           AND key_queue = to_regclass(quote_ident(freshet.queue_schema(owner_schema)) || '.inbox')
     LOOP

@@ -1,4 +1,4 @@
--- Installing, reading and trimming change logs, as their owner.
+-- Capture by triggers: installing and trimming change logs, as their owner.
 
 -- How a column is logged. See LogColumn. An enum is logged as text, since a log can outlast its
 -- readers by a while, and must not keep it from being dropped.
@@ -41,104 +41,17 @@ BEGIN
     END IF;
 END $$;
 
--- Whether any of a program's logs has rows past a frontier.
-CREATE FUNCTION freshet.pending(p freshet.programs, since pg_snapshot, own xid8, own_step bigint)
-RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    found_rows boolean := false;
-BEGIN
-    IF p.logs <> '{}' THEN
-        EXECUTE format('SELECT %I.%I($1, $2, $3)', p.owner_schema, p.prefix || '$pending')
-        INTO found_rows USING since, own, own_step;
-    END IF;
-    RETURN found_rows;
-END $$;
-
--- A stream table that starts to read a log is unseen until it commits, so meanwhile it holds
--- its owner schema's view `creating` in ROW EXCLUSIVE mode. Whoever would take anything from a log checks for that.
-CREATE FUNCTION freshet.is_creating(owner_schema name) RETURNS boolean LANGUAGE plpgsql
+CREATE FUNCTION freshet.trim_rows(in_schema name, log name, readers freshet.progress[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    EXECUTE format('LOCK %I.creating IN SHARE MODE NOWAIT', owner_schema);
-    RAISE SQLSTATE 'FR001'; -- lets go of the lock
-EXCEPTION
-WHEN SQLSTATE 'FR001' THEN
-    RETURN false;
-WHEN lock_not_available THEN
-    RETURN true;
-END $$;
-
-CREATE FUNCTION freshet.readers(in_schema name, log name) RETURNS freshet.progress[]
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
-    me oid := quote_ident(current_user)::regrole;
+    chunks regclass := to_regclass(format('%I.%I', in_schema, log || '#chunks'));
 BEGIN
-    RETURN ARRAY(SELECT (SELECT g FROM freshet.progress g
-                         WHERE (g.owner, g.owner_schema, g.prefix) = (p.owner, p.owner_schema, p.prefix))
-                 FROM freshet.programs p
-                 WHERE (p.owner, p.owner_schema) = (me, in_schema) AND log = ANY (p.logs));
-END $$;
-
--- Deletes the rows `l` of a log that pass a test and that all the readers have consumed. A reader
--- with no frontier may be recomputing from an older snapshot right now.
-CREATE FUNCTION freshet.delete_consumed(log text, test text, readers freshet.progress[]) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-SET enable_bitmapscan = off SET jit = off AS $$
-DECLARE
-    earliest xid8;
-    latest xid8;
-BEGIN
-    IF EXISTS (SELECT FROM unnest(readers) r WHERE r.snapshot IS NULL) THEN
-        RETURN;
-    END IF;
-    -- Most rows are older than every frontier, and need not be compared with each.
-    SELECT min(least(pg_snapshot_xmin(snapshot), own_xid)::text::numeric),
-           coalesce(min(greatest(pg_snapshot_xmax(snapshot), own_xid)::text::numeric), 9223372036854775807)
-    INTO earliest, latest FROM unnest(readers);
-    EXECUTE format($trim$
-        DELETE FROM %s l
-        WHERE %s AND l.xid IS DISTINCT FROM $4 AND l.xid <= $3
-          AND (l.xid < $2 OR NOT EXISTS (
-              SELECT FROM unnest($1) r
-              WHERE CASE WHEN l.xid = r.own_xid THEN l.step IS NULL OR l.step > r.own_step
-                         ELSE NOT pg_visible_in_snapshot(l.xid, r.snapshot) END))
-        $trim$, log, test) USING readers, earliest, latest, pg_current_xact_id_if_assigned();
-END $$;
-
--- Deletes the rows that every reader has consumed, from the logs of some stream tables.
--- It must see readers that commit meanwhile, so it does nothing above READ COMMITTED.
-CREATE FUNCTION freshet.trim(in_schema name, of_prefixes name[]) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off
-SET plan_cache_mode = force_generic_plan SET jit = off AS $$
-DECLARE
-    me oid := quote_ident(current_user)::regrole;
-    log name;
-    readers freshet.progress[];
-    chunks regclass;
-BEGIN
-    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
-        RETURN;
-    END IF;
-    FOR log IN SELECT DISTINCT unnest(logs) FROM freshet.programs
-               WHERE (owner, owner_schema) = (me, in_schema) AND prefix = ANY (of_prefixes)
-    LOOP
-        CONTINUE WHEN freshet.relation_in(in_schema, log || '#log') IS NULL
-                      OR NOT pg_try_advisory_xact_lock(hashtext(in_schema), hashtext(log));
-        -- Whoever starts after the check has a later snapshot than the frontiers read before it.
-        readers := freshet.readers(in_schema, log);
-        EXIT WHEN freshet.is_creating(in_schema);
-        readers := readers || freshet.readers(in_schema, log);
-        IF log LIKE '%#keys' THEN
-            PERFORM freshet.trim_keys(in_schema, log);
-        ELSIF readers <> '{}' THEN
-            PERFORM freshet.delete_consumed(format('%I.%I', in_schema, log || '#log'), 'true', readers);
-            chunks := to_regclass(format('%I.%I', in_schema, log || '#chunks'));
-            IF pg_relation_size(chunks) > 0 THEN
-                PERFORM freshet.delete_consumed(chunks::text, 'true', readers);
-            END IF;
+    IF readers <> '{}' THEN
+        PERFORM freshet.delete_consumed(format('%I.%I', in_schema, log || '#log'), 'true', readers);
+        IF pg_relation_size(chunks) > 0 THEN
+            PERFORM freshet.delete_consumed(chunks::text, 'true', readers);
         END IF;
-    END LOOP;
+    END IF;
 END $$;
 
 -- When the server refuses to retype a column, it names the first object that it finds to depend on
@@ -149,9 +62,9 @@ DECLARE
     anchor oid;
 BEGIN
     FOR anchor IN
-        SELECT freshet.function_in(owner_schema, name || '#columns') FROM freshet.logs
-        WHERE (owner, owner_schema) = (d.owner, d.owner_schema) AND name = ANY (((freshet.state(d)).p).logs)
-          AND NOT keyed AND pg_try_advisory_xact_lock(hashtextextended(owner_schema || '/' || source, 0))
+        SELECT freshet.function_in(owner_schema, name || '#columns')
+        FROM (SELECT * FROM freshet.trigger_logs((freshet.state(d)).p) OFFSET 0) l
+        WHERE pg_try_advisory_xact_lock(hashtextextended(owner_schema || '/' || source, 0))
     LOOP
         FOR attempt IN 1 .. 3 LOOP
             EXIT WHEN NOT EXISTS (

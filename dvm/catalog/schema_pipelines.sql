@@ -39,7 +39,7 @@ CREATE FUNCTION freshet.is_up_to_date(d freshet.definitions) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN NOT EXISTS (SELECT FROM freshet.upstream(d, true) u, freshet.state(u) s
-                       WHERE ((s.p).uses_clock OR (s.p).compared <> '{}') IS NOT FALSE
+                       WHERE ((s.p).uses_clock OR NOT freshet.logs_every_write(s.p)) IS NOT FALSE
                           OR freshet.is_due(u.stream_table, true, false));
 END $$;
 
@@ -50,7 +50,7 @@ DECLARE
     log name;
     has_rows boolean;
 BEGIN
-    IF NOT p.tracked OR p.uses_clock OR p.compared <> '{}' OR g.snapshot IS NULL
+    IF NOT p.tracked OR p.uses_clock OR NOT freshet.logs_every_write(p) OR g.snapshot IS NULL
        OR freshet.catalog_basis(d, p, g) IS NULL THEN
         RETURN false;
     END IF;
@@ -128,7 +128,7 @@ SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT bool_or((s.p).parents <> '{}' AND cardinality((s.p).sources) > 1)
                    AND bool_or(freshet.pending(s.p, (s.g).snapshot, (s.g).own_xid, (s.g).own_step)
-                               OR (s.p).compared <> '{}'
+                               OR NOT freshet.logs_every_write(s.p)
                                   AND (s.g).snapshot::text <> pg_current_snapshot()::text)
             FROM unnest(relations) r, freshet.definition(r) d, freshet.state(d) s WHERE (s.p).owner IS NOT NULL);
 END $$;

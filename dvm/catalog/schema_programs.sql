@@ -18,7 +18,7 @@ CREATE TABLE freshet.programs (
     views oid[] NOT NULL,         -- what the query reads and calls, at any depth
     sources oid[] NOT NULL,
     parents oid[] NOT NULL,       -- the sources that are stream tables of the same owner
-    compared oid[] NOT NULL,      -- the sources that are compared with a copy, and have no triggers
+    compared oid[] NOT NULL,      -- the sources that are compared with a copy; see schema_capture.sql
     routines oid[] NOT NULL,
     types oid[] NOT NULL,
     collations oid[] NOT NULL,

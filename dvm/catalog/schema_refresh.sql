@@ -17,17 +17,6 @@ BEGIN
     END LOOP;
 END $$;
 
--- Those of the sources without triggers that must be compared whole with their copies.
-CREATE FUNCTION freshet.sources_to_compare(p freshet.programs, before text[], stamps text[], keys_only boolean)
-RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
-SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-    RETURN ARRAY(SELECT source FROM unnest(p.compared, before, stamps) s (source, was, stamp)
-                 WHERE was IS DISTINCT FROM stamp
-                    OR (p.polled OR NOT keys_only)
-                        AND (SELECT relkind FROM pg_class WHERE oid = source) <> 'm');
-END $$;
-
 -- Without a program that fits, the query itself is still right.
 CREATE FUNCTION freshet.rewrite(d freshet.definitions, path text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -125,7 +114,7 @@ BEGIN
         g.storage_hash := hashes.storage_hash;
         IF 'full' <> ALL (options) AND p.tracked AND g.snapshot IS NOT NULL AND uncaptured IS NOT NULL
            AND NOT mid_write THEN
-            IF p.compared <> '{}' THEN
+            IF NOT freshet.logs_every_write(p) THEN
                 uncaptured := uncaptured
                               || freshet.sources_to_compare(p, g.stamps, hashes.stamps, 'keys_only' = ANY (options));
             END IF;

@@ -14,7 +14,7 @@ CREATE FUNCTION freshet.has_concurrent_commit(p freshet.programs, snapshot pg_sn
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN current_setting('transaction_isolation') LIKE 'read %'
-           AND (p.compared <> '{}' AND snapshot::text <> pg_current_snapshot()::text
+           AND (NOT freshet.logs_every_write(p) AND snapshot::text <> pg_current_snapshot()::text
                 OR freshet.pending(p, snapshot, pg_current_xact_id(), step));
 END $$;
 
@@ -60,7 +60,7 @@ CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     only_once boolean := 'only_once' = ANY (options);
-    small boolean := p.compared = '{}' AND uncaptured = '{}' AND NOT only_once;
+    small boolean := freshet.logs_every_write(p) AND uncaptured = '{}' AND NOT only_once;
     budget bigint := 1000;
     most bigint := 20000;
     in_place boolean := 'replace' <> ALL (options);
@@ -72,7 +72,7 @@ BEGIN
         IF NOT small THEN
             SELECT * INTO budget, most FROM freshet.budget(d, g, descendants);
             -- A partition that comes or goes costs its own rows either way.
-            most := CASE WHEN uncaptured <@ p.compared THEN most ELSE freshet.most_rows() END;
+            most := CASE WHEN uncaptured <@ freshet.copied_sources(p) THEN most ELSE freshet.most_rows() END;
         END IF;
         IF only_once THEN
             SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit

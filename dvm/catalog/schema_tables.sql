@@ -65,13 +65,13 @@ CREATE TABLE freshet.logs (
     cluster_id text NOT NULL DEFAULT freshet.cluster_id(),
     source oid NOT NULL,
     columns text[] NOT NULL,
-    keyed boolean NOT NULL DEFAULT false,     -- it holds keys from the proxy, and not rows from triggers
-    key_queue oid,                            -- where those go; only freshet.make_key_queue() can set it
+    capture text NOT NULL,                    -- 'trigger' if it holds rows, or 'proxy' if it holds keys
+    key_queue oid,                            -- where keys go; only freshet.make_key_queue() can set it
     immediate boolean NOT NULL DEFAULT false, -- the source's writers lock and refresh immediate tables
     changed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (owner, owner_schema, name)
 );
-CREATE INDEX ON freshet.logs (source) WHERE keyed;
+CREATE INDEX ON freshet.logs (source) WHERE capture = 'proxy';
 
 -- How many rows each refresh applied is not for everyone: see freshet.change_counts().
 CREATE TABLE freshet.history (

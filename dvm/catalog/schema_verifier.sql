@@ -48,7 +48,7 @@ BEGIN
        OR g.state_lost AND p.parses_dates THEN
         RETURN NULL;
     ELSIF g.own_xid IS DISTINCT FROM pg_current_xact_id_if_assigned() THEN
-        IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (p.compared) AND relkind <> 'm')
+        IF freshet.may_change_unnoticed(p)
            OR p.uses_clock AND p.effective_mode = 'full' OR freshet.is_due(d.stream_table, false, true) THEN
             RETURN NULL;
         END IF;

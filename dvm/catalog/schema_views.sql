@@ -50,7 +50,7 @@ DECLARE
     rows bigint;
 BEGIN
     IF freshet.can_read_logs(l.owner) THEN
-        IF l.keyed OR to_regproc(format('%I.%I', l.owner_schema, l.name || '#columns')) IS NOT NULL THEN
+        IF NOT freshet.is_retired(l) THEN
             rows := freshet.try_read(format('SELECT count(*) FROM %I.%I($1, %L, %L, %L)',
                                             l.owner_schema, l.name || '#read', own, own_step, most), since);
         END IF;
@@ -83,7 +83,7 @@ CREATE FUNCTION freshet.is_current(d freshet.definitions) RETURNS boolean LANGUA
 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     RETURN (SELECT bool_and((NOT (u.suspended OR (s.p).uses_clock OR freshet.has_work(s.p, s.g))
-                             AND (s.p).compared = '{}' AND (s.g).error_code IS NULL) IS TRUE)
+                             AND freshet.logs_every_write(s.p) AND (s.g).error_code IS NULL) IS TRUE)
             FROM freshet.upstream(d) u, freshet.state(u) s);
 END $$;
 
@@ -134,12 +134,7 @@ CREATE VIEW freshet.dependencies AS
            CASE WHEN c.oid IN (SELECT stream_table FROM freshet.definitions) THEN 'stream table'
                 WHEN relkind = 'm' THEN 'materialized view'
                 WHEN relkind = 'f' THEN 'foreign table' ELSE 'table' END AS source_kind,
-           CASE WHEN NOT (p).tracked THEN 'none'
-                WHEN c.oid <> ALL ((p).compared) THEN 'trigger'
-                WHEN EXISTS (SELECT FROM freshet.logs l WHERE l.source = c.oid AND l.keyed
-                                AND (l.owner, l.owner_schema) = ((p).owner, (p).owner_schema)
-                                AND l.name = ANY ((p).logs))
-                THEN 'proxy' ELSE 'comparison' END AS capture
+           freshet.capture_method(p, c.oid) AS capture
     FROM freshet.table_states, unnest((p).sources) s (source) JOIN pg_class c ON c.oid = source;
 COMMENT ON VIEW freshet.dependencies IS 'The tables that each stream table reads, also through views';
 
@@ -157,7 +152,7 @@ CREATE VIEW freshet.sources AS
                  ORDER BY attnum) AS columns,
            pending_changes, log_size, stream_tables
     FROM (SELECT s.source, p.owner,
-                 CASE WHEN l.keyed THEN 'proxy' WHEN l.name IS NULL THEN 'comparison' ELSE 'trigger' END AS capture,
+                 coalesce(l.capture, 'comparison') AS capture,
                  array_agg(DISTINCT freshet.function_in(l.owner_schema, l.name || '#columns')) AS anchors,
                  array_agg(DISTINCT view) AS views,
                  max(freshet.backlog(l, g, NULL)) FILTER (WHERE view = p.views[1] AND l.name IS NOT NULL)

@@ -9,7 +9,7 @@
 static bool
 drop_objects(Db *db, const Definition *definition, bool entirely)
 {
-    Db *owner = compile_owner_db(db, definition->owner, definition->owner_schema);
+    Db *owner = owner_schema_db(db, definition->owner, definition->owner_schema);
     const char *query = sql_format(db->arena, "DROP VIEW IF EXISTS %s",
                                    catalog_object(db->arena, definition, "query"));
     return db_execute(owner, sql_format(db->arena, "SELECT freshet.drop_objects(%L, %L, %s); %s",
@@ -35,7 +35,7 @@ drop_tables(Command *command, const List *definitions)
         dropped = drop_objects(db, definitions->items[i], false);
     for (int i = 0; dropped && i < definitions->count; i++) {
         const Definition *definition = definitions->items[i];
-        dropped = capture_release(compile_owner_db(db, definition->owner, definition->owner_schema),
+        dropped = capture_release(owner_schema_db(db, definition->owner, definition->owner_schema),
                                   definition->owner_schema, RELEASE_QUIETLY);
     }
     dropped = dropped &&

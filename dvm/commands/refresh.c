@@ -335,7 +335,7 @@ refresh_record_failure(Db *db, const Definition *definition, double seconds)
     const char *message = arena_printf(db->arena, "%s%s%s", cause.message, cause.detail ? ": " : "",
                                        cause.detail ? cause.detail : "");
     bool recorded = db_execute(
-        compile_owner_db(db, definition->owner, definition->owner_schema),
+        owner_schema_db(db, definition->owner, definition->owner_schema),
         sql_format(db->arena, "SELECT freshet.record_failure(freshet.definition(%L), %L, %L, %L)",
                    definition->oid, cause.sqlstate, message,
                    arena_printf(db->arena, "%f s", seconds)));

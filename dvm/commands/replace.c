@@ -2,6 +2,7 @@
 #include "base/sql.h"
 #include "dvm/commands/create.h"
 #include "dvm/commands/refresh.h"
+#include "dvm/compile/owner_schema.h"
 
 enum {
     SAME_QUERY,
@@ -32,7 +33,7 @@ static bool
 adopt_query(Command *command, const Definition *old, const Definition *trial, const char *settings)
 {
     Arena *arena = command->arena;
-    Db *owner = compile_owner_db(command->db, old->owner, old->owner_schema);
+    Db *owner = owner_schema_db(command->db, old->owner, old->owner_schema);
     const char *clear =
         sql_format(arena, "SELECT freshet.drop_objects(%L, %L, false); DROP VIEW IF EXISTS %s",
                    old->owner_schema, old->prefix, catalog_object(arena, old, "query"));

@@ -32,7 +32,4 @@ bool compile_install_missing(Db *db, const Definition *definition, const List *m
 /* The owner's connection for work on one table. */
 Db *compile_table_db(Db *db, const Definition *definition);
 
-/* The owner's connection for work that is not one table's. */
-Db *compile_owner_db(Db *db, const char *owner, const char *owner_schema);
-
 #endif

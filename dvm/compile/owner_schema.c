@@ -3,7 +3,13 @@
 
 #include "base/sql.h"
 #include "dvm/capture/capture.h"
-#include "dvm/compile/compile.h"
+#include "dvm/db/owner.h"
+
+Db *
+owner_schema_db(Db *db, const char *owner, const char *owner_schema)
+{
+    return owner_db(db, owner, sql_format(db->arena, "%I.gate", owner_schema));
+}
 
 bool
 owner_schema_keep(Db *db, const Definition *definition)
@@ -23,7 +29,7 @@ owner_schema_remove(Db *db, const Definition *definition)
 bool
 owner_schema_release(Db *db, const Definition *definition)
 {
-    Db *owner = compile_owner_db(db, definition->owner, definition->owner_schema);
+    Db *owner = owner_schema_db(db, definition->owner, definition->owner_schema);
     return (db_begin(db) &&
             db_end(db, db_execute(db, "SET LOCAL lock_timeout = '1s'") &&
                            capture_release(owner, definition->owner_schema, RELEASE_FULLY)) &&

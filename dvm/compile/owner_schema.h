@@ -5,6 +5,9 @@
 
 #include "dvm/catalog/catalog.h"
 
+/* The owner's connection for work that is not one table's. */
+Db *owner_schema_db(Db *db, const char *owner, const char *owner_schema);
+
 /* Each acts on the owner schema of `definition`, on a connection with that owner's rights. */
 
 /* Keeps the owner schema until the transaction ends, or makes it again if it is gone. */

@@ -57,11 +57,8 @@ targets (refclassid, refobjid, name, use) AS (
     UNION ALL SELECT 'pg_type'::regclass, oid, typname, 'n' FROM types),
 sources AS MATERIALIZED (
     SELECT c.oid, c.relname, p.stream_table, source,
-           CASE WHEN source <> ALL (p.compared) OR d.capture <> 'proxy' THEN 'logged'
-                WHEN EXISTS (SELECT FROM freshet.logs l
-                             WHERE (l.owner, l.owner_schema, l.source) = (p.owner, p.owner_schema, s.source)
-                               AND keyed AND name = ANY (p.logs)) THEN 'keyed'
-                ELSE 'compared' END AS kind
+           CASE CASE WHEN d.capture = 'proxy' THEN freshet.capture_method(p, source) END
+           WHEN 'proxy' THEN 'keyed' WHEN 'comparison' THEN 'compared' ELSE 'logged' END AS kind
     FROM freshet.programs p JOIN freshet.definitions d USING (owner, owner_schema, prefix),
          unnest(p.sources) s (source), unnest(freshet.descendants(ARRAY[source])) member
     JOIN pg_class c ON c.oid = member

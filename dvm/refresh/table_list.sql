@@ -1,7 +1,7 @@
 SELECT summary.*, (p.tracked AND NOT p.polled) IS NOT FALSE AS tracked,
        coalesce(p.effective_mode, d.refresh_mode) <> 'full' AS incremental,
        freshet.keeps_own_schedule(d, p) AS keeps_own_schedule, p.uses_clock,
-       d.capture = 'proxy' AND p.compared <> '{}' AS by_proxy,
+       freshet.relies_on_proxy(d, p) AS by_proxy,
        pg_has_role(d.owner, 'USAGE') AND freshet.breakage(d) IS NULL AS served,
        array_to_string(p.sources, ' ') AS sources,
        format('stream table %s in database %s is broken: ', summary.name, current_database())

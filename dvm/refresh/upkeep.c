@@ -90,7 +90,7 @@ bool
 upkeep_run(Db *db, const SchedulerSettings *settings, const Round *round)
 {
     const Definition *subject = &round->subject;
-    Db *owner = compile_owner_db(db, subject->owner, subject->owner_schema);
+    Db *owner = owner_schema_db(db, subject->owner, subject->owner_schema);
     return trim_logs(owner, settings, round) &&
            (!round->cleans_up || (clear_leftovers(db, owner, subject->owner_schema) &&
                                   follow_publications(owner, subject->owner_schema) &&

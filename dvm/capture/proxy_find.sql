@@ -1,7 +1,7 @@
 -- The source's key log if it has one, or else a name for it. One that came with a restore is reused.
 WITH logs AS (
     SELECT name, source FROM freshet.logs
-    WHERE (owner_schema, cluster_id) = (${owner_schema:L}, freshet.cluster_id()) AND keyed
+    WHERE (owner_schema, cluster_id) = (${owner_schema:L}, freshet.cluster_id()) AND capture = 'proxy'
       AND pg_get_userbyid(owner) = current_user AND freshet.relation_in(owner_schema, name || '#log') IS NOT NULL)
 SELECT coalesce(known.name::text, (
            SELECT name FROM generate_series(1, 100000) n,

@@ -1,0 +1,59 @@
+/* What an implementation of capture provides. See capture.h. */
+#ifndef DVM_CAPTURE_DRIVER_H
+#define DVM_CAPTURE_DRIVER_H
+
+#include "base/list.h"
+#include "dvm/db/db.h"
+
+typedef struct CaptureDriver CaptureDriver;
+
+/* What one stream table needs of one source. */
+typedef struct Capture {
+    const CaptureDriver *driver;
+    const char *source; /* an OID */
+    const char *title;  /* its name, for messages */
+    bool only;
+    bool immediate; /* its writers must lock and refresh immediate tables */
+    List columns;   /* the names of those that are wanted */
+
+    /* Set by inspecting it. */
+    const char *name;   /* starts the names of the log's objects; NULL if it has no log */
+    List tables;        /* the bare names of the relations that hold the log's rows */
+    List logged;        /* for each wanted column, its name in the log, if that holds rows */
+    const char *script; /* what remains to be done, or NULL */
+    bool locks_source;  /* that needs a moment with no writer */
+} Capture;
+
+typedef enum {
+    RELEASE_QUIETLY, /* frees the sources' columns, but takes no lock on them */
+    RELEASE_FULLY,   /* also removes triggers and logs, if that can be done at once */
+    RELEASE_OLD,     /* the same, but spares a log so new that its first reader may be on the way */
+} Release;
+
+/* A log that captures more than is read. */
+typedef struct UnreadLog {
+    const char *owner_schema;
+    const char *name;
+    const char *source; /* its OID */
+    const char *table;  /* and its qualified name */
+    const char *schema_oid;
+    const char *wanted;     /* the columns still read, between spaces; NULL if it has no reader */
+    bool is_left_immediate; /* its last immediate reader has gone */
+} UnreadLog;
+
+struct CaptureDriver {
+    const char *name;      /* as the catalog has it */
+    bool logs_every_write; /* otherwise a refresh reads the source through a copy */
+
+    /* Finds or names the source's log. What would lock the source is left in capture->script. */
+    bool (*inspect)(Db *db, const char *owner_schema, Capture *capture);
+
+    /* NULL if it keeps no log. */
+    bool (*release)(Db *db, const UnreadLog *unread, Release how);
+};
+
+extern const CaptureDriver triggers_driver;
+extern const CaptureDriver proxy_driver;
+extern const CaptureDriver comparison_driver;
+
+#endif
