@@ -7,8 +7,11 @@ from pathlib import Path
 CASE_FILES = sorted((Path(__file__).parent / "cases").glob("*.sql"))
 OLDEST_SERVER = 14
 EXPECTATIONS = ("differential", "any", "refused")
+# Ways to be right and slow, which fail a case unless it allows them.
+SHORTFALLS = frozenset({"partial", "fallback", "bypass"})
 
-MARKER = re.compile(r"-- (?P<word>case|server|expect|query|step)(: *(?P<value>\S+))? *")
+MARKER = re.compile(r"-- (?P<word>case|server|expect|allow|disable|query|step)"
+                    r"(: *(?P<value>\S+(, \S+)*))? *")
 
 
 @dataclass
@@ -25,6 +28,8 @@ class Case:
     steps: list[Step] = field(default_factory=list)
     server: int = OLDEST_SERVER
     expect: str = "differential"
+    allow: frozenset[str] = frozenset()
+    disable: str = ""  # optimizer passes, as freshet.disabled_passes takes them
 
 
 def sections(text: str) -> list[tuple[str, str, str]]:
@@ -38,6 +43,16 @@ def sections(text: str) -> list[tuple[str, str, str]]:
     return [(word, value, "\n".join(lines).strip()) for word, value, lines in found]
 
 
+def _attribute(word: str, value: str) -> object:
+    """What a line in a case's head sets, or None if it is malformed."""
+    if word == "allow":
+        listed = frozenset(value.split(", "))
+        return listed if listed <= SHORTFALLS else None
+    if word == "server":
+        return int(value)
+    return value if word == "disable" or (word == "expect" and value in EXPECTATIONS) else None
+
+
 def parse_cases(text: str) -> list[Case]:
     cases = []
     for word, value, body in sections(text):
@@ -49,8 +64,8 @@ def parse_cases(text: str) -> list[Case]:
             cases[-1].query = body.rstrip(";")
         elif word == "step" and value in ("", "recompute"):
             cases[-1].steps.append(Step(body, may_recompute=bool(value)))
-        elif word == "server" or (word == "expect" and value in EXPECTATIONS):
-            setattr(cases[-1], word, int(value) if word == "server" else value)
+        elif attribute := _attribute(word, value):
+            setattr(cases[-1], word, attribute)
             cases[-1].setup = f"{cases[-1].setup}\n{body}".strip()
         else:
             raise ValueError(f"case {cases[-1].name}: cannot read '-- {word}: {value}'")
@@ -76,6 +91,10 @@ def format_case(case: Case) -> str:
         lines.append(f"-- server: {case.server}")
     if case.expect != "differential":
         lines.append(f"-- expect: {case.expect}")
+    if case.allow:
+        lines.append(f"-- allow: {', '.join(sorted(case.allow))}")
+    if case.disable:
+        lines.append(f"-- disable: {case.disable}")
     lines += [case.setup, "-- query", f"{case.query};"]
     for step in case.steps:
         lines += ["-- step: recompute" if step.may_recompute else "-- step", step.sql]

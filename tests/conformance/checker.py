@@ -1,7 +1,7 @@
 """Runs a case against Freshet."""
 
-from dataclasses import dataclass
-from typing import Optional
+from dataclasses import dataclass, field
+from typing import Any, Optional
 
 import psycopg
 
@@ -46,6 +46,7 @@ class StreamTable:
     connection: Connection
     name: str
     query: str
+    allow: frozenset[str] = frozenset()  # of casefile.SHORTFALLS
 
     def _execute(self, statement: str) -> None:
         try:
@@ -53,6 +54,10 @@ class StreamTable:
         except psycopg.Error as error:
             kind = f"{statement.split()[0]} failed with {error.sqlstate or 'a lost connection'}"
             raise Failure(kind, str(error).strip()) from error
+
+    def disable_passes(self, names: str) -> None:
+        """For whatever the connection compiles from now on."""
+        self.connection.execute(f"SET freshet.disabled_passes = '{names}'")
 
     def create(self, mode: Optional[str] = "differential", capture: str = "trigger") -> None:
         options = f"schedule = 'manual', capture = '{capture}'"
@@ -65,11 +70,18 @@ class StreamTable:
     def drop(self) -> None:
         self._execute(f"DROP STREAM TABLE {self.name}")
 
-    def last_action(self) -> str:
-        ((action,),) = self.connection.execute(
-            "SELECT last_action FROM freshet.stream_tables WHERE stream_table = %s::regclass",
-            [self.name])
-        return str(action)
+    def _catalog(self, columns: str) -> tuple[Any, ...]:
+        (row,) = self.connection.execute(
+            f"SELECT {columns} FROM freshet.programs"
+            " JOIN freshet.progress USING (owner, owner_schema, prefix)"
+            " WHERE stream_table = %s::regclass", [self.name])
+        return tuple(row)
+
+    def plan(self) -> list[str]:
+        """The lines of EXPLAIN STREAM TABLE that depend on the compiler alone."""
+        mode, stages, fallbacks = self._catalog("effective_mode, stages, fallbacks")
+        return [f"Mode: {mode}", *"\n".join(stages).splitlines(),
+                *(f"Fallback: {reason}" for reason in fallbacks)]
 
     def check_contents(self, when: str, expected: Optional[Answer] = None) -> Answer:
         expected = expected or fetch_answer(self.connection, self.query)
@@ -90,11 +102,26 @@ class StreamTable:
         if alarmed:
             raise Failure("false alarm", "the digests of the table and its query differ")
 
-    def check_action(self, when: str, may_recompute: bool = False) -> str:
-        action = self.last_action()
+    def check_action(self, when: str, may_recompute: bool = False) -> set[str]:
+        """Fails if the last refresh did more work than is allowed. Returns its shortfalls."""
+        action, fallbacks, state_lost = self._catalog("last_action, fallbacks, state_lost")
         if action == "full" and not may_recompute:
             raise Failure("recomputed", f"{when}: last_action is 'full'")
-        return action
+        shortfalls = {"fallback": " ".join(fallbacks),
+                      "bypass": state_lost and "the stages failed, and the query was run instead",
+                      "partial": action == "partial" and "a stage reread its whole input"}
+        for kind, detail in shortfalls.items():
+            if detail and kind not in self.allow:
+                raise Failure(f"unexpected {kind}", f"{when}: {detail}")
+        return {kind for kind, detail in shortfalls.items() if detail}
+
+
+@dataclass
+class Result:
+    """How a case that passed was maintained."""
+
+    plan: list[str] = field(default_factory=list)  # as first compiled; empty if it was refused
+    shortfalls: set[str] = field(default_factory=set)
 
 
 def _check_refusal(table: StreamTable, mode: str, capture: str) -> None:
@@ -109,20 +136,21 @@ def _check_refusal(table: StreamTable, mode: str, capture: str) -> None:
 
 def check_case(case: Case, connection: Connection, writer: Connection,
                at_once: bool = False, mode: str = "differential",
-               capture: str = "trigger") -> set[str]:
-    """Raises Failure, or returns the values that last_action took.
+               capture: str = "trigger") -> Result:
+    """Raises Failure unless the case passes.
 
     An error in the case's own SQL is raised as it is. With at_once, one refresh follows all steps.
     An immediate table is not refreshed, unless a step changes what its query means.
     """
     start_afresh(connection, case.setup)
-    table = StreamTable(connection, "result", case.query)
+    table = StreamTable(connection, "result", case.query, case.allow)
+    table.disable_passes(case.disable)
     if case.expect == "refused":
         _check_refusal(table, mode, capture)
-        return set()
+        return Result()
     table.create(None if case.expect == "any" else mode, capture)
     table.check_contents("after CREATE")
-    actions = set()
+    result = Result(table.plan(), table.check_action("after CREATE", may_recompute=True))
     pending: list[Step] = []
     for number, step in enumerate(case.steps, 1):
         writer.execute(step.sql)
@@ -133,15 +161,15 @@ def check_case(case: Case, connection: Connection, writer: Connection,
         if mode != "immediate" or excused:
             table.refresh()
         table.check_contents(f"after step {number}")
-        actions.add(table.check_action(f"after step {number}", excused))
+        result.shortfalls |= table.check_action(f"after step {number}", excused)
         pending.clear()
     table.check_digests()
     table.drop()
-    return actions
+    return result
 
 
 def run_case(case: Case, proxy: Endpoint, writes_to: Endpoint, at_once: bool,
-             mode: str = "differential", capture: str = "trigger") -> set[str]:
+             mode: str = "differential", capture: str = "trigger") -> Result:
     """check_case() on connections of its own."""
     with connect(proxy) as connection, connect(writes_to, writing_role(case)) as writer:
         return check_case(case, connection, writer, at_once, mode, capture)

@@ -6,8 +6,10 @@ from harness.sandbox import revive, running_proxy
 
 from .casefile import CASE_FILES, read_cases
 from .checker import run_case
+from .recorded import recorded_plans
 
 CASES = read_cases(CASE_FILES)
+PLANS = recorded_plans()
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +21,13 @@ def shared_proxy(postgres):
 
 
 @pytest.fixture(params=CASES)
-def case(request, postgres, shared_proxy):
-    case = CASES[request.param]
+def name(request):
+    return request.param
+
+
+@pytest.fixture
+def case(name, postgres, shared_proxy):
+    case = CASES[name]
     if case.server > postgres.version:
         pytest.skip(f"needs PostgreSQL {case.server}")
     yield case
@@ -31,8 +38,9 @@ def test_follows_each_step_written_through_the_proxy(case, shared_proxy):
     run_case(case, shared_proxy, writes_to=shared_proxy, at_once=False)
 
 
-def test_follows_all_steps_written_around_the_proxy(case, shared_proxy):
-    run_case(case, shared_proxy, writes_to=shared_proxy.database, at_once=True)
+def test_follows_all_steps_written_around_the_proxy_by_its_plan(name, case, shared_proxy):
+    result = run_case(case, shared_proxy, writes_to=shared_proxy.database, at_once=True)
+    assert result.plan == PLANS.get(name, []), "if it is as good: tests/conformance/run --record"
 
 
 def test_is_immediate_without_the_proxy(case, shared_proxy):

@@ -3,8 +3,9 @@
 import pytest
 
 from .answers import difference, fetch_answer
-from .casefile import CASE_FILES, format_case, parse_cases, read_cases
-from .checker import Failure, run_case
+from .casefile import CASE_FILES, SHORTFALLS, format_case, parse_cases, read_cases
+from .checker import Failure, StreamTable, run_case
+from .recorded import recorded_plans
 
 
 def differs(connection, one, other):
@@ -41,11 +42,16 @@ def test_cases_survive_being_written_and_read():
     "-- query\nSELECT 1",
     "-- case: a\nCREATE TABLE t ()",
     "-- case: a\n-- expect: wonders\n-- query\nSELECT 1",
+    "-- case: a\n-- allow: partial, errors\n-- query\nSELECT 1",
     "-- case: a\n-- query\nSELECT 1\n-- step: sometimes\n",
 ])
 def test_malformed_case_is_rejected(text):
     with pytest.raises(ValueError):
         parse_cases(text)
+
+
+def test_every_recorded_plan_has_its_case():
+    assert not set(recorded_plans()) - set(read_cases(CASE_FILES))
 
 
 @pytest.mark.parametrize("kind, expect, query, step", [
@@ -59,3 +65,21 @@ def test_unmet_expectation_fails_the_case(proxy, kind, expect, query, step):
     with pytest.raises(Failure) as caught:
         run_case(case, proxy, proxy, at_once=False)
     assert caught.value.kind == kind
+
+
+@pytest.mark.parametrize("kind, sign", [
+    ("partial", "UPDATE freshet.progress SET last_action = 'partial'"),
+    ("bypass", "UPDATE freshet.progress SET state_lost = true"),
+    ("fallback", "UPDATE freshet.programs SET fallbacks = '{reason}'"),
+])
+def test_shortfall_fails_unless_it_is_allowed(conn, admin, kind, sign):
+    conn.execute("CREATE TABLE t (v int)")
+    table = StreamTable(conn, "result", "TABLE t")
+    table.create()
+    assert table.check_action("at first", may_recompute=True) == set()
+    admin.execute(sign)
+    table.allow = SHORTFALLS - {kind}
+    with pytest.raises(Failure, match=f"unexpected {kind}"):
+        table.check_action("then", may_recompute=True)
+    table.allow = frozenset({kind})
+    assert table.check_action("then", may_recompute=True) == {kind}

@@ -1,4 +1,5 @@
 -- case: distinct_argument_that_is_only_a_subquery
+-- allow: partial
 CREATE TABLE t (id int);
 INSERT INTO t VALUES (0), (5);
 -- query
@@ -14,6 +15,7 @@ SELECT - '1.0'::numeric AS n FROM t;
 INSERT INTO t VALUES (7);
 
 -- case: constant_in_a_grouping_set
+-- allow: partial
 CREATE TABLE t (k int);
 -- query
 SELECT 1 AS one, k, count(*) FROM t GROUP BY GROUPING SETS (1, 2);

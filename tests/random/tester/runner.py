@@ -7,6 +7,7 @@ from typing import Callable, Optional
 import psycopg
 
 from conformance.answers import Answer, difference, fetch_answer
+from conformance.casefile import SHORTFALLS
 from conformance.checker import Failure, StreamTable, connect, start_afresh
 from harness import Proxy
 from harness.postgres import Connection, Endpoint
@@ -115,7 +116,7 @@ def check_trials(trials: list[Trial], proxy: Proxy) -> list[Outcome]:
         if connection.closed:
             revive(proxy)
             connection = connect(proxy)
-        return StreamTable(connection, outcome.trial.name, outcome.trial.query.sql)
+        return StreamTable(connection, outcome.trial.name, outcome.trial.query.sql, SHORTFALLS)
 
     def create(outcome: Outcome) -> None:
         expected = run.answer(outcome)
@@ -128,7 +129,7 @@ def check_trials(trials: list[Trial], proxy: Proxy) -> list[Outcome]:
         table(outcome).refresh()
         table(outcome).check_contents(when, expected)
         table(outcome).check_digests()
-        outcome.actions[table(outcome).check_action(when)] += 1
+        outcome.actions.update(table(outcome).check_action(when))
 
     with connect(proxy.database) as writer, reference_connection(proxy.database) as reference:
         run = Run(trials, writer, reference)
