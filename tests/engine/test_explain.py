@@ -1,16 +1,36 @@
 """EXPLAIN and VERIFY."""
 
-from engine.streams import REVENUE
+import re
+
+from engine.streams import REVENUE, Streams
+
+
+def without_sizes(plan):
+    return re.sub(r" \(state: \d+ bytes\)", "", plan)
 
 
 def test_explain_shows_stages_rules_and_costs(shop):
     shop.create()
-    assert shop.lines("EXPLAIN STREAM TABLE revenue") == "\n".join([
+    assert without_sizes(shop.lines("EXPLAIN STREAM TABLE revenue")) == "\n".join([
         "Mode: differential",
         "  1. orders: change log; cost follows the change",
         "  2. customers: change log; cost follows the change",
         "  3. join of 1, 2: join; cost follows the change times its partners",
         "  4. aggregate of 3: running state; cost follows the change"])
+
+
+def test_explain_shows_each_stages_state_in_bytes(shop, make_role, proxy):
+    shop.run("INSERT INTO orders SELECT n, 1, n FROM generate_series(10, 5000) n")
+    shop.create("amounts", "SELECT n, count(*) FROM (SELECT amount, count(*) AS n FROM orders"
+                           " GROUP BY 1) q GROUP BY 1")
+    shown = dict(re.findall(r"^ *(\d+)\..*\(state: (\d+) bytes\)",
+                            shop.lines("EXPLAIN STREAM TABLE amounts"), re.MULTILINE))
+    stored = dict(shop.run("SELECT split_part(relname, '_', 2), pg_total_relation_size(oid)::text"
+                           " FROM pg_class WHERE relname LIKE 'amounts$v1%_rows'"))
+    assert shown == stored and len(set(shown.values())) == 2
+    make_role("stranger", "")
+    assert Streams(proxy.connect("stranger")).error(
+        "EXPLAIN STREAM TABLE public.amounts").sqlstate == "42501"
 
 
 def test_a_stage_that_rereads_its_input_says_so(shop):
@@ -37,7 +57,7 @@ def test_explain_create_makes_nothing_and_waits_for_no_writer(shop, direct):
         planned = shop.lines(f"EXPLAIN CREATE STREAM TABLE revenue AS {REVENUE}")
     assert shop.leftovers() == []
     shop.create()
-    assert planned == shop.lines("EXPLAIN STREAM TABLE revenue")
+    assert planned == without_sizes(shop.lines("EXPLAIN STREAM TABLE revenue"))
     with shop.connection.transaction():
         assert planned == shop.lines(f"EXPLAIN CREATE STREAM TABLE revenue AS {REVENUE}")
     assert shop.refresh() == "none"
