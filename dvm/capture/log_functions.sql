@@ -23,6 +23,8 @@ FROM unnest(ARRAY[${log:L}, ${chunks:L}]::regclass[]) name;
 ${unpack}
 CREATE OR REPLACE FUNCTION ${capture}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 AS ${body:B};
+-- Checking its text has compiled a copy that no trigger uses.
+SELECT freshet.release_function(${capture:L});
 
 INSERT INTO freshet.own_logs (owner, owner_schema, name, source, capture, columns)
 VALUES (quote_ident(current_user)::regrole, ${owner_schema:L}, ${name:L}, ${source:L}, 'trigger',

@@ -69,21 +69,21 @@ BEGIN
 END $$;
 
 CREATE FUNCTION freshet.base_type(type oid, typmod integer, OUT base oid, OUT modifier integer)
-LANGUAGE sql STABLE
-BEGIN ATOMIC
-    WITH RECURSIVE chain(base, modifier, depth) AS (
-        SELECT type, typmod, 0
-        UNION ALL
-        SELECT typbasetype, typtypmod, depth + 1 FROM chain JOIN pg_type t ON t.oid = base
-        WHERE typtype = 'd')
-    SELECT base, modifier FROM chain ORDER BY depth DESC LIMIT 1;
-END;
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    LOOP
+        base := type;
+        modifier := typmod;
+        SELECT typbasetype, typtypmod INTO type, typmod FROM pg_type WHERE oid = base AND typtype = 'd';
+        EXIT WHEN NOT FOUND;
+    END LOOP;
+END $$;
 
 -- What the rules may do with each column of a relation. See ColumnType in the compiler.
 CREATE FUNCTION freshet.describe(relation regclass)
 RETURNS TABLE (name name, type oid, base name, hashable boolean, comparable boolean, loose boolean,
                equals text, index_method text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     c record;
     value text;
@@ -146,10 +146,13 @@ END $$;
 CREATE FUNCTION freshet.drop_objects(owner_schema name, prefix name, entirely boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
-    compiled constant text := E'^(v?\\d+(_\\w+)?|apply|pending|stamp|ticks|recompute)$';
+    compiled constant text := E'^v?\\d+(_\\w+)?$';
     statement text;
 BEGIN
     PERFORM freshet.drop_private_settings(owner_schema, prefix) WHERE entirely;
+    PERFORM freshet.drop_functions(owner_schema, prefix, '{}');
+    PERFORM freshet.release_function(entry, 'NULL::freshet.definitions, NULL')
+    FROM freshet.function_in(owner_schema, prefix || '$refresh') entry WHERE entirely AND entry IS NOT NULL;
     FOR statement IN
         SELECT format('DROP %s IF EXISTS %I.%I CASCADE', kind, owner_schema, name) FROM (
             SELECT proname, 'FUNCTION' FROM pg_proc

@@ -107,7 +107,8 @@ END $$;
 
 -- These relations, and all that the views among them read, at any depth.
 CREATE FUNCTION freshet.read_through(relations oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN ARRAY(WITH RECURSIVE reach(relation) AS (
                      SELECT unnest(relations)

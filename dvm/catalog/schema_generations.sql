@@ -6,7 +6,7 @@ RETURN prefix || '$v' || generation::text || '_';
 
 -- The views and tables that the compiler has made for a stream table. `part` is what follows the generation.
 CREATE FUNCTION freshet.compiled_relations(owner_schema name, prefix name)
-RETURNS TABLE (relation oid, kind "char", generation integer, part text) LANGUAGE plpgsql STABLE
+RETURNS TABLE (relation oid, kind "char", generation integer, part text) LANGUAGE plpgsql STABLE ROWS 20
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
     RETURN QUERY
@@ -70,7 +70,8 @@ BEGIN
                                  freshet.function_in(owner_schema, prefix || '$' || part) f
                    WHERE f IS NOT NULL AND part <> ALL (replaceable)
     LOOP
-        EXECUTE format('DROP FUNCTION %s CASCADE', routine);
+        PERFORM freshet.release_function(routine::oid);
+        EXECUTE format('DROP FUNCTION IF EXISTS %s CASCADE', routine);
     END LOOP;
 END $$;
 

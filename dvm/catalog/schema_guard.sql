@@ -129,7 +129,7 @@ RETURN CASE WHEN EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation) THEN
 
 -- Creates or replaces the guard's function, and the trigger that calls it for a replica's rows.
 CREATE FUNCTION freshet.define_guard(relation regclass, owner_schema name, prefix name) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
+SET search_path = pg_catalog, pg_temp SET check_function_bodies = off AS $$
 BEGIN
     EXECUTE format('CREATE OR REPLACE FUNCTION %I.%I() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS %L',
                    owner_schema, prefix || '$guard', format($body$

@@ -143,6 +143,10 @@ BEGIN
         ELSIF consumed > 1000 THEN
             PERFORM freshet.note_change(g, consumed, clock_timestamp() - started);
         END IF;
+        IF p.effective_mode <> 'full' AND (action = 'full' OR clock_timestamp() - started
+                                           > interval '5 ms' + interval '0.1 ms' * cardinality(hashes.descendants)) THEN
+            PERFORM freshet.review_plans(d, g, hashes.whole_tables || hashes.descendants);
+        END IF;
         IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
             PERFORM freshet.index_rows(d, p);
         END IF;

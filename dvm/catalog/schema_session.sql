@@ -4,7 +4,7 @@
 -- The views, policies and functions that reading a view may run as the caller. `guarded` is the table
 -- whose policy leads there. A body that is kept as text may use any object whose name it has.
 CREATE FUNCTION freshet.code_behind(view oid) RETURNS TABLE (routine oid, guarded oid, code text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
 SET jit = off SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     me oid := quote_ident(current_user)::regrole;
@@ -49,8 +49,8 @@ END $$;
 
 -- The settings of the extensions that these functions belong to. A library defines them only once it
 -- is loaded, which preparing a call does.
-CREATE FUNCTION freshet.extension_settings(routines oid[]) RETURNS SETOF text LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION freshet.extension_settings(routines oid[]) RETURNS SETOF text LANGUAGE plpgsql ROWS 5
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     extension record;
     prefixes text[];
@@ -81,7 +81,8 @@ END $$;
 -- The settings that a view reads by name or through an extension. `problem` tells of a policy that
 -- depends on the session in a way that no setting can pin.
 CREATE FUNCTION freshet.session_inputs(view oid, OUT settings text[], OUT problem text) LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off AS $$
+SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     computed_name constant text := '(current_setting)"?\s*\((?!\s*''[\w.$]+''(?:::text)?\s*[,)])';
     of_session constant text :=

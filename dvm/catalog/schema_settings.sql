@@ -175,7 +175,7 @@ END $$;
 -- That function takes a row of freshet.definitions, and does not say so, as it must outlast that type.
 -- Its options keep their name of format 1, since CREATE OR REPLACE cannot rename a parameter.
 CREATE FUNCTION freshet.define_entry(owner_schema name, prefix name, settings text[]) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
+SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET check_function_bodies = off AS $$
 DECLARE
     entry text := format('%I.%I', owner_schema, prefix || '$refresh');
     clauses text[];

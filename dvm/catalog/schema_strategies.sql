@@ -36,11 +36,9 @@ CREATE FUNCTION freshet.apply_changes(d freshet.definitions, p freshet.programs,
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     snapshot := pg_current_snapshot();
-    -- After a slow refresh, either planning is a small part of the cost, or a cached plan was bad.
     EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.owner_schema, d.prefix || '$apply')
     INTO action, sizes, consumed, unlogged
-    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate,
-          g.last_action = 'full' OR g.last_duration < '50 ms', uncaptured;
+    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate, true, uncaptured;
     concurrent_commit := current_setting('transaction_isolation') LIKE 'read %'
                          AND inspected::text <> pg_current_snapshot()::text;
     IF concurrent_commit THEN

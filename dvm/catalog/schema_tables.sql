@@ -52,6 +52,7 @@ CREATE TABLE freshet.progress (
     delta_seconds float8,                      -- what a recent large change would take, at that size
     delta_rows float8,
     untried_share float8,                      -- see freshet.budget()
+    planned_sizes integer[],                   -- see freshet.review_plans()
     last_action text,
     last_duration interval,
     error_code text,
@@ -164,14 +165,21 @@ RETURN (SELECT coalesce((SELECT min(grantee) FROM pg_proc, aclexplode(proacl)
 CREATE FUNCTION freshet.object_name(d freshet.definitions, part text) RETURNS text
 LANGUAGE sql STABLE RETURN format('%I.%I', d.owner_schema, d.prefix || '$' || part);
 
--- These look in the catalog tables, as to_regclass() needs the use of the schema.
-CREATE FUNCTION freshet.relation_in(owner_schema name, name text) RETURNS oid LANGUAGE sql STABLE
-RETURN (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE c.relname = relation_in.name::name AND n.nspname = owner_schema);
+-- These look in the catalog tables, as to_regclass() needs the use of the schema. A function in SQL would be
+-- planned again for each statement that calls it.
+CREATE FUNCTION freshet.relation_in(owner_schema name, name text) RETURNS oid LANGUAGE plpgsql STABLE STRICT
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE c.relname = relation_in.name::name AND n.nspname = owner_schema);
+END $$;
 
-CREATE FUNCTION freshet.function_in(owner_schema name, name text) RETURNS oid LANGUAGE sql STABLE
-RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-        WHERE p.proname = function_in.name::name AND n.nspname = owner_schema);
+CREATE FUNCTION freshet.function_in(owner_schema name, name text) RETURNS oid LANGUAGE plpgsql STABLE STRICT
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (SELECT min(p.oid) FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+            WHERE p.proname = function_in.name::name AND n.nspname = owner_schema);
+END $$;
 
 -- A row if a role owns such a function. Unlike a boolean, that is inlined into a query over all tables.
 CREATE FUNCTION freshet.owned_function(role oid, owner_schema name, name text) RETURNS SETOF oid LANGUAGE sql STABLE

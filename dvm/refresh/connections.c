@@ -11,7 +11,8 @@
 enum {
     CATALOG_CONNECTIONS = 2,
     /* Beyond `workers`: one for quick rounds, and two so that a change of owner finds one ready. */
-    EXTRA_REFRESH_CONNECTIONS = 3
+    EXTRA_REFRESH_CONNECTIONS = 3,
+    TOLERATED_DROPS = 16
 };
 
 static bool
@@ -44,7 +45,8 @@ assign(Connection *connection, const char *database, const char *owner)
     connection->arena = arena;
     connection->replaced = connection->db;
     connection->db = NULL;
-    connection->backend = 0;
+    connection->backend = connection->dropped = 0;
+    connection->is_due = false;
 }
 
 /* An idle one that fits; failing that a new one, or at the limit the one that has idled longest. */
@@ -63,6 +65,8 @@ choose(Connections *connections, Purpose purpose, const char *database, const ch
         if (!oldest || each->idle_since < oldest->idle_since)
             oldest = each;
     }
+    if (fitting && fitting->is_due)
+        assign(fitting, database, owner);
     if (fitting)
         return fitting;
     bool full = purpose == PURPOSE_REFRESH
@@ -138,6 +142,17 @@ connections_close_spare(Connections *connections, double before)
         if (!each->job && each->idle_since < before &&
             (each->purpose == PURPOSE_REFRESH || each->purpose == PURPOSE_CATALOG))
             discard(connections, each);
+    }
+}
+
+void
+connections_note_drops(Connections *connections, const char *database, int dropped, int remaining)
+{
+    for (Connection *each = connections->all; each; each = each->next) {
+        if (!is_same(each->database, database))
+            continue;
+        each->dropped += dropped;
+        each->is_due = each->dropped > TOLERATED_DROPS + remaining / 4;
     }
 }
 

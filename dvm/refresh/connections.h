@@ -34,6 +34,8 @@ typedef struct Connection {
     bool is_patient; /* its lock_timeout is the longer one */
     bool is_new;     /* it was opened for its present job */
     bool is_spent;   /* it must not be used again */
+    int dropped;     /* the stream tables that its database has lost since it was opened */
+    bool is_due;     /* to be replaced before its next job, because of those */
 
     pthread_mutex_t mutex; /* guards the rest while it has a job */
     Db *db;
@@ -57,6 +59,12 @@ void connections_return(Connections *connections, Connection *connection, double
 void connections_close_idle(Connections *connections, const char *database, double before);
 /* The same for those that the scheduler can do without while it serves a database. */
 void connections_close_spare(Connections *connections, double before);
+/*
+ * A server process keeps the plans of a dropped stream table until it ends. So a database's
+ * connections are replaced once the `dropped` tables are many beside the `remaining` ones.
+ */
+void connections_note_drops(Connections *connections, const char *database, int dropped,
+                            int remaining);
 
 /* Breaks one that has a job, which then fails soon. */
 void connection_abort(Connection *connection);

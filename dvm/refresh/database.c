@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "dvm/refresh/pipeline.h"
 #include "dvm/refresh/round.h"
 #include "dvm/refresh/table_list.h"
 
@@ -157,10 +158,21 @@ database_publish(Database *database)
     list->advanced = list->abandoned = (Tables){0};
 }
 
+static int
+count_dropped(const TableList *old, const TableList *list)
+{
+    int dropped = 0;
+    for (int i = 0; i < old->tables.count; i++)
+        dropped += !pipeline_find(list, ((Entry *)old->tables.items[i])->definition.oid);
+    return dropped;
+}
+
 /* A slot that has passed to a new table must be reset before sessions learn of that table. */
 void
 database_install(Database *database, TableList *list, DependencyMap *map, double as_of, double now)
 {
+    connections_note_drops(workers_connections(database->workers), database->name,
+                           count_dropped(database->list, list), list->tables.count);
     database_publish(database);
     policy_adopt(list, database->list, now);
     table_list_free(database->list);
@@ -283,6 +295,9 @@ start_chore(Database *database, ChoreKind kind, double now)
     state->job = job;
     database->jobs++;
     connections_take(workers_connections(database->workers), job, purpose, database->name, NULL);
+    /* The heartbeat and the delays are tied to the monitor's server process. */
+    if (purpose == PURPOSE_MONITOR && job->connection->is_new && database->monitored)
+        database->heartbeat = database->delays_reported = 0;
     workers_submit(database->workers, job);
 }
 

@@ -1,0 +1,57 @@
+-- The plans that sessions keep. PL/pgSQL plans each statement of a compiled function once in a session. It keeps the
+-- plan until the function is replaced or a table is altered or analyzed, and never frees that of a dropped function.
+
+-- Frees what this session keeps of a PL/pgSQL function, by compiling an empty one in its place. That is then undone.
+-- A polymorphic function is compiled for its callers' types, so it must be called, with `arguments`.
+CREATE FUNCTION freshet.release_function(routine regproc, arguments text DEFAULT NULL) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET check_function_bodies = on SET client_min_messages = error AS $$
+BEGIN
+    EXECUTE format('CREATE OR REPLACE FUNCTION %s(%s) RETURNS %s LANGUAGE plpgsql AS ''BEGIN END''',
+                   routine, pg_get_function_arguments(routine), pg_get_function_result(routine));
+    IF arguments IS NOT NULL THEN
+        EXECUTE format('SELECT %s(%s)', routine, arguments);
+    END IF;
+    RAISE SQLSTATE 'FR001';
+-- An event trigger may refuse, which costs only memory.
+EXCEPTION WHEN OTHERS THEN
+    RETURN;
+END $$;
+
+-- The size of each table as a power of two pages, or NULL if one of them is locked. The smallest all count as one size.
+CREATE FUNCTION freshet.size_classes(relations oid[]) RETURNS integer[] LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
+BEGIN
+    RETURN ARRAY(SELECT floor(log(2, greatest(pg_relation_size(relation) / current_setting('block_size')::integer, 2)))
+                 FROM unnest(relations) relation);
+EXCEPTION WHEN lock_not_available THEN
+    RETURN NULL;
+END $$;
+
+-- A plan that scans a small table goes bad as that grows, and ANALYZE may be long in coming. So once a table is four
+-- times the least size for which a plan may have been made, every session is made to plan <prefix>$apply again.
+-- This is called after each refresh that is not quick. Those include the ones that plan, and those with a bad plan.
+CREATE FUNCTION freshet.review_plans(d freshet.definitions, g freshet.progress, relations oid[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error AS $$
+DECLARE
+    sizes integer[] := freshet.size_classes(relations);
+    smallest integer[];
+    has_grown boolean;
+BEGIN
+    IF sizes IS NULL OR sizes = g.planned_sizes THEN
+        RETURN;
+    END IF;
+    SELECT array_agg(least(size, planned) ORDER BY n), bool_or(size >= planned + 2) INTO smallest, has_grown
+    FROM unnest(sizes, g.planned_sizes) WITH ORDINALITY s (size, planned, n) WHERE size IS NOT NULL;
+    IF has_grown THEN
+        smallest := sizes;
+        BEGIN
+            EXECUTE format('ALTER FUNCTION %s VOLATILE', freshet.object_name(d, 'apply'));
+        -- An event trigger that refuses must not fail the refresh.
+        EXCEPTION WHEN OTHERS THEN
+            RAISE DEBUG 'the plans of % stay: %', d.stream_table, SQLERRM;
+        END;
+    END IF;
+    UPDATE freshet.own_progress SET planned_sizes = smallest
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix)
+      AND planned_sizes IS DISTINCT FROM smallest;
+END $$;
