@@ -97,11 +97,18 @@ log_create(const Log *log)
         sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")},
                  {"more", sql_format(arena, "UNION ALL\nSELECT * FROM %s($1, $2, $3)",
                                      log_object(log, "unpack"))});
+    const char *singles =
+        sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")}, {"more", ""});
     const char *counting = sql_format(
         arena, "SELECT count(*) + CASE WHEN bool_or(w = 0) THEN $4 ELSE 0 END + (%s) FROM (%s) x",
-        chunks_count(log),
-        sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")}, {"more", ""}));
-    return sql_fill(arena, log_table_sql, {"count", log_object(log, "count")},
+        chunks_count(log), singles);
+    const char *bypassing =
+        sql_format(arena,
+                   "BEGIN RETURN (SELECT CASE WHEN count(relation) > 0 THEN 'replicated'"
+                   " WHEN bool_or(w = 0) THEN 'incomplete' END FROM (%s) x); END",
+                   singles);
+    return sql_fill(arena, log_table_sql, {"bypass", log_object(log, "bypass")},
+                    {"bypassing", bypassing}, {"count", log_object(log, "count")},
                     {"counting", counting}, {"durability", durability},
                     {"log", log_object(log, "log")}, {"read", log_object(log, "read")},
                     {"index", object_name(log, "xid")}, {"chunks", chunks}, {"reading", reading});
@@ -190,8 +197,9 @@ const char *
 log_drop_tables(const Log *log)
 {
     return sql_format(log->arena,
-                      "DROP TABLE IF EXISTS %s, %s CASCADE;\nDROP FUNCTION IF EXISTS %s;\n",
-                      log_object(log, "log"), log_object(log, "chunks"), log_object(log, "count"));
+                      "DROP TABLE IF EXISTS %s, %s CASCADE;\nDROP FUNCTION IF EXISTS %s, %s;\n",
+                      log_object(log, "log"), log_object(log, "chunks"), log_object(log, "count"),
+                      log_object(log, "bypass"));
 }
 
 /* Only a table's owner may drop its triggers, but anyone may drop a function of their own. */

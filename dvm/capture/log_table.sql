@@ -12,3 +12,7 @@ RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};
 -- How many rows that would give, if it is less than `most`. A TRUNCATE, of weight 0, counts as more.
 CREATE FUNCTION ${count}(since pg_snapshot, own xid8, own_step bigint, most bigint)
 RETURNS SETOF bigint LANGUAGE sql STABLE AS ${counting:B};
+-- 'replicated' if a replica wrote any of those rows, or 'incomplete' if some are missing. It is asked only of a
+-- table that stands alone, whose row trigger fires for nobody else.
+CREATE FUNCTION ${bypass}(since pg_snapshot, own xid8, own_step bigint, most bigint) RETURNS text
+LANGUAGE plpgsql STABLE AS ${bypassing:B};

@@ -10,10 +10,10 @@ dvm_sql += files(
   'schema_owners.sql', 'schema_pairing.sql', 'schema_pipelines.sql', 'schema_plans.sql',
   'schema_private_settings.sql', 'schema_programs.sql', 'schema_programs_grants.sql',
   'schema_publications.sql', 'schema_queues.sql', 'schema_reads.sql', 'schema_refresh.sql',
-  'schema_rows.sql', 'schema_runners.sql', 'schema_session.sql', 'schema_settings.sql',
-  'schema_status.sql', 'schema_storage.sql', 'schema_strategies.sql', 'schema_table_code.sql',
-  'schema_tables.sql', 'schema_verifier.sql', 'schema_verify.sql', 'schema_views.sql',
-  'upgrade_finish.sql', 'upgrade_status.sql',
+  'schema_reliance.sql', 'schema_rows.sql', 'schema_runners.sql', 'schema_session.sql',
+  'schema_settings.sql', 'schema_status.sql', 'schema_storage.sql', 'schema_strategies.sql',
+  'schema_table_code.sql', 'schema_tables.sql', 'schema_verifier.sql', 'schema_verify.sql',
+  'schema_views.sql', 'upgrade_finish.sql', 'upgrade_status.sql',
 )
 dvm_sources += files(
   'catalog.c', 'upgrade.c',

@@ -20,7 +20,8 @@ BEGIN
     FROM freshet.inspections s
     WHERE (owner, owner_schema, prefix, s.schema_hash) = (d.owner, d.owner_schema, d.prefix, p.schema_hash)
       AND record_eq(ROW(versions, context), freshet.catalog_versions(
-              parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows, trigger_rows));
+              parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows, trigger_rows,
+              index_rows));
     is_saved := FOUND;
     IF NOT is_saved THEN
         SELECT s.layout, s.storage_hash, s.stamps, s.descendants, s.whole_tables, s.partitioned,
@@ -44,13 +45,13 @@ BEGIN
     IF p.routines <> '{}' OR p.types <> '{}' OR p.collations <> '{}' OR p.searches_text THEN
         rare := concat(rare, freshet.input_signature(p));
     END IF;
-    schema_hash := md5(concat_ws('|', schema_hash, d.stream_table, d.refresh_mode, d.capture, rare,
+    schema_hash := md5(concat_ws('|', left(schema_hash, 32), d.stream_table, d.refresh_mode, d.capture, rare,
         d.refresh_mode = 'full' AND d.schedule = 'continuous',
         ARRAY(SELECT (oid, relowner, relforcerowsecurity, pg_has_role(d.owner, relowner, 'USAGE'),
                       CASE WHEN relrowsecurity THEN freshet.bypasses_policies(d.owner) END,
                       has_table_privilege(d.owner, oid, 'SELECT'),
                       has_table_privilege(d.owner, oid, 'TRIGGER'))
-              FROM pg_class WHERE oid = ANY (p.sources) ORDER BY oid)));
+              FROM pg_class WHERE oid = ANY (p.sources) ORDER BY oid))) || substr(schema_hash, 33);
 END $$;
 
 CREATE FUNCTION freshet.bypasses_policies(role oid) RETURNS boolean LANGUAGE plpgsql STABLE

@@ -150,12 +150,14 @@ BEGIN ATOMIC
         owner, owner_schema, prefix, stream_table, compiled_in, schema_hash, generation, semantic_hash, code_versions,
         effective_mode, mode_reason, tracked, polled, parents, compared, uses_clock, views, sources, routines, types,
         objects, replaced, logs, log_columns, key_columns, stages, lookups, nondeterminism, digest_fields, risks,
-        collations, searches_text, parses_dates, settings, may_use_policies, path, fallbacks, constraints)
+        collations, searches_text, parses_dates, settings, may_use_policies, path, fallbacks, constraints,
+        foreign_keys, checked_in)
     VALUES (p.owner, p.owner_schema, p.prefix, p.stream_table, p.compiled_in, p.schema_hash, p.generation,
             p.semantic_hash, p.code_versions, p.effective_mode, p.mode_reason, p.tracked, p.polled, p.parents,
             p.compared, p.uses_clock, p.views, p.sources, p.routines, p.types, p.objects, p.replaced, p.logs,
             p.log_columns, p.key_columns, p.stages, p.lookups, p.nondeterminism, p.digest_fields, p.risks, p.collations,
-            p.searches_text, p.parses_dates, p.settings, p.may_use_policies, p.path, p.fallbacks, p.constraints);
+            p.searches_text, p.parses_dates, p.settings, p.may_use_policies, p.path, p.fallbacks, p.constraints,
+            p.foreign_keys, p.checked_in);
 END;
 
 -- Stores a program whose stages have just been made, and returns the generation that its functions must use. New
@@ -172,8 +174,9 @@ DECLARE
 BEGIN
     SELECT freshet.semantic_hash(d, p, outline, tells_types), ARRAY(SELECT present FROM freshet.code_versions(p))
     INTO p.semantic_hash, p.code_versions;
+    -- A constraint that is newly relied on may not have held at the frontier.
     keeps := p.semantic_hash = (old.p).semantic_hash AND coalesce((old.g).newer_code, '{}') <@ p.code_versions
-             AND NOT is_named;
+             AND NOT is_named AND p.constraints <@ (old.p).constraints;
     IF keeps THEN
         keeps := freshet.describe_stages(d.owner_schema, d.prefix, made)
                  = freshet.describe_stages(d.owner_schema, d.prefix, (old.p).generation);
@@ -196,7 +199,8 @@ BEGIN
         PERFORM freshet.rename_relations(d.owner_schema, freshet.generation_prefix(d.prefix, made),
                                          freshet.generation_prefix(d.prefix, p.generation));
     END IF;
-    p.schema_hash := (freshet.fingerprint(d, p)).schema_hash;
+    -- Without its mark, so that a constraint which has gone since it was read leaves the program stale.
+    p.schema_hash := split_part((freshet.fingerprint(d, p)).schema_hash, '/', 1);
 
     UPDATE freshet.own_programs SET schema_hash = NULL
     WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);

@@ -17,7 +17,7 @@ CREATE TABLE freshet.inspections (
     owner_schema name,
     prefix name,
     schema_hash text,                  -- that of the program for which it was made
-    layout text,                       -- its share of the schema hash
+    layout text,                       -- its share of the schema hash, and '/unproven' if a constraint has gone
     storage_hash text,                 -- hashes of what must stay, of `tables` and of the guard, with slashes between
     stamps text[],
     detaching boolean,
@@ -35,6 +35,7 @@ CREATE TABLE freshet.inspections (
     rule_rows tid[],
     routine_rows tid[],
     trigger_rows tid[],
+    index_rows tid[],
     versions xid[],
     context text,
     PRIMARY KEY (owner, owner_schema, prefix)
@@ -55,14 +56,15 @@ RETURN CASE WHEN xmax = 0 OR age(xmax) > age(pg_snapshot_xmin(pg_current_snapsho
 -- This runs under its callers' planner settings.
 CREATE FUNCTION freshet.catalog_versions(parents oid[], children oid[], class_rows tid[], attribute_rows tid[],
                                          namespace_rows tid[], rule_rows tid[], routine_rows tid[],
-                                         trigger_rows tid[], OUT versions xid[], OUT context text)
+                                         trigger_rows tid[], index_rows tid[], OUT versions xid[], OUT context text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     SELECT ARRAY(SELECT freshet.row_version(xmin, xmax) FROM pg_class WHERE ctid = ANY (class_rows)
                  UNION ALL SELECT freshet.row_version(xmin, xmax) FROM pg_attribute WHERE ctid = ANY (attribute_rows)
                  UNION ALL SELECT freshet.row_version(xmin, xmax) FROM pg_namespace WHERE ctid = ANY (namespace_rows)
                  UNION ALL SELECT xmin FROM pg_rewrite WHERE ctid = ANY (rule_rows)
-                 UNION ALL SELECT xmin FROM pg_proc WHERE ctid = ANY (routine_rows))
+                 UNION ALL SELECT xmin FROM pg_proc WHERE ctid = ANY (routine_rows)
+                 UNION ALL SELECT xmin FROM pg_index WHERE ctid = ANY (index_rows))
            || '0'::xid || ARRAY(SELECT xmin FROM pg_trigger WHERE ctid = ANY (trigger_rows))
            || '0'::xid
            || ARRAY(SELECT freshet.row_version(xmin, xmax) FROM pg_inherits WHERE inhparent = ANY (parents)
@@ -70,7 +72,8 @@ BEGIN
            concat_ws(' ', ARRAY(TABLE freshet.crash_marker), ARRAY(SELECT srrelid FROM pg_subscription_rel),
                      pg_relation_filenode('pg_class'), pg_relation_filenode('pg_attribute'),
                      pg_relation_filenode('pg_namespace'), pg_relation_filenode('pg_rewrite'),
-                     pg_relation_filenode('pg_proc'), pg_relation_filenode('pg_trigger'))
+                     pg_relation_filenode('pg_proc'), pg_relation_filenode('pg_trigger'),
+                     pg_relation_filenode('pg_index'))
     INTO versions, context;
 END $$;
 
@@ -139,6 +142,23 @@ CREATE FUNCTION freshet.guard_version(relation oid) RETURNS text LANGUAGE sql ST
 RETURN md5(ARRAY(SELECT (xmin, ctid) FROM pg_trigger
                  WHERE tgrelid = relation AND tgname IN ('freshet_guard', 'freshet_replica') ORDER BY tgname)::text);
 
+-- Adds the constraints that a program relies on to an inspection, with the rows that declare them.
+CREATE FUNCTION freshet.inspect_constraints(s freshet.inspections, p freshet.programs) RETURNS freshet.inspections
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tables oid[] := ARRAY(SELECT unnest(freshet.declaring_tables(t))
+                          FROM unnest(freshet.constrained_tables(p.constraints)) t);
+BEGIN
+    IF NOT p.constraints <@ ARRAY(SELECT id FROM freshet.find_constraints(p.constraints)) THEN
+        s.layout := s.layout || '/unproven';
+    END IF;
+    s.index_rows := ARRAY(SELECT ctid FROM pg_index WHERE indrelid = ANY (tables));
+    s.attribute_rows := s.attribute_rows || ARRAY(SELECT ctid FROM pg_attribute
+                                                  WHERE attrelid = ANY (tables) AND attnum > 0 AND attnotnull);
+    s.trigger_rows := s.trigger_rows || ARRAY(SELECT ctid FROM pg_trigger WHERE tgconstraint = ANY (p.foreign_keys));
+    RETURN s;
+END $$;
+
 -- A partition inherits its parent's row trigger, so it concerns the layout only if that is amiss. An immediate
 -- table also needs triggers that are not inherited.
 CREATE FUNCTION freshet.inspection(d freshet.definitions, p freshet.programs) RETURNS freshet.inspections
@@ -191,7 +211,7 @@ BEGIN
                        WHERE kind = 'source')
     INTO s.named_classes, s.named_objects, named, uses_addresses, s.layout, s.attribute_rows FROM uses;
 
-    SELECT md5(concat_ws('|', s.layout, anchors,
+    SELECT md5(concat_ws('|', s.layout, anchors, p.constraints,
         ARRAY(SELECT (attname, atttypid, atttypmod, attcollation) FROM pg_attribute
               WHERE attrelid = d.stream_table AND attnum > 0 ORDER BY attnum),
         ARRAY(SELECT (xmin, ctid) FROM pg_rewrite WHERE ev_class = ANY (p.views) ORDER BY ev_class, oid),
@@ -245,9 +265,15 @@ BEGIN
                               AND (tgtype <> 32 OR p.effective_mode = 'immediate')
                             ORDER BY 1);
     s.class_rows := ARRAY(SELECT unnest(s.class_rows) ORDER BY 1);
-    SELECT CASE WHEN array_position(versions, NULL) IS NULL THEN versions END, context INTO s.versions, s.context
+    s.index_rows := '{}';
+    IF p.constraints <> '{}' THEN
+        s := freshet.inspect_constraints(s, p);
+    END IF;
+    SELECT CASE WHEN array_position(versions, NULL) IS NULL AND s.layout NOT LIKE '%/unproven' THEN versions END,
+           context
+    INTO s.versions, s.context
     FROM freshet.catalog_versions(s.parents, s.children, s.class_rows, s.attribute_rows, s.namespace_rows,
-                                  s.rule_rows, s.routine_rows, s.trigger_rows);
+                                  s.rule_rows, s.routine_rows, s.trigger_rows, s.index_rows);
     RETURN s;
 END $$;
 
@@ -259,9 +285,9 @@ BEGIN
     UPDATE freshet.own_inspections
     SET (schema_hash, layout, storage_hash, stamps, detaching, descendants, whole_tables, partitioned, named_classes,
          named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows,
-         trigger_rows, versions, context)
+         trigger_rows, index_rows, versions, context)
       = (s.schema_hash, s.layout, s.storage_hash, s.stamps, s.detaching, s.descendants, s.whole_tables, s.partitioned,
          s.named_classes, s.named_objects, s.tables, s.parents, s.children, s.class_rows, s.attribute_rows,
-         s.namespace_rows, s.rule_rows, s.routine_rows, s.trigger_rows, s.versions, s.context)
+         s.namespace_rows, s.rule_rows, s.routine_rows, s.trigger_rows, s.index_rows, s.versions, s.context)
     WHERE (owner, owner_schema, prefix) = (s.owner, s.owner_schema, s.prefix);
 END $$;

@@ -58,6 +58,9 @@ DECLARE
     here text := freshet.cluster_id();
     inspected pg_snapshot := pg_current_snapshot();
     hashes record;
+    fits boolean;
+    unproven boolean := false;
+    keys_version text;
     latest record;
     conclusive boolean := true;
     uncaptured oid[] := '{}'; -- the tables whose changes the logs may lack; NULL if any may
@@ -82,7 +85,20 @@ BEGIN
         options := array_append(options, 'full');
     END IF;
     hashes := freshet.fingerprint(d, p);
-    IF 'compile' = ANY (options) AND p.schema_hash IS DISTINCT FROM hashes.schema_hash THEN
+    fits := p.schema_hash IS NOT DISTINCT FROM hashes.schema_hash;
+    -- Constraints need not hold in the middle of a statement, or of the rows that an old snapshot sees.
+    IF fits AND p.constraints <> '{}' THEN
+        IF mid_write THEN
+            unproven := true;
+        ELSIF one_snapshot AND has_written AND 'scheduled' <> ALL (options) THEN
+            unproven := freshet.sees_broken_constraint(p);
+        END IF;
+        IF NOT unproven AND p.foreign_keys <> '{}' THEN
+            keys_version := freshet.foreign_key_version(p);
+            fits := freshet.check_foreign_keys(d, p, g, hashes.storage_hash, keys_version);
+        END IF;
+    END IF;
+    IF 'compile' = ANY (options) AND NOT fits THEN
         action := 'stale';
         RETURN;
     ELSIF p.parents <> '{}' AND p.effective_mode <> 'immediate'
@@ -94,10 +110,7 @@ BEGIN
     -- The setting tells the hidden tables' triggers that these rows are no copies: see schema_copies.sql.
     PERFORM set_config('freshet.writing', 'on', true), CASE WHEN g.owner IS NULL THEN freshet.start_progress(d) END;
     step := freshet.begin_writing(d);
-    IF p.schema_hash IS DISTINCT FROM hashes.schema_hash THEN
-        PERFORM freshet.rewrite(d, path);
-        action := 'full';
-    ELSE
+    IF fits AND NOT unproven THEN
         IF p.has_table_code OR p.path <> 'pg_catalog, pg_temp' THEN
             PERFORM freshet.require_safe_program(d);
         END IF;
@@ -159,6 +172,14 @@ BEGIN
         IF mid_write OR one_snapshot AND p.compiled_in = pg_current_xact_id() THEN
             seen := NULL;
         END IF;
+        IF p.constraints <> '{}' AND NOT one_snapshot AND inspected::text <> pg_current_snapshot()::text THEN
+            unproven := seen IS NULL OR (freshet.fingerprint(d, p)).schema_hash <> p.schema_hash
+                        OR freshet.was_bypassed(p, keys_version, inspected, step);
+        END IF;
+    END IF;
+    IF NOT fits OR unproven THEN
+        PERFORM freshet.rewrite(d, path);
+        SELECT 'full', NULL, NULL, NULL INTO action, sizes, consumed, seen;
     END IF;
     IF one_snapshot THEN
         PERFORM freshet.require_settled(hashes.whole_tables, hashes.partitioned, hashes.is_saved);
@@ -177,6 +198,7 @@ BEGIN
     compared_all := action = 'full' OR 'keys_only' <> ALL (options) OR d.capture <> 'proxy';
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, newer_code = newer,
+        foreign_key_version = keys_version,
         storage_hash = hashes.storage_hash || CASE WHEN conclusive THEN '' ELSE '/inconclusive' END,
         state_lost = lost, writing = NULL, stamps = hashes.stamps, refreshed_at = now(),
         data_as_of = CASE WHEN p.uses_clock THEN now()

@@ -42,6 +42,8 @@ CREATE TABLE freshet.progress (
     storage_hash text,
     stamps text[],                             -- of the sources without triggers; see freshet.stamps()
     newer_code text[],                         -- see freshet.newer_code()
+    foreign_key_version text,                  -- see freshet.foreign_key_version()
+    distrusted text[] NOT NULL DEFAULT '{}',   -- the ids of foreign keys that were gone around
     state_lost boolean NOT NULL DEFAULT false, -- the table is right, but its stages are not
     refreshed_at timestamptz,
     data_as_of timestamptz,

@@ -95,6 +95,45 @@ compile_follow_owner(Db *db, Definition *definition)
            catalog_reread(db, definition);
 }
 
+static bool
+make_plan(Compiler *compiler)
+{
+    Db *db = compiler->db;
+    Arena *arena = compiler->arena;
+    const Definition *definition = compiler->definition;
+    if (!inventory_take(db, catalog_object(arena, definition, "query"),
+                        catalog_object(arena, definition, "refresh"), definition->capture,
+                        compiler->immediate, &compiler->inventory) ||
+        !db_execute(db, sql_format(arena,
+                                   "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
+                                   definition->oid, compiler->inventory.path)))
+        return false;
+    compiler->program = (Program){arena, definition->owner_schema, definition->prefix,
+                                  .path = compiler->inventory.path, .table = definition->name};
+    compiler->types = (List){0};
+    return read_generation(compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
+                                                definition->owner_schema, definition->prefix)) &&
+           check_columns(compiler) && mode_choose(compiler);
+}
+
+/* Checks the rows of the foreign keys that the plan relies on. If one fails, the stages are
+ * dropped. */
+static bool
+check_plan(const Compiler *compiler, bool *rejected)
+{
+    const Program *program = &compiler->program;
+    *rejected = false;
+    return !program->plan || !program->constraints.count ||
+           db_truth(
+               compiler->db,
+               sql_format(
+                   compiler->arena,
+                   "SELECT freshet.reject_plan(freshet.definition(%L), %d, string_to_array(%L, ';'))",
+                   compiler->definition->oid, program->generation,
+                   list_join(compiler->arena, &program->constraints, ";")),
+               rejected);
+}
+
 bool
 compile_table(Db *db, const Definition *definition, CompileSetting setting,
               Compilation *compilation)
@@ -105,25 +144,17 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
                          .arena = arena,
                          .definition = definition,
                          .immediate = strcmp(definition->refresh_mode, "immediate") == 0};
-    const char *view = catalog_object(arena, definition, "query");
-    const char *entry = catalog_object(arena, definition, "refresh");
-    const char *start =
-        sql_fill(arena, compile_start_sql, {"owner_schema", definition->owner_schema},
-                 {"prefix", definition->prefix}, {"entry", entry}, {"view", view},
-                 {"table", definition->oid});
-    if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start) ||
-        !inventory_take(owner, view, entry, definition->capture, compiler.immediate,
-                        &compiler.inventory) ||
-        !db_execute(
-            owner, sql_format(arena, "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
-                              definition->oid, compiler.inventory.path)))
+    const char *start = sql_fill(
+        arena, compile_start_sql, {"owner_schema", definition->owner_schema},
+        {"prefix", definition->prefix}, {"entry", catalog_object(arena, definition, "refresh")},
+        {"view", catalog_object(arena, definition, "query")}, {"table", definition->oid});
+    if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start))
         return false;
-    compiler.program = (Program){arena, definition->owner_schema, definition->prefix,
-                                 .path = compiler.inventory.path, .table = definition->name};
-    if (!read_generation(&compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
-                                               definition->owner_schema, definition->prefix)) ||
-        !check_columns(&compiler) || !mode_choose(&compiler))
-        return false;
+    bool rejected = false;
+    do {
+        if (!make_plan(&compiler) || (setting != COMPILE_ONLY && !check_plan(&compiler, &rejected)))
+            return false;
+    } while (rejected);
 
     *compilation = (Compilation){.reason = compiler.reason};
     for (int i = 0; i < compiler.inventory.glossary.relations.count; i++)

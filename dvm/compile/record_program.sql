@@ -14,6 +14,9 @@ FROM freshet.definitions d, LATERAL (
                  WHERE attrelid = d.stream_table AND attname = ANY (ARRAY[${hashed}]::name[])) AS key_columns,
            ARRAY[${stages}]::text[] AS stages, ARRAY[${lookups}]::text[] AS lookups,
            ARRAY[${fallbacks}]::text[] AS fallbacks, ARRAY[${constraints}]::text[] AS constraints,
+           ARRAY(SELECT freshet.foreign_key_oid(unnest(freshet.foreign_key_ids(ARRAY[${constraints}]::text[]))))
+               AS foreign_keys,
+           CASE WHEN NOT ${inside} THEN pg_current_xact_id() END AS checked_in,
            ARRAY[${nondeterminism}]::text[] AS nondeterminism, ${digest:L} AS digest_fields,
            ARRAY[${risks}]::text[] AS risks, ARRAY[${collations}]::oid[] AS collations,
            ${searches_text} AS searches_text, ${parses_dates} AS parses_dates, freshet.settings_read(d) AS settings,

@@ -15,6 +15,8 @@ FROM (SELECT ctid, xmin FROM pg_class
       UNION ALL SELECT ctid, xmin FROM pg_namespace
       UNION ALL SELECT ctid, xmin FROM pg_trigger
       UNION ALL SELECT ctid, xmin FROM pg_inherits
+      UNION ALL SELECT ctid, xmin FROM pg_index
+                WHERE indrelid = ANY (ARRAY(SELECT unnest(sources) FROM freshet.programs WHERE constraints <> '{}'))
       UNION ALL SELECT ctid, xmin FROM pg_constraint WHERE (contype IN ('p', 'f') OR contypid <> 0) AND oid >= 16384
       UNION ALL SELECT ctid, xmin FROM pg_enum
       UNION ALL SELECT ctid, xmin FROM pg_policy
