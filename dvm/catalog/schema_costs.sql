@@ -48,8 +48,7 @@ DECLARE
 BEGIN
     IF (d.refresh_mode = 'auto' AND p.effective_mode = 'differential' AND d.schedule <> 'continuous'
         AND (g.state_lost OR g.last_action = 'full' AND g.number > 1) AND g.snapshot IS NOT NULL) IS NOT TRUE
-       OR freshet.estimate_rows(ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_rows$'))
-          < freshet.estimate_rows(descendants) / 10 THEN
+       OR freshet.estimate_rows(freshet.state_tables(p)) < freshet.estimate_rows(descendants) / 10 THEN
         RETURN false;
     END IF;
     allowed := (freshet.budget(d, g, descendants)).logged;

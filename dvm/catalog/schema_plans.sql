@@ -17,11 +17,17 @@ EXCEPTION WHEN OTHERS THEN
     RETURN;
 END $$;
 
+CREATE FUNCTION freshet.state_tables(p freshet.programs) RETURNS oid[] LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_rows$' ORDER BY oid);
+END $$;
+
 -- The size of each table as a power of two pages, or NULL if one of them is locked. The smallest all count as one size.
 CREATE FUNCTION freshet.size_classes(relations oid[]) RETURNS integer[] LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '1ms' AS $$
 BEGIN
-    RETURN ARRAY(SELECT floor(log(2, greatest(pg_relation_size(relation) / current_setting('block_size')::integer, 2)))
+    RETURN ARRAY(SELECT floor(log(2, greatest(pg_relation_size(relation) / current_setting('block_size')::integer, 4)))
                  FROM unnest(relations) relation);
 EXCEPTION WHEN lock_not_available THEN
     RETURN NULL;

@@ -158,7 +158,7 @@ BEGIN
         END IF;
         IF p.effective_mode <> 'full' AND (action = 'full' OR clock_timestamp() - started
                                            > interval '5 ms' + interval '0.1 ms' * cardinality(hashes.descendants)) THEN
-            PERFORM freshet.review_plans(d, g, hashes.whole_tables || hashes.descendants);
+            PERFORM freshet.review_plans(d, g, hashes.descendants || freshet.state_tables(p));
         END IF;
         IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
             PERFORM freshet.index_rows(d, p);
