@@ -6,14 +6,15 @@ import pytest
 
 from conformance.casefile import format_case, parse_cases
 from tester.report import failure_report
-from tester.runner import check_trials, trials_for_seed, validate_trials
+from tester.runner import check_trials, choose_trials, validate_trials, with_twins
 from tester.shrink import shrink
 from tester.trial import random_trials
 
 
 @pytest.mark.parametrize("seed", range(1, 11))
 def test_random_queries_follow_random_changes(proxy, seed):
-    outcomes = check_trials(trials_for_seed(seed, proxy.database), proxy)
+    outcomes = with_twins(choose_trials(seed, proxy.database), 0.25)
+    check_trials(outcomes, proxy)
     for outcome in outcomes:
         if outcome.failure:
             pytest.fail(failure_report(outcome, proxy, seconds=20), pytrace=False)
@@ -22,7 +23,8 @@ def test_random_queries_follow_random_changes(proxy, seed):
 
 @pytest.mark.parametrize("seed", range(1, 4))
 def test_random_queries_have_one_right_answer(database, seed):
-    outcomes = validate_trials(trials_for_seed(seed, database), database)
+    outcomes = choose_trials(seed, database)
+    validate_trials(outcomes, database)
     assert [format_case(outcome.trial.case()) for outcome in outcomes if not outcome.passed] == []
 
 
@@ -31,9 +33,13 @@ def test_a_seed_always_gives_the_same_cases():
     assert first == second
 
 
-def test_every_construct_is_generated():
-    text = "\n".join(format_case(trial.case())
-                     for seed in range(50) for trial in random_trials(seed, 40, True))
+@pytest.fixture(scope="module")
+def many_trials():
+    return [trial for seed in range(50) for trial in random_trials(seed, 40, True)]
+
+
+def test_every_construct_is_generated(many_trials):
+    text = "\n".join(format_case(trial.case()) for trial in many_trials)
     constructs = r"""
         LEFT.JOIN RIGHT.JOIN FULL.JOIN CROSS.JOIN NATURAL USING.\( LATERAL NOT.EXISTS
         ANY.\(SELECT ALL.\(SELECT ARRAY\(SELECT OR.\(EXISTS WHEN.\(EXISTS ROWS.FROM ORDINALITY
@@ -41,8 +47,26 @@ def test_every_construct_is_generated():
         GROUPING\( WINDOW.w GROUPS EXCLUDE row_number DISTINCT.ON \).UNION.\( \).UNION.ALL.\(
         INTERSECT.\( INTERSECT.ALL EXCEPT.\( EXCEPT.ALL OFFSET WITH.TIES WHERE.place RECURSIVE
         SEARCH.DEPTH SEARCH.BREADTH CYCLE \.path now\(\) current_date CREATE.VIEW
-        PARTITION.OF INHERITS NOT.IN.\(SELECT SELECT.\*""".split()
+        PARTITION.OF INHERITS NOT.IN.\(SELECT SELECT.\*
+        PRIMARY.KEY.\(id\) PRIMARY.KEY.\(src,.dst UNIQUE.\( UNIQUE.INDEX SET.NOT.NULL FOREIGN.KEY
+        DEFERRABLE NOT.VALID DROP.CONSTRAINT DROP.NOT.NULL DROP.INDEX ANALYZE""".split()
     assert [construct for construct in constructs if not re.search(construct, text)] == []
+
+
+@pytest.mark.parametrize("shape", [
+    r"\(\((?P<shared>\S+ = \S+) AND [^;]*?\) OR \((?P=shared) AND",
+    r"ta (?P<fact>\w+) JOIN tb \w+ ON (?P=fact).k = \w+.id JOIN tc \w+ ON [^;]* GROUP BY",
+    r"GROUP BY [\w., ]+\) \w+ WHERE",
+    r"OVER \(PARTITION BY [\w., ]+\) AS \w+ FROM \w+ \w+\) \w+ WHERE",
+    r"SELECT DISTINCT [\w., ]+\) \w+ WHERE",
+    r"UNION ALL \([\w., ]+\)\) \w+ WHERE",
+    r"\(SELECT avg\(\S+\) FROM \w+ \w+ WHERE \S+ = ",
+    r"(?P<subquery>\(SELECT [^;]{20,200}\)) \w+ JOIN (?P=subquery)",
+    r"FROM (?P<cte>w_\d+) [^;]* (?P=cte) t_",
+    r"LEFT JOIN \w+ (?P<unused>\w+) ON \S+ = (?P=unused).id(?![^;]*(?P=unused)\b)",
+])
+def test_shapes_that_the_optimizer_rewrites_are_common(shape, many_trials):
+    assert sum(bool(re.search(shape, trial.query.sql)) for trial in many_trials) >= 5
 
 
 def test_failure_shrinks_to_a_small_case_that_runs(direct):

@@ -10,16 +10,18 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Optional
 
 from conformance.casefile import format_case
-from harness import Database
-from harness.sandbox import revive, running_proxy, throwaway_server
+from harness import Database, Postgres, Proxy
+from harness.sandbox import revive, throwaway_server
 
 from .report import failure_report
-from .runner import QUERIES_PER_SEED, Outcome, check_trials, trials_for_seed, validate_trials
+from .runner import (QUERIES_PER_SEED, Outcome, check_trials, choose_trials, validate_trials,
+                     with_twins)
 
 SETTINGS = {"jit": "off", "wal_level": "replica", "synchronous_commit": "off",
-            "autovacuum_naptime": "5s", "max_locks_per_transaction": "1024"}
+            "autovacuum": "off", "max_locks_per_transaction": "1024"}
 SHRUNK_PER_ERROR = 3
 
 
@@ -30,6 +32,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=1000,
                         help=f"how many queries; each seed gives {QUERIES_PER_SEED}")
     parser.add_argument("--jobs", type=int, default=2, help="seeds to run at once")
+    parser.add_argument("--twins", type=float, default=0.25, metavar="SHARE",
+                        help="of the queries, to run a second time with optimizer passes off")
     parser.add_argument("--output", type=Path, default=Path("build/random"), help="for case files")
     parser.add_argument("--max-failures", type=int, default=50,
                         help="stop after writing this many case files")
@@ -45,7 +49,7 @@ def likeness(outcome: Outcome) -> str:
     """The same for failures that are probably the same fault."""
     lines = str(outcome.failure).splitlines()
     message = " ".join([lines[0], *(line for line in lines if line.startswith("DETAIL"))])
-    if "failed with" not in outcome.failure.kind:
+    if not re.search("failed with|fallback", outcome.failure.kind):
         return outcome.failure.kind
     return re.sub(r'"[^"]*"|\b\w*\d\w*\b(?!:)', "_", message)[:240]
 
@@ -75,9 +79,11 @@ class Campaign:
         with self.lock:
             if outcome.discarded:
                 self.discards[re.sub(r'"[^"]*"', "_", outcome.discarded)] += 1
+            elif outcome.passed and outcome.trial.disabled:
+                self.totals.update(twins=1)
             elif outcome.passed:
                 self.totals.update(passed=1, moved=outcome.moved,
-                                   partial="partial" in outcome.actions)
+                                   partial="partial" in outcome.shortfalls)
             else:
                 self.failures[likeness(outcome)] += 1
                 seen = likeness(outcome) != outcome.failure.kind and (
@@ -89,29 +95,40 @@ class Campaign:
                     return True
             return False
 
-    def work(self, database: Database) -> None:
-        with contextlib.ExitStack() as stack:
-            stack.callback(database.close_connections)
-            proxy = None if self.options.validate else stack.enter_context(running_proxy(database))
-            while not self.stopping.is_set() and (seed := next(self.seeds, None)) is not None:
-                trials = trials_for_seed(seed, database)
-                outcomes = (check_trials(trials, proxy) if proxy
-                            else validate_trials(trials, database))
-                for outcome in outcomes:
-                    name = outcome.trial.name
-                    if self._count(outcome):
-                        text = (failure_report(outcome, proxy, self.options.shrink_seconds)
-                                if proxy else format_case(outcome.trial.case()))
-                        print(f"FAIL {self._write(name, text)}:",
-                              str(outcome.failure).splitlines()[0][:200], flush=True)
-                    elif self.options.keep_partial and "partial" in outcome.actions:
-                        self._write(f"partial/{name}", format_case(outcome.trial.case()))
-                if proxy:
-                    revive(proxy)
-                if time.monotonic() > self.reported + 30:
-                    self.reported = time.monotonic()
-                    print(f"seed {seed}, {self.reported - self.started:.0f} s: {self.tally()}",
-                          flush=True)
+    def _run_seed(self, seed: int, database: Database, proxy: Optional[Proxy]) -> None:
+        outcomes = choose_trials(seed, database)
+        if proxy:
+            outcomes = with_twins(outcomes, self.options.twins)
+            check_trials(outcomes, proxy)
+        else:
+            validate_trials(outcomes, database)
+        for outcome in outcomes:
+            name = outcome.trial.name
+            if self._count(outcome):
+                text = (failure_report(outcome, proxy, self.options.shrink_seconds)
+                        if proxy else format_case(outcome.trial.case()))
+                print(f"FAIL {self._write(name, text)}:",
+                      str(outcome.failure).splitlines()[0][:200], flush=True)
+            elif self.options.keep_partial and "partial" in outcome.shortfalls:
+                self._write(f"partial/{name}", format_case(outcome.trial.case()))
+
+    def work(self, server: Postgres) -> None:
+        """Each seed has a new database: dropping that is far quicker than dropping its tables."""
+        while not self.stopping.is_set() and (seed := next(self.seeds, None)) is not None:
+            with contextlib.ExitStack() as stack:
+                database = server.create_database()
+                stack.callback(database.drop)
+                proxy = None
+                if not self.options.validate:
+                    # Every refresh is manual, so the scheduler is kept out of this database.
+                    proxy = Proxy(database, "--databases", "postgres")
+                    stack.callback(proxy.stop)
+                    stack.callback(revive, proxy)
+                self._run_seed(seed, database, proxy)
+            if time.monotonic() > self.reported + 30:
+                self.reported = time.monotonic()
+                print(f"seed {seed}, {self.reported - self.started:.0f} s: {self.tally()}",
+                      flush=True)
 
     def tally(self) -> str:
         return (f"{self.totals['passed']} passed, {self.failures.total()} failed,"
@@ -121,17 +138,17 @@ class Campaign:
         for title, counts in (("Skipped", self.discards), ("Failed", self.failures)):
             for reason, count in counts.most_common():
                 print(f"{title} {count:5}  {reason}")
-        print(f"Of those that passed, {self.totals['moved']} had an answer that changed and"
-              f" {self.totals['partial']} had a partial refresh."
-              f" It took {time.monotonic() - self.started:.0f} s.")
+        print(f"Of those that passed, {self.totals['moved']} had an answer that changed,"
+              f" {self.totals['partial']} had a partial refresh, and"
+              f" {self.totals['twins']} also passed with passes off. It took"
+              f" {time.monotonic() - self.started:.0f} s.")
         print(self.tally())
 
 
 def main() -> int:
     campaign = Campaign(parse_options())
     with throwaway_server(SETTINGS) as server, ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(campaign.work, server.create_database())
-                for _ in range(campaign.options.jobs)]
+        jobs = [pool.submit(campaign.work, server) for _ in range(campaign.options.jobs)]
         try:
             for job in jobs:
                 job.result()

@@ -1,18 +1,17 @@
 """Runs the trials of one seed side by side, as stream tables over the same sources."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Callable, Optional
 
 import psycopg
 
 from conformance.answers import Answer, difference, fetch_answer
-from conformance.casefile import SHORTFALLS
 from conformance.checker import Failure, StreamTable, connect, start_afresh
 from harness import Proxy
 from harness.postgres import Connection, Endpoint
 from harness.sandbox import revive
 
+from .generate.schema import helper_objects
 from .trial import Trial, random_trials
 
 QUERIES_PER_SEED = 20
@@ -33,8 +32,8 @@ class Outcome:
     trial: Trial
     failure: Optional[Failure] = None
     discarded: str = ""
-    answers: list[Answer] = field(default_factory=list)
-    actions: Counter[str] = field(default_factory=Counter)
+    answers: list[Answer] = field(default_factory=list)  # at first, and after each step
+    shortfalls: set[str] = field(default_factory=set)
 
     @property
     def passed(self) -> bool:
@@ -64,17 +63,17 @@ def reference_answer(reference: Connection, query: str) -> Answer:
 class Run:
     """The course of one seed. A trial drops out at its first failure."""
 
-    def __init__(self, trials: list[Trial], writer: Connection, reference: Connection) -> None:
-        self.world = trials[0].world
-        self.outcomes = [Outcome(trial) for trial in trials]
+    def __init__(self, outcomes: list[Outcome], writer: Connection) -> None:
+        self.world = outcomes[0].trial.world
+        self.outcomes = outcomes
         self.writer = writer
-        self.reference = reference
-        start_afresh(writer, self.world.setup(" ".join(str(trial.query) for trial in trials)))
+        start_afresh(writer, self.world.tables_and_rows())
         self.for_each(self._create_views)
 
     def _create_views(self, outcome: Outcome) -> None:
         try:
-            self.writer.execute(outcome.trial.query.views)
+            if not outcome.trial.disabled:  # or else it shares its twin's
+                self.writer.execute(outcome.trial.query.views)
         except psycopg.Error as error:
             raise Discarded(error.diag.message_primary) from error
 
@@ -88,81 +87,89 @@ class Run:
                 except Failure as failure:
                     outcome.failure = failure
 
-    def answer(self, outcome: Outcome) -> Answer:
-        outcome.answers.append(reference_answer(self.reference, outcome.trial.query.sql))
-        return outcome.answers[-1]
 
+def choose_trials(seed: int, database: Endpoint) -> list[Outcome]:
+    """The seed's best candidates, with PostgreSQL's answers. Many have one that never moves.
 
-def trials_for_seed(seed: int, database: Endpoint) -> list[Trial]:
-    """The seed's best candidates. Many have an answer that never moves, which tests little."""
+    The database must be new.
+    """
     with connect(database) as writer, reference_connection(database) as reference:
         has_icu = writer.execute("SELECT FROM pg_collation WHERE collprovider = 'i'").rowcount > 0
-        run = Run(random_trials(seed, CANDIDATES_PER_SEED, has_icu), writer, reference)
+        # Outside the schema that each run makes anew, so that a type keeps its OID.
+        writer.execute("".join(["SET LOCAL search_path = public;",
+                                *helper_objects(has_icu).values()]))
+        run = Run([*map(Outcome, random_trials(seed, CANDIDATES_PER_SEED, has_icu))], writer)
         for step in [[], *run.world.steps]:
             writer.execute(run.world.sql(step))
-            run.for_each(run.answer)
+            run.for_each(lambda outcome: outcome.answers.append(
+                reference_answer(reference, outcome.trial.query.sql)))
     # A few that stand still stay in, as a change that must have no effect is a test too.
-    wanted = [(not (outcome.passed and (outcome.moved or place % 8 == 0)), place)
+    wanted = [(not outcome.passed, not outcome.moved and place % 8 > 0, place)
               for place, outcome in enumerate(run.outcomes)]
-    return [run.outcomes[place].trial for _, place in sorted(wanted)[:QUERIES_PER_SEED]]
+    return [run.outcomes[place] for *_, place in sorted(wanted)[:QUERIES_PER_SEED]]
 
 
-def check_trials(trials: list[Trial], proxy: Proxy) -> list[Outcome]:
+def with_twins(outcomes: list[Outcome], share: float) -> list[Outcome]:
+    """Adds that share of the trials a second time, with optimizer passes off."""
+    return outcomes + [replace(outcome, trial=outcome.trial.without_passes(), shortfalls=set())
+                       for outcome in outcomes[:round(share * len(outcomes))] if outcome.passed]
+
+
+def check_trials(outcomes: list[Outcome], proxy: Proxy) -> None:
     """Compares each trial's stream table with PostgreSQL's answer after each of its steps."""
-    connection = connect(proxy)
+    connection, disabled = connect(proxy), ""
 
-    def table(outcome: Outcome) -> StreamTable:
-        nonlocal connection
+    def table_of(trial: Trial) -> StreamTable:
+        nonlocal connection, disabled
         if connection.closed:
             revive(proxy)
-            connection = connect(proxy)
-        return StreamTable(connection, outcome.trial.name, outcome.trial.query.sql, SHORTFALLS)
+            connection, disabled = connect(proxy), ""
+        table = StreamTable(connection, trial.name, trial.query.sql, trial.allow)
+        # A refresh may compile too.
+        if disabled != ",".join(trial.disabled):
+            table.disable_passes(disabled := ",".join(trial.disabled))
+        return table
 
     def create(outcome: Outcome) -> None:
-        expected = run.answer(outcome)
-        table(outcome).create()
-        table(outcome).check_contents("after CREATE", expected)
+        table = table_of(outcome.trial)
+        table.create()
+        table.check_contents("after CREATE", outcome.answers[0])
+        outcome.shortfalls |= table.check_action("after CREATE", may_recompute=True)
 
     def refresh(outcome: Outcome) -> None:
-        expected = run.answer(outcome)
-        when = f"after refresh {len(outcome.answers) - 1}"
-        table(outcome).refresh()
-        table(outcome).check_contents(when, expected)
-        table(outcome).check_digests()
-        outcome.actions.update(table(outcome).check_action(when))
+        table, when = table_of(outcome.trial), f"after step {number + 1}"
+        table.refresh()
+        table.check_contents(when, outcome.answers[number + 1])
+        outcome.shortfalls |= table.check_action(when, outcome.trial.may_recompute(number))
 
-    with connect(proxy.database) as writer, reference_connection(proxy.database) as reference:
-        run = Run(trials, writer, reference)
+    with connect(proxy.database) as writer:
+        run = Run(outcomes, writer)
         run.for_each(create)
         for number, step in enumerate(run.world.steps):
             writer.execute(run.world.sql(step))
             run.for_each(refresh, number)
-        run.for_each(lambda outcome: table(outcome).drop())
+        run.for_each(lambda outcome: table_of(outcome.trial).check_digests())
     connection.close()
-    return run.outcomes
 
 
-def validate_trials(trials: list[Trial], database: Endpoint) -> list[Outcome]:
+def validate_trials(outcomes: list[Outcome], database: Endpoint) -> None:
     """Checks the generator itself: no answer may depend on the plan or on where rows are stored."""
     def create_view(outcome: Outcome) -> None:
-        run.answer(outcome)
         reference.execute(f"CREATE VIEW {outcome.trial.name} AS {outcome.trial.query.sql}")
 
     def compare(outcome: Outcome) -> None:
         with reference.transaction():
             reference.execute(OTHER_PLAN)
             other = reference_answer(reference, f"TABLE {outcome.trial.name}")
-        if found := difference(other, outcome.answers[-1]):
+        if found := difference(other, outcome.answers[number]):
             raise Failure("two answers", found)
 
     with connect(database) as writer, reference_connection(database) as reference:
-        run = Run(trials, writer, reference)
+        run = Run(outcomes, writer)
         run.for_each(create_view)
         writer.execute("SELECT setseed(0)")
-        for step in run.world.steps:
+        for number, step in enumerate(run.world.steps, 1):
             writer.execute(run.world.sql(step))
-            run.for_each(run.answer)
             for table in run.world.tables:
                 writer.execute(f"UPDATE {table.name} SET v = v WHERE random() < 0.5")
             run.for_each(compare)
-    return run.outcomes

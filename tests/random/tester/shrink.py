@@ -46,16 +46,18 @@ def _smaller_histories(world: World) -> Iterator[World]:
 
 
 def _smaller_tables(trial: Trial) -> Iterator[World]:
-    """Tables keep their keys, on which the query's single answer may rest."""
+    """Tables keep their lasting keys, on which the query's single answer may rest."""
     world = trial.world
     statements = [change.text for step in [world.first_rows, *world.steps] for change in step]
     text = " ".join([trial.query.views, trial.query.sql, *statements])
     for place, table in enumerate(world.tables):
-        used = [name for name in table.columns
-                if name == table.columns[0] or mentions(f"{text} {table.partitioning}", name)]
+        bound = {name for constraint in table.constraints for name in constraint.columns}
+        used = [name for name in table.columns if name == table.columns[0] or name in bound
+                or mentions(f"{text} {table.partitioning}", name)]
+        fewer = [replace(table, constraints=kept) for kept in _without_each(table.constraints)]
         for simpler in (replace(table, partitioning="", has_child=False),
-                        replace(table, indexed=[]), replace(table, not_null=[]),
-                        replace(table, columns=used)):
+                        replace(table, analyzed_rows=0), replace(table, columns=used),
+                        *(other for other in fewer if other.lasting_key == table.lasting_key)):
             yield replace(world, tables=[*world.tables[:place], simpler, *world.tables[place + 1:]])
 
 
@@ -110,4 +112,6 @@ def shrink(trial: Trial, still_fails: Callable[[Case], bool], seconds: float) ->
     while improve(histories) and improve(_smaller_queries):
         pass
     improve(lambda larger: (replace(larger, world=world) for world in _smaller_tables(larger)))
+    improve(lambda larger: (replace(larger, disabled=tuple(fewer))
+                            for fewer in _without_each(list(larger.disabled))))
     return trial.case()

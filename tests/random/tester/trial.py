@@ -4,7 +4,8 @@ import random
 import re
 from dataclasses import dataclass, replace
 
-from conformance.casefile import Case, Step
+from conformance.casefile import SHORTFALLS, Case, Step
+from harness import ROOT
 
 from .generate import queries
 from .generate.changes import Change, random_history
@@ -14,7 +15,10 @@ from .generate.schema import Table, helper_objects, random_tables
 from .generate.scope import Scope, Statement
 
 STEPS = 5
+PASSES = sorted(path.stem for path in (ROOT / "dvm/optimize").glob("*.c"))
 ALIAS = re.compile(r"\b([a-z]+[0-9]*)_([0-9]+)\b")
+# No table can hold the anonymous rows that this counts.
+FALLS_BACK = re.compile(r"count\(DISTINCT \(")
 
 
 def mentions(text: str, name: str) -> bool:
@@ -32,18 +36,26 @@ class World:
         columns = {table.name: table.columns for table in self.tables}
         return "\n".join(change.sql(columns[change.table]) for change in changes)
 
+    def tables_and_rows(self) -> str:
+        return "\n".join([*(table.definition() for table in self.tables),
+                          *(f"{key.add()};" for table in self.tables
+                            for key in table.having("FOREIGN KEY")),
+                          self.sql(self.first_rows)])
+
     def setup(self, used_by: str) -> str:
         """Makes the tables, and the helper objects that they or `used_by` name."""
-        text = "\n".join([*(table.definition() for table in self.tables),
-                          self.sql(self.first_rows)])
+        text = self.tables_and_rows()
         everything = "\n".join([text, used_by, *map(self.sql, self.steps)])
         return "\n".join([*(sql for name, sql in helper_objects(self.has_icu).items()
                             if mentions(everything, name)), text]).strip()
 
     def read_by(self, text: str) -> "World":
-        """Without the tables that `text` does not name."""
-        tables = [table for table in self.tables if mentions(text, table.name)]
-        names = {table.name for table in tables}
+        """Without the tables that `text` does not name, unless the others reference them."""
+        names = {table.name for table in self.tables if mentions(text, table.name)}
+        for table in self.tables:  # a table comes before those that it references
+            if table.name in names:
+                names.update(key.parent for key in table.having("FOREIGN KEY"))
+        tables = [table for table in self.tables if table.name in names]
         first_rows, *steps = [[change for change in changes if change.table in names]
                               for changes in [self.first_rows, *self.steps]]
         return World(tables, first_rows, steps, self.has_icu)
@@ -79,6 +91,27 @@ class Trial:
     choices: Choices
     query: Query
     skipped: frozenset[int] = frozenset()
+    disabled: tuple[str, ...] = ()  # optimizer passes
+
+    @property
+    def allow(self) -> frozenset[str]:
+        """Many random queries need a partial refresh. With passes off, only the rows count."""
+        if self.disabled:
+            return SHORTFALLS
+        falls_back = FALLS_BACK.search(f"{self.query.views} {self.query.sql}")
+        return frozenset({"partial", "fallback"} if falls_back else {"partial"})
+
+    def without_passes(self) -> "Trial":
+        """The same with all passes off, or some."""
+        source = random.Random(self.name)
+        some = tuple(name for name in PASSES if source.random() < 0.4)
+        return replace(self, name=f"{self.name}_plain",
+                       disabled=some if some and source.random() < 0.7 else ("all",))
+
+    def may_recompute(self, step: int) -> bool:
+        """Whether a constraint has changed since the refresh before that step's."""
+        return any(change.alters for change in self.world.steps[step]) or (
+            step - 1 in self.skipped and self.may_recompute(step - 1))
 
     def alone(self) -> "Trial":
         """The same, with each skipped step joined to the next."""
@@ -93,7 +126,9 @@ class Trial:
         text = f"{self.query.views}\n{self.query.sql}"
         world = self.alone().world.read_by(text)
         return Case(self.name, f"{world.setup(text)}\n{self.query.views}".strip(), self.query.sql,
-                    [Step(world.sql(step)) for step in world.steps if step])
+                    [Step(world.sql(step), any(change.alters for change in step))
+                     for step in world.steps if step],
+                    allow=self.allow, disable=",".join(self.disabled))
 
 
 def random_trials(seed: int, count: int, has_icu: bool) -> list[Trial]:

@@ -2,10 +2,12 @@
 
 import itertools
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .datatypes import INT
-from .schema import FIELDS, Row, RowMaker, Table
+from .schema import FIELDS, Constraint, Table
+
+Row = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Change:
     table: str
     text: str
     rows: tuple[Row, ...] = ()
+    alters: bool = False  # it changes a constraint, so that a table may be compiled again
 
     def sql(self, columns: list[str]) -> str:
         rows = ", ".join(f"({', '.join(row[name] for name in columns)})" for row in self.rows)
@@ -22,19 +25,60 @@ class Change:
 
 
 class Writer:
-    """Makes the changes for one table."""
+    """Makes the changes for one table, within the constraints that it still has."""
 
-    def __init__(self, table: Table, source: random.Random) -> None:
-        self.table = table
+    def __init__(self, table: Table, source: random.Random, writers: dict[str, "Writer"]) -> None:
+        self.table = replace(table, constraints=list(table.constraints))
         self.source = source
-        self.rows = RowMaker(table, source)
+        self.writers = writers
+        self.last_id = 0
+        self.made: list[Row] = []
         self.key_shifts = (1000 << power for power in itertools.count())  # no two sums are equal
         self.numbers = [name for name in table.columns
                         if FIELDS[name].type is INT and name != "twice"]
-        self.payload = [name for name in table.columns if name != "id" or not table.key]
 
-    def _change(self, text: str) -> Change:
-        return Change(self.table.name, text)
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        return self.table.key.columns if self.table.key else ()
+
+    @property
+    def payload(self) -> list[str]:
+        return [name for name in self.table.columns if name not in self.key_columns]
+
+    def _value(self, column: str) -> str:
+        if not self.table.requires(column) and column != "twice" and self.source.random() < 0.13:
+            return "NULL"
+        return FIELDS[column].value(self.source)
+
+    def _row(self) -> Row:
+        if self.made and not self.table.key and self.source.random() < 0.2:
+            return self.source.choice(self.made)
+        row = {column: self._value(column) for column in self.table.columns}
+        if self.key_columns == ("id",) and row["id"] != "NULL":
+            self.last_id += 1
+            row["id"] = str(self.last_id)
+        self.made.append(row)
+        return row
+
+    def _change(self, text: str, alters: bool = False) -> list[Change]:
+        return [Change(self.table.name, text, alters=alters)]
+
+    def _parents(self, *rows: Row) -> list[Change]:
+        """Inserts the rows that these reference, unless they are there."""
+        changes = []
+        for key in self.table.having("FOREIGN KEY"):
+            parent = self.writers[key.parent]
+            if ids := sorted({row.get(key.columns[0], "NULL") for row in rows} - {"NULL"}):
+                changes += parent._insert([
+                    {**{name: parent._value(name) for name in parent.table.columns}, "id": id}
+                    for id in ids])
+        return changes
+
+    def _insert(self, rows: list[Row], child: bool = False,
+                conflict: str = "DO NOTHING") -> list[Change]:
+        text = f"INSERT INTO {self.table.name}{'child' * child} VALUES {{rows}}"
+        text += f" ON CONFLICT {conflict}" if self.table.key else ""
+        return [*self._parents(*rows), Change(self.table.name, text, tuple(rows))]
 
     def _condition(self) -> str:
         column = self.source.choice(self.numbers)
@@ -42,57 +86,102 @@ class Writer:
         return column + self.source.choice(
             [f" = {value}"] * 5 + [f" > {value}", " % 2 = 0", " % 3 = 1", " IS NULL"])
 
-    def insert(self, count: int = 0) -> Change:
-        child = self.table.has_child and self.source.random() < 0.5
-        rows = tuple(self.rows.row() for _ in range(count or self.source.randint(1, 3)))
-        return Change(self.table.name,
-                      f"INSERT INTO {self.table.name}{'child' * child} VALUES {{rows}}", rows)
+    def insert(self, count: int = 0) -> list[Change]:
+        rows = [self._row() for _ in range(count or self.source.randint(1, 3))]
+        if self.table.has_child and self.source.random() < 0.5:
+            return self._insert([{**row, "id": self._value("id")} for row in rows], child=True)
+        return self._insert(rows)
 
-    def upsert(self) -> Change:
-        row = self.rows.row()
-        row = {**row, "id": str(self.source.randint(1, int(row["id"])))}
-        return Change(self.table.name, f"INSERT INTO {self.table.name} VALUES {{rows}}"
-                      " ON CONFLICT (id) DO UPDATE SET v = excluded.v", (row,))
+    def upsert(self) -> list[Change]:
+        row = {**self._row(), "id": FIELDS["id"].value(self.source)}
+        return self._insert([row], conflict="(id) DO UPDATE SET v = excluded.v")
 
-    def delete(self) -> Change:
+    def delete(self) -> list[Change]:
         return self._change(f"DELETE FROM {self.table.name} WHERE {self._condition()}")
 
-    def delete_all(self) -> Change:
+    def delete_all(self) -> list[Change]:
         return self._change(f"DELETE FROM {self.table.name}")
 
-    def update(self) -> Change:
-        columns = self.source.sample(self.payload, self.source.randint(1, 2))
-        assignments = ", ".join(f"{name} = {self.rows.value(name)}" for name in columns)
-        return self._change(f"UPDATE {self.table.name} SET {assignments} WHERE {self._condition()}")
+    def _update(self, values: Row) -> list[Change]:
+        assignments = ", ".join(f"{name} = {value}" for name, value in values.items())
+        return self._parents(values) + self._change(
+            f"UPDATE {self.table.name} SET {assignments} WHERE {self._condition()}")
 
-    def update_in_place(self) -> Change:
-        options = ["v = v", "v = v + 1", "v = -v", f"{self.payload[0]} = {self.payload[0]} % 3 + 1"]
-        options += [text for name, text in (("n", "n = n * 1.0"), ("arr", "arr[1] = 1"),
-                                            ("span", "span = justify_hours(span)"))
-                    if name in self.payload]
+    def update(self) -> list[Change]:
+        count = self.source.randint(1, min(2, len(self.payload)))
+        return self._update({name: self._value(name)
+                             for name in self.source.sample(self.payload, count)})
+
+    def update_in_place(self) -> list[Change]:
+        first = self.payload[0]
+        options = ["v = v", *(text for name, text in (
+            ("v", "v = v + 1"), ("v", "v = -v"), (first, f"{first} = {first} % 3 + 1"),
+            ("n", "n = n * 1.0"), ("arr", "arr[1] = 1"), ("span", "span = justify_hours(span)"))
+            if name in self.payload and not self.table.parent(name))]
         where = self.source.choice(["", f" WHERE {self._condition()}"])
         return self._change(f"UPDATE {self.table.name} SET {self.source.choice(options)}{where}")
 
-    def update_key(self) -> Change:
+    def update_key(self) -> list[Change]:
         return self._change(f"UPDATE {self.table.name} SET id = id + {next(self.key_shifts)}"
-                            f" WHERE id < 1000 AND {self._condition()}")
+                            f" WHERE id < 500 AND {self._condition()}")
 
-    def undone(self) -> Change:
-        return self._change(f"BEGIN; SAVEPOINT s; {self.delete().text}; ROLLBACK TO s; COMMIT")
+    def undone(self) -> list[Change]:
+        return self._change(f"BEGIN; SAVEPOINT s; {self.delete()[0].text}; ROLLBACK TO s; COMMIT")
 
-    def change(self) -> Change:
-        keyed = bool(self.table.key)
+    def change(self) -> list[Change]:
+        has_id = self.key_columns == ("id",)
         forms = {self.insert: 10, self.update: 9, self.delete: 6, self.update_in_place: 4,
-                 self.upsert: 2 * (self.table.key == "PRIMARY KEY"), self.update_key: keyed,
+                 self.upsert: 2 * has_id, self.update_key: has_id,
                  self.undone: 0.5, self.delete_all: 0.5}
         return self.source.choices(list(forms), list(forms.values()))[0]()
+
+    def _forget(self, constraint: Constraint) -> list[Change]:
+        self.table.constraints.remove(constraint)
+        if constraint.kind == "PRIMARY KEY":  # its columns stay NOT NULL
+            self.table.constraints.append(replace(constraint, kind="NOT NULL", lasting=True))
+        return self._change(constraint.drop(), alters=True)
+
+    def drop(self, constraint: Constraint) -> list[Change]:
+        """Drops it, and writes what it forbade."""
+        changes = []
+        for writer in self.writers.values() if constraint == self.table.key else ():
+            for reference in writer.table.having("FOREIGN KEY"):
+                if reference.parent == self.table.name:
+                    changes += writer._forget(reference)
+        changes += self._forget(constraint)
+        column = constraint.columns[0]
+        if constraint.kind == "NOT NULL":
+            changes += self._insert([{**self._row(), column: "NULL"}])
+        elif constraint.parent:
+            changes += self._insert([{**self._row(), column: "6"}])
+            changes += self.writers[constraint.parent].delete()
+            # This proves nothing. It would check the orphans again in their own transaction.
+            if not self.table.partitioning and self.source.random() < 0.3:
+                changes += self._change(f"BEGIN; {constraint.add()} NOT VALID; COMMIT", alters=True)
+                self.table.constraints.append(replace(constraint, lasting=True))
+        elif constraint.kind != "INDEX" and self.made:
+            twins = self.source.choices(self.made, k=2)
+            changes += self._insert([twins[0], {**self._row(), **{
+                name: twins[1][name] for name in constraint.columns}}])
+        return changes
 
 
 def random_history(source: random.Random, tables: list[Table],
                    steps: int) -> tuple[list[Change], list[list[Change]]]:
-    """The first rows, then the batches of changes."""
-    writers = [Writer(table, source) for table in tables]
-    first = [writer.insert(source.randint(4, 8) + 3 * (writer.table.name == "edges"))
-             for writer in writers if source.random() < 0.96]
-    return first, [[source.choice(writers).change() for _ in range(source.choice([1, 3, 6, 9]))]
-                   for _ in range(steps)]
+    """The first rows, then the batches of changes. One in the middle drops constraints."""
+    writers: dict[str, Writer] = {}
+    writers.update({table.name: Writer(table, source, writers) for table in tables})
+    first = [change for writer in reversed(writers.values()) if source.random() < 0.96
+             for change in writer.insert(source.randint(4, 8) + 3 * (writer.table.name == "edges"))]
+    altering = source.choice([2, 3, steps, steps])
+    batches = []
+    for step in range(steps):
+        batch = []
+        for writer in writers.values() if step == altering else ():
+            for constraint in list(writer.table.constraints):
+                if not constraint.lasting and source.random() < 0.6:
+                    batch += writer.drop(constraint)
+        for _ in range(source.choice([1, 3, 6, 9])):
+            batch += source.choice(list(writers.values())).change()
+        batches.append(batch)
+    return first, batches

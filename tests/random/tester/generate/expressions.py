@@ -8,13 +8,14 @@ from . import datatypes as t
 from . import subqueries
 from .choices import Choices
 from .functions import (AGGREGATES, CLOCK_COMPARISONS, FUNCTIONS, GROUP_AGGREGATES,
-                        ORDERED_AGGREGATES)
+                        ORDERED_AGGREGATES, PLAIN_AGGREGATES)
 from .scope import Column, Scope, pick_column, pick_type
 
 ARGUMENT = re.compile(r"\{([a-z]+)\}")
 ARGUMENT_TYPES = {kind.name: (kind,) for kind in t.STORABLE}
 ARGUMENT_TYPES.update(any=t.STORABLE, comparable=t.COMPARABLE)
 OPERATORS = {"=": 3, "<": 2, "<=": 2, ">": 2, ">=": 2, "<>": 2}
+KEY_NAMES = ("id", "k", "src", "dst")
 DIRECTIONS = ("", "", " DESC", " NULLS FIRST", " DESC NULLS LAST")
 
 
@@ -87,6 +88,9 @@ def aggregate_call(choices: Choices, scope: Scope, template: str, order: str = "
 
 def _aggregate(choices, scope, kind, size):
     rows = scope.ungrouped
+    if rows.measures and kind in PLAIN_AGGREGATES and choices.chance("plain", 0.9):
+        return aggregate_call(choices, replace(rows.flat(), columns=rows.measures),
+                              choices.pick("aggregate", PLAIN_AGGREGATES[kind]))
     templates = [*AGGREGATES.get(kind, ()) * 2, *GROUP_AGGREGATES.get(kind, ()),
                  *ORDERED_AGGREGATES.get(kind, ()) * 2]
     template = choices.pick("aggregate", templates)
@@ -120,6 +124,36 @@ def _connective(choices, scope, kind, size):
     return fill(choices, scope, template, size - 1)
 
 
+def simple_filter(choices: Choices, columns: Sequence[Column]) -> str:
+    """A comparison of one column with constants."""
+    column = pick_column(choices, "column", columns, t.COMPARABLE)
+    if not column:
+        return "true"
+    value, other = (column.type.literal(choices.pick(name, column.type.values))
+                    for name in ("value", "other value"))
+    test = choices.weighted("test", {
+        "{0} = {1}": 3, "{0} > {1}": 2, "{0} <= {1}": 2, "{0} <> {1}": 2, "{0} IN ({1}, {2})": 2,
+        "{0} IS NULL": 0.7, "{0} IS NOT NULL": 0.7, "coalesce({0}, {1}) = {1}": 0.7,
+        # Tells apart values that are equal, such as 1.0 and 1.00.
+        '({0})::text COLLATE "C" = ({1})::text': 4 * (not column.type.canonical)})
+    return f"({test.format(column, value, other)})"
+
+
+def _in_each_arm(choices: Choices, scope: Scope, shared: str) -> str:
+    """An OR whose arms share a conjunct. Now and then one arm lacks it, or is nothing else."""
+    arms = []
+    for part in choices.many("arm", 2, 3):
+        own = (expression(part.part("own"), scope, t.BOOL, 1) if part.chance("any", 0.3)
+               else simple_filter(part, scope.columns))
+        arms.append(part.weighted("arm", {"({0} AND {1})": 8, "({1} AND {0})": 4, "({0})": 1,
+                                          "({1})": 1}).format(shared, own))
+    return f"({' OR '.join(arms)})"
+
+
+def _disjunction(choices, scope, kind, size):
+    return _in_each_arm(choices, scope, expression(choices.part("shared"), scope, t.BOOL, 0))
+
+
 def _clock(choices, scope, kind, size):
     present = {column.type.name for column in scope.columns}
     fitting = [template for template in CLOCK_COMPARISONS
@@ -142,6 +176,7 @@ def expression(choices: Choices, scope: Scope, kind: t.Type, size: int = 2,
         _function: (3 if has_column else 6) * (compound and kind in FUNCTIONS),
         _conditional: 1.2 * compound,
         subqueries.scalar: 1.5 * (scope.may_nest and compound),
+        subqueries.repeated: 0.25 * (scope.may_nest and compound),
         subqueries.array: 3 * (scope.may_nest and kind is t.ARRAY),
         _records_as_text: 20 * (kind is t.TEXT and t.RECORDS in present),
     }
@@ -149,6 +184,7 @@ def expression(choices: Choices, scope: Scope, kind: t.Type, size: int = 2,
         forms.update({
             _column: 3 * has_column, _literal: 0.2, _aggregate: 3 * aggregates,
             _comparison: 14, _null_test: 2, _connective: 5 * compound,
+            _disjunction: 1.5 * compound,
             _clock: 4 * bool(present & {t.DATE, t.TIMESTAMP}),
             subqueries.predicate: 12 * scope.may_nest,
         })
@@ -185,6 +221,9 @@ def link(choices: Choices, left: Sequence[Column], right: Sequence[Column],
          equality: bool = False) -> str:
     """A condition that relates two sets of columns."""
     choices.kind = "link"
+    if choices.chance("on keys", 0.3):
+        left, right = ([column for column in side if column.name in KEY_NAMES] or side
+                       for side in (left, right))
     shared = {column.type for column in right}.intersection(t.COMPARABLE)
     one = pick_column(choices, "left", left, list(shared))
     if not one:
@@ -194,3 +233,17 @@ def link(choices: Choices, left: Sequence[Column], right: Sequence[Column],
         "operator", {**OPERATORS, "=": 30, "IS NOT DISTINCT FROM": 2})
     shift = choices.weighted("shift", {"": 8, " + 1": 1, " % 2": 1}) if one.type is t.INT else ""
     return f"{one}{shift} {operator} {other}"
+
+
+def join_condition(choices: Choices, scope: Scope, left: Sequence[Column],
+                   right: Sequence[Column]) -> str:
+    """A link, which may be hidden in an OR, or have a filter on a column that it compares."""
+    condition = link(choices.part("link"), left, right)
+    both = [*left, *right]
+    form = choices.weighted("form", {"link": 8, "in an OR": 1, "filtered": 1})
+    if form == "in an OR":
+        return _in_each_arm(choices, replace(scope.flat(), columns=both), condition)
+    if form == "filtered":
+        compared = [column for column in both if column.sql in condition.split()]
+        return f"{condition} AND {simple_filter(choices, compared)}"
+    return condition

@@ -74,6 +74,12 @@ AGGREGATES = {
                 "regr_avgx({int}, {int})"),
 }
 
+# Those that can be computed in two steps, before and after a join or from a finer grouping.
+PLAIN_AGGREGATES = {
+    kind: plain for kind, templates in AGGREGATES.items()
+    if (plain := [template for template in templates
+                  if template.startswith(("count", "sum", "avg", "min", "max", "bool_"))])}
+
 # Aggregates that a window cannot run. {again} repeats the argument before it.
 GROUP_AGGREGATES = {
     t.INT: (

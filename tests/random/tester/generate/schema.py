@@ -1,12 +1,10 @@
-"""Tables and their rows. A column's name fixes its type, so that USING and NATURAL joins work."""
+"""Tables and constraints. A column's name fixes its type, so that USING and NATURAL joins work."""
 
-import itertools
 import random
 from dataclasses import dataclass, field
+from typing import Optional
 
 from . import datatypes as t
-
-Row = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -15,9 +13,13 @@ class Field:
     definition: str
     values: tuple[str, ...] = ()
 
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self.values or self.type.values
+
     def value(self, source: random.Random) -> str:
         """The earlier values are the likelier."""
-        values = self.values or self.type.values
+        values = self.choices
         return source.choices(values, [1 / (place + 3) for place in range(len(values))])[0]
 
 
@@ -49,6 +51,10 @@ FIELDS = {
 OPTIONAL_FIELDS = [name for name in FIELDS if name not in ("id", "k", "v", "src", "dst")]
 OPTIONAL_FIELDS += ["s", "s", "n", "n", "price", "ts"]
 
+KEYS = ("PRIMARY KEY", "UNIQUE", "UNIQUE INDEX")
+# A snowflake: each column may be declared a foreign key to the id of the table named last.
+REFERENCES = (("ta", "k", "tb"), ("ta", "v", "tc"), ("tb", "k", "tc"))
+
 PARTITIONS = {
     "HASH (id)": ("FOR VALUES WITH (MODULUS 2, REMAINDER 0)",
                   "FOR VALUES WITH (MODULUS 2, REMAINDER 1)"),
@@ -75,72 +81,145 @@ def helper_objects(has_icu: bool) -> dict[str, str]:
     }
 
 
+@dataclass(frozen=True)
+class Constraint:
+    """A PRIMARY KEY, UNIQUE, UNIQUE INDEX, NOT NULL, FOREIGN KEY or INDEX."""
+
+    table: str
+    kind: str
+    columns: tuple[str, ...]
+    lasting: bool = True  # or else it may be dropped, and no query's single answer rests on it
+    parent: str = ""  # the table whose id a foreign key references
+    options: str = ""
+
+    @property
+    def name(self) -> str:
+        return "_".join([self.table, *self.columns, self.kind.lower().replace(" ", "_")])
+
+    def add(self) -> str:
+        columns = ", ".join(self.columns)
+        if self.kind == "NOT NULL":
+            return f"ALTER TABLE {self.table} ALTER {columns} SET NOT NULL"
+        if self.kind.endswith("INDEX"):
+            return f"CREATE {self.kind} {self.name} ON {self.table} ({columns}){self.options}"
+        references = f" REFERENCES {self.parent} (id)" if self.parent else ""
+        return (f"ALTER TABLE {self.table} ADD CONSTRAINT {self.name} {self.kind} ({columns})"
+                f"{references}{self.options}")
+
+    def drop(self) -> str:
+        if self.kind == "NOT NULL":
+            return f"ALTER TABLE {self.table} ALTER {self.columns[0]} DROP NOT NULL"
+        if self.kind.endswith("INDEX"):
+            return f"DROP INDEX {self.name}"
+        return f"ALTER TABLE {self.table} DROP CONSTRAINT {self.name}"
+
+
 @dataclass
 class Table:
     name: str
     columns: list[str]
-    key: str = ""  # the constraint on id: PRIMARY KEY, UNIQUE or none
-    not_null: list[str] = field(default_factory=list)
+    constraints: list[Constraint] = field(default_factory=list)
     partitioning: str = ""
     has_child: bool = False
-    indexed: list[str] = field(default_factory=list)
+    analyzed_rows: int = 0  # the size that its statistics claim
+
+    def having(self, *kinds: str) -> list[Constraint]:
+        return [constraint for constraint in self.constraints if constraint.kind in kinds]
+
+    @property
+    def key(self) -> Optional[Constraint]:
+        return next(iter(self.having(*KEYS)), None)
+
+    @property
+    def lasting_key(self) -> str:
+        """The kind of the constraint that keeps `id` unique for good, if there is one."""
+        key = self.key
+        return key.kind if key and key.lasting and key.columns == ("id",) else ""
+
+    def requires(self, column: str) -> bool:
+        return any(column in constraint.columns
+                   for constraint in self.having("NOT NULL", "PRIMARY KEY"))
+
+    def parent(self, column: str) -> str:
+        return next((constraint.parent for constraint in self.having("FOREIGN KEY")
+                     if column in constraint.columns), "")
+
+    def _statistics(self) -> list[str]:
+        """Statistics outlive their rows, so the optimizer sees a large table that reads quickly."""
+        numbers = {"id": "i", "k": "i % 5", "v": "i % 300", "src": "i", "dst": "i % 50"}
+        values = [numbers.get(name) or FIELDS[name].choices[0] for name in self.columns
+                  if name != "twice"]
+        names = ", ".join(name for name in self.columns if name != "twice")
+        return [f"INSERT INTO {self.name} ({names}) SELECT {', '.join(values)}"
+                f" FROM generate_series(1, {self.analyzed_rows}) i",
+                f"ANALYZE {self.name}", f"DELETE FROM {self.name}"]
 
     def definition(self) -> str:
-        columns = ", ".join(
-            f"{name} {FIELDS[name].definition}" + (" NOT NULL" if name in self.not_null else "")
-            + (f" {self.key}" if name == "id" and self.key else "") for name in self.columns)
+        """Without the foreign keys, which need the other tables."""
+        columns = ", ".join(f"{name} {FIELDS[name].definition}" for name in self.columns)
         lines = [f"CREATE TABLE {self.name} ({columns})"
-                 + (f" PARTITION BY {self.partitioning};" if self.partitioning else ";")]
+                 + (f" PARTITION BY {self.partitioning}" if self.partitioning else "")]
         for number, bounds in enumerate(PARTITIONS.get(self.partitioning, ())):
-            lines.append(f"CREATE TABLE {self.name}p{number} PARTITION OF {self.name} {bounds};")
+            lines.append(f"CREATE TABLE {self.name}p{number} PARTITION OF {self.name} {bounds}")
         if self.has_child:
-            lines.append(f"CREATE TABLE {self.name}child (extra int) INHERITS ({self.name});")
-        lines += [f"CREATE INDEX ON {self.name} ({name});" for name in self.indexed
-                  if name in self.columns]
-        return "\n".join(lines)
+            lines.append(f"CREATE TABLE {self.name}child (extra int) INHERITS ({self.name})")
+        lines += [constraint.add() for constraint in self.constraints if not constraint.parent]
+        if self.analyzed_rows:
+            lines += self._statistics()
+        return "\n".join(f"{line};" for line in lines)
 
 
-class RowMaker:
-    """Makes rows for one table, within its constraints."""
-
-    def __init__(self, table: Table, source: random.Random) -> None:
-        self.table = table
-        self.source = source
-        self.ids = itertools.count(1)
-        self.made: list[Row] = []
-
-    def value(self, column: str) -> str:
-        required = column in (*self.table.not_null, "twice") or (
-            column == "id" and self.table.key == "PRIMARY KEY")
-        if not required and self.source.random() < 0.13:
-            return "NULL"
-        if column == "id" and self.table.key:
-            return str(next(self.ids))
-        return FIELDS[column].value(self.source)
-
-    def row(self) -> Row:
-        if self.made and not self.table.key and self.source.random() < 0.2:
-            return self.source.choice(self.made)
-        self.made.append({column: self.value(column) for column in self.table.columns})
-        return self.made[-1]
-
-
-def random_table(source: random.Random, name: str) -> Table:
-    extras = dict.fromkeys(source.sample(OPTIONAL_FIELDS, source.randint(2, 4)))
-    table = Table(name, ["id", "k", "v", *extras],
-                  key=source.choice(["PRIMARY KEY", "PRIMARY KEY", "UNIQUE", "", ""]))
-    table.not_null = [column for column in table.columns[1:]
-                      if column != "twice" and source.random() < 0.2]
-    table.indexed = [column for column in ("k", "v") if source.random() < 0.3]
-    if source.random() < 0.15:
+def _random_table(source: random.Random, name: str, columns: list[str],
+                  keys: dict[tuple[str, ...], float], lasting: float) -> Table:
+    table = Table(name, columns)
+    (key,) = source.choices(list(keys), list(keys.values()))
+    if "id" in columns and source.random() < 0.13:
         table.partitioning = source.choice(
-            [by for by in PARTITIONS if not table.key or "(id)" in by])
-    elif not table.key:
-        table.has_child = source.random() < 0.2
+            [by for by in PARTITIONS if not key or any(f"({name})" in by for name in key)])
+    elif "id" in columns:
+        table.has_child = source.random() < 0.1
+
+    def add(kind: str, *names: str, options: str = "") -> None:
+        # A key does not bind the rows of an inheritance child.
+        lasts = source.random() < lasting and not (table.has_child and kind in KEYS)
+        table.constraints.append(Constraint(name, kind, names, lasts, options=options))
+
+    if key:
+        add(source.choices(KEYS, [4, 1, 1])[0], *key)
+    for column in columns:
+        if column != "twice" and not table.requires(column) and source.random() < 0.3:
+            add("NOT NULL", column)
+        if column in ("k", "v", "src", "dst") and source.random() < 0.4:
+            add("INDEX", column)
     return table
+
+
+def _add_foreign_key(source: random.Random, child: Table, column: str, parent: Table,
+                     lasting: float) -> None:
+    if parent.key and parent.key.columns == ("id",) and not parent.has_child:
+        on_delete = "CASCADE" if child.requires(column) or source.random() < 0.4 else "SET NULL"
+        deferrable = " DEFERRABLE" if source.random() < 0.1 else ""
+        child.constraints.append(Constraint(
+            child.name, "FOREIGN KEY", (column,), source.random() < lasting, parent.name,
+            f" ON UPDATE CASCADE ON DELETE {on_delete}{deferrable}"))
 
 
 def random_tables(source: random.Random) -> list[Table]:
     """Three tables, and the edges of a small graph, which nearly always has cycles."""
-    edges = Table("edges", ["src", "dst", "v"], not_null=source.choice([[], ["src", "dst"]]))
-    return [random_table(source, name) for name in ("ta", "tb", "tc")] + [edges]
+    lasting = source.choice([0.8, 0.5, 0.2])
+    tables = {}
+    for name in ("ta", "tb", "tc"):
+        extras = dict.fromkeys(source.sample(OPTIONAL_FIELDS, source.randint(2, 4)))
+        keys: dict[tuple[str, ...], float] = {
+            ("id",): 3 if name == "ta" else 7, ("id", "k"): 0.7, (): 2}
+        tables[name] = _random_table(source, name, ["id", "k", "v", *extras], keys, lasting)
+    tables["edges"] = _random_table(source, "edges", ["src", "dst", "v"],
+                                    {("src", "dst"): 1, (): 2}, lasting)
+    for child, column, parent in REFERENCES:
+        if source.random() < 0.55:
+            _add_foreign_key(source, tables[child], column, tables[parent], lasting)
+    if source.random() < 0.6:
+        for table in tables.values():
+            weights = [1, 1, 1, 4, 2] if table.name == "ta" else [1, 5, 4, 1, 0]
+            (table.analyzed_rows,) = source.choices([0, 5, 200, 3000, 30000], weights)
+    return list(tables.values())

@@ -55,6 +55,7 @@ class Scope:
     identity: Sequence[str] = ()  # sort keys under which only identical rows tie
     ctes: Sequence[Relation] = ()
     ungrouped: Optional["Scope"] = None  # where aggregates are allowed, the scope of their input
+    measures: Sequence[Column] = ()  # if any, what most aggregates over these rows take, plainly
 
     @property
     def may_nest(self) -> bool:

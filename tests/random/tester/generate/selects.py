@@ -21,13 +21,13 @@ def _filtered_rows(choices: Choices, scope: Scope) -> tuple[str, Scope, Signatur
     """FROM and WHERE, the scope that they make, and what * stands for in it."""
     item = sources.source(choices.part("source"), scope)
     conditions = []
-    if scope.statement.budget > 0 and (part := choices.maybe("second source", 0.08)):
+    if scope.statement.budget > 0 and (part := choices.maybe("second source", 0.12)):
         other = sources.table(part, scope)
         left = [column for column in item.columns if "." in column.sql]
-        conditions.append(expressions.link(part.part("link"), left, other.columns))
+        conditions.append(expressions.join_condition(part.part("link"), scope, left, other.columns))
         item = sources.Source(f"{item.sql}, {other.sql}", left + other.columns,
                               item.identity + other.identity, item.star + other.star)
-    rows = replace(scope, columns=item.columns, identity=item.identity)
+    rows = replace(scope, columns=item.columns, identity=item.identity, measures=item.measures)
     if scope.outer:
         conditions += [expressions.link(part, rows.columns, scope.outer)
                        for part in (choices.maybe("correlation", 0.8),
@@ -38,7 +38,7 @@ def _filtered_rows(choices: Choices, scope: Scope) -> tuple[str, Scope, Signatur
     return f" FROM {item.sql}{where}", rows, item.star
 
 
-def _grouping_sets(choices: Choices, keys: list[str]) -> str:
+def grouping_sets(choices: Choices, keys: list[str]) -> str:
     listed = ", ".join(keys)
     return choices.pick("sets", [
         "ROLLUP ({all})", "CUBE ({all})", "GROUPING SETS (({all}), ())",
@@ -50,6 +50,8 @@ def _grouping_sets(choices: Choices, keys: list[str]) -> str:
 def _grouped(choices: Choices, rows: Scope, least_keys: int, most_keys: int) -> tuple[str, Scope]:
     """GROUP BY and HAVING, and the scope that they make."""
     rows_alone = replace(rows, outer=())
+    if not rows.measures and choices.chance("plain aggregates", 0.3):
+        rows = replace(rows, measures=rows.columns)
     keys = list({key.sql: key for part in choices.many("group key", least_keys, most_keys)
                  for key in [expressions.key(part, rows_alone.flat())]}.values())
     identity = [key.sql for key in keys]
@@ -57,7 +59,7 @@ def _grouped(choices: Choices, rows: Scope, least_keys: int, most_keys: int) -> 
     columns = [key for key in keys if key.type.canonical]
     clause = ", ".join(identity)
     if keys and all(key.name for key in keys) and choices.chance("grouping sets", 0.25):
-        clause = _grouping_sets(choices, identity)
+        clause = grouping_sets(choices, identity)
         columns.append(Column(f"GROUPING({', '.join(identity)})", t.INT))
         identity.append(columns[-1].sql)
     elif choices.chance("dependent columns", 0.4):
@@ -118,8 +120,9 @@ def limit_by_position(choices: Choices, width: int) -> str:
 def select(choices: Choices, scope: Scope, wanted: Optional[Signature] = None,
            types: Sequence[t.Type] = t.STORABLE) -> Relation:
     rest, rows, star = _filtered_rows(choices, scope)
-    if part := choices.maybe("grouping", 0.35):
-        clause, rows = _grouped(part, rows, part.weighted("least keys", {0: 1, 1: 2}), 2)
+    if part := choices.maybe("grouping", 0.65 if rows.measures else 0.35):
+        clause, rows = _grouped(part, rows, part.weighted("least keys", {0: 1, 1: 2}),
+                                part.weighted("most keys", {2: 5, 3: 1}))
         rest += clause
     over = None
     if part := choices.maybe("windows", 0.17):
@@ -168,7 +171,7 @@ def select(choices: Choices, scope: Scope, wanted: Optional[Signature] = None,
 
 def single_row(choices: Choices, scope: Scope, wanted: Signature) -> Relation:
     """A SELECT that returns at most one row."""
-    keyed = [table for table in scope.statement.tables if table.key]
+    keyed = [table for table in scope.statement.tables if table.lasting_key]
     numbers = [column for column in scope.outer if column.type is t.INT]
     form = choices.weighted("form", {"aggregate": 6, "first": 3, "lookup": 2 * bool(keyed)})
     if form == "lookup":

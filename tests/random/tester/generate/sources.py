@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Sequence
 
 from . import datatypes as t
-from . import expressions, queries, windows
+from . import expressions, queries, shapes, windows
 from .choices import Choices
 from .schema import FIELDS
 from .scope import Column, Scope, Signature, Statement
@@ -30,6 +30,7 @@ class Source:
     identity: list[str]  # as in Scope
     star: Signature  # the columns that * stands for, in any order
     is_join: bool = False
+    measures: Sequence[Column] = ()  # of a star join: the columns of its fact table
 
 
 def aliased(sql: str, alias: str, signature: Signature) -> Source:
@@ -38,15 +39,16 @@ def aliased(sql: str, alias: str, signature: Signature) -> Source:
     return Source(f"{sql} {alias}", columns, identity, signature)
 
 
-def table(choices: Choices, scope: Scope, lateral: Sequence[Column] = ()) -> Source:
+def table(choices: Choices, scope: Scope, lateral: Sequence[Column] = (),
+          likely: str = "") -> Source:
     tables = {table.name: table for table in scope.statement.tables}
-    chosen = tables[choices.weighted("table", {name: 1 if name == "edges" else 3
-                                               for name in tables})]
+    chosen = tables[choices.weighted("table", {
+        name: 40 if name == likely else 1 if name == "edges" else 3 for name in tables})]
     scope.statement.budget -= 1
     only = "ONLY " if chosen.has_child and choices.chance("only", 0.3) else ""
     source = aliased(only + chosen.name, choices.alias("t"),
                      [(name, FIELDS[name].type) for name in chosen.columns])
-    if chosen.key == "PRIMARY KEY":
+    if chosen.lasting_key == "PRIMARY KEY":
         source.identity = [source.columns[0].sql]
         source.columns[0] = replace(source.columns[0], determines=source.columns[1:])
     return source
@@ -176,7 +178,8 @@ def _join(choices, scope, lateral):
         return joined
     sides = [[column for column in side.columns if column in joined.columns]
              for side in (left, right)]
-    conditions = [expressions.link(part, *sides, equality=join == "FULL JOIN")
+    conditions = [expressions.link(part, *sides, equality=True) if join == "FULL JOIN"
+                  else expressions.join_condition(part, scope, *sides)
                   for part in (choices.maybe("link", 0.2 if sideways else 0.93),
                                choices.maybe("second link", 0.12)) if part]
     linked = any(condition != "true" for condition in conditions)
@@ -195,7 +198,9 @@ def source(choices: Choices, scope: Scope, lateral: Sequence[Column] = ()) -> So
     else:
         forms = {table: 10, _cte: 25 * bool(scope.ctes), _join: 7 * (scope.statement.budget > 1),
                  _subquery: 4 * nest, _view: nest, _top_of_each_group: 0.7 * nest,
-                 _projection: 1.2, _values: 0.3, _set_function: 0.2}
+                 _projection: 1.2, _values: 0.3, _set_function: 0.2,
+                 shapes.star_join: 4 * (scope.statement.budget > 1),
+                 shapes.filtered_block: 2.5 * nest, shapes.repeated: 1.2 * nest}
     form = choices.weighted("form", forms)
     reserved = form is _join  # or joins could nest without end before any table is counted
     scope.statement.budget -= reserved

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from . import datatypes as t
-from . import expressions, queries, selects
+from . import expressions, queries, selects, sources
 from .choices import Choices
 from .scope import Scope
 
@@ -48,6 +48,26 @@ def _threshold(choices, scope):
     return f"({value} {choices.weighted('operator', expressions.OPERATORS)} {bound})"
 
 
+def _above_its_group(choices, scope):
+    """A value against an aggregate of the rows that share a key with it, as in TPC-H 17."""
+    inner = scope.subquery()
+    rows = sources.table(choices.part("table"), inner)
+    call = expressions.aggregate_call(
+        choices, replace(inner.flat(), columns=rows.columns),
+        choices.pick("aggregate", ("avg({int})", "sum({int})", "max({int})", "count(*)")))
+    links = [expressions.link(part, rows.columns, inner.outer)
+             for part in choices.many("link", 1, 2 if choices.chance("two keys", 0.2) else 1)]
+    value = expressions.expression(choices.part("left"), scope.flat(), t.INT, 0, constant=False)
+    return (f"({value} {choices.weighted('operator', expressions.OPERATORS)}"
+            f" (SELECT {call} FROM {rows.sql} WHERE {' AND '.join(links)}))")
+
+
+def repeated(choices: Choices, scope: Scope, kind: t.Type, size: int) -> str:
+    value = scalar(choices, scope, kind, size)
+    other = expressions.expression(choices.part("other"), scope.flat(), kind, 0)
+    return f"(CASE WHEN {value} IS NULL THEN {other} ELSE {value} END)"
+
+
 def predicate(choices: Choices, scope: Scope, kind: t.Type, size: int) -> str:
-    return choices.weighted("predicate", {_exists: 4, _quantified: 4, _threshold: 3})(
-        choices, scope)
+    forms = {_exists: 4, _quantified: 4, _threshold: 3, _above_its_group: 2.5}
+    return choices.weighted("predicate", forms)(choices, scope)
