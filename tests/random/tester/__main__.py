@@ -9,6 +9,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Optional
 
@@ -34,6 +35,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=2, help="seeds to run at once")
     parser.add_argument("--twins", type=float, default=0.25, metavar="SHARE",
                         help="of the queries, to run a second time with optimizer passes off")
+    parser.add_argument("--allow-fallbacks", action="store_true",
+                        help="count a plainer plan, and go on to check its rows")
     parser.add_argument("--output", type=Path, default=Path("build/random"), help="for case files")
     parser.add_argument("--max-failures", type=int, default=50,
                         help="stop after writing this many case files")
@@ -82,8 +85,7 @@ class Campaign:
             elif outcome.passed and outcome.trial.disabled:
                 self.totals.update(twins=1)
             elif outcome.passed:
-                self.totals.update(passed=1, moved=outcome.moved,
-                                   partial="partial" in outcome.shortfalls)
+                self.totals.update(outcome.shortfalls, passed=1, moved=outcome.moved)
             else:
                 self.failures[likeness(outcome)] += 1
                 seen = likeness(outcome) != outcome.failure.kind and (
@@ -97,6 +99,8 @@ class Campaign:
 
     def _run_seed(self, seed: int, database: Database, proxy: Optional[Proxy]) -> None:
         outcomes = choose_trials(seed, database)
+        for outcome in outcomes:
+            outcome.trial = replace(outcome.trial, may_fall_back=self.options.allow_fallbacks)
         if proxy:
             outcomes = with_twins(outcomes, self.options.twins)
             check_trials(outcomes, proxy)
@@ -139,9 +143,9 @@ class Campaign:
             for reason, count in counts.most_common():
                 print(f"{title} {count:5}  {reason}")
         print(f"Of those that passed, {self.totals['moved']} had an answer that changed,"
-              f" {self.totals['partial']} had a partial refresh, and"
-              f" {self.totals['twins']} also passed with passes off. It took"
-              f" {time.monotonic() - self.started:.0f} s.")
+              f" {self.totals['partial']} had a partial refresh, {self.totals['fallback']} had a"
+              f" fallback, and {self.totals['twins']} also passed with passes off."
+              f" It took {time.monotonic() - self.started:.0f} s.")
         print(self.tally())
 
 

@@ -92,14 +92,16 @@ class Trial:
     query: Query
     skipped: frozenset[int] = frozenset()
     disabled: tuple[str, ...] = ()  # optimizer passes
+    may_fall_back: bool = False
 
     @property
     def allow(self) -> frozenset[str]:
         """Many random queries need a partial refresh. With passes off, only the rows count."""
         if self.disabled:
             return SHORTFALLS
-        falls_back = FALLS_BACK.search(f"{self.query.views} {self.query.sql}")
-        return frozenset({"partial", "fallback"} if falls_back else {"partial"})
+        if self.may_fall_back or FALLS_BACK.search(f"{self.query.views} {self.query.sql}"):
+            return frozenset({"partial", "fallback"})
+        return frozenset({"partial"})
 
     def without_passes(self) -> "Trial":
         """The same with all passes off, or some."""
