@@ -27,7 +27,8 @@ def _block(choices: Choices, scope: Scope) -> "sources.Source":
     rows = replace(scope.nested().flat(), columns=inner.columns, identity=inner.identity, outer=())
     form = choices.weighted("form", {"groups": 4, "window": 3, "distinct": 2, "union": 3,
                                      "sets": 1.5, "limit": 0.7})
-    types = t.COMPARABLE if form in ("window", "union") else t.CANONICAL
+    # PostgreSQL moves a filter on a partition key below the window, even if it splits one.
+    types = t.COMPARABLE if form == "union" else t.CANONICAL
     keys = list({key.sql: key for part in choices.many("key", 1, 2)
                  for key in [pick_column(part, "column", rows.columns, types)] if key}.values())
     keys = keys or [Column("(0 + 1)", t.INT)]
