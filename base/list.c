@@ -69,3 +69,50 @@ list_find(const List *list, const char *text)
             return i;
     return -1;
 }
+
+bool
+list_has(const List *list, const void *item)
+{
+    return list_index(list, item) >= 0;
+}
+
+bool
+list_has_all(const List *list, const List *items)
+{
+    for (int i = 0; i < items->count; i++)
+        if (!list_has(list, items->items[i]))
+            return false;
+    return true;
+}
+
+bool
+list_has_any(const List *list, const List *items)
+{
+    for (int i = 0; i < items->count; i++)
+        if (list_has(list, items->items[i]))
+            return true;
+    return false;
+}
+
+void
+list_merge(Arena *arena, List *list, const List *more)
+{
+    for (int i = 0; i < more->count; i++)
+        list_add_once(arena, list, more->items[i]);
+}
+
+List
+list_copy(Arena *arena, const List *list)
+{
+    List copy = {0};
+    list_extend(arena, &copy, list);
+    return copy;
+}
+
+List
+list_of(Arena *arena, const void *item)
+{
+    List list = {0};
+    list_add(arena, &list, item);
+    return list;
+}

@@ -2,6 +2,8 @@
 #ifndef BASE_LIST_H
 #define BASE_LIST_H
 
+#include <stdbool.h>
+
 #include "base/arena.h"
 
 typedef struct List {
@@ -20,6 +22,16 @@ void *list_at(const List *list, int index);
 
 /* The index of this very pointer, or -1. */
 int list_index(const List *list, const void *item);
+
+/* These take lists as sets of pointers. */
+bool list_has(const List *list, const void *item);
+bool list_has_all(const List *list, const List *items);
+bool list_has_any(const List *list, const List *items);
+void list_merge(Arena *arena, List *list, const List *more);
+
+/* A list that can be changed without changing the given one; and a list of one item. */
+List list_copy(Arena *arena, const List *list);
+List list_of(Arena *arena, const void *item);
 
 /* For lists of strings. list_find returns -1 for a string that is not there. */
 const char *list_join(Arena *arena, const List *list, const char *separator);

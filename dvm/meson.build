@@ -1,5 +1,6 @@
 dvm_sql = []
 dvm_sources = []
+subdir('bind')
 subdir('capture')
 subdir('catalog')
 subdir('codegen')
@@ -7,7 +8,9 @@ subdir('commands')
 subdir('compile')
 subdir('db')
 subdir('freshness')
-subdir('plan')
+subdir('ir')
+subdir('lower')
+subdir('optimize')
 subdir('refresh')
 subdir('sql')
 

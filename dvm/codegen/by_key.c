@@ -15,8 +15,10 @@ const char *
 by_key_ranked(const Program *program, const Stage *stage, const char *from)
 {
     Arena *arena = program->arena;
-    const Ranking *ranking = stage->ranking;
-    const char *order = ranking->order ? term_value(program, stage, ranking->order) : NULL;
+    const Ranking *ranking = stage->keyed.ranking;
+    const char *order = ranking->order.count
+                            ? term_value(program, stage, sort_keys_text(arena, &ranking->order))
+                            : NULL;
     const char *window = by_key_window(program, terms_input_keys(program, stage), order);
     const char *outputs = term_outputs(program, stage, NULL);
     if (!stage->keys.count)
@@ -31,8 +33,8 @@ by_key_ranked(const Program *program, const Stage *stage, const char *from)
         "SELECT %s1 AS n FROM (\n"
         "    SELECT %srow_number() OVER order$ AS number$, %s() OVER order$ AS place$\n"
         "    FROM %s WINDOW order$ AS (%s)) x$\nWHERE number$ > %d%s",
-        term_names(program, &stage->kept, ""), outputs, ranking->with_ties ? "rank" : "row_number",
-        from, window, ranking->offset,
+        term_names(program, &stage->fields, ""), outputs,
+        ranking->with_ties ? "rank" : "row_number", from, window, ranking->offset,
         ranking->limit < 0 ? ""
         : ranking->limit > 0
             ? sql_format(arena, " AND place$ <= %d", ranking->offset + ranking->limit)
@@ -48,9 +50,9 @@ by_key_grouping(const Program *program, const Stage *stage, const char *aggregat
     Terms keys = terms_input_keys(program, stage);
     List items = {0};
     for (int i = 0; i < keys.texts.count; i++) {
-        const Column *key = stage->keys.items[i];
-        bool comparable = ((Column *)keys.columns.items[i])->type.comparable;
-        if (!comparable && !key->exact)
+        const Field *key = stage->keys.items[i];
+        bool comparable = ((Field *)keys.fields.items[i])->type.comparable;
+        if (!comparable && !key->is_exact_key)
             return NULL;
         list_add(arena, &items,
                  sql_format(arena, comparable ? "%s AS c%d, " : "freshet.any_value(%s) AS c%d, ",
@@ -65,18 +67,18 @@ static const char *
 body(Program *program, Stage *stage, const char *from)
 {
     Arena *arena = program->arena;
-    if (stage->ranking)
+    if (stage->keyed.ranking)
         return by_key_ranked(program, stage, from);
     if (stage->kind == STAGE_AGGREGATE) {
         Stage calls = *stage;
-        calls.kept.items += stage->keys.count;
-        calls.kept.count -= stage->keys.count;
+        calls.fields.items += stage->keys.count;
+        calls.fields.count -= stage->keys.count;
         return by_key_grouping(program, stage,
                                sql_format(arena, "%s1 AS n", term_outputs(program, &calls, NULL)),
                                from);
     }
-    from = stage->lateral
-               ? sql_format(arena, "%s%s", from, term_value(program, stage, stage->lateral))
+    from = stage->keyed.item
+               ? sql_format(arena, "%s%s", from, term_value(program, stage, stage->keyed.item))
                : from;
     return sql_format(arena, "SELECT %s1 AS n%s%s", term_outputs(program, stage, NULL),
                       *from ? "\nFROM " : "", from);
@@ -130,9 +132,10 @@ rescan(Program *program, Stage *stage, Evaluator *evaluate)
         return rescan_keys(program, stage, evaluate);
     const char *fresh = evaluate_fresh(program, stage, evaluate,
                                        stage->input ? term_rows(program, stage->input) : "");
-    return sql_format(
-        program->arena, "%s%s%s", stage->clock ? fresh : term_scanning(program, "true", fresh),
-        state_replace(program, stage, "true"), by_key_rereads(stage) ? "reread := true;\n" : "");
+    return sql_format(program->arena, "%s%s%s",
+                      stage_is_clock(stage) ? fresh : term_scanning(program, "true", fresh),
+                      state_replace(program, stage, "true"),
+                      by_key_rereads(stage) ? "reread := true;\n" : "");
 }
 
 /* For a sharper rule: evaluates the keys of the rows that it left in its variable "lost". */
@@ -152,14 +155,17 @@ by_key_mend(Program *program, Stage *stage, Evaluator *evaluate)
 bool
 by_key_rereads(const Stage *stage)
 {
-    return !stage->keys.count && stage->varies && !stage->clock && !stage->scalar &&
-           !(stage->input && (stage->input->kind == STAGE_RESERVE || stage->input->single));
+    return !stage->keys.count && stage->varies && !stage_is_clock(stage) &&
+           !stage->keyed.is_scalar &&
+           !(stage->input &&
+             (stage->input->stage->kind == STAGE_TOP_K_BUFFER || stage->input->stage->is_one_row));
 }
 
 static bool
-reaches_some(const Program *program, const Stage *stage, const Watch *watch)
+reaches_some(const Program *program, const Stage *stage, const Dependency *dependency)
 {
-    List columns = watch->reach ? fragment_columns(program->arena, watch->reach) : (List){0};
+    List columns =
+        dependency->predicate ? expr_columns(program->arena, dependency->predicate) : (List){0};
     for (int i = 0; i < columns.count; i++)
         if (stage_input_with(stage, columns.items[i]) == stage->input)
             return true;
@@ -173,24 +179,24 @@ apply(Program *program, Stage *stage)
     List keys = terms_input_keys(program, stage).texts;
     for (int i = 0; i < keys.count; i++)
         keys.items[i] = (void *)sql_format(arena, "%s AS c%d", keys.items[i],
-                                           ((Column *)stage->keys.items[i])->number);
+                                           ((Field *)stage->keys.items[i])->number);
     const char *list = list_join(arena, &keys, ", ");
     List affected = {0};
     List everything = {0};
     if (keys.count)
         list_add(arena, &affected,
                  sql_format(arena, "SELECT %s FROM %s", list, delta_rows(program, stage->input)));
-    for (int i = 0; i < stage->watches.count; i++) {
-        const Watch *watch = stage->watches.items[i];
-        List from = {0};
-        list_add(arena, &from, delta_rows(program, watch->stage));
-        for (int j = 0; j < watch->through.count; j++)
-            list_add(arena, &from, term_rows(program, watch->through.items[j]));
-        const char *test =
-            sql_format(arena, "%s AND EXISTS (SELECT FROM %s WHERE %s)",
-                       delta_any(program, watch->stage), list_join(arena, &from, ", "),
-                       watch->reach ? term_value(program, stage, watch->reach) : "true");
-        if (!reaches_some(program, stage, watch))
+    for (int i = 0; i < stage->keyed.dependencies.count; i++) {
+        const Dependency *dependency = stage->keyed.dependencies.items[i];
+        const Input *changed = stage_input(stage, dependency->changed);
+        List from = list_of(arena, delta_rows(program, changed));
+        for (int j = 1; j <= dependency->through; j++)
+            list_add(arena, &from, term_rows(program, stage_input(stage, dependency->changed + j)));
+        const char *test = sql_format(
+            arena, "%s AND EXISTS (SELECT FROM %s WHERE %s)", delta_any(program, changed->stage),
+            list_join(arena, &from, ", "),
+            dependency->predicate ? term_value(program, stage, dependency->predicate) : "true");
+        if (!reaches_some(program, stage, dependency))
             list_add(arena, &everything, test);
         if (keys.count)
             list_add(arena, &affected,
@@ -205,7 +211,8 @@ apply(Program *program, Stage *stage)
     const char *gather = selection_gather(program, stage, &stage->keys,
                                           list_join(arena, &affected, "\nUNION ALL\n"));
     return sql_format(arena, "%s%s%s",
-                      stage->watches.count ? term_scanning(program, NULL, gather) : gather,
+                      stage->keyed.dependencies.count ? term_scanning(program, NULL, gather)
+                                                      : gather,
                       everything.count ? term_if(program, all, "reread := true;\n") : "",
                       term_if(program, selection_found(program, stage), again));
 }

@@ -17,17 +17,17 @@ static bool
 takes_stream(const Stage *stage)
 {
     return !stage->loop && (stage->running || stage->kind == STAGE_UNION ||
-                            (stage->kind == STAGE_LINEAR && !stage->multiplies && !stage->lateral));
+                            (stage->kind == STAGE_LINEAR && !stage->linear.multiplies));
 }
 
 static bool
 has_one_reader(const Plan *plan, const Stage *stage)
 {
-    int readers = stage_real(plan->root) == stage;
+    int readers = plan->root.stage == stage;
     for (int i = 0; i < plan->stages.count; i++) {
         const Stage *above = plan->stages.items[i];
         for (int j = 0; j < above->inputs.count; j++)
-            if (stage_real(above->inputs.items[j]) == stage)
+            if (stage_input(above, j)->stage == stage)
                 readers += takes_stream(above) ? 1 : 2;
     }
     return readers == 1;
@@ -38,7 +38,7 @@ reads_log(const Stage *stage)
 {
     bool reads = stage->kind == STAGE_SOURCE;
     for (int i = 0; i < stage->inputs.count; i++) {
-        const Stage *input = stage_real(stage->inputs.items[i]);
+        const Stage *input = stage_input(stage, i)->stage;
         reads |= input->streams && reads_log(input);
     }
     return reads;
@@ -58,29 +58,28 @@ delta_choose_streams(const Program *program)
 }
 
 const char *
-delta_name(const Program *program, Stage *stage)
+delta_name(const Program *program, const Stage *stage)
 {
-    return sql_format(program->arena, "delta_%d", stage_real(stage)->number);
+    return sql_format(program->arena, "delta_%d", stage->number);
 }
 
 /* An item of FROM. */
 const char *
-delta_rows(const Program *program, Stage *stage)
+delta_rows(const Program *program, const Input *input)
 {
-    Stage *real = stage_real(stage);
-    if (!real->streams)
+    Stage *stage = input->stage;
+    if (!stage->streams)
         return sql_format(program->arena, "unnest(%s) %s", delta_name(program, stage),
-                          term_alias(program, stage));
+                          term_alias(program, input));
     return sql_format(program->arena, "(\n%s OFFSET 0) %s",
-                      term_indent(program, rule_of(real)->changes(program, real)),
-                      term_alias(program, stage));
+                      term_indent(program, rule_of(stage)->changes(program, stage)),
+                      term_alias(program, input));
 }
 
 /* It is NULL where the rows are not counted. */
 const char *
-delta_size(const Program *program, Stage *stage)
+delta_size(const Program *program, const Stage *stage)
 {
-    stage = stage_real(stage);
     if (!stage->streams)
         return sql_format(program->arena, "cardinality(%s)", delta_name(program, stage));
     return stage->kind == STAGE_SOURCE ? source_logged(program, stage) : "NULL";
@@ -88,14 +87,13 @@ delta_size(const Program *program, Stage *stage)
 
 /* A test that is false only if the delta is empty. */
 const char *
-delta_any(const Program *program, Stage *stage)
+delta_any(const Program *program, const Stage *stage)
 {
-    stage = stage_real(stage);
     if (!stage->streams || stage->kind == STAGE_SOURCE)
         return sql_format(program->arena, "%s > 0", delta_size(program, stage));
     List tests = {0};
     for (int i = 0; i < stage->inputs.count; i++)
-        list_add(program->arena, &tests, delta_any(program, stage->inputs.items[i]));
+        list_add(program->arena, &tests, delta_any(program, stage_input(stage, i)->stage));
     return sql_format(program->arena, "(%s)", list_join(program->arena, &tests, " OR "));
 }
 
@@ -108,8 +106,8 @@ bounded(const Program *program, const Stage *stage, const char *query)
 {
     Arena *arena = program->arena;
     bool narrow = true;
-    for (int i = 0; i < stage->kept.count; i++)
-        narrow &= name_among(((Column *)stage->kept.items[i])->type.base, NARROW_TYPES);
+    for (int i = 0; i < stage->fields.count; i++)
+        narrow &= name_among(((Field *)stage->fields.items[i])->type.base, NARROW_TYPES);
     if (!narrow)
         query = sql_format(arena,
                            "SELECT r FROM (SELECT r, sum(pg_column_size(r) + 32)"
@@ -123,14 +121,14 @@ bounded(const Program *program, const Stage *stage, const char *query)
         "    WHERE cardinality(a) <= ${most} OR freshet.too_large())",
         {"query", query},
         {"most", sql_format(arena, "least(most, %d)",
-                            ARRAY_BYTES / (ROW_BYTES + NARROW_BYTES * stage->kept.count))});
+                            ARRAY_BYTES / (ROW_BYTES + NARROW_BYTES * stage->fields.count))});
 }
 
 /* An array of `type`, which is the stage's view or its state table. */
 const char *
 delta_array_of(const Program *program, Stage *stage, const char *type, const char *query)
 {
-    return bounded(program, stage_real(stage),
+    return bounded(program, stage,
                    sql_format(program->arena, "SELECT ROW(x$.*)::%s AS r FROM (\n%s) x$", type,
                               term_indent(program, query)));
 }
@@ -142,16 +140,16 @@ delta_array(const Program *program, Stage *stage, const char *query)
 }
 
 /* A GROUP BY list under which only identical rows are equal, or NULL if the types allow none. */
-static const char *
-exact_keys(const Program *program, Terms terms)
+const char *
+delta_exact_keys(const Program *program, Terms terms)
 {
     List keys = {0};
     for (int i = 0; i < terms.texts.count; i++) {
-        const ColumnType *type = &((Column *)terms.columns.items[i])->type;
-        if (*type->base == '_' || (type->loose && !name_among(type->base, "numeric")))
+        const ColumnType *type = &((Field *)terms.fields.items[i])->type;
+        if (*type->base == '_' || (type->equal_may_differ && !name_among(type->base, "numeric")))
             return NULL;
         list_add(program->arena, &keys, terms.texts.items[i]);
-        if (type->loose)
+        if (type->equal_may_differ)
             list_add(program->arena, &keys,
                      sql_format(program->arena, "scale(%s)", terms.texts.items[i]));
     }
@@ -168,7 +166,7 @@ delta_net(const Program *program, const List *columns, const char *type, const c
 {
     Arena *arena = program->arena;
     Terms terms = terms_own(program, columns, "");
-    const char *keys = exact_keys(program, terms);
+    const char *keys = delta_exact_keys(program, terms);
     List fields = {0};
     list_extend(arena, &fields, &terms.texts);
     if (last)
@@ -191,14 +189,14 @@ delta_net_array(const Program *program, Stage *stage, const char *query)
     Arena *arena = program->arena;
     const char *type = program_view(program, stage);
     const char *from = sql_format(arena, "(\n%s OFFSET 0) x$", term_indent(program, query));
-    bool grouped = exact_keys(program, terms_own(program, &stage->kept, ""));
+    bool grouped = delta_exact_keys(program, terms_own(program, &stage->fields, ""));
     const char *net = term_indent(
-        program, delta_net(program, &stage->kept, type, grouped ? "sum(w)" : "0", from));
+        program, delta_net(program, &stage->fields, type, grouped ? "sum(w)" : "0", from));
     if (grouped)
         return bounded(program, stage, sql_format(arena, "SELECT r FROM (\n%s) x$", net));
     return bounded(program, stage,
                    sql_format(arena, "SELECT ROW(%sw)::%s AS r FROM (\n%s) x$",
-                              term_names(program, &stage->kept, "(r)."), type, net));
+                              term_names(program, &stage->fields, "(r)."), type, net));
 }
 
 /* The array that the stages above need of a query of the stage's delta. */

@@ -14,26 +14,29 @@ define_feedback(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
     List names = {0};
-    for (int i = 0; i < stage->cte->names.count; i++)
-        list_add(arena, &names, sql_format(arena, "%I", stage->cte->names.items[i]));
-    List seeds = terms_input_keys(program, stage).columns;
-    for (int i = 0; stage->distinct && i < seeds.count; i++)
-        if (((Column *)seeds.items[i])->type.loose)
+    for (int i = 0; i < stage->recursion->recursion.cte->names.count; i++)
+        list_add(arena, &names,
+                 sql_format(arena, "%I", stage->recursion->recursion.cte->names.items[i]));
+    List seeds = terms_input_keys(program, stage).fields;
+    for (int i = 0; stage->recursion->recursion.is_distinct && i < seeds.count; i++)
+        if (((Field *)seeds.items[i])->type.equal_may_differ)
             return NULL;
-    return sql_fill(arena,
-                    "SELECT x$.*, ${counts} FROM (\n"
-                    "    WITH RECURSIVE ${name:I} (${names}) AS (\n"
-                    "        SELECT ${seeds} FROM ${input}\n"
-                    "        UNION ${all} (${step}))\n"
-                    "    ${guarded}) x$ (${columns})",
-                    {"counts", stage->distinct ? "1::bigint AS n, true AS shown" : "1 AS n"},
-                    {"name", stage->cte->name}, {"names", list_join(arena, &names, ", ")},
-                    {"seeds", terms_list(program, terms_input_keys(program, stage))},
-                    {"input", term_rows(program, stage->input)},
-                    {"all", stage->distinct ? "" : "ALL"},
-                    {"step", term_value(program, stage, stage->lateral)},
-                    {"guarded", term_value(program, stage, stage->guarded)},
-                    {"columns", terms_list(program, terms_own(program, &stage->kept, ""))});
+    return sql_fill(
+        arena,
+        "SELECT x$.*, ${counts} FROM (\n"
+        "    WITH RECURSIVE ${name:I} (${names}) AS (\n"
+        "        SELECT ${seeds} FROM ${input}\n"
+        "        UNION ${all} (${step}))\n"
+        "    ${guarded}) x$ (${columns})",
+        {"counts",
+         stage->recursion->recursion.is_distinct ? "1::bigint AS n, true AS shown" : "1 AS n"},
+        {"name", stage->recursion->recursion.cte->name}, {"names", list_join(arena, &names, ", ")},
+        {"seeds", terms_list(program, terms_input_keys(program, stage))},
+        {"input", term_rows(program, stage->input)},
+        {"all", stage->recursion->recursion.is_distinct ? "" : "ALL"},
+        {"step", term_value(program, stage, stage->recursion->recursion.step)},
+        {"guarded", term_value(program, stage, stage->recursion->recursion.guarded)},
+        {"columns", terms_list(program, terms_own(program, &stage->fields, ""))});
 }
 
 static const char *
@@ -55,15 +58,16 @@ static const char *
 derived(const Program *program, const Stage *stage, const char *from)
 {
     return sql_format(program->arena, "SELECT %s, %s.w FROM %s",
-                      terms_list(program, terms_read(program, stage, &stage->derived)),
-                      term_alias(program, stage->inputs.items[1]), from);
+                      terms_list(program, terms_of_columns(program, stage_input(stage, 1),
+                                                           &stage->recursion->recursion.derived)),
+                      term_alias(program, stage_input(stage, 1)), from);
 }
 
 /* After a fresh fill of a UNION's rows, counts the derivations of each. */
 const char *
 fixpoint_count(Program *program, Stage *stage)
 {
-    Stage *feedback = stage->input;
+    Stage *feedback = stage->input->stage;
     Terms stored = terms_own(program, &feedback->keys, "state$.");
     return sql_fill(
         program->arena,
@@ -74,7 +78,7 @@ fixpoint_count(Program *program, Stage *stage)
         {"state", state_name(program, feedback)},
         {"names", terms_list(program, terms_own(program, &feedback->keys, ""))},
         {"seeds", seeds(program, feedback, term_rows(program, feedback->input))},
-        {"derived", derived(program, stage, term_rows(program, stage->inputs.items[1]))},
+        {"derived", derived(program, stage, term_rows(program, stage_input(stage, 1)))},
         {"match", terms_match(program, stored, terms_own(program, &feedback->keys, "change$."),
                               &feedback->keys)});
 }
@@ -136,9 +140,9 @@ fixpoint_inputs(const Program *program, const Stage *stage)
     List inputs = {0};
     for (int i = 0; i < program->plan->stages.count; i++) {
         const Stage *inner = program->plan->stages.items[i];
-        for (int j = 0; inner->loop == stage->input && j < inner->inputs.count; j++) {
-            Stage *input = stage_real(inner->inputs.items[j]);
-            if (input->loop != stage->input)
+        for (int j = 0; inner->loop == stage->input->stage && j < inner->inputs.count; j++) {
+            Stage *input = stage_input(inner, j)->stage;
+            if (input->loop != stage->input->stage)
                 list_add_once(program->arena, &inputs, input);
         }
     }
@@ -149,7 +153,7 @@ static const char *
 apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    Stage *feedback = stage->input;
+    Stage *feedback = stage->input->stage;
     const char *type = program_view(program, feedback);
     const char *array = sql_format(arena, "%s[] := '{}'", type);
     const char *change = term_variable(program, feedback, "change", array);
@@ -186,9 +190,10 @@ apply(Program *program, Stage *stage)
         {"steps", list_join(arena, &steps, "")}, {"change", change}, {"total", total},
         {"derived",
          delta_array(program, feedback,
-                     derived(program, stage, delta_rows(program, stage->inputs.items[1])))},
+                     derived(program, stage, delta_rows(program, stage_input(stage, 1))))},
         {"clears", list_join(arena, &clears, "")}, {"delta", delta_name(program, feedback)},
-        {"settle", (feedback->distinct ? settle_set : settle_bag)(program, feedback, change)});
+        {"settle", (stage->recursion->recursion.is_distinct ? settle_set : settle_bag)(
+                       program, feedback, change)});
     return sql_format(
         arena,
         "%s := %s;\n%sFOR round IN 1 .. 2 * " MOST_ROUNDS " LOOP\n%sEND LOOP;\n%s%s := %s;\n",

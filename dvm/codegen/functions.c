@@ -68,8 +68,9 @@ apply_function(Program *program)
     List steps = {0};
     List sizes = {0};
     delta_choose_streams(program);
-    list_add(arena, &program->variables,
-             "reread boolean := false; astray boolean; differing bigint;");
+    list_add(
+        arena, &program->variables,
+        "reread boolean := false; astray boolean; differing bigint;\nonce boolean[] := '{t}';");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",
@@ -81,16 +82,16 @@ apply_function(Program *program)
             list_add(arena, &steps, rule_step(program, stage));
     }
     const char *changes =
-        delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, plan->root));
+        delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, &plan->root));
     const char *statements = sql_format(
         arena,
         "consumed := 0;\nunlogged := 0;\n%s%s-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
         list_join(arena, &counts, ""), list_join(arena, &steps, ""),
-        term_if(program, delta_any(program, plan->root),
+        term_if(program, delta_any(program, plan->root.stage),
                 write_either_way(program, store_changes, changes)),
-        list_join(arena, &sizes, ", "), delta_any(program, plan->root));
+        list_join(arena, &sizes, ", "), delta_any(program, plan->root.stage));
     return function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
@@ -159,7 +160,7 @@ recompute_function(Program *program)
             list_add(arena, &steps,
                      sql_format(arena, "%s%s%s", rule_heading(program, stage),
                                 report(program, ++step), state_fill(program, stage)));
-        else if (stage->kind == STAGE_FIXPOINT && stage->input->distinct)
+        else if (stage->kind == STAGE_FIXPOINT && stage->recursion->recursion.is_distinct)
             list_add(arena, &steps, fixpoint_count(program, stage));
         else if (partitions_are_counted(stage))
             list_add(arena, &steps, partitions_fill(program, stage));
@@ -171,7 +172,7 @@ recompute_function(Program *program)
                  write_table(program,
                              sql_format(arena, "SELECT %s FROM %s",
                                         terms_list(program, terms_own(program, &plan->outputs, "")),
-                                        program_view(program, plan->root))));
+                                        program_view(program, plan->root.stage))));
     program->variables = (List){0};
     list_add(arena, &program->variables, "done boolean;");
     return function(
@@ -189,14 +190,14 @@ ticks_function(Program *program)
     for (int i = 0; i < program->plan->stages.count; i++) {
         Stage *stage = program->plan->stages.items[i];
         for (int j = 0; j < stage->inputs.count; j++) {
-            Stage *clock = stage_real(stage->inputs.items[j]);
-            if (!clock->clock)
+            Stage *clock = stage_input(stage, j)->stage;
+            if (!stage_is_clock(clock))
                 continue;
             const char *fresh = by_key_rule.define(program, clock);
             list_add(
                 arena, &steps,
-                stage->kind == STAGE_BAND && j
-                    ? band_crossed(program, stage, fresh)
+                stage->kind == STAGE_DYNAMIC_FILTER && j
+                    ? dynamic_filter_crossed(program, stage, fresh)
                     : sql_format(
                           arena,
                           "PERFORM FROM (%s) x$, %s state$ WHERE record_image_ne(x$.*, state$.*);\n"
@@ -206,7 +207,7 @@ ticks_function(Program *program)
     }
     /* Where the clock is the whole result, no stage reads it. */
     list_add(arena, &steps,
-             stage_real(program->plan->root)->clock ? "RETURN true;\n" : "RETURN false;\n");
+             stage_is_clock(program->plan->root.stage) ? "RETURN true;\n" : "RETURN false;\n");
     return function(program, "ticks", "() RETURNS boolean",
                     "SET plan_cache_mode = force_custom_plan SET jit = off",
                     list_join(arena, &steps, ""));

@@ -1,67 +1,79 @@
-/* Joins, from the current rows and the deltas of their two inputs, with no state. */
+/* Outer, semi and anti joins, from the current rows and the deltas of their two inputs, with no
+ * state. */
 #include "dvm/codegen/rule.h"
 
 typedef struct Join {
     Program *program;
     Arena *arena;
     Stage *stage;
-    Stage *sides[2];
+    const Input *sides[2];
     const char *on;
     const char *delta;
     List statements;
 } Join;
 
 static Terms
-pair_terms(const Program *program, const Stage *stage, int side)
+identical_terms(const Program *program, const Stage *stage, int side)
 {
-    List values = {0};
-    for (int i = 0; i < stage->pairs.count; i++)
-        list_add(program->arena, &values, ((Pair *)stage->pairs.items[i])->sides[side]);
-    return terms_read(program, stage, &values);
+    return terms_read(program, stage_input(stage, side), &stage->join.identical[side]);
+}
+
+static bool
+matches_identical(const Stage *stage)
+{
+    return stage->join.identical[0].count > 0;
 }
 
 static const char *
 condition(const Program *program, const Stage *stage)
 {
-    const char *given = stage->condition ? term_value(program, stage, stage->condition) : "true";
-    if (!stage->null_safe)
+    const char *given = term_condition(program, stage);
+    if (!matches_identical(stage))
         return given;
-    return sql_format(
-        program->arena, "%s AND (%s)",
-        terms_match(program, pair_terms(program, stage, 0), pair_terms(program, stage, 1), NULL),
-        given);
+    return sql_format(program->arena, "%s AND (%s)",
+                      terms_match(program, identical_terms(program, stage, 0),
+                                  identical_terms(program, stage, 1), NULL),
+                      given);
+}
+
+/* Whether a row of the result can have columns of both sides. */
+static bool
+pairs_rows(const Stage *stage)
+{
+    return stage->join.kind == JOIN_INNER || stage->join.kind == JOIN_LEFT ||
+           stage->join.kind == JOIN_FULL;
+}
+
+/* The join of some left rows, an item of FROM, with the current right ones. */
+static const char *
+query(const Program *program, const Stage *stage, const char *left, const char *weight)
+{
+    static const char *const forms[] = {[JOIN_INNER] = "${left}\nJOIN ${right} ON ${on}",
+                                        [JOIN_LEFT] = "${left}\nLEFT JOIN ${right} ON ${on}",
+                                        [JOIN_FULL] = "${left}\nFULL JOIN ${right} ON ${on}",
+                                        [JOIN_SEMI] = "${left}\nWHERE ${exists}",
+                                        [JOIN_ANTI] = "${left}\nWHERE NOT ${exists}",
+                                        [JOIN_MARK] = "${left}"};
+    Arena *arena = program->arena;
+    const char *right = term_rows(program, stage_input(stage, 1));
+    const char *on = condition(program, stage);
+    const char *exists = sql_format(arena, "EXISTS (SELECT FROM %s WHERE %s)", right, on);
+    return sql_format(arena, "SELECT %s%s AS w\nFROM %s", term_outputs(program, stage, exists),
+                      weight,
+                      sql_fill(arena, forms[stage->join.kind], {"left", left}, {"right", right},
+                               {"on", on}, {"exists", exists}));
 }
 
 static const char *
 define(Program *program, Stage *stage)
 {
-    static const char *const forms[] = {
-        "${left}\nJOIN ${right} ON ${on}",      "${left}\nLEFT JOIN ${right} ON ${on}",
-        "${left}\nFULL JOIN ${right} ON ${on}", "${left}\nWHERE ${exists}",
-        "${left}\nWHERE NOT ${exists}",         "${left}"};
-    Arena *arena = program->arena;
-    const char *right = term_rows(program, stage->inputs.items[1]);
-    const char *on = condition(program, stage);
-    const char *exists = sql_format(arena, "EXISTS (SELECT FROM %s WHERE %s)", right, on);
-    return sql_format(arena, "SELECT %s1 AS w\nFROM %s", term_outputs(program, stage, exists),
-                      sql_fill(arena, forms[stage->match],
-                               {"left", term_rows(program, stage->input)}, {"right", right},
-                               {"on", on}, {"exists", exists}));
-}
-
-/* Whether every row is given a value that can change. */
-bool
-join_rereads(const Stage *stage)
-{
-    const Stage *right = stage->inputs.items[1];
-    return !stage->condition && !stage->pairs.count && !stage->input->single && right->single &&
-           right->varies;
+    return query(program, stage, term_rows(program, stage->input), "1");
 }
 
 static bool
 preserves(const Join *join, int side)
 {
-    return join->stage->match == MATCH_FULL || (!side && join->stage->match != MATCH_INNER);
+    return join->stage->join.kind == JOIN_FULL || (!side && join->stage->join.kind != JOIN_INNER);
 }
 
 static const char *
@@ -76,7 +88,7 @@ side_variable(const Join *join, const char *name, int side)
     return term_variable(
         join->program, join->stage,
         arena_printf(join->arena, "%s_%s", name, side ? "right" : "left"),
-        sql_format(join->arena, "%s[]", program_view(join->program, join->sides[side])));
+        sql_format(join->arena, "%s[]", program_view(join->program, join->sides[side]->stage)));
 }
 
 static const char *
@@ -108,16 +120,16 @@ sought_rows(Join *join, int side)
 {
     Program *program = join->program;
     const char *rows = term_rows(program, join->sides[side]);
-    if (side || !join->stage->null_safe || !join->stage->pairs.count)
+    if (side || !matches_identical(join->stage))
         return rows;
-    Terms keys = pair_terms(program, join->stage, 1);
-    add_if(join, delta_any(program, join->sides[1]),
+    Terms keys = identical_terms(program, join->stage, 1);
+    add_if(join, delta_any(program, join->sides[1]->stage),
            selection_gather(
-               program, join->stage, &keys.columns,
+               program, join->stage, &keys.fields,
                sql_format(join->arena, "SELECT * FROM %s", delta_rows(program, join->sides[1]))));
     return sql_format(
         join->arena, "(SELECT * FROM %s WHERE %s OFFSET 0) %s", rows,
-        selection_test(program, join->stage, pair_terms(program, join->stage, 0), SELECT_ANY),
+        selection_test(program, join->stage, identical_terms(program, join->stage, 0), SELECT_ANY),
         term_alias(program, join->sides[0]));
 }
 
@@ -132,15 +144,15 @@ touched_rows(const Join *join, int side, const char *rows)
     const char *prefix = sql_format(join->arena, "%s.", term_alias(program, join->sides[side]));
     return sql_fill(
         join->arena,
-        join->stage->only_pairs
+        join->stage->join.only_equalities
             ? "SELECT ${names}0 FROM ${rows}\nWHERE EXISTS (SELECT FROM unnest(${delta}) ${other} WHERE ${on})"
             : "SELECT ${names}0 FROM ${rows}\n"
               "JOIN unnest(${delta}) WITH ORDINALITY ${other} ON ${on},\n"
               "LATERAL (SELECT ${other}.ordinality) first$\n"
               "WHERE NOT EXISTS (SELECT FROM unnest(${delta}) WITH ORDINALITY ${other}\n"
               "    WHERE ${on} AND ${other}.ordinality < first$.ordinality)",
-        {"names", term_names(program, &stage_real(join->sides[side])->kept, prefix)},
-        {"rows", rows}, {"delta", delta_name(program, join->sides[!side])},
+        {"names", term_names(program, &join->sides[side]->stage->fields, prefix)}, {"rows", rows},
+        {"delta", delta_name(program, join->sides[!side]->stage)},
         {"other", term_alias(program, join->sides[!side])}, {"on", join->on});
 }
 
@@ -150,27 +162,26 @@ add_changed_partners(Join *join, int side)
 {
     Program *program = join->program;
     Arena *arena = join->arena;
-    const char *changed = delta_any(program, join->sides[!side]);
+    const char *changed = delta_any(program, join->sides[!side]->stage);
     const char *changes = delta_rows(program, join->sides[!side]);
     if (preserves(join, side))
         list_add(arena, &join->statements,
                  sql_format(arena, "%s := '{}';\n", side_variable(join, "near", side)));
-    if (!join->sides[!side]->varies)
+    if (!join->sides[!side]->stage->varies)
         return;
     const char *rows = sought_rows(join, side);
     if (preserves(join, side)) {
         const char *near = side_variable(join, "near", side);
         add_if(join, changed,
-               sql_format(arena, "%s := %s;\n", near,
-                          delta_array(program, join->sides[side], touched_rows(join, side, rows))));
+               sql_format(
+                   arena, "%s := %s;\n", near,
+                   delta_array(program, join->sides[side]->stage, touched_rows(join, side, rows))));
         rows = side_array(join, near, side);
     }
-    if (join->stage->match < MATCH_SEMI)
+    if (pairs_rows(join->stage))
         add_if(join, changed,
                add_rows(join, NULL, weight(join, !side),
                         sql_format(arena, "%s\nJOIN %s ON %s", rows, changes, join->on)));
-    if (!side && join_rereads(join->stage))
-        add_if(join, changed, "reread := true;\n");
 }
 
 /*
@@ -182,34 +193,36 @@ add_changed_partners(Join *join, int side)
 static void
 add_unmatched(Join *join, int side)
 {
-    static const char *const flags[] = {"(VALUES (false, -1)) mark$ (flag, w)",
-                                        "(VALUES (false, 1)) mark$ (flag, w)",
-                                        "(VALUES (false, 1), (true, -1)) mark$ (flag, w)"};
+    static const char *const flags[] = {[JOIN_SEMI] = "(VALUES (false, -1)) mark$ (flag, w)",
+                                        [JOIN_ANTI] = "(VALUES (false, 1)) mark$ (flag, w)",
+                                        [JOIN_MARK] =
+                                            "(VALUES (false, 1), (true, -1)) mark$ (flag, w)"};
     Program *program = join->program;
     Arena *arena = join->arena;
-    Stage *other = join->sides[!side];
+    const Input *other = join->sides[!side];
     const char *own_alias = term_alias(program, join->sides[side]);
     const char *prefix = sql_format(arena, "%s.", term_alias(program, other));
     const char *alone = side_variable(join, "alone", side);
-    const char *probes = sql_format(arena, "%s || %s", delta_name(program, join->sides[side]),
-                                    side_variable(join, "near", side));
+    const char *probes =
+        sql_format(arena, "%s || %s", delta_name(program, join->sides[side]->stage),
+                   side_variable(join, "near", side));
     const SqlPart parts[] = {
         {"alone", alone},
         {"arrived", term_variable(program, join->stage, "arrived", "record")},
         {"probes", probes},
         {"own", own_alias},
-        {"type", program_view(program, join->sides[side])},
+        {"type", program_view(program, join->sides[side]->stage)},
         {"rows", term_rows(program, other)},
         {"changes", delta_rows(program, other)},
-        {"changed", delta_any(program, other)},
-        {"hash", terms_hash(program, terms_own(program, &stage_real(other)->kept, prefix))},
+        {"changed", delta_any(program, other->stage)},
+        {"hash", terms_hash(program, terms_own(program, &other->stage->fields, prefix))},
         {"weight", weight(join, !side)},
         {"on", join->on},
         {"padding",
-         join->stage->match < MATCH_SEMI
+         pairs_rows(join->stage)
              ? sql_format(arena, "LEFT JOIN unnest(NULL::%s[]) %s ON false",
-                          program_view(program, other), term_alias(program, other))
-             : sql_format(arena, "CROSS JOIN %s", flags[join->stage->match - MATCH_SEMI])},
+                          program_view(program, other->stage), term_alias(program, other))
+             : sql_format(arena, "CROSS JOIN %s", flags[join->stage->join.kind])},
         {NULL, NULL}};
     const char *first = sql_fill_parts(
         arena,
@@ -235,9 +248,8 @@ add_unmatched(Join *join, int side)
         "    ELSE ${own}.w * (COALESCE(past, 0) = 0)::integer END AS w) lone$\n"
         "${padding}\nWHERE lone$.w <> 0",
         parts);
-    const char *second =
-        add_rows(join, "mark$.flag",
-                 join->stage->match < MATCH_SEMI ? "lone$.w" : "lone$.w * mark$.w", from);
+    const char *second = add_rows(join, "mark$.flag",
+                                  pairs_rows(join->stage) ? "lone$.w" : "lone$.w * mark$.w", from);
     add_if(join, sql_format(arena, "cardinality(%s) > 0", probes),
            sql_format(arena, "%s%s", first,
                       term_if(program, sql_format(arena, "cardinality(%s) > 0", alone), second)));
@@ -250,23 +262,23 @@ apply(Program *program, Stage *stage)
     Join join = {program,
                  arena,
                  stage,
-                 {stage->inputs.items[0], stage->inputs.items[1]},
+                 {stage_input(stage, 0), stage_input(stage, 1)},
                  condition(program, stage),
                  delta_name(program, stage),
                  {0}};
     const char *left = delta_rows(program, join.sides[0]);
-    const char *both = sql_format(arena, "%s AND %s", delta_any(program, join.sides[0]),
-                                  delta_any(program, join.sides[1]));
+    const char *both = sql_format(arena, "%s AND %s", delta_any(program, join.sides[0]->stage),
+                                  delta_any(program, join.sides[1]->stage));
     add_changed_partners(&join, 0);
-    if (stage->match < MATCH_SEMI) {
+    if (pairs_rows(stage)) {
         add_changed_partners(&join, 1);
         add_if(&join, both,
                add_rows(&join, NULL,
                         sql_format(arena, "-%s * %s", weight(&join, 0), weight(&join, 1)),
                         sql_format(arena, "%s\nJOIN %s ON %s", left,
                                    delta_rows(program, join.sides[1]), join.on)));
-    } else if (stage->match != MATCH_ANTI) {
-        add_if(&join, delta_any(program, join.sides[0]),
+    } else if (stage->join.kind != JOIN_ANTI) {
+        add_if(&join, delta_any(program, join.sides[0]->stage),
                add_rows(&join, "true", weight(&join, 0), left));
     }
     for (int side = 0; side < 2; side++)
@@ -276,14 +288,23 @@ apply(Program *program, Stage *stage)
     /* With one side changed, an inner join pairs only rows that coexisted. */
     const char *consolidation = delta_consolidate(program, stage);
     const char *few =
-        term_few(program, sql_format(arena, "%s + %s", delta_size(program, join.sides[0]),
-                                     delta_size(program, join.sides[1])));
-    if (stage->null_safe && stage->pairs.count)
-        few = sql_format(arena, "%s AND NOT %s", few, delta_any(program, join.sides[1]));
-    return sql_format(
-        arena, "%s%s", term_scanning(program, few, list_join(arena, &join.statements, "")),
-        stage->match == MATCH_INNER && !stage->consolidates ? term_if(program, both, consolidation)
-                                                            : consolidation);
+        term_few(program, sql_format(arena, "%s + %s", delta_size(program, join.sides[0]->stage),
+                                     delta_size(program, join.sides[1]->stage)));
+    if (matches_identical(stage))
+        few = sql_format(arena, "%s AND NOT %s", few, delta_any(program, join.sides[1]->stage));
+    const char *general = sql_format(arena, "%s%s", list_join(arena, &join.statements, ""),
+                                     stage->join.kind == JOIN_INNER && !stage->consolidates
+                                         ? term_if(program, both, consolidation)
+                                         : consolidation);
+    if (stage->join.kind == JOIN_FULL)
+        return term_scanning(program, few, general);
+    /* While the right side stands still, each left row is treated by itself. */
+    const char *linear =
+        sql_format(arena, "%s := %s;\n", join.delta,
+                   delta_value(program, stage, query(program, stage, left, weight(&join, 0))));
+    return term_scanning(
+        program, few,
+        term_if_else(program, delta_any(program, join.sides[1]->stage), general, linear));
 }
 
 const Rule join_rule = {"join", "the change times its partners", define, apply, NULL};

@@ -12,22 +12,22 @@ static const char *
 linear_query(const Program *program, const Stage *stage, const char *weight, const char *from)
 {
     Arena *arena = program->arena;
-    return sql_fill(
-        arena, "SELECT ${outputs}${weight} AS w\nFROM ${from}${lateral}${where}",
-        {"outputs", term_outputs(program, stage, NULL)}, {"weight", weight}, {"from", from},
-        {"lateral", stage->lateral ? term_value(program, stage, stage->lateral) : ""},
-        {"where", stage->condition ? sql_format(arena, "\nWHERE %s",
-                                                term_value(program, stage, stage->condition))
-                                   : ""});
+    const Expr *lateral = stage->kind == STAGE_LINEAR ? stage->linear.lateral : NULL;
+    return sql_fill(arena, "SELECT ${outputs}${weight} AS w\nFROM ${from}${lateral}${where}",
+                    {"outputs", term_outputs(program, stage, NULL)}, {"weight", weight},
+                    {"from", from}, {"lateral", lateral ? term_value(program, stage, lateral) : ""},
+                    {"where", stage->conditions.count
+                                  ? sql_format(arena, "\nWHERE %s", term_condition(program, stage))
+                                  : ""});
 }
 
 static const char *
 define_linear(Program *program, Stage *stage)
 {
     const char *from = stage->input ? term_rows(program, stage->input) : "(SELECT) x$";
-    if (stage->copies)
+    if (stage->linear.copies)
         from = sql_format(program->arena, "%s, generate_series(1, %s) copies$", from,
-                          term_value(program, stage, stage->copies));
+                          term_value(program, stage, stage->linear.copies));
     return linear_query(program, stage, "1", from);
 }
 
@@ -35,10 +35,24 @@ static const char *
 linear_changes(const Program *program, Stage *stage)
 {
     const char *weight = sql_format(program->arena, "%s.w", term_alias(program, stage->input));
-    if (stage->copies)
+    if (stage->kind == STAGE_LINEAR && stage->linear.copies)
         weight = sql_format(program->arena, "%s * (%s)", weight,
-                            term_value(program, stage, stage->copies));
+                            term_value(program, stage, stage->linear.copies));
     return linear_query(program, stage, weight, delta_rows(program, stage->input));
+}
+
+/* An arm that has no value gives a NULL of the very type that another arm's has. */
+static const char *
+arm_value(const Program *program, const Stage *stage, const Field *field, int arm)
+{
+    if (field->arms.items[arm])
+        return term_value_over(program, stage_input(stage, arm), field->arms.items[arm]);
+    for (arm = 0; !list_at(&field->arms, arm);)
+        arm++;
+    const Field *other =
+        input_field(stage_input(stage, arm), ((Expr *)field->arms.items[arm])->column);
+    return sql_format(program->arena, "(NULL::%s).c%d", program_view(program, other->stage),
+                      other->number);
 }
 
 static const char *
@@ -47,13 +61,12 @@ union_query(const Program *program, const Stage *stage, bool changes)
     Arena *arena = program->arena;
     List arms = {0};
     for (int arm = 0; arm < stage->inputs.count; arm++) {
-        Stage *input = stage->inputs.items[arm];
+        const Input *input = stage_input(stage, arm);
         List items = {0};
-        for (int i = 0; i < stage->kept.count; i++) {
-            const Column *column = stage->kept.items[i];
+        for (int i = 0; i < stage->fields.count; i++) {
+            const Field *column = stage->fields.items[i];
             list_add(arena, &items,
-                     sql_format(arena, "%s AS c%d, ",
-                                term_value(program, stage, column->arms.items[arm]),
+                     sql_format(arena, "%s AS c%d, ", arm_value(program, stage, column, arm),
                                 column->number));
         }
         list_add(arena, &arms,
@@ -87,9 +100,9 @@ const char *
 copy_store(const Program *program, Stage *stage)
 {
     Target target = state_target(program, stage);
-    return store_changes(
-        program, target,
-        delta_net(program, &stage->kept, target.name, "1", delta_rows(program, stage)));
+    return store_changes(program, target,
+                         delta_net(program, &stage->fields, target.name, "1",
+                                   delta_rows(program, &(Input){.stage = stage})));
 }
 
 static const char *

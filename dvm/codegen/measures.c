@@ -9,7 +9,7 @@ static const char SPREADS[] = "variance var_pop var_samp stddev stddev_pop stdde
 
 typedef struct Measure {
     const Program *program;
-    const Column *column;
+    const char *aggregate;
     const ColumnType *type;
     const char *x;    /* the argument */
     const char *name; /* starts the names of its accumulators; equal arguments share them */
@@ -17,16 +17,19 @@ typedef struct Measure {
 } Measure;
 
 static Measure
-measure_of(const Program *program, const Stage *stage, const Column *column, List *accumulators)
+measure_of(const Program *program, const Stage *stage, const Field *column, List *accumulators)
 {
     Arena *arena = program->arena;
     static const ColumnType none = {.base = ""};
-    Measure measure = {
-        .program = program, .type = &none, .column = column, .accumulators = accumulators};
-    if (column->argument) {
-        const Column *argument = column_real(arena, stage_read(arena, stage, column->argument));
+    Measure measure = {.program = program,
+                       .type = &none,
+                       .aggregate = column->value->aggregate,
+                       .accumulators = accumulators};
+    if (column->value->arguments.count) {
+        const Expr *value = column->value->arguments.items[0];
+        const Field *argument = input_field(stage->input, value->column);
         measure.type = &argument->type;
-        measure.x = term_value(program, stage, fragment_format(arena, "%C", column->argument));
+        measure.x = term_value(program, stage, value);
         measure.name = sql_format(arena, "a%d", argument->number);
     }
     return measure;
@@ -35,17 +38,18 @@ measure_of(const Program *program, const Stage *stage, const Column *column, Lis
 bool
 measures_can_run(const Program *program, const Stage *stage)
 {
-    for (int i = stage->keys.count; i < stage->kept.count; i++) {
-        const Column *column = stage->kept.items[i];
-        if (!column->name)
+    for (int i = stage->keys.count; i < stage->fields.count; i++) {
+        const Field *column = stage->fields.items[i];
+        const char *name = column->value->aggregate;
+        if (!name)
             return false;
-        if (name_among(column->name, "count bool_and bool_or every"))
+        if (name_among(name, "count bool_and bool_or every"))
             continue;
         const char *type = measure_of(program, stage, column, NULL).type->base;
         bool exact = name_among(type, INTEGERS) || name_among(type, "numeric");
-        if (name_among(column->name, "min max") ? !*type || *type == '_'
-            : name_among(column->name, SPREADS) ? !exact
-                                                : !exact && !name_among(type, "interval money"))
+        if (name_among(name, "min max") ? !*type || *type == '_'
+            : name_among(name, SPREADS) ? !exact
+                                        : !exact && !name_among(type, "interval money"))
             return false;
     }
     return true;
@@ -54,11 +58,12 @@ measures_can_run(const Program *program, const Stage *stage)
 static const char *
 fill(const Measure *measure, const char *text)
 {
-    bool greatest = name_among(measure->column->name, "max");
+    bool greatest = name_among(measure->aggregate, "max");
     return text ? sql_fill(measure->program->arena, text, {"x", measure->x}, {"a", measure->name},
-                           {"best", measure->column->name}, {"order", greatest ? "DESC" : "ASC"},
+                           {"best", measure->aggregate}, {"order", greatest ? "DESC" : "ASC"},
                            {"within", greatest ? ">=" : "<="},
-                           {"spelling", measure->type->loose ? ", v::text COLLATE \"C\"" : ""})
+                           {"spelling",
+                            measure->type->equal_may_differ ? ", v::text COLLATE \"C\"" : ""})
                 : NULL;
 }
 
@@ -139,7 +144,7 @@ add_extreme(const Measure *measure)
 static void
 add_measure(const Measure *measure)
 {
-    const char *name = measure->column->name;
+    const char *name = measure->aggregate;
     add_sum(measure, "${a}_count", "count(${x})", "sum(w * num_nonnulls(${x}))", "0");
     if (name_among(name, "min max"))
         add_extreme(measure);
@@ -163,8 +168,8 @@ add_spelling(const Program *program, const Stage *stage, List *accumulators)
     List given = {0};
     List shown = {0};
     for (int i = 0; i < keys.texts.count; i++) {
-        const Column *key = stage->keys.items[i];
-        if (((Column *)keys.columns.items[i])->type.loose && !key->exact) {
+        const Field *key = stage->keys.items[i];
+        if (((Field *)keys.fields.items[i])->type.equal_may_differ && !key->is_exact_key) {
             list_add(arena, &given, keys.texts.items[i]);
             list_add(arena, &shown, measures_key(program, key));
         }
@@ -187,7 +192,7 @@ add_spelling(const Program *program, const Stage *stage, List *accumulators)
 }
 
 const char *
-measures_key(const Program *program, const Column *key)
+measures_key(const Program *program, const Field *key)
 {
     return sql_format(program->arena,
                       "CASE WHEN old$.t$ IS NULL THEN change$.c%d ELSE old$.c%d END", key->number,
@@ -199,8 +204,8 @@ measures_accumulators(const Program *program, const Stage *stage)
 {
     List accumulators = {0};
     add(&accumulators, program->arena, additive(program->arena, "n", "count(*)", "sum(w)", "0"));
-    for (int i = stage->keys.count; i < stage->kept.count; i++) {
-        Measure measure = measure_of(program, stage, stage->kept.items[i], &accumulators);
+    for (int i = stage->keys.count; i < stage->fields.count; i++) {
+        Measure measure = measure_of(program, stage, stage->fields.items[i], &accumulators);
         if (measure.x)
             add_measure(&measure);
     }
@@ -209,11 +214,11 @@ measures_accumulators(const Program *program, const Stage *stage)
 }
 
 const char *
-measures_result(const Program *program, const Stage *stage, const Column *column)
+measures_result(const Program *program, const Stage *stage, const Field *column)
 {
     Arena *arena = program->arena;
     Measure measure = measure_of(program, stage, column, NULL);
-    const char *name = column->name;
+    const char *name = column->value->aggregate;
     if (name_among(name, "count"))
         return measure.x ? fill(&measure, "${a}_count") : "n";
     if (name_among(name, "min max"))

@@ -1,5 +1,5 @@
 dvm_sources += files(
-  'band.c', 'by_key.c', 'delta.c', 'fixpoint.c', 'functions.c', 'join.c', 'linear.c', 'measures.c',
-  'partitions.c', 'program.c', 'reserve.c', 'running.c', 'selection.c', 'source.c', 'source_copy.c',
-  'state.c', 'store.c', 'terms.c',
+  'by_key.c', 'delta.c', 'dynamic_filter.c', 'fixpoint.c', 'functions.c', 'inner_join.c', 'join.c',
+  'linear.c', 'measures.c', 'partitions.c', 'program.c', 'running.c', 'selection.c', 'source.c',
+  'source_copy.c', 'state.c', 'store.c', 'terms.c', 'top_k_buffer.c',
 )

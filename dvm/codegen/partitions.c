@@ -7,7 +7,8 @@
 bool
 partitions_are_counted(const Stage *stage)
 {
-    return stage->kind == STAGE_SOURCE && stage->relation->is_partitioned && !stage->only;
+    return stage->kind == STAGE_SOURCE && stage->source.relation->is_partitioned &&
+           !stage->source.only;
 }
 
 static const char *
@@ -19,16 +20,18 @@ counts(const Program *program, const Stage *stage)
 static const char *
 source(const Program *program, const Stage *stage)
 {
-    return sql_format(program->arena, "%I.%I", stage->relation->schema, stage->relation->name);
+    return sql_format(program->arena, "%I.%I", stage->source.relation->schema,
+                      stage->source.relation->name);
 }
 
 static const char *
 column_names(const Program *program, const Stage *stage)
 {
     List names = {0};
-    for (int i = 0; i < stage->kept.count; i++)
-        list_add(program->arena, &names,
-                 sql_format(program->arena, "%L", ((Column *)stage->kept.items[i])->name));
+    for (int i = 0; i < stage->fields.count; i++)
+        list_add(
+            program->arena, &names,
+            sql_format(program->arena, "%L", ((Field *)stage->fields.items[i])->attribute->name));
     return sql_format(program->arena, "ARRAY[%s]::name[]", list_join(program->arena, &names, ", "));
 }
 

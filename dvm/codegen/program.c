@@ -21,20 +21,26 @@ program_relation(const Program *program, const char *part)
 }
 
 const char *
-program_view(const Program *program, Stage *stage)
+program_view(const Program *program, const Stage *stage)
 {
-    return program_relation(program, sql_format(program->arena, "%d", stage_real(stage)->number));
+    return program_relation(program, sql_format(program->arena, "%d", stage->number));
 }
 
 const Rule *
 rule_of(const Stage *stage)
 {
     static const Rule *const rules[] = {
-        [STAGE_SOURCE] = &source_rule,     [STAGE_LINEAR] = &linear_rule,
-        [STAGE_UNION] = &union_rule,       [STAGE_JOIN] = &join_rule,
-        [STAGE_BAND] = &band_rule,         [STAGE_FIXPOINT] = &fixpoint_rule,
-        [STAGE_COPY] = &copy_rule,         [STAGE_AGGREGATE] = &by_key_rule,
-        [STAGE_BY_KEY] = &by_key_rule,     [STAGE_RESERVE] = &reserve_rule,
+        [STAGE_SOURCE] = &source_rule,
+        [STAGE_LINEAR] = &linear_rule,
+        [STAGE_UNION] = &union_rule,
+        [STAGE_JOIN] = &join_rule,
+        [STAGE_INNER_JOIN] = &inner_join_rule,
+        [STAGE_DYNAMIC_FILTER] = &dynamic_filter_rule,
+        [STAGE_FIXPOINT] = &fixpoint_rule,
+        [STAGE_COPY] = &copy_rule,
+        [STAGE_AGGREGATE] = &by_key_rule,
+        [STAGE_BY_KEY] = &by_key_rule,
+        [STAGE_TOP_K_BUFFER] = &top_k_buffer_rule,
         [STAGE_FEEDBACK] = &feedback_rule,
     };
     if (stage->kind == STAGE_SOURCE_COPY)
@@ -83,20 +89,21 @@ program_define(Program *program, Stage *stage)
 }
 
 const char *
-program_define_view(const Program *program, const char *name, const Fragment *query)
+program_define_view(const Program *program, const char *name, const char *query)
 {
-    return sql_format(program->arena, "CREATE VIEW %s AS %s;\n", name,
-                      term_value(program, NULL, query));
+    return sql_format(program->arena, "CREATE VIEW %s AS %s;\n", name, query);
 }
 
 static List
 varying_inputs(const Program *program, const Stage *stage)
 {
-    List inputs = stage->kind == STAGE_FIXPOINT ? fixpoint_inputs(program, stage) : stage->inputs;
+    List inputs = stage->kind == STAGE_FIXPOINT ? fixpoint_inputs(program, stage) : (List){0};
+    for (int i = 0; stage->kind != STAGE_FIXPOINT && i < stage->inputs.count; i++)
+        list_add(program->arena, &inputs, stage_input(stage, i)->stage);
     List varying = {0};
     for (int i = 0; i < inputs.count; i++)
         if (((Stage *)inputs.items[i])->varies)
-            list_add_once(program->arena, &varying, stage_real(inputs.items[i]));
+            list_add_once(program->arena, &varying, inputs.items[i]);
     return varying;
 }
 
@@ -105,7 +112,7 @@ outline_columns(Arena *arena, const List *columns)
 {
     List items = {0};
     for (int i = 0; i < columns->count; i++) {
-        const Column *column = column_real(arena, columns->items[i]);
+        const Field *column = columns->items[i];
         list_add(arena, &items,
                  arena_printf(arena, "%d%s", column->number, column->logged ? column->logged : ""));
     }
@@ -115,17 +122,14 @@ outline_columns(Arena *arena, const List *columns)
 static const char *
 outline_source(Arena *arena, const Stage *stage)
 {
-    const Relation *relation = stage->relation;
-    if (!relation)
+    if (!stage_is_source(stage))
         return "";
     List numbers = {0};
-    for (int i = 0; i < stage->kept.count; i++) {
-        const Column *column = stage->kept.items[i];
-        list_add(arena, &numbers,
-                 list_at(&relation->numbers, list_find(&relation->columns, column->name)));
-    }
-    return arena_printf(arena, "%s %d %s [%s]", relation->oid, stage->only,
-                        stage->log ? stage->log : "", list_join(arena, &numbers, " "));
+    for (int i = 0; i < stage->fields.count; i++)
+        list_add(arena, &numbers, ((Field *)stage->fields.items[i])->attribute->number);
+    return arena_printf(arena, "%s %d %s [%s]", stage->source.relation->oid, stage->source.only,
+                        stage->source.log ? stage->source.log : "",
+                        list_join(arena, &numbers, " "));
 }
 
 const char *
@@ -142,10 +146,35 @@ program_outline(const Program *program)
                  arena_printf(arena, "%d %d %s %d %s (%s) (%s)", stage->number, (int)stage->kind,
                               rule_of(stage)->name, stage->varies, outline_source(arena, stage),
                               outline_columns(arena, &stage->keys),
-                              outline_columns(arena, &stage->kept)));
+                              outline_columns(arena, &stage->fields)));
+        /* A foreign key must have held at the frontier, and not only from now on. */
+        for (int j = 0; stage->kind == STAGE_INNER_JOIN && j < stage->terms.count; j++)
+            if (((JoinTerm *)stage->terms.items[j])->referenced.count)
+                list_add(arena, &lines, arena_printf(arena, "referenced %d", j));
     }
     return arena_printf(arena, "%s; %d (%s)", list_join(arena, &lines, ", "),
-                        stage_real(plan->root)->number, outline_columns(arena, &plan->outputs));
+                        plan->root.stage->number, outline_columns(arena, &plan->outputs));
+}
+
+/* For each input of a wide join, the order in which its changes meet the others. */
+static const char *
+explain_orders(Arena *arena, const Stage *stage)
+{
+    List orders = {0};
+    for (int i = 0;
+         stage->kind == STAGE_INNER_JOIN && stage->inputs.count > 2 && i < stage->terms.count;
+         i++) {
+        const List *steps = &((JoinTerm *)stage->terms.items[i])->steps;
+        List numbers = {0};
+        for (int j = 0; j < steps->count; j++)
+            list_add(arena, &numbers,
+                     arena_printf(
+                         arena, "%d",
+                         stage_input(stage, ((JoinStep *)steps->items[j])->input)->stage->number));
+        list_add(arena, &orders, list_join(arena, &numbers, "-"));
+    }
+    return orders.count ? arena_printf(arena, ", in the orders %s", list_join(arena, &orders, ", "))
+                        : "";
 }
 
 const char *
@@ -154,18 +183,17 @@ program_explain(const Program *program, Stage *stage)
     Arena *arena = program->arena;
     List inputs = {0};
     for (int i = 0; i < stage->inputs.count; i++)
-        list_add(arena, &inputs,
-                 arena_printf(arena, "%d", stage_real(stage->inputs.items[i])->number));
+        list_add(arena, &inputs, arena_printf(arena, "%d", stage_input(stage, i)->stage->number));
     const Rule *rule = rule_of(stage);
     const char *cost = rule->cost;
-    if (!stage->varies || stage->clock)
+    if (!stage->varies || stage_is_clock(stage))
         cost = "nothing";
     else if (rule == &by_key_rule ? by_key_rereads(stage)
-                                  : rule == &join_rule && join_rereads(stage))
+                                  : rule == &inner_join_rule && inner_join_rereads(arena, stage))
         cost = "its whole input";
-    return arena_printf(arena, "%d. %s%s%s: %s; cost follows %s", stage->number, stage->label,
-                        inputs.count ? " of " : "", list_join(arena, &inputs, ", "), rule->name,
-                        cost);
+    return arena_printf(arena, "%d. %s%s%s%s%s: %s; cost follows %s", stage->number, stage->label,
+                        inputs.count ? " of " : "", list_join(arena, &inputs, ", "), stage->detail,
+                        explain_orders(arena, stage), rule->name, cost);
 }
 
 const char *
@@ -173,7 +201,7 @@ rule_heading(const Program *program, const Stage *stage)
 {
     /* A source's label is the user's text, which a comment could not hold safely. */
     return sql_format(program->arena, "-- %d. %s\n", stage->number,
-                      stage->relation ? "source" : stage->label);
+                      stage_is_source(stage) ? "source" : stage->label);
 }
 
 /* A stage is skipped unless an input has changed. */

@@ -3,7 +3,7 @@
 #ifndef DVM_CODEGEN_PROGRAM_H
 #define DVM_CODEGEN_PROGRAM_H
 
-#include "dvm/plan/plan.h"
+#include "dvm/lower/lower.h"
 
 typedef struct Program {
     Arena *arena;
@@ -18,6 +18,7 @@ typedef struct Program {
     List logs;         /* the names of those that it reads */
     Plan *plan;        /* or NULL, if it can only be recomputed */
     List fallbacks;    /* why a part was planned more plainly, a sentence for each */
+    List lookups;      /* of SourceLookup */
     List constraints;  /* the ids of those that its plan relies on */
     List variables;    /* of the function being written */
 } Program;
@@ -30,7 +31,7 @@ const char *program_name(const Program *program, const char *part);
 const char *program_relation(const Program *program, const char *part);
 
 /* The view of a stage's current rows. Its row type is also that of the stage's delta. */
-const char *program_view(const Program *program, Stage *stage);
+const char *program_view(const Program *program, const Stage *stage);
 
 /*
  * The statements that create a stage, whose inputs' types must be known. Returns NULL if those
@@ -42,7 +43,7 @@ const char *program_define(Program *program, Stage *stage);
 const char *program_functions(Program *program);
 
 /* The statement that creates a view of a query that names no stage. */
-const char *program_define_view(const Program *program, const char *name, const Fragment *query);
+const char *program_define_view(const Program *program, const char *name, const char *query);
 
 /* What its views do not say of a program: the stages' rules, keys and sources, and the outputs. */
 const char *program_outline(const Program *program);

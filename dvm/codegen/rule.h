@@ -17,13 +17,13 @@ typedef struct Rule {
 } Rule;
 
 extern const Rule source_rule, source_copy_rule, keyed_source_copy_rule, linear_rule, union_rule,
-    join_rule, band_rule, fixpoint_rule, copy_rule, running_rule, by_key_rule, reserve_rule,
-    feedback_rule;
+    inner_join_rule, join_rule, dynamic_filter_rule, fixpoint_rule, copy_rule, running_rule,
+    by_key_rule, top_k_buffer_rule, feedback_rule;
 
-/* Values in SQL, each with the column that gives its type. */
+/* Values in SQL, each with the field that gives its type. */
 typedef struct Terms {
     List texts;
-    List columns;
+    List fields;
 } Terms;
 
 /* A table that is written. */
@@ -43,10 +43,11 @@ const char *rule_step(Program *program, Stage *stage);
 
 /* delta.c */
 void delta_choose_streams(const Program *program);
-const char *delta_name(const Program *program, Stage *stage);
-const char *delta_rows(const Program *program, Stage *stage);
-const char *delta_size(const Program *program, Stage *stage);
-const char *delta_any(const Program *program, Stage *stage);
+const char *delta_name(const Program *program, const Stage *stage);
+const char *delta_rows(const Program *program, const Input *input);
+const char *delta_size(const Program *program, const Stage *stage);
+const char *delta_any(const Program *program, const Stage *stage);
+const char *delta_exact_keys(const Program *program, Terms terms);
 const char *delta_array(const Program *program, Stage *stage, const char *query);
 const char *delta_array_of(const Program *program, Stage *stage, const char *type,
                            const char *query);
@@ -57,16 +58,19 @@ const char *delta_value(const Program *program, Stage *stage, const char *query)
 const char *delta_consolidate(const Program *program, Stage *stage);
 
 /* terms.c: a stage as those above it read it */
-const char *term_alias(const Program *program, const Stage *stage);
-const char *term_rows(const Program *program, Stage *stage);
+const char *term_alias(const Program *program, const Input *input);
+const char *term_rows(const Program *program, const Input *input);
 const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
 
 /* terms.c: expressions of a stage */
-const char *term_value(const Program *program, const Stage *stage, const Fragment *fragment);
+const char *term_value(const Program *program, const Stage *stage, const Expr *expr);
+const char *term_value_over(const Program *program, const Input *input, const Expr *expr);
+const char *term_condition(const Program *program, const Stage *stage);
 const char *term_outputs(const Program *program, const Stage *stage, const char *computed);
 const char *term_names(const Program *program, const List *columns, const char *prefix);
 Terms terms_own(const Program *program, const List *columns, const char *prefix);
-Terms terms_read(const Program *program, const Stage *stage, const List *fragments);
+Terms terms_read(const Program *program, const Input *input, const List *fields);
+Terms terms_of_columns(const Program *program, const Input *input, const List *columns);
 Terms terms_input_keys(const Program *program, const Stage *stage);
 const char *terms_list(const Program *program, Terms terms);
 List terms_hashable(const Program *program, Terms terms);
@@ -145,8 +149,8 @@ const char *source_copy_define_keys(const Program *program, const Stage *stage);
 /* linear.c */
 const char *copy_store(const Program *program, Stage *stage);
 
-/* join.c */
-bool join_rereads(const Stage *stage);
+/* inner_join.c */
+bool inner_join_rereads(Arena *arena, const Stage *stage);
 
 /* measures.c */
 typedef struct Accumulator {
@@ -157,12 +161,12 @@ typedef struct Accumulator {
     const char *lost;    /* when the new state, "after", no longer gives the answer; or NULL */
 } Accumulator;
 bool measures_can_run(const Program *program, const Stage *stage);
-const char *measures_key(const Program *program, const Column *key);
+const char *measures_key(const Program *program, const Field *key);
 List measures_accumulators(const Program *program, const Stage *stage);
-const char *measures_result(const Program *program, const Stage *stage, const Column *column);
+const char *measures_result(const Program *program, const Stage *stage, const Field *column);
 
-/* band.c */
-const char *band_crossed(Program *program, Stage *stage, const char *fresh);
+/* dynamic_filter.c */
+const char *dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh);
 
 /* fixpoint.c */
 List fixpoint_inputs(const Program *program, const Stage *stage);

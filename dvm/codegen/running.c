@@ -23,7 +23,8 @@ define(Program *program, Stage *stage)
 {
     return body(program, stage,
                 sql_format(program->arena, "(SELECT * FROM %s OFFSET '0') %s",
-                           program_view(program, stage->input), term_alias(program, stage->input)));
+                           program_view(program, stage->input->stage),
+                           term_alias(program, stage->input)));
 }
 
 static const char *

@@ -19,7 +19,7 @@ selection_gather(Program *program, const Stage *stage, const List *keys, const c
     Terms terms = terms_own(program, keys, "");
     List lists = {0};
     for (int i = 0; i < keys->count; i++)
-        if (((Column *)terms.columns.items[i])->type.equals)
+        if (((Field *)terms.fields.items[i])->type.equals)
             list_add(arena, &lists,
                      sql_format(arena,
                                 ",\n    array_agg(DISTINCT %s) AS values%d,"
@@ -47,7 +47,7 @@ selection_is_plain(Program *program, const Stage *stage, Terms terms)
     List tests = {0};
     list_add(arena, &tests, term_few(program, sql_format(arena, "cardinality(%s.hashes)", keys)));
     for (int i = 0; i < terms.texts.count; i++)
-        if (((Column *)terms.columns.items[i])->type.equals)
+        if (((Field *)terms.fields.items[i])->type.equals)
             list_add(arena, &tests, sql_format(arena, "NOT %s.null%d", keys, i));
     return list_join(arena, &tests, " AND ");
 }
@@ -65,7 +65,7 @@ selection_test(Program *program, const Stage *stage, Terms terms, SelectionForm 
     const char *keys = variable(program, stage);
     List tests = {0};
     for (int i = 0; i < terms.texts.count; i++) {
-        const char *equals = ((Column *)terms.columns.items[i])->type.equals;
+        const char *equals = ((Field *)terms.fields.items[i])->type.equals;
         if (equals)
             list_add(arena, &tests,
                      sql_fill(arena, forms[form], {"x", terms.texts.items[i]}, {"equals", equals},

@@ -5,11 +5,11 @@ const char *
 source_items(const Program *program, const Stage *stage, bool logged)
 {
     List items = {0};
-    for (int i = 0; i < stage->kept.count; i++) {
-        const Column *column = stage->kept.items[i];
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Field *column = stage->fields.items[i];
         list_add(program->arena, &items,
                  sql_format(program->arena, "x$.%I AS c%d, ",
-                            logged ? column->logged : column->name, column->number));
+                            logged ? column->logged : column->attribute->name, column->number));
     }
     return list_join(program->arena, &items, "");
 }
@@ -18,8 +18,8 @@ const char *
 source_rows(const Program *program, const Stage *stage, const char *last)
 {
     return sql_format(program->arena, "SELECT %s1 AS %s FROM %s%I.%I x$",
-                      source_items(program, stage, false), last, stage->only ? "ONLY " : "",
-                      stage->relation->schema, stage->relation->name);
+                      source_items(program, stage, false), last, stage->source.only ? "ONLY " : "",
+                      stage->source.relation->schema, stage->source.relation->name);
 }
 
 static const char *
@@ -39,7 +39,7 @@ log_call(const Program *program, const Stage *stage, const char *function, const
 {
     return sql_format(program->arena, "%I.%I(since, own_xid, own_step, %s) x$",
                       program->owner_schema,
-                      arena_printf(program->arena, "%s#%s", stage->log, function), most);
+                      arena_printf(program->arena, "%s#%s", stage->source.log, function), most);
 }
 
 const char *

@@ -42,7 +42,7 @@ key_test(const Program *program, const Stage *stage)
 {
     List tests = {0};
     for (int i = 0; i < stage->keys.count; i++) {
-        const Column *key = stage->keys.items[i];
+        const Field *key = stage->keys.items[i];
         if (!key->type.equals)
             return NULL;
         list_add(program->arena, &tests,
@@ -87,7 +87,7 @@ follow_keys(Program *program, Stage *stage)
         "${comparison}",
         {"unnamed", test ? "NOT (k IS NOT NULL)" : "true"}, {"keys", keys}, {"type", type},
         {"owner_schema", program->owner_schema},
-        {"read", arena_printf(arena, "%s#read", stage->log)},
+        {"read", arena_printf(arena, "%s#read", stage->source.log)},
         {"comparison",
          test ? term_if(program, sql_format(arena, "%s IS NOT NULL AND NOT astray", keys),
                         compare_keys(program, stage, keys, test))
@@ -98,7 +98,7 @@ static const char *
 apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    const Relation *relation = stage->relation;
+    const Relation *relation = stage->source.relation;
     const char *name = sql_format(arena, "%I.%I", relation->schema, relation->name);
     const char *everything = sql_format(
         arena,

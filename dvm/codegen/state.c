@@ -1,6 +1,13 @@
 /* A stage's state table: its columns, its indexes, and the rows that it shows to other stages. */
 #include "dvm/codegen/rule.h"
 
+/* The rows of a recursion with UNION can be hidden. */
+static bool
+is_set(const Stage *stage)
+{
+    return stage->kind == STAGE_FEEDBACK && stage->recursion->recursion.is_distinct;
+}
+
 const char *
 state_name(const Program *program, const Stage *stage)
 {
@@ -12,19 +19,19 @@ state_target(const Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
     Target target = {.name = state_name(program, stage), .in_place = "true"};
-    target.columns = terms_own(program, stage->running ? &stage->keys : &stage->kept, "").texts;
+    target.columns = terms_own(program, stage->running ? &stage->keys : &stage->fields, "").texts;
     List accumulators = stage->running ? measures_accumulators(program, stage) : (List){0};
     for (int i = 0; i < accumulators.count; i++)
         list_add(arena, &target.columns, ((Accumulator *)accumulators.items[i])->name);
     if (!stage->running)
-        list_add(arena, &target.columns, stage->kind == STAGE_RESERVE ? "more" : "n");
-    if (stage->distinct)
+        list_add(arena, &target.columns, stage->kind == STAGE_TOP_K_BUFFER ? "more" : "n");
+    if (is_set(stage))
         list_add(arena, &target.columns, "shown");
 
     target.hashed = terms_hashable(
-        program, terms_own(program, stage->kind == STAGE_COPY ? &stage->kept : &stage->keys, ""));
+        program, terms_own(program, stage->kind == STAGE_COPY ? &stage->fields : &stage->keys, ""));
     target.hashable = terms_hashable(
-        program, terms_own(program, stage->running ? &stage->keys : &stage->kept, ""));
+        program, terms_own(program, stage->running ? &stage->keys : &stage->fields, ""));
     return target;
 }
 
@@ -33,16 +40,16 @@ outputs(const Program *program, const Stage *stage, const char *weight, const ch
 {
     Arena *arena = program->arena;
     List items = {0};
-    for (int i = 0; i < stage->kept.count; i++) {
-        const Column *column = stage->kept.items[i];
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Field *column = stage->fields.items[i];
         list_add(arena, &items,
-                 stage->running && column->name
+                 stage->running && !list_has(&stage->keys, column)
                      ? sql_format(arena, "%s AS c%d, ", measures_result(program, stage, column),
                                   column->number)
                      : sql_format(arena, "state$.c%d, ", column->number));
     }
     return sql_format(arena, "SELECT %s%s AS w FROM %s state$%s", list_join(arena, &items, ""),
-                      weight, from, stage->distinct ? " WHERE shown" : "");
+                      weight, from, is_set(stage) ? " WHERE shown" : "");
 }
 
 const char *
@@ -93,7 +100,7 @@ state_merge(Program *program, Stage *stage, const char *changes, const char *mer
     Arena *arena = program->arena;
     Target target = state_target(program, stage);
     /* A stage that shows only its keys seldom changes when its counts do. */
-    stage->consolidates |= stage->kept.count == stage->keys.count;
+    stage->consolidates |= stage->fields.count == stage->keys.count;
     return sql_fill(
         arena,
         "WITH change$ AS (\n${changes}),\n"
@@ -148,11 +155,11 @@ state_fill(Program *program, Stage *stage)
         list_add(arena, &statements,
                  create_index(program, stage, "key",
                               sql_format(arena, "(%s)", term_hash(program, &target.hashed))));
-    for (int i = 0; i < stage->kept.count; i++) {
-        const Column *column = stage->kept.items[i];
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Field *column = stage->fields.items[i];
         const char *name = sql_format(arena, "c%d", column->number);
         const char *method = column->type.index_method;
-        if (column->sought && method && list_find(&target.columns, name) >= 0)
+        if (column->needs_index && method && list_find(&target.columns, name) >= 0)
             list_add(arena, &statements,
                      create_index(program, stage, name,
                                   sql_format(arena, "USING %s (%s)", method, name)));

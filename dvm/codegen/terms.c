@@ -4,16 +4,17 @@
 #include "dvm/codegen/rule.h"
 
 const char *
-term_alias(const Program *program, const Stage *stage)
+term_alias(const Program *program, const Input *input)
 {
-    return sql_format(program->arena, "s%d$", stage->number);
+    return sql_format(program->arena, input->use ? "s%d_%d$" : "s%d$", input->stage->number,
+                      input->use + 1);
 }
 
 const char *
-term_rows(const Program *program, Stage *stage)
+term_rows(const Program *program, const Input *input)
 {
-    return sql_format(program->arena, "%s %s", program_view(program, stage),
-                      term_alias(program, stage));
+    return sql_format(program->arena, "%s %s", program_view(program, input->stage),
+                      term_alias(program, input));
 }
 
 /* Declares a variable of a stage, if that is not yet done, and returns its name. */
@@ -27,35 +28,47 @@ term_variable(Program *program, const Stage *stage, const char *name, const char
     return name;
 }
 
-const char *
-term_value(const Program *program, const Stage *stage, const Fragment *fragment)
+typedef struct Scope {
+    const Program *program;
+    const Stage *stage;
+    const Input *input; /* if only one is meant */
+} Scope;
+
+static const char *
+name_column(const void *context, const Column *column)
 {
-    Arena *arena = program->arena;
-    List texts = {0};
-    for (int i = 0; i < fragment->pieces.count; i++) {
-        const Piece *piece = fragment->pieces.items[i];
-        const char *text = piece->text;
-        if (piece->as_null) {
-            const Column *column = column_real(arena, piece->column);
-            text = sql_format(arena, "(NULL::%s).c%d", program_view(program, column->stage),
-                              column->number);
-        } else if (piece->column) {
-            Column *column = stage_read(arena, stage, piece->column);
-            text = sql_format(arena, "%s.c%d", term_alias(program, column->stage),
-                              column_real(arena, column)->number);
-        }
-        list_add(arena, &texts, text);
-    }
-    return list_join(arena, &texts, "");
+    const Scope *scope = context;
+    const Input *input = scope->input ? scope->input : stage_input_with(scope->stage, column);
+    return sql_format(scope->program->arena, "%s.c%d", term_alias(scope->program, input),
+                      input_field(input, column)->number);
 }
 
-/* A stage's select list, with a comma after each item. `computed` is a column with no value. */
+const char *
+term_value(const Program *program, const Stage *stage, const Expr *expr)
+{
+    return expr_print(program->arena, expr, name_column, &(Scope){program, stage, NULL});
+}
+
+const char *
+term_value_over(const Program *program, const Input *input, const Expr *expr)
+{
+    return expr_print(program->arena, expr, name_column, &(Scope){program, NULL, input});
+}
+
+/* All of a stage's conditions. */
+const char *
+term_condition(const Program *program, const Stage *stage)
+{
+    return term_value(program, stage, expr_connect(program->arena, EXPR_AND, &stage->conditions));
+}
+
+/* A stage's select list, with a comma after each item. `computed` is a field with no value. */
 const char *
 term_outputs(const Program *program, const Stage *stage, const char *computed)
 {
     List items = {0};
-    for (int i = 0; i < stage->kept.count; i++) {
-        const Column *column = stage->kept.items[i];
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Field *column = stage->fields.items[i];
         list_add(program->arena, &items,
                  sql_format(program->arena, "%s AS c%d, ",
                             column->value ? term_value(program, stage, column->value) : computed,
@@ -69,8 +82,8 @@ terms_own(const Program *program, const List *columns, const char *prefix)
 {
     Terms terms = {0};
     for (int i = 0; i < columns->count; i++) {
-        Column *column = column_real(program->arena, columns->items[i]);
-        list_add(program->arena, &terms.columns, column);
+        const Field *column = columns->items[i];
+        list_add(program->arena, &terms.fields, column);
         list_add(program->arena, &terms.texts,
                  sql_format(program->arena, "%sc%d", prefix, column->number));
     }
@@ -86,25 +99,30 @@ term_names(const Program *program, const List *columns, const char *prefix)
     return list_join(program->arena, &names, ", ");
 }
 
-/* Each of the fragments must be a column. */
+/* Fields of an input, as its reader names them. */
 Terms
-terms_read(const Program *program, const Stage *stage, const List *fragments)
+terms_read(const Program *program, const Input *input, const List *fields)
 {
-    Arena *arena = program->arena;
-    Terms terms = {0};
-    for (int i = 0; i < fragments->count; i++) {
-        Column *column = stage_read(arena, stage, fragment_column(fragments->items[i]));
-        list_add(arena, &terms.columns, column_real(arena, column));
-        list_add(arena, &terms.texts, term_value(program, stage, fragments->items[i]));
-    }
-    return terms;
+    return terms_own(program, fields,
+                     sql_format(program->arena, "%s.", term_alias(program, input)));
+}
+
+Terms
+terms_of_columns(const Program *program, const Input *input, const List *columns)
+{
+    List fields = {0};
+    for (int i = 0; i < columns->count; i++)
+        list_add(program->arena, &fields, input_field(input, columns->items[i]));
+    return terms_read(program, input, &fields);
 }
 
 Terms
 terms_input_keys(const Program *program, const Stage *stage)
 {
-    List values = stage_key_values(program->arena, stage);
-    return terms_read(program, stage, &values);
+    List columns = {0};
+    for (int i = 0; i < stage->keys.count; i++)
+        list_add(program->arena, &columns, ((Field *)stage->keys.items[i])->value->column);
+    return columns.count ? terms_of_columns(program, stage->input, &columns) : (Terms){0};
 }
 
 const char *
@@ -118,7 +136,7 @@ terms_hashable(const Program *program, Terms terms)
 {
     List hashable = {0};
     for (int i = 0; i < terms.texts.count; i++)
-        if (((Column *)terms.columns.items[i])->type.hashable)
+        if (((Field *)terms.fields.items[i])->type.hashable)
             list_add(program->arena, &hashable, terms.texts.items[i]);
     return hashable;
 }
@@ -152,10 +170,10 @@ terms_identity(const Program *program, Terms terms, const List *keys)
 {
     List identity = {0};
     for (int i = 0; i < terms.texts.count; i++) {
-        const ColumnType *type = &((Column *)terms.columns.items[i])->type;
+        const ColumnType *type = &((Field *)terms.fields.items[i])->type;
         if (type->comparable)
             list_add(program->arena, &identity, terms.texts.items[i]);
-        if (type->loose && (!keys || ((Column *)keys->items[i])->exact))
+        if (type->equal_may_differ && (!keys || ((Field *)keys->items[i])->is_exact_key))
             list_add(program->arena, &identity, terms_spelling(program, terms.texts.items[i]));
     }
     return identity;
@@ -228,7 +246,7 @@ term_scanning(const Program *program, const char *few, const char *statements)
 const char *
 term_few(const Program *program, const char *count)
 {
-    return sql_format(program->arena, "%s <= 500", count);
+    return sql_format(program->arena, "%s <= 2000", count);
 }
 
 const char *

@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "base/sql.h"
+#include "dvm/bind/bind.h"
+#include "dvm/lower/indexes.h"
+#include "dvm/optimize/optimize.h"
+#include "dvm/sql/glossary_loading.h"
 #include "dvm/sql/unfold.h"
 
 enum {
@@ -52,8 +56,8 @@ create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
     List types = {0};
     if (!build_describe(db, program_view(program, stage), &names, &types))
         return false;
-    for (int i = 0; i < stage->kept.count; i++)
-        ((Column *)stage->kept.items[i])->type = *(ColumnType *)list_at(&types, i);
+    for (int i = 0; i < stage->fields.count; i++)
+        ((Field *)stage->fields.items[i])->type = *(ColumnType *)list_at(&types, i);
     return true;
 }
 
@@ -72,9 +76,10 @@ create_stages(Db *db, const Inventory *inventory, Program *program, Stage **refu
     }
     *refused = NULL;
     for (int i = 0; i < plan->outputs.count; i++) {
-        const Column *output = column_real(db->arena, plan->outputs.items[i]);
-        if (strcmp(output->type.oid, inventory->query->types.items[i]) != 0) {
-            *refused = plan->root;
+        const Field *output = plan->outputs.items[i];
+        if (strcmp(output->type.oid, ((Attribute *)inventory->query->columns.items[i])->type) !=
+            0) {
+            *refused = plan->root.stage;
             *complaint = "a column whose type would change";
         }
     }
@@ -92,7 +97,8 @@ too_complex(Db *db, const char *problem)
 
 /* Gives a view the definition with SEARCH and CYCLE spelled out, if the server takes that. */
 static bool
-unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation *view, List *types)
+unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation *view, List *types,
+            List *made)
 {
     Arena *arena = db->arena;
     const char *problem = NULL;
@@ -104,21 +110,22 @@ unfold_view(Db *db, const Inventory *inventory, const Program *program, Relation
     List script = {0};
     for (int i = known; i < types->count; i++) {
         const RowType *type = types->items[i];
-        const Fragment *seeds = plan_guard(arena, type->seeds, true);
+        const char *seeds = bind_guarded_text(arena, type->seeds, true);
         if (!seeds)
             return true;
         list_add(arena, &script,
                  program_define_view(program, type->name,
-                                     fragment_format(arena, "SELECT %s FROM (%F) b (%s)",
-                                                     type->fields, seeds, type->columns)));
+                                     sql_format(arena, "SELECT %s FROM (%s) b (%s)", type->fields,
+                                                seeds, type->columns)));
     }
     if (!script.count)
         return true;
     const char *name = program_relation(program, sql_format(arena, "0_view%d", known));
-    list_add(arena, &script,
-             program_define_view(program, name, fragment_format(arena, "%s", text)));
+    list_add(arena, &script, program_define_view(program, name, text));
     if (!attempt(db, inventory, list_join(arena, &script, ""), &problem))
         return false;
+    if (!problem)
+        list_add(arena, made, name);
     return problem || inventory_read_text(db, inventory, name, program_relation(program, "0"),
                                           &view->definition, &problem);
 }
@@ -128,6 +135,7 @@ static bool
 unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glossary)
 {
     List types = {0};
+    List made = {0};
     *glossary = inventory->glossary;
     glossary->relations = (List){0};
     for (int i = 0; i < inventory->glossary.relations.count; i++) {
@@ -135,10 +143,11 @@ unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glo
         *relation = *(Relation *)inventory->glossary.relations.items[i];
         list_add(db->arena, &glossary->relations, relation);
         if (inventory->recurses && relation->is_view &&
-            !unfold_view(db, inventory, program, relation, &types))
+            !unfold_view(db, inventory, program, relation, &types, &made))
             return false;
     }
-    return true;
+    return glossary_load_tables(db, glossary, program->table) &&
+           glossary_load_names(db, glossary, &made, inventory->inexact_text);
 }
 
 static bool
@@ -164,13 +173,36 @@ copy_row_types(Db *db, const Program *program, const Glossary *glossary)
     return db->run(db, (const char *const *)script.items, script.count, NULL);
 }
 
+/* Binds, optimizes and lowers. Leaves no plan if `fallbacks` has grown instead. */
+static void
+make_plan(const Inventory *inventory, const Glossary *glossary, const Query *query,
+          Fallbacks *fallbacks, Program *program)
+{
+    Arena *arena = program->arena;
+    BindOptions options = {.glossary = glossary,
+                           .date_types = inventory->parses_dates ? &inventory->date_types : NULL,
+                           .inexact_text = inventory->inexact_text};
+    const Result *bound = bind_query(arena, &options, query, fallbacks);
+    program->plan = NULL;
+    if (!bound)
+        return;
+    Optimized optimized = optimize_query(arena, glossary, bound, inventory->disabled_passes);
+    program->plan = lower_query(arena, &optimized.result);
+    program->fallbacks = list_copy(arena, &fallbacks->reasons);
+    list_extend(arena, &program->fallbacks, &optimized.faults);
+    list_merge(arena, &optimized.proofs, &program->plan->proofs);
+    program->constraints = (List){0};
+    for (int i = 0; i < optimized.proofs.count; i++)
+        list_add(arena, &program->constraints, ((Constraint *)optimized.proofs.items[i])->id);
+}
+
 static bool
-build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cautions,
+build_plan(Db *db, const Inventory *inventory, Program *program, Fallbacks *fallbacks,
            bool own_row_types, const char **problem)
 {
     Arena *arena = db->arena;
     const char *complaint = "too many parts that need special care";
-    for (int try = 0; try < (own_row_types ? 1 : MOST_TRIES) && !cautions->hopeless; try++) {
+    for (int try = 0; try < (own_row_types ? 1 : MOST_TRIES) && !fallbacks->is_exhausted; try++) {
         Glossary glossary;
         if ((try && !drop_stages(db, program)) || !unfold(db, inventory, program, &glossary) ||
             (own_row_types && !copy_row_types(db, program, &glossary)))
@@ -180,25 +212,23 @@ build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cauti
         Query *query = reader_read(arena, &glossary, view->definition, problem);
         if (!query)
             return !reader_is_too_deep(*problem) || too_complex(db, *problem);
-        program->plan = plan_make(arena, query, cautions);
-        if (!program->plan) {
-            list_add(arena, &program->fallbacks, "A query block cannot be taken apart.");
+        make_plan(inventory, &glossary, query, fallbacks, program);
+        if (!program->plan)
             continue;
-        }
         if (program->plan->stages.count > MOST_STAGES)
             return too_complex(db, "more than 1000 stages");
 
         Stage *refused = NULL;
         if (!create_stages(db, inventory, program, &refused, &complaint))
             return false;
-        if (!refused)
+        if (!refused) {
+            program->lookups = indexes_choose(arena, program->plan);
             return true;
-        if (own_row_types)
-            break;
-        plan_demote(arena, cautions, refused->blame);
-        list_add(
-            arena, &program->fallbacks,
-            arena_printf(arena, "The server refused a stage (%s): %s.", refused->label, complaint));
+        }
+        if (!own_row_types)
+            fallbacks_demote(arena, fallbacks, refused->block,
+                             arena_printf(arena, "the server refused its %s, for %s",
+                                          refused->label, complaint));
     }
     program->plan = NULL;
     *problem = complaint;
@@ -212,10 +242,9 @@ build_plan(Db *db, const Inventory *inventory, Program *program, Cautions *cauti
 bool
 build_stages(Db *db, const Inventory *inventory, Program *program, const char **problem)
 {
-    Cautions cautions = {.inexact_text = inventory->inexact_text,
-                         .date_types = inventory->parses_dates ? &inventory->date_types : NULL};
+    Fallbacks fallbacks = {0};
     bool stores_rows = false;
-    if (!build_plan(db, inventory, program, &cautions, false, problem) ||
+    if (!build_plan(db, inventory, program, &fallbacks, false, problem) ||
         (program->plan && inventory->types.count && !inventory->tells_row_types &&
          !db_truth(db,
                    sql_format(db->arena, "SELECT freshet.stores_table_rows(%L, %L, %d)",
@@ -225,8 +254,8 @@ build_stages(Db *db, const Inventory *inventory, Program *program, const char **
     const char *complaint = NULL;
     return !stores_rows ||
            (drop_stages(db, program) &&
-            build_plan(db, inventory, program, &cautions, true, &complaint) &&
-            (!complaint || build_plan(db, inventory, program, &cautions, false, problem)));
+            build_plan(db, inventory, program, &fallbacks, true, &complaint) &&
+            (!complaint || build_plan(db, inventory, program, &fallbacks, false, problem)));
 }
 
 bool
@@ -242,8 +271,8 @@ build_guard(Db *db, Inventory *inventory, Program *program)
     const Query *query =
         problem ? NULL
                 : reader_read(arena, &inventory->glossary, inventory->query->definition, &problem);
-    const Fragment *guarded =
-        query ? plan_guard(arena, query, inventory->has_shielding_view) : NULL;
+    const char *guarded =
+        query ? bind_guarded_text(arena, query, inventory->has_shielding_view) : NULL;
     if (guarded && !attempt(db, inventory, program_define_view(program, name, guarded), &problem))
         return false;
     program->has_guard = guarded && !problem;

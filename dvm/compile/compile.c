@@ -25,13 +25,14 @@ compile_table_db(Db *db, const Definition *definition)
 static bool
 check_columns(Compiler *compiler)
 {
-    const List *wanted = &compiler->inventory.query->types;
+    const List *wanted = &compiler->inventory.query->columns;
     if (!build_describe(compiler->db, compiler->definition->name, &compiler->program.columns,
                         &compiler->types))
         return false;
     bool same = wanted->count == compiler->types.count;
     for (int i = 0; same && i < wanted->count; i++)
-        same = strcmp(wanted->items[i], ((ColumnType *)compiler->types.items[i])->oid) == 0;
+        same = strcmp(((Attribute *)wanted->items[i])->type,
+                      ((ColumnType *)compiler->types.items[i])->oid) == 0;
     if (same)
         return true;
     error_set(compiler->db->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,

@@ -11,9 +11,10 @@ field(Arena *arena, const ColumnType *type, int place, bool shows_spelling)
     if (name_among(type->base, "numeric"))
         return sql_format(
             arena, "pg_catalog.textin(pg_catalog.numeric_out(pg_catalog.trim_scale(c%d)))", place);
-    if (type->loose ? type->hashable
-                    : !shows_spelling ||
-                          name_among(type->base, "bool int2 int4 int8 date timestamp timestamptz"))
+    if (type->equal_may_differ
+            ? type->hashable
+            : !shows_spelling ||
+                  name_among(type->base, "bool int2 int4 int8 date timestamp timestamptz"))
         return sql_format(arena, "c%d", place);
     return shows_spelling ? NULL : sql_format(arena, "ROW(c%d)::pg_catalog.text", place);
 }

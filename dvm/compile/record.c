@@ -5,6 +5,7 @@
 #include "dvm/capture/capture.h"
 #include "dvm/compile/sources.h"
 #include "dvm/embedded.h"
+#include "dvm/lower/indexes.h"
 
 static const char *
 literals(Arena *arena, const List *texts)
@@ -25,8 +26,8 @@ describe_plan(const Compiler *compiler, List *stages, List *lookups)
     const Plan *plan = compiler->program.plan;
     for (int i = 0; plan && i < plan->stages.count; i++)
         list_add(arena, stages, program_explain(&compiler->program, plan->stages.items[i]));
-    for (int i = 0; plan && i < plan->lookups.count; i++) {
-        const Lookup *lookup = plan->lookups.items[i];
+    for (int i = 0; plan && i < compiler->program.lookups.count; i++) {
+        const SourceLookup *lookup = compiler->program.lookups.items[i];
         list_add(arena, lookups,
                  sql_format(arena, "ARRAY[%L, %s]::text", lookup->relation->oid,
                             literals(arena, &lookup->columns)));

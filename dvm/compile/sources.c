@@ -8,9 +8,10 @@
 static const CaptureDriver *
 driver_of(const Relation *relation)
 {
-    if (relation->keyed)
-        return &proxy_driver;
-    return relation->compared ? &comparison_driver : &triggers_driver;
+    static const CaptureDriver *const drivers[] = {[CAPTURE_TRIGGERS] = &triggers_driver,
+                                                   [CAPTURE_PROXY] = &proxy_driver,
+                                                   [CAPTURE_COMPARISON] = &comparison_driver};
+    return drivers[relation->capture];
 }
 
 List
@@ -53,11 +54,12 @@ list_captures(Compiler *compiler)
     const Plan *plan = compiler->program.plan;
     for (int i = 0; plan && i < plan->stages.count; i++) {
         const Stage *stage = plan->stages.items[i];
-        if (!stage->relation)
+        if (!stage_is_source(stage))
             continue;
-        Capture *capture = add_capture(compiler, stage->relation, stage->only);
-        for (int j = 0; j < stage->kept.count; j++)
-            list_add(compiler->arena, &capture->columns, ((Column *)stage->kept.items[j])->name);
+        Capture *capture = add_capture(compiler, stage->source.relation, stage->source.only);
+        for (int j = 0; j < stage->fields.count; j++)
+            list_add(compiler->arena, &capture->columns,
+                     ((Field *)stage->fields.items[j])->attribute->name);
     }
     const List *relations = &compiler->inventory.glossary.relations;
     for (int i = 0; compiler->tracked && i < relations->count; i++) {
@@ -94,12 +96,11 @@ sources_connect(Compiler *compiler)
     int next = 0;
     for (int i = 0; plan && i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
-        plan_record_lookups(compiler->arena, plan, stage);
-        if (!stage->relation)
+        if (!stage_is_source(stage))
             continue;
         const Capture *capture = compiler->captures.items[next++];
-        stage->log = capture->name;
+        stage->source.log = capture->name;
         for (int j = 0; j < capture->logged.count; j++)
-            ((Column *)stage->kept.items[j])->logged = capture->logged.items[j];
+            ((Field *)stage->fields.items[j])->logged = capture->logged.items[j];
     }
 }

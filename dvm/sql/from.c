@@ -112,8 +112,10 @@ read_relation(Reader *reader, Range *range, const char *schema, const char *name
         reader_fail(reader, "a table that is not in the catalog");
         return;
     }
-    for (int i = 0; i < relation->columns.count; i++)
-        add_column(reader, range, relation->columns.items[i], relation->types.items[i]);
+    for (int i = 0; i < relation->columns.count; i++) {
+        const Attribute *attribute = relation->columns.items[i];
+        add_column(reader, range, attribute->name, attribute->type);
+    }
 
     range->query = relation->definition ? read_definition(reader, relation) : NULL;
     if (range->query) {
@@ -199,9 +201,10 @@ add_using_column(Reader *reader, Range *join, const char *name)
     expression_use(pair->first);
     expression_use(pair->second);
 
-    JoinColumn merged = join->join == JOIN_RIGHT ? (JoinColumn){pair->second, pair->first} : *pair;
+    JoinColumn merged =
+        join->join == WRITTEN_RIGHT ? (JoinColumn){pair->second, pair->first} : *pair;
     const char *type = column_type(merged.first);
-    if (join->join != JOIN_FULL && *type && strcmp(type, column_type(merged.second)) == 0)
+    if (join->join != WRITTEN_FULL && *type && strcmp(type, column_type(merged.second)) == 0)
         merged.second.range = NULL;
     add_join_column(reader, join, name, merged);
 }
@@ -229,7 +232,7 @@ read_join(Reader *reader, Range *join, Span span)
     int left_end = keyword;
     for (int kind = 0; kind < 4; kind++) {
         if (span_is(span, keyword - 1, kinds[kind])) {
-            join->join = (JoinKind)kind;
+            join->join = (WrittenJoin)kind;
             left_end--;
         }
     }

@@ -25,24 +25,26 @@ read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *in
                                    db_cell(rows, i, 2),
                                    .is_view = db_cell_true(rows, i, 3),
                                    .is_partitioned = db_cell_true(rows, i, 12),
-                                   .compared = db_cell_true(rows, i, 9),
-                                   .keyed = db_cell_true(rows, i, 10),
+                                   .capture = db_cell_true(rows, i, 10)  ? CAPTURE_PROXY
+                                              : db_cell_true(rows, i, 9) ? CAPTURE_COMPARISON
+                                                                         : CAPTURE_TRIGGERS,
                                    .has_unique_key = db_cell_true(rows, i, 11)};
             relation->definition = relation->is_view || db_cell_true(rows, i, 4) ? "" : NULL;
             list_add(arena, &inventory->glossary.relations, relation);
             if (strcmp(sql_format(arena, "%I.%I", relation->schema, relation->name), view) == 0)
                 inventory->query = relation;
         }
-        const char *name = db_cell(rows, i, 5);
-        if (!name)
+        if (!db_cell(rows, i, 5))
             continue;
-        list_add(arena, &relation->columns, name);
-        list_add(arena, &relation->numbers, db_cell(rows, i, 13));
-        list_add(arena, &relation->types, db_cell(rows, i, 6));
+        Attribute *attribute = arena_make(arena, Attribute);
+        *attribute = (Attribute){.name = db_cell(rows, i, 5),
+                                 .number = db_cell(rows, i, 13),
+                                 .type = db_cell(rows, i, 6),
+                                 .collation = db_cell(rows, i, 14),
+                                 .has_modifier = db_cell_true(rows, i, 8)};
+        list_add(arena, &relation->columns, attribute);
         if (db_cell_true(rows, i, 7))
-            list_add(arena, &relation->key, name);
-        if (db_cell_true(rows, i, 8))
-            list_add(arena, &relation->ordered, name);
+            list_add(arena, &relation->key, attribute);
     }
 }
 
@@ -58,6 +60,7 @@ read_fact(Arena *arena, const char *kind, const char *value, Inventory *inventor
         {"obstacle", .first = &inventory->obstacle},
         {"privilege", .first = &inventory->privilege},
         {"path", .first = &inventory->path},
+        {"disabled passes", .first = &inventory->disabled_passes},
         {"money", .first = &inventory->money_locale},
         {"aggregate", .all = &inventory->glossary.aggregates},
         {"set function", .all = &inventory->glossary.set_functions},

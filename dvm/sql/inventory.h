@@ -13,6 +13,7 @@ typedef struct Inventory {
     const char *path;         /* the search_path under which its canonical text is read */
     const char *money_locale; /* and the lc_monetary */
     const char *own_parsing; /* why it needs settings under which our SQL cannot be read, or NULL */
+    const char *disabled_passes; /* the setting of that name, or NULL */
     bool uses_clock;
     bool tells_row_types; /* it might notice if a row had another type with the same fields */
     bool searches_text;

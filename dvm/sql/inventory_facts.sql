@@ -163,6 +163,8 @@ UNION
 SELECT 'risk', 'collation' FROM named JOIN pg_collation c ON c.oid = id
 WHERE field = 'inputcollid' AND collname NOT IN ('C', 'POSIX', 'ucs_basic')
 UNION
+SELECT 'disabled passes', current_setting('freshet.disabled_passes', true)
+UNION
 SELECT 'money', value FROM settings WHERE name = 'lc_monetary'
 UNION
 -- IS DISTINCT FROM, NULLIF, IN and USING name no schema for their operator. What looks up or prints names

@@ -4,13 +4,12 @@ SELECT c.oid, n.nspname, c.relname, c.relkind = 'v' AS is_view,
        a.attname, a.atttypid,
        EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary
                AND a.attnum = ANY (indkey[0:indnkeyatts - 1])) AS in_key,
-       EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_am m ON m.oid = i.relam
-               WHERE indrelid = c.oid AND indkey[0] = a.attnum AND amname = 'btree' AND indisvalid
-                 AND indpred IS NULL) AS is_ordered,
+       a.atttypmod >= 0 AS has_modifier,
        s.oid IS NOT NULL AS is_compared,
        s.is_root AND s.by_proxy AND NOT s.is_foreign
        AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate) AS is_keyed,
-       c.relkind = 'p' OR NOT c.relhassubclass AS has_unique_key, c.relkind = 'p' AS is_partitioned, a.attnum
+       c.relkind = 'p' OR NOT c.relhassubclass AS has_unique_key, c.relkind = 'p' AS is_partitioned, a.attnum,
+       nullif(nullif(a.attcollation, 0), 'default'::regcollation::oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN compared_sources s ON s.oid = c.oid
 LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 WHERE c.oid IN (SELECT relation FROM reached)

@@ -36,20 +36,18 @@ name_among(const char *name, const char *names)
     return text_find(names, name, strlen(name)) >= 0;
 }
 
-bool
-span_binary(Span span, const char *operators, Span *left, Span *right)
+List
+span_conjuncts(Arena *arena, Span condition)
 {
-    span = span_bare(span);
-    int at = 1;
-    while (at < span.count && !span_is_operator(span, at))
-        at++;
-    if (at >= span.count - 1 || span_is(span, at + 1, "ANY") || span_is(span, at + 1, "ALL"))
-        return false;
-    Token token = span.nodes[at]->token;
-    *left = span_slice(span, 0, at);
-    *right = span_from(span, at + 1);
-    /* Rows are compared field by field, which is not the operator of any one type. */
-    return text_find(operators, token.start, token.length) >= 0 && !span_is(*left, 0, "ROW");
+    List parts = span_split(arena, span_bare(condition), "AND");
+    if (parts.count == 1)
+        return parts;
+    List conjuncts = {0};
+    for (int i = 0; i < parts.count; i++) {
+        List more = span_conjuncts(arena, span_at(&parts, i));
+        list_extend(arena, &conjuncts, &more);
+    }
+    return conjuncts;
 }
 
 int
@@ -98,6 +96,23 @@ bool
 query_varies(const Query *query)
 {
     return query->tables.count || query->clocks.count;
+}
+
+bool
+query_is_correlated(const Query *query)
+{
+    for (int i = 0; i < query->outer.count; i++)
+        if (((Hole *)query->outer.items[i])->kind != HOLE_CTE)
+            return true;
+    return false;
+}
+
+bool
+query_is_plain(const Query *query)
+{
+    return query->kind == QUERY_SELECT && !query_is_grouped(query) && !query->calls.count &&
+           !query->distinct && !query->distinct_on.count && !query->limit.count &&
+           !query->offset.count;
 }
 
 bool

@@ -5,33 +5,11 @@
 #ifndef DVM_SQL_QUERY_H
 #define DVM_SQL_QUERY_H
 
+#include "dvm/sql/relation.h"
 #include "dvm/sql/tree.h"
 
 typedef struct Query Query;
 typedef struct Range Range;
-
-/* A table or view, as the catalog describes it. */
-typedef struct Relation {
-    const char *oid;
-    const char *schema;
-    const char *name;
-    bool is_view;
-    bool is_partitioned;
-    bool compared;        /* it has no triggers, and is compared with a copy */
-    bool keyed;           /* and the proxy logs its key for each row that is written */
-    const char *row_type; /* if set, a type of our own with the same fields, for its whole rows */
-    List columns;         /* names */
-    List numbers;         /* one attnum for each column */
-    List types;           /* one OID for each column */
-    List key;             /* names of the primary key's columns */
-    bool has_unique_key;  /* no table that inherits from it can repeat one */
-    List ordered;         /* names of the columns that lead a B-tree */
-    /*
-     * Canonical text of "SELECT FROM (query) q". A table has one if it has virtual columns, which
-     * the query computes from the stored ones.
-     */
-    const char *definition;
-} Relation;
 
 typedef struct ColumnRef {
     Range *range;
@@ -61,11 +39,11 @@ typedef enum {
     RANGE_JOIN
 } RangeKind;
 typedef enum {
-    JOIN_INNER,
-    JOIN_LEFT,
-    JOIN_RIGHT,
-    JOIN_FULL
-} JoinKind;
+    WRITTEN_INNER,
+    WRITTEN_LEFT,
+    WRITTEN_RIGHT,
+    WRITTEN_FULL
+} WrittenJoin;
 
 /* An item of FROM. */
 struct Range {
@@ -73,11 +51,10 @@ struct Range {
     Query *owner;
     Span text;
     const char *alias;
-    List names;       /* of a function, only those that are declared or used */
-    List types;       /* an OID for each column, or "" where unknown */
-    List used;        /* for each column, non-NULL if the query mentions it */
-    bool whole;       /* the query mentions the whole row */
-    void *annotation; /* left to the planner */
+    List names; /* of a function, only those that are declared or used */
+    List types; /* an OID for each column, or "" where unknown */
+    List used;  /* for each column, non-NULL if the query mentions it */
+    bool whole; /* the query mentions the whole row */
 
     Relation *relation; /* a table, or the view that `query` defines */
     bool only;
@@ -85,7 +62,7 @@ struct Range {
     Cte *cte;
     bool is_self; /* a recursive CTE inside its own definition; it has no `query` */
 
-    JoinKind join;
+    WrittenJoin join;
     Range *left;
     Range *right;
     Span on;
@@ -159,8 +136,7 @@ struct Query {
     int serial; /* the same at every reading of the same text */
     Span text;
     Query *parent;
-    int references;   /* to a view or CTE */
-    void *annotation; /* left to the planner */
+    int references; /* to a view or CTE */
 
     List ctes;
     List names; /* of its columns */
@@ -198,8 +174,8 @@ void span_holes(Arena *arena, Span span, List *holes);
 /* The hole that is the whole of a span, or NULL. */
 Hole *span_hole(Span span, HoleKind kind);
 
-/* Splits "left operator right", where the operator is one of the space-separated `operators`. */
-bool span_binary(Span span, const char *operators, Span *left, Span *right);
+/* The conditions that AND joins, at any depth. */
+List span_conjuncts(Arena *arena, Span condition);
 
 /* The value of a span that is a plain integer of up to seven digits, or -1. */
 int span_integer(Span span);
@@ -212,6 +188,12 @@ bool query_is_grouped(const Query *query);
 
 /* Whether its answer can change: it reads a table or the clock. */
 bool query_varies(const Query *query);
+
+/* Whether it names a column or row of a query around it. */
+bool query_is_correlated(const Query *query);
+
+/* Whether its rows are just those of FROM and WHERE. */
+bool query_is_plain(const Query *query);
 
 /* Whether `outer` is `query` or lies around it. */
 bool query_is_within(const Query *query, const Query *outer);

@@ -2,14 +2,8 @@
 #ifndef DVM_SQL_READER_H
 #define DVM_SQL_READER_H
 
+#include "dvm/sql/glossary.h"
 #include "dvm/sql/query.h"
-
-/* What the text's names mean. Functions are listed as "schema.name". */
-typedef struct Glossary {
-    List relations; /* of Relation */
-    List aggregates;
-    List set_functions;
-} Glossary;
 
 /*
  * `text` is the definition of a view "SELECT FROM (query) q", in which form every column has its

@@ -1,14 +1,12 @@
 #include "dvm/sql/ties.h"
 
-#include <string.h>
-
 static bool
-has_column(const List *keys, const Range *range, const char *name)
+has_column(const List *keys, const Range *range, const Attribute *attribute)
 {
     for (int i = 0; i < keys->count; i++) {
         const Hole *hole = span_hole(span_at(keys, i), HOLE_COLUMN);
         if (hole && hole->column.range == range && hole->column.index >= 0 &&
-            strcmp(range->relation->columns.items[hole->column.index], name) == 0)
+            range->relation->columns.items[hole->column.index] == attribute)
             return true;
     }
     return false;

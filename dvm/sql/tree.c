@@ -110,7 +110,6 @@ Span
 span_bare(Span span)
 {
     while (span.count == 1 && span_is(span, 0, "(") && !span.nodes[0]->hole &&
-           !span.nodes[0]->annotation &&
            span_find(span.nodes[0]->inside, ",") == span.nodes[0]->inside.count)
         span = span.nodes[0]->inside;
     return span;
@@ -161,4 +160,27 @@ span_equal(Span a, Span b)
             return false;
     }
     return true;
+}
+
+const char *
+span_text(Arena *arena, Span span)
+{
+    List texts = {0};
+    for (int i = 0; i < span.count; i++) {
+        const Node *node = span.nodes[i];
+        list_add(arena, &texts, i && node->spaced ? " " : "");
+        list_add(arena, &texts, arena_strndup(arena, node->token.start, node->token.length));
+        list_add(arena, &texts, span_text(arena, node->inside));
+        list_add(arena, &texts, span_is(span, i, "(") ? ")" : span_is(span, i, "[") ? "]" : "");
+    }
+    return list_join(arena, &texts, "");
+}
+
+bool
+span_has_keyword(Span span, const char *keyword)
+{
+    for (int i = 0; i < span.count; i++)
+        if (span_is(span, i, keyword) || span_has_keyword(span.nodes[i]->inside, keyword))
+            return true;
+    return false;
 }

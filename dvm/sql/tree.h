@@ -25,7 +25,6 @@ struct Node {
     bool spaced;       /* white space comes before it */
     Span inside;       /* of a bracket, which stands for its closing partner too */
     struct Hole *hole; /* what this node and its followers stand for, if not just text */
-    void *annotation;  /* left to the planner */
 };
 
 typedef enum {
@@ -59,6 +58,12 @@ Span *span_copy(Arena *arena, Span span);
 Span span_at(const List *spans, int index);
 
 const char *span_name(Arena *arena, Span span, int index);
+
+/* Its tokens, with one space wherever there was white space. */
+const char *span_text(Arena *arena, Span span);
+
+/* At any depth. */
+bool span_has_keyword(Span span, const char *keyword);
 
 /* Whether both are the same tokens. */
 bool span_equal(Span a, Span b);

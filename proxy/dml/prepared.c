@@ -33,7 +33,7 @@ registry_find(const Registry *registry, ObjectType object, const char *name)
 }
 
 static Prepareds *
-list_of(Registry *registry, const Prepared *prepared)
+prepareds_of(Registry *registry, const Prepared *prepared)
 {
     return prepared->key.object == OBJECT_PORTAL ? &registry->portals : &registry->unconfirmed;
 }
@@ -44,7 +44,7 @@ discard(Registry *registry, Prepared *prepared)
     tdelete(prepared, &registry->tree, compare);
     LIST_REMOVE(prepared, in_registry);
     if (!prepared->parsing.confirmed)
-        TAILQ_REMOVE(list_of(registry, prepared), prepared, link);
+        TAILQ_REMOVE(prepareds_of(registry, prepared), prepared, link);
     if (prepared->rewritten_number)
         buffer_append(&registry->orphans, &prepared->rewritten_number,
                       sizeof prepared->rewritten_number);
@@ -90,7 +90,7 @@ registry_add(Registry *registry, ObjectType object, const char *name, Piece piec
     memcpy(prepared->name, name, strnlen(name, NAME_SIZE - 1));
     memory_checked(tsearch(prepared, &registry->tree, compare));
     LIST_INSERT_HEAD(&registry->all, prepared, in_registry);
-    TAILQ_INSERT_TAIL(list_of(registry, prepared), prepared, link);
+    TAILQ_INSERT_TAIL(prepareds_of(registry, prepared), prepared, link);
     return prepared;
 }
 

@@ -15,8 +15,8 @@ def test_explain_shows_stages_rules_and_costs(shop):
         "Mode: differential",
         "  1. orders: change log; cost follows the change",
         "  2. customers: change log; cost follows the change",
-        "  3. join of 1, 2: join; cost follows the change times its partners",
-        "  4. aggregate of 3: running state; cost follows the change"])
+        "  3. join of 1, 2 on c.id = o.customer: join; cost follows the change times its partners",
+        "  4. aggregate of 3 by c.region: running state; cost follows the change"])
 
 
 def test_explain_shows_each_stages_state_in_bytes(shop, make_role, proxy):

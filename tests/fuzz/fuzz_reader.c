@@ -8,8 +8,9 @@ add_relation(Arena *arena, Glossary *glossary, const char *name, const char *col
     Relation *relation = arena_make(arena, Relation);
     *relation = (Relation){.oid = name, .schema = "public", .name = name};
     for (; *columns; columns++) {
-        list_add(arena, &relation->columns, arena_strndup(arena, columns, 1));
-        list_add(arena, &relation->types, "23");
+        Attribute *attribute = arena_make(arena, Attribute);
+        *attribute = (Attribute){.name = arena_strndup(arena, columns, 1), .type = "23"};
+        list_add(arena, &relation->columns, attribute);
     }
     list_add(arena, &glossary->relations, relation);
     return relation;

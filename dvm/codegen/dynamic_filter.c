@@ -1,0 +1,137 @@
+/* A comparison with one value that moves. Only rows between its old and new places change sides. */
+#include "dvm/codegen/rule.h"
+#include "dvm/ir/predicate.h"
+
+static const char *
+test(const Program *program, const Stage *stage, const char *value)
+{
+    return sql_format(program->arena, "(%s) %s %s",
+                      term_value(program, stage, stage->filter.operand),
+                      comparison_symbol(stage->filter.comparison), value);
+}
+
+static const char *
+threshold(const Program *program, const Stage *stage, const char *from)
+{
+    return sql_format(
+        program->arena, "(SELECT %s FROM %s)",
+        term_value(program, stage, expr_column(program->arena, stage->filter.threshold)), from);
+}
+
+static const char *
+current(const Program *program, const Stage *stage)
+{
+    return threshold(program, stage, term_rows(program, stage_input(stage, 1)));
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return sql_format(program->arena, "SELECT %s1 AS w FROM %s",
+                      term_outputs(program, stage, test(program, stage, current(program, stage))),
+                      term_rows(program, stage->input));
+}
+
+static const char *
+place(Program *program, const Stage *stage, const char *which)
+{
+    return sql_format(program->arena, "%s.%s", term_variable(program, stage, "move", "record"),
+                      which);
+}
+
+static const char *
+note_move(Program *program, const Stage *stage, const char *before, const char *after)
+{
+    return sql_format(program->arena, "SELECT %s AS before, %s AS after INTO %s;\n", before, after,
+                      term_variable(program, stage, "move", "record"));
+}
+
+static const char *
+flips(Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "(%s) IS DISTINCT FROM (%s)",
+                      test(program, stage, place(program, stage, "before")),
+                      test(program, stage, place(program, stage, "after")));
+}
+
+static const char *
+has_null(Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "%s IS NULL OR %s IS NULL", place(program, stage, "before"),
+                      place(program, stage, "after"));
+}
+
+/*
+ * Between two places that are not NULL, this holds of every row that flips, and can use an index.
+ * Text may sort otherwise in the operand's collation, so it tries both directions.
+ */
+static const char *
+is_between(Program *program, const Stage *stage)
+{
+    Arena *arena = program->arena;
+    const Field *value = input_field(stage_input(stage, 1), stage->filter.threshold);
+    const char *range = "(${x}) BETWEEN SYMMETRIC ${before} AND ${after}";
+    if (stage->filter.comparison == COMPARE_EQUAL || stage->filter.comparison == COMPARE_NOT_EQUAL)
+        range = "(${x}) = ${before} OR (${x}) = ${after}";
+    else if (name_among(value->type.base,
+                        "int2 int4 int8 numeric float4 float8 date timestamp timestamptz"))
+        range = "(${x}) BETWEEN least(${before}, ${after}) AND greatest(${before}, ${after})";
+    return sql_fill(arena, range, {"before", place(program, stage, "before")},
+                    {"after", place(program, stage, "after")},
+                    {"x", term_value(program, stage, stage->filter.operand)});
+}
+
+/* Statements that return true if a row would change sides, were the second input `fresh`. */
+const char *
+dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh)
+{
+    Arena *arena = program->arena;
+    const char *from =
+        sql_format(arena, "(%s) %s", fresh, term_alias(program, stage_input(stage, 1)));
+    return sql_format(
+        arena,
+        "%sPERFORM FROM %s WHERE (%s OR %s) AND %s LIMIT 1;\nIF FOUND THEN RETURN true; END IF;\n",
+        note_move(program, stage, current(program, stage), threshold(program, stage, from)),
+        term_rows(program, stage->input), has_null(program, stage), is_between(program, stage),
+        flips(program, stage));
+}
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    const Input *value = stage_input(stage, 1);
+    const char *view = program_view(program, stage);
+    const char *old = test(program, stage, place(program, stage, "before"));
+    const char *new = test(program, stage, place(program, stage, "after"));
+    const char *before = sql_format(
+        arena, "CASE WHEN %s THEN %s ELSE %s END", delta_any(program, value->stage),
+        threshold(program, stage, sql_format(arena, "%s WHERE w < 0", delta_rows(program, value))),
+        current(program, stage));
+    const char *changed =
+        sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, old),
+                   term_alias(program, stage->input), delta_rows(program, stage->input));
+    const char *crossed = sql_format(
+        arena,
+        "SELECT %sside$.w\nFROM %s, LATERAL (VALUES (%s, -1), (%s, 1)) side$ (flag, w)\nWHERE %s",
+        term_outputs(program, stage, "side$.flag"), term_rows(program, stage->input), old, new,
+        flips(program, stage));
+    const char *delta = delta_name(program, stage);
+    const char *rows = term_variable(program, stage, "crossed", sql_format(arena, "%s[]", view));
+    const char *nearby = sql_format(arena, "%s AND (%s)", crossed, is_between(program, stage));
+    const char *search =
+        term_if_else(program, has_null(program, stage),
+                     sql_format(arena, "%s := %s;\n", rows, delta_array(program, stage, crossed)),
+                     sql_format(arena, "%s := %s;\n", rows, delta_array(program, stage, nearby)));
+    const char *moved = sql_format(arena, "%s%s", term_scanning(program, "true", search),
+                                   term_if(program, sql_format(arena, "cardinality(%s) > 0", rows),
+                                           sql_format(arena, "%s := %s || %s;\n%s", delta, delta,
+                                                      rows, delta_consolidate(program, stage))));
+    return sql_format(arena, "%s%s := %s;\n%s",
+                      note_move(program, stage, before, current(program, stage)), delta,
+                      delta_array(program, stage, changed),
+                      term_if(program, delta_any(program, value->stage), moved));
+}
+
+const Rule dynamic_filter_rule = {"dynamic filter", "the change and the rows that cross", define,
+                                  apply, NULL};

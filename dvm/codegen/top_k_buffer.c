@@ -1,0 +1,114 @@
+/*
+ * Keeps the first rows of each key, and more than are wanted. Column "more" says that rows may
+ * follow them, all sorting no earlier than the last. The input is read only when too few are left.
+ */
+#include "dvm/codegen/rule.h"
+
+static const char *
+body(Program *program, Stage *stage, const char *from)
+{
+    return sql_format(program->arena, "SELECT %scount(*) OVER (%s) >= %d AS more FROM (\n%s) x$",
+                      term_names(program, &stage->fields, ""),
+                      by_key_window(program, terms_own(program, &stage->keys, ""), NULL),
+                      stage->keyed.ranking->limit,
+                      term_indent(program, by_key_ranked(program, stage, from)));
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return body(program, stage, term_rows(program, stage->input));
+}
+
+static const char *
+own_order(const Program *program, Stage *stage, const char *prefix)
+{
+    Arena *arena = program->arena;
+    const List *order = &stage->keyed.ranking->order;
+    List items = {0};
+    for (int i = 0; i < order->count; i++) {
+        const SortKey *key = order->items[i];
+        list_add(arena, &items,
+                 sql_format(arena, "%sc%d %s", prefix, stage_copy_of(stage, key->column)->number,
+                            key->direction));
+    }
+    return items.count ? list_join(arena, &items, ", ") : NULL;
+}
+
+/* With no key the buffer is long, and most changes lie wholly past its end. */
+static const char *
+reaches_buffer(Program *program, Stage *stage, const char *changes)
+{
+    const char *order = own_order(program, stage, "");
+    return sql_fill(
+        program->arena,
+        "EXISTS (SELECT FROM (\n"
+        "    SELECT stored, bool_or(more) OVER () AS more, sum(stored::integer)\n"
+        "        OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) > 0 AS inside\n"
+        "    FROM ((SELECT ${names}more, true AS stored FROM ${state}${window}\n"
+        "           OFFSET (SELECT greatest(count(*) - 1, 0) FROM ${state}))\n"
+        "          UNION ALL SELECT ${names}false, false FROM (${changes}) x$) x$) x$\n"
+        "    WHERE NOT stored AND (inside OR NOT more))",
+        {"window", by_key_window(program, terms_own(program, &stage->keys, ""), order)},
+        {"changes", changes}, {"names", term_names(program, &stage->fields, "")},
+        {"state", state_name(program, stage)});
+}
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    const char *state = state_name(program, stage);
+    const char *array = sql_format(arena, "%s[]", state);
+    const char *changes =
+        sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, NULL),
+                   term_alias(program, stage->input), delta_rows(program, stage->input));
+    Terms keys = terms_own(program, &stage->keys, "(r).");
+    const char *among =
+        stage->keys.count
+            ? selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
+                             SELECT_BY_HASH)
+            : "true";
+    const char *merge = sql_fill(
+        arena,
+        "WITH known AS (\n"
+        "    SELECT r, sum(w) AS copies, sum(stored) AS stored, bool_or(more) AS more FROM (\n"
+        "        SELECT ${hash} AS h, ROW(${names}false)::${state} AS r, w, stored, more FROM (\n"
+        "            SELECT ${names}1 AS w, 1 AS stored, more FROM ${state} state$ WHERE ${among}\n"
+        "            UNION ALL SELECT *, 0, false FROM (${changes}) x$) x$) x$\n"
+        "    GROUP BY h, r ORDER BY h, r USING *<),\n"
+        "placed AS MATERIALIZED (\n"
+        "    SELECT r, more, copies * (NOT more OR behind > 0)::integer AS copies FROM (\n"
+        "        SELECT r, greatest(copies, 0) AS copies, bool_or(more) OVER (${partition}) AS more,\n"
+        "            sum(stored) OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)"
+        " AS behind\n"
+        "        FROM known) x$)\n"
+        "SELECT ARRAY(SELECT ROW(${fields}more OR total > ${limit})::${state} FROM (\n"
+        "        SELECT r, more, count(*) OVER (${partition}) AS total, ${place}() OVER (${window})"
+        " AS place\n"
+        "        FROM (SELECT r, more, generate_series(1, copies) FROM placed) x$) x$\n"
+        "    WHERE place <= ${limit}),\n"
+        "    ARRAY(SELECT r FROM (SELECT r, sum(copies) OVER (${partition}) AS total FROM placed"
+        " WHERE more) x$\n"
+        "    WHERE total < ${wanted})\n"
+        "INTO ${fresh}, ${lost};\n",
+        {"hash", terms_hash(program, terms_own(program, &stage->fields, ""))},
+        {"names", term_names(program, &stage->fields, "")},
+        {"fields", term_names(program, &stage->fields, "(r).")}, {"state", state}, {"among", among},
+        {"changes", changes}, {"partition", by_key_window(program, keys, NULL)},
+        {"window", by_key_window(program, keys, own_order(program, stage, "(r)."))},
+        {"place", stage->keyed.ranking->with_ties ? "rank" : "row_number"},
+        {"limit", sql_format(arena, "%d", stage->keyed.ranking->limit)},
+        {"wanted", sql_format(arena, "%d", stage->keyed.wanted)},
+        {"fresh", term_variable(program, stage, "fresh", array)},
+        {"lost", term_variable(program, stage, "lost", array)});
+    const char *statements =
+        sql_format(arena, "%s%s%s", merge, state_replace(program, stage, among),
+                   by_key_mend(program, stage, body));
+    return stage->keys.count
+               ? sql_format(arena, "%s%s", selection_gather(program, stage, &stage->keys, changes),
+                            statements)
+               : term_if(program, reaches_buffer(program, stage, changes), statements);
+}
+
+const Rule top_k_buffer_rule = {"top-k buffer", "the change", define, apply, NULL};

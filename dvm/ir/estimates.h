@@ -1,0 +1,16 @@
+/* Estimates of sizes, from the server's statistics. They decide only what a refresh costs. */
+#ifndef DVM_IR_ESTIMATES_H
+#define DVM_IR_ESTIMATES_H
+
+#include "dvm/ir/node.h"
+
+/* How many values an expression over the inputs of `rel` takes. */
+double estimate_distinct(Arena *arena, const Rel *rel, const Expr *expr);
+
+/* The share of rows that satisfy a condition over the inputs of `rel`. */
+double estimate_selectivity(Arena *arena, const Rel *rel, const Expr *condition);
+
+/* Sets `rows`, `scanned` and `tables`. */
+void estimates_derive(Arena *arena, const Rel *rel, Properties *properties);
+
+#endif

@@ -1,0 +1,20 @@
+/* Turns a relational form into stages, each with its rule, its state and its indexes. */
+#ifndef DVM_LOWER_LOWER_H
+#define DVM_LOWER_LOWER_H
+
+#include "dvm/ir/rel.h"
+#include "dvm/lower/stage.h"
+
+typedef struct Plan {
+    List stages; /* each after its inputs */
+    Input root;
+    List outputs;       /* a field of the root for each column of the result */
+    List key;           /* those that probably tell rows apart; may be empty */
+    bool key_is_unique; /* they certainly do and are never NULL, while `key_proofs` hold */
+    List key_proofs;    /* of Constraint */
+    List proofs;        /* those on which its stages rely */
+} Plan;
+
+Plan *lower_query(Arena *arena, const Result *query);
+
+#endif

@@ -1,0 +1,62 @@
+#include "dvm/lower/stage.h"
+
+const Input *
+stage_input(const Stage *stage, int index)
+{
+    return list_at(&stage->inputs, index);
+}
+
+Field *
+input_field(const Input *input, const Column *column)
+{
+    int index = list_index(&input->columns, column);
+    return index < 0 ? NULL : input->fields.items[index];
+}
+
+const Input *
+stage_input_with(const Stage *stage, const Column *column)
+{
+    for (int i = 0; i < stage->inputs.count; i++)
+        if (input_field(stage_input(stage, i), column))
+            return stage_input(stage, i);
+    return NULL;
+}
+
+Field *
+stage_copy_of(const Stage *stage, const Column *column)
+{
+    for (int i = 0; i < stage->fields.count; i++) {
+        Field *field = stage->fields.items[i];
+        if (field->value && field->value->column == column)
+            return field;
+    }
+    return NULL;
+}
+
+bool
+stage_keeps_state(const Stage *stage)
+{
+    switch (stage->kind) {
+    case STAGE_SOURCE_COPY:
+    case STAGE_COPY:
+    case STAGE_AGGREGATE:
+    case STAGE_BY_KEY:
+    case STAGE_TOP_K_BUFFER:
+    case STAGE_FEEDBACK:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool
+stage_is_source(const Stage *stage)
+{
+    return stage->kind == STAGE_SOURCE || stage->kind == STAGE_SOURCE_COPY;
+}
+
+bool
+stage_is_clock(const Stage *stage)
+{
+    return stage->kind == STAGE_BY_KEY && stage->keyed.is_clock;
+}

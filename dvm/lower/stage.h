@@ -1,0 +1,154 @@
+/* A plan is a graph of stages. Each offers its current rows and its delta to those above it. */
+#ifndef DVM_LOWER_STAGE_H
+#define DVM_LOWER_STAGE_H
+
+#include "dvm/ir/node.h"
+
+typedef struct Stage Stage;
+
+typedef enum {
+    STAGE_SOURCE,
+    STAGE_SOURCE_COPY, /* a source that is compared with its copy */
+    STAGE_LINEAR,
+    STAGE_UNION,
+    STAGE_INNER_JOIN,
+    STAGE_JOIN, /* any other, of two inputs */
+    STAGE_DYNAMIC_FILTER,
+    STAGE_COPY,
+    STAGE_AGGREGATE,
+    STAGE_BY_KEY,
+    STAGE_TOP_K_BUFFER,
+    STAGE_FIXPOINT,
+    STAGE_FEEDBACK, /* the rows of a recursion, as its own step reads them */
+} StageKind;
+
+/* What the server says of a field, once its stage exists there. */
+typedef struct ColumnType {
+    const char *oid;
+    const char *base; /* a built-in type's name, or "" */
+    bool hashable;
+    bool comparable;
+    bool equal_may_differ;    /* as 1.0 and 1.00 do */
+    const char *equals;       /* the operator that finds it in an array of values, or NULL */
+    const char *index_method; /* one that takes values of any length, or NULL */
+} ColumnType;
+
+/* A column of a stage's view. Its name there is "c" and its number. */
+typedef struct Field {
+    Stage *stage;
+    int number;
+    const Expr *value; /* over the stage's inputs; NULL where the stage's rule gives it */
+    List arms;         /* of a union: an Expr for each input, or NULL for a NULL */
+    bool is_exact_key; /* it tells apart equal values that differ */
+    bool needs_index;
+    const Attribute *attribute; /* of a source */
+    const char *logged;         /* and its name in the log */
+    ColumnType type;
+} Field;
+
+/* One use of a stage by another. */
+typedef struct Input {
+    Stage *stage;
+    int use;      /* how many earlier inputs of the same reader are this stage too */
+    List columns; /* those that the reader's expressions name */
+    List fields;  /* one of the stage's for each */
+} Input;
+
+/* Values by which rows of an input are looked up together. The most selective comes first. */
+typedef struct Lookup {
+    const Input *input;
+    List values;
+} Lookup;
+
+typedef enum {
+    STEP_BY_INDEX,
+    STEP_BY_ROW, /* one lookup for each row, which is the only way into the arms of a union */
+    STEP_BY_SCAN,
+} StepMethod;
+
+typedef struct JoinStep {
+    int input;
+    StepMethod method;
+    List conditions;
+} JoinStep;
+
+/* How the changes of one input of an inner join meet the others. */
+typedef struct JoinTerm {
+    List steps;      /* the first is the changed input itself */
+    List referenced; /* if any, its columns, under a new value of which it has no partner */
+} JoinTerm;
+
+struct Stage {
+    StageKind kind;
+    int number;
+    const char *label;  /* what it does, in the user's terms */
+    const char *detail; /* and on what, or "" */
+    int block;          /* the query block to plan more plainly if the server refuses this stage */
+    List inputs;
+    const Input *input; /* the first of them, unless all are only dependencies */
+    List fields;
+    List keys; /* the first of its fields */
+    List conditions;
+    List lookups;
+    bool varies;
+    bool is_one_row;
+    Stage *loop; /* the feedback that it depends on, or NULL */
+
+    union {
+        struct {
+            const Relation *relation;
+            bool only;
+            const char *log; /* the name of its capture */
+        } source;
+        struct {
+            const Expr *lateral; /* what follows the input in FROM */
+            const Expr *copies;  /* how often each row is repeated */
+            bool multiplies;     /* a row can give several */
+        } linear;
+        List terms; /* of an inner join, for each input that varies */
+        struct {
+            JoinKind kind;
+            bool only_equalities;
+            List identical[2]; /* fields of each input that must be the same, NULLs too */
+        } join;
+        /* It compares `operand` with `threshold`, the one value of its second input. */
+        struct {
+            const Expr *operand;
+            const Column *threshold;
+            Comparison comparison;
+        } filter;
+        /* An aggregate, a top-k buffer, or any stage that is evaluated by key. */
+        struct {
+            const Expr *item; /* what follows the input in FROM, or stands there alone */
+            List dependencies;
+            const Ranking *ranking;
+            int wanted;     /* the rows of each key that a buffer must hold */
+            bool is_scalar; /* its input should have at most one row */
+            bool is_clock;  /* it is evaluated at every refresh */
+        } keyed;
+        /* A fixpoint and its feedback both have it. */
+        const Rel *recursion;
+    };
+
+    bool consolidates; /* a reader would waste work on rows that cancel out */
+    /* These are set once its types are known. */
+    bool running; /* an aggregate whose types all allow running state */
+    bool streams; /* its delta is a subquery, and not an array */
+};
+
+const Input *stage_input(const Stage *stage, int index);
+
+/* The field that gives a column, or NULL. */
+Field *input_field(const Input *input, const Column *column);
+
+/* The first input that has a column, or NULL. */
+const Input *stage_input_with(const Stage *stage, const Column *column);
+
+/* The stage's own field that is a copy of a column of its input, or NULL. */
+Field *stage_copy_of(const Stage *stage, const Column *column);
+
+bool stage_keeps_state(const Stage *stage);
+bool stage_is_source(const Stage *stage);
+bool stage_is_clock(const Stage *stage);
+
+#endif

@@ -1,0 +1,18 @@
+/* Completes a glossary with what only the optimizer needs. */
+#ifndef DVM_SQL_GLOSSARY_LOADING_H
+#define DVM_SQL_GLOSSARY_LOADING_H
+
+#include "dvm/db/db.h"
+#include "dvm/sql/glossary.h"
+
+/* Gives the tables their statistics, and the constraints that `stream_table` may rely on. */
+bool glossary_load_tables(Db *db, const Glossary *glossary, const char *stream_table) DB_CHECKED;
+
+/*
+ * Lists the types and routines that its relations' definitions name, and those of `more_views`.
+ * With `inexact_text`, equal texts may differ.
+ */
+bool glossary_load_names(Db *db, Glossary *glossary, const List *more_views,
+                         bool inexact_text) DB_CHECKED;
+
+#endif
