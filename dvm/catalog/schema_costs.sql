@@ -1,4 +1,6 @@
--- Choosing between applying a change and recomputing, from what each took before.
+-- Choosing between applying a change and recomputing, from what each took before. Three things rule a change out:
+-- the number of its logged rows, its fan-out, and its likeness to a change that was costly. Every role may read the
+-- measurements, so their counts of rows are rounded to powers of two.
 
 CREATE FUNCTION freshet.too_large() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
@@ -17,71 +19,178 @@ BEGIN
             FROM pg_class WHERE oid = ANY (relations));
 END $$;
 
--- Recomputing is taken to be cheaper past `logged` rows in the logs, or `most` in any stage's delta.
--- A measurement is trusted up to four times the size at which it was made. Without one, the line is
--- at a share of the sources' rows, at first a fifth. Outside auto mode, only memory bounds deltas.
-CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, descendants oid[],
+-- What recomputing would take with `size` rows in the sources. A measurement is trusted up to four times the size at
+-- which it was made. Past that it may have been all fixed cost, and a cost for each row is guessed.
+CREATE FUNCTION freshet.recomputation_seconds(g freshet.progress, size float8) RETURNS float8 LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN size < 4 * g.full_rows THEN g.full_seconds * size / g.full_rows
+            ELSE greatest(4 * g.full_seconds, size * 0.0000005) END;
+
+-- The rows of a stage's delta that a refresh gets through in a second. It is guessed until it has been measured.
+CREATE FUNCTION freshet.fan_out_rate(g freshet.progress) RETURNS float8 LANGUAGE sql IMMUTABLE
+RETURN coalesce(g.fan_out_rate, 250000);
+
+-- Recomputing is taken to be cheaper past `logged` rows in the logs, or `most` in any stage's delta. <prefix>$apply
+-- raises `most` to four times the rows that it finds logged. Without a measurement, `logged` is a share of the sources'
+-- rows, at first a fifth. It is at least a hundredth, as the measurement may be of a source whose rows cost more than
+-- the others'. Outside auto mode, only memory bounds deltas.
+CREATE FUNCTION freshet.budget(d freshet.definitions, g freshet.progress, size float8,
                                OUT logged bigint, OUT most bigint)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    highest constant bigint := freshet.most_rows();
-    size float8 := freshet.estimate_rows(descendants);
-    seconds float8 := CASE WHEN size < 4 * g.full_rows THEN g.full_seconds * size / g.full_rows END;
-    even float8 := seconds * g.delta_rows / g.delta_seconds;
+    seconds float8 := freshet.recomputation_seconds(g, size);
+    even float8 := CASE WHEN size < 4 * g.full_rows THEN seconds * g.delta_rows / g.delta_seconds END;
 BEGIN
-    IF d.refresh_mode <> 'auto' THEN
-        SELECT highest, highest INTO logged, most;
-        RETURN;
+    logged := freshet.most_rows();
+    most := logged;
+    IF d.refresh_mode = 'auto' THEN
+        logged := least(logged, greatest(1000, size / 100, even,
+                                         CASE WHEN even < 4 * g.delta_rows THEN 0 ELSE size * g.untried_share END));
+        most := least(most, greatest(5000, seconds * freshet.fan_out_rate(g)));
     END IF;
-    logged := least(highest, greatest(1000, even,
-                                      CASE WHEN even < 4 * g.delta_rows THEN 0 ELSE size * g.untried_share END));
-    most := least(highest, greatest(20000, 2 * logged, size / 2, seconds * 500000));
 END $$;
 
--- Whether the stages' state is better left stale: it is large, and this is the second change in a row
--- that is too large to apply. The next one that is not pays for rebuilding it, so a continuous table,
--- whose readers would wait for that, always keeps its state.
-CREATE FUNCTION freshet.is_over_budget(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[])
-RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    allowed bigint;
+-- Whether a recomputation may run only the query, and leave the stages' state stale. That pays if the state is large.
+-- A later change pays for rebuilding it, so a continuous table, whose readers would wait for that, keeps its state.
+CREATE FUNCTION freshet.may_leave_state(d freshet.definitions, p freshet.programs, size float8) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF (d.refresh_mode = 'auto' AND p.effective_mode = 'differential' AND d.schedule <> 'continuous'
-        AND (g.state_lost OR g.last_action = 'full' AND g.number > 1) AND g.snapshot IS NOT NULL) IS NOT TRUE
-       OR freshet.estimate_rows(freshet.state_tables(p)) < freshet.estimate_rows(descendants) / 10 THEN
+    RETURN d.refresh_mode = 'auto' AND p.effective_mode = 'differential' AND d.schedule <> 'continuous'
+           AND freshet.estimate_rows(freshet.state_tables(p)) >= size / 10;
+END $$;
+
+-- Whether a recomputation should do so: if its change is like a `costly` one that is being avoided, or is the second in
+-- a row that is too large to apply. `too_large` says that an attempt at it has shown that.
+CREATE FUNCTION freshet.leaves_state(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[],
+                                     costly freshet.costly_change, too_large boolean)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    size float8;
+    budget record;
+BEGIN
+    IF (g.snapshot IS NOT NULL AND (costly.skips > 0 OR g.state_lost OR g.last_action = 'full' AND g.number > 1))
+       IS NOT TRUE THEN
         RETURN false;
     END IF;
-    allowed := (freshet.budget(d, g, descendants)).logged;
-    RETURN (SELECT coalesce(sum(freshet.backlog(l, g, allowed + 1)), 0) > allowed FROM freshet.trigger_logs(p) l);
+    size := freshet.estimate_rows(descendants);
+    IF NOT freshet.may_leave_state(d, p, size) THEN
+        RETURN false;
+    ELSIF costly.skips > 0 OR too_large THEN
+        RETURN true;
+    END IF;
+    budget := freshet.budget(d, g, size);
+    IF (SELECT sum(freshet.backlog(l, g, budget.logged + 1)) FROM freshet.trigger_logs(p) l) > budget.logged THEN
+        RETURN true;
+    END IF;
+    -- A costly change is due to be applied again, which needs the state.
+    RETURN g.state_lost AND costly.skips IS NULL AND freshet.fans_out(d, g, budget.logged, budget.most);
 END $$;
 
 -- Each strategy looks a little cheaper whenever the other is taken, so that it is measured again in time.
--- A first fill has no old rows to compare. That cost is guessed, and is one that a change is spared.
+-- A first fill has no old rows to compare or delete. That cost is guessed, and is one that a change is spared.
 CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, descendants oid[], took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     measured float8 := greatest(extract(epoch FROM took), 0.0001);
-    seconds float8 := measured + CASE WHEN g.full_seconds IS NULL
-                                      THEN 0.000002 * freshet.estimate_rows(ARRAY[p.stream_table]) ELSE 0 END;
+    seconds float8 := measured;
 BEGIN
+    IF g.full_seconds IS NULL THEN
+        seconds := measured + 0.000002 * freshet.estimate_rows(p.stream_table || freshet.state_tables(p));
+    END IF;
     UPDATE freshet.own_progress
     SET full_seconds = seconds, full_rows = freshet.estimate_rows(descendants),
         untried_share = least(1, coalesce(untried_share / 0.95, 0.2 * seconds / measured)),
-        delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000)
+        delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000),
+        fan_out_rate = CASE WHEN fan_out_rate < 250000 THEN fan_out_rate / 0.95 ELSE fan_out_rate END
     WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
 END $$;
 
--- A much smaller change says little about large ones, and only makes their measurement fade.
--- Every role may read the measurement, so it is scaled to the nearest power of two rows.
-CREATE FUNCTION freshet.note_change(g freshet.progress, logged bigint, took interval)
+-- Measures an applied change of many `logged` rows, or with many in the `largest` delta. A much smaller change says
+-- little about large ones, and only makes their measurement fade. The rate is capped to bound what an attempt wastes.
+CREATE FUNCTION freshet.note_change(g freshet.progress, logged bigint, largest bigint, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     seconds float8 := greatest(extract(epoch FROM took), 0.0001);
-    size float8 := 2 ^ round(log(2, logged));
+    size float8 := 2 ^ round(log(2, greatest(logged, 1)));
 BEGIN
-    UPDATE freshet.own_progress
-    SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds * size / logged END,
-        delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE size END,
-        full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
-    WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
+    IF largest > 4 * logged THEN
+        UPDATE freshet.own_progress SET fan_out_rate = least(600000, 2 ^ round(log(2, (largest / seconds)::numeric)))
+        WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix)
+          AND largest * 4 > greatest(5000, g.full_seconds * freshet.fan_out_rate(g));
+    ELSIF logged > 1000 THEN
+        UPDATE freshet.own_progress
+        SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds * size / logged END,
+            delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE size END,
+            full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
+        WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
+    END IF;
+END $$;
+
+-- No count of rows shows all that a change costs: a join may discard most of what it finds, and a stage may read a
+-- large group for one row. So a change that took longer than recomputing is remembered, by the logs that it came from.
+-- If the next one like it does too, the following four are recomputed without a try, then eight, then sixteen at a
+-- time. One slow refresh proves nothing, since it may have been planning or waiting.
+
+-- The remembered change that the waiting one is like: it has at least as many rows in each of that one's logs.
+CREATE FUNCTION freshet.find_costly_change(p freshet.programs, g freshet.progress) RETURNS freshet.costly_change
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    costly freshet.costly_change;
+BEGIN
+    FOREACH costly IN ARRAY g.costly_changes LOOP
+        IF NOT EXISTS (SELECT FROM unnest(costly.logs, costly.rows) c (name, rows)
+                       WHERE (SELECT freshet.backlog(l, g, c.rows) >= c.rows FROM freshet.trigger_logs(p) l
+                              WHERE l.name = c.name) IS NOT TRUE) THEN
+            RETURN costly;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END $$;
+
+-- The change that was just applied in `seconds`, scaled down to where it would break even; or NULL if it was cheap.
+-- Running only the query is guessed to be spared ten source rows' time for each row of state, and must win by half.
+CREATE FUNCTION freshet.judge_change(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[],
+                                     seconds float8)
+RETURNS freshet.costly_change LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    size float8 := freshet.estimate_rows(descendants);
+    rival float8 := freshet.recomputation_seconds(g, size);
+    query_rows float8;
+BEGIN
+    IF freshet.may_leave_state(d, p, size) THEN
+        query_rows := size + 10 * freshet.estimate_rows(ARRAY[p.stream_table]);
+        rival := rival * least(1, 2 * query_rows / (query_rows + 10 * freshet.estimate_rows(freshet.state_tables(p))));
+    END IF;
+    IF size < 5000 OR seconds < 1.25 * rival + 0.025 THEN
+        RETURN NULL;
+    END IF;
+    RETURN (SELECT (array_agg(name),
+                    array_agg((2 ^ floor(log(2, greatest(1, rows * rival / seconds)::numeric)))::bigint),
+                    0, 4, g.number)::freshet.costly_change
+            FROM freshet.trigger_logs(p) l, freshet.backlog(l, g, freshet.most_rows()) rows
+            WHERE rows > 0 HAVING count(*) > 0);
+END $$;
+
+-- Brings the remembered changes up to date after a refresh whose change was like the `costly` one, if that is given.
+-- `took` is NULL if it recomputed. Looking for them costs each refresh a little, so only a few recent ones are kept.
+CREATE FUNCTION freshet.note_costs(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[],
+                                   costly freshet.costly_change, took interval)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    latest freshet.costly_change;
+    changes freshet.costly_change[];
+BEGIN
+    IF took IS NULL AND costly.skips IS NOT NULL THEN
+        latest := (costly.logs, costly.rows, greatest(costly.skips - 1, 0), costly.next_skips, g.number);
+    ELSIF took > '25 ms' THEN
+        latest := freshet.judge_change(d, p, g, descendants, extract(epoch FROM took));
+        -- A change to further sources may have been costly because of those alone.
+        IF latest.logs <@ costly.logs THEN
+            latest.skips := costly.next_skips;
+            latest.next_skips := least(16, 2 * costly.next_skips);
+        END IF;
+    END IF;
+    changes := ARRAY(SELECT c FROM unnest(latest || array_remove(g.costly_changes, costly)) c
+                     WHERE c.number > g.number - 32 LIMIT 4);
+    UPDATE freshet.own_progress SET costly_changes = changes
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) AND costly_changes <> changes;
 END $$;

@@ -50,6 +50,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = aut
 DECLARE
     started timestamptz := clock_timestamp();
     restarted timestamptz;
+    took interval; -- applying the changes
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
     was_writing text := current_setting('freshet.writing', true);
     mid_write boolean := 'mid_write' = ANY (options);
@@ -71,6 +72,8 @@ DECLARE
     seen pg_snapshot;
     lost boolean;
     consumed bigint;
+    too_large boolean;
+    costly freshet.costly_change;
     has_written boolean := pg_current_xact_id_if_assigned() IS NOT NULL;
     step bigint;
 BEGIN
@@ -131,9 +134,16 @@ BEGIN
                 uncaptured := uncaptured
                               || freshet.sources_to_compare(p, g.stamps, hashes.stamps, 'keys_only' = ANY (options));
             END IF;
+            IF g.costly_changes <> '{}' AND d.refresh_mode = 'auto' THEN
+                costly := freshet.find_costly_change(p, g);
+            END IF;
             IF p.effective_mode <> 'full' AND NOT lost THEN
-                SELECT * INTO action, sizes, consumed, unlogged, seen
-                FROM freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
+                IF costly.skips > 0 IS NOT TRUE THEN
+                    restarted := clock_timestamp();
+                    SELECT * INTO action, sizes, consumed, unlogged, seen, too_large
+                    FROM freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
+                    took := CASE WHEN action IS NOT NULL THEN clock_timestamp() - restarted END;
+                END IF;
             ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR 'scheduled' = ANY (options))
                   AND uncaptured = '{}' THEN
                 seen := pg_current_snapshot();
@@ -142,10 +152,10 @@ BEGIN
             END IF;
         END IF;
         IF action IS NULL THEN
+            lost := 'full' <> ALL (options) AND freshet.leaves_state(d, p, g, hashes.descendants, costly, too_large);
             restarted := clock_timestamp();
             SELECT * INTO seen, lost
-            FROM freshet.recompute(d, p, step,
-                                   'full' <> ALL (options) AND freshet.is_over_budget(d, p, g, hashes.descendants));
+            FROM freshet.recompute(d, p, step, lost);
             action := 'full';
             sizes := NULL;
             consumed := NULL;
@@ -153,8 +163,11 @@ BEGIN
             IF freshet.storage_changed(d, p, g, inspected) THEN
                 seen := NULL;
             END IF;
-        ELSIF consumed > 1000 THEN
-            PERFORM freshet.note_change(g, consumed, clock_timestamp() - started);
+        ELSIF consumed > 1000 OR 1000 < ANY (sizes) THEN
+            PERFORM freshet.note_change(g, consumed, (SELECT max(size) FROM unnest(sizes) size), took);
+        END IF;
+        IF d.refresh_mode = 'auto' AND (took > '25 ms' OR g.costly_changes <> '{}') THEN
+            PERFORM freshet.note_costs(d, p, g, hashes.descendants, costly, took);
         END IF;
         IF p.effective_mode <> 'full' AND (action = 'full' OR clock_timestamp() - started
                                            > interval '5 ms' + interval '0.1 ms' * cardinality(hashes.descendants)) THEN

@@ -38,7 +38,7 @@ BEGIN
     snapshot := pg_current_snapshot();
     EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.owner_schema, d.prefix || '$apply')
     INTO action, sizes, consumed, unlogged
-    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate, true, uncaptured;
+    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate, false, uncaptured;
     concurrent_commit := current_setting('transaction_isolation') LIKE 'read %'
                          AND inspected::text <> pg_current_snapshot()::text;
     IF concurrent_commit THEN
@@ -47,40 +47,55 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether the logged changes would exceed a budget. This works on stale state too: it stops short of the stream table,
+-- and is undone.
+CREATE FUNCTION freshet.fans_out(d freshet.definitions, g freshet.progress, budget bigint, most bigint) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('SELECT %s($1, $2, $3, $4, $5, true, false, true, ''{}'')', freshet.object_name(d, 'apply'))
+    USING g.snapshot, g.own_xid, g.own_step, budget, most;
+    RAISE SQLSTATE 'FR001';
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLSTATE = 'FR003';
+END $$;
+
 -- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
--- The first try takes the change to be small, and takes the logs' rows as they come.
+-- The first try takes the sources to have their size of the last recomputation, and the logs' rows as they come.
 -- With `only_once` there is no other, so that no subtransaction is needed, and an error is the caller's.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
                                     step bigint, inspected pg_snapshot, descendants oid[], uncaptured oid[],
                                     options text[], OUT action text,
                                     OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
-                                    OUT snapshot pg_snapshot)
+                                    OUT snapshot pg_snapshot, OUT too_large boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     only_once boolean := 'only_once' = ANY (options);
-    small boolean := freshet.logs_every_write(p) AND uncaptured = '{}' AND NOT only_once;
-    budget bigint := 1000;
-    most bigint := 20000;
+    is_sized boolean := NOT freshet.logs_every_write(p) OR uncaptured <> '{}';
+    budget record := freshet.budget(d, g, CASE WHEN is_sized THEN freshet.estimate_rows(descendants)
+                                               ELSE g.full_rows END);
+    larger record;
     in_place boolean := 'replace' <> ALL (options);
     consolidate boolean := false;
     races integer := 0;
     concurrent_commit boolean;
 BEGIN
+    IF is_sized THEN
+        -- A partition that comes or goes costs its own rows either way. A source without triggers has no logged rows.
+        budget.most := CASE WHEN uncaptured <@ freshet.copied_sources(p)
+                            THEN greatest(budget.most, 20000, 2 * budget.logged) ELSE freshet.most_rows() END;
+    END IF;
     LOOP
-        IF NOT small THEN
-            SELECT * INTO budget, most FROM freshet.budget(d, g, descendants);
-            -- A partition that comes or goes costs its own rows either way.
-            most := CASE WHEN uncaptured <@ freshet.copied_sources(p) THEN most ELSE freshet.most_rows() END;
-        END IF;
         IF only_once THEN
             SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit
-            FROM freshet.apply_changes(d, p, g, step, inspected, budget, most, in_place, consolidate, uncaptured);
+            FROM freshet.apply_changes(d, p, g, step, inspected, budget.logged, budget.most, in_place, consolidate,
+                                       uncaptured);
             EXIT WHEN concurrent_commit;
             RETURN;
         END IF;
         BEGIN
             SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit
-            FROM freshet.apply_changes(d, p, g, step, inspected, budget, most, in_place, consolidate, uncaptured);
+            FROM freshet.apply_changes(d, p, g, step, inspected, budget.logged, budget.most, in_place, consolidate,
+                                       uncaptured);
             IF concurrent_commit THEN
                 RAISE SQLSTATE 'FR002';
             END IF;
@@ -90,8 +105,10 @@ BEGIN
             races := races + 1;
             EXIT WHEN races = 3;
         WHEN SQLSTATE 'FR003' THEN
-            EXIT WHEN NOT small;
-            small := false;
+            larger := freshet.budget(d, g, freshet.estimate_rows(descendants));
+            too_large := larger.logged < 1.5 * budget.logged AND larger.most < 1.5 * budget.most;
+            EXIT WHEN too_large;
+            budget := larger;
         -- Updating in place can trip a unique index that the final rows satisfy.
         WHEN unique_violation OR exclusion_violation THEN
             EXIT WHEN NOT in_place;

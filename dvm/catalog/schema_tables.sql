@@ -28,6 +28,15 @@ BEGIN
     RETURN (pg_control_system()).system_identifier || '/' || 'freshet'::regnamespace::oid;
 END $$;
 
+-- A change that took longer to apply than recomputing would have. See schema_costs.sql.
+CREATE TYPE freshet.costly_change AS (
+    logs name[],
+    rows bigint[],      -- from how many in each of those a change is like it
+    skips integer,      -- how many more like it are to be recomputed without a try
+    next_skips integer, -- and how many, if the try after those is costly too
+    number bigint       -- the refresh that last met one
+);
+
 -- How far a stream table has come. With no snapshot, the next refresh recomputes it.
 CREATE TABLE freshet.progress (
     owner oid,
@@ -54,6 +63,8 @@ CREATE TABLE freshet.progress (
     delta_seconds float8,                      -- what a recent large change would take, at that size
     delta_rows float8,
     untried_share float8,                      -- see freshet.budget()
+    fan_out_rate float8,                       -- see freshet.fan_out_rate()
+    costly_changes freshet.costly_change[] NOT NULL DEFAULT '{}',
     planned_sizes integer[],                   -- see freshet.review_plans()
     last_action text,
     last_duration interval,

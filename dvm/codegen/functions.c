@@ -85,7 +85,8 @@ apply_function(Program *program)
         delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, &plan->root));
     const char *statements = sql_format(
         arena,
-        "consumed := 0;\nunlogged := 0;\n%s%s-- The stream table\n%s"
+        "consumed := 0;\nunlogged := 0;\n%smost := greatest(most, 4 * consumed);\n%s"
+        "IF probe THEN RETURN; END IF;\n-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
         list_join(arena, &counts, ""), list_join(arena, &steps, ""),
@@ -95,7 +96,7 @@ apply_function(Program *program)
     return function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
-        "    in_place boolean, consolidate boolean, cached boolean, uncaptured oid[],\n"
+        "    in_place boolean, consolidate boolean, probe boolean, uncaptured oid[],\n"
         "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"

@@ -237,7 +237,7 @@ term_scanning(const Program *program, const char *few, const char *statements)
                       "%sSET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;\n%s"
                       "SET LOCAL plan_cache_mode = force_generic_plan;"
                       " SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;\n",
-                      few ? term_if(program, sql_format(arena, "NOT (cached AND %s)", few), custom)
+                      few ? term_if(program, sql_format(arena, "NOT (%s)", few), custom)
                           : custom,
                       statements);
 }

@@ -104,6 +104,67 @@ def test_auto_recomputes_when_one_row_reaches_most_others(items):
     assert (items.refresh("totals"), items.refresh("always")) == ("full", "differential")
 
 
+SPREAD = "SELECT id, label FROM items JOIN kinds USING (kind) WHERE id <= 30000"
+
+
+def relabel(streams, kinds="0, 1"):
+    streams.run(f"UPDATE kinds SET label = md5(label) WHERE kind IN ({kinds})")
+    return streams.refresh("totals")
+
+
+def test_small_changes_are_applied_around_one_that_fans_out(items):
+    items.run("INSERT INTO kinds VALUES (2, 'rare'); INSERT INTO items VALUES (0, 2, 1)")
+    items.create("totals", SPREAD)
+    for _ in range(2):
+        pretend(items, full_seconds=0.05)
+        assert [relabel(items), relabel(items, "2"), change(items, 100)] == [
+            "full", "differential", "differential"]
+
+
+def test_auto_learns_what_a_fan_out_costs(items):
+    items.create("totals", SPREAD)
+    pretend(items, full_seconds=0.001, fan_out_rate=10 ** 8)
+    assert [relabel(items) for _ in range(2)] == ["differential", "full"]
+
+
+def test_a_run_of_fan_outs_leaves_large_state_alone(items):
+    items.create("totals", "SELECT count(*) FROM (SELECT DISTINCT id % 50000, price, label"
+                           " FROM items JOIN kinds USING (kind)) q")
+    lost = []
+    for _ in range(3):
+        pretend(items, full_seconds=0.01)
+        assert relabel(items) == "full"
+        lost.append(items.value("SELECT state_lost FROM freshet.own_progress"))
+    assert lost == [False, True, True]
+    assert [change(items, 100) for _ in range(2)] == ["full", "differential"]
+
+
+@pytest.fixture
+def notes(items):
+    """A change to `kinds` whose label is 'slow' takes long, and no count of rows shows that."""
+    items.run("""CREATE FUNCTION weigh(text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+                 'BEGIN PERFORM pg_sleep(0.1) WHERE $1 = ''slow''; RETURN length($1); END'""")
+    items.create("totals", "SELECT sum(price) FROM items UNION ALL SELECT weigh(label) FROM kinds")
+
+    def note(label, full_seconds=0.01):
+        pretend(items, full_seconds=full_seconds)
+        items.run("UPDATE kinds SET label = %s WHERE kind = 0", label)
+        items.run("UPDATE kinds SET label = 'even' WHERE kind = 0")
+        return items.refresh("totals")
+    return note
+
+
+def test_auto_avoids_a_change_that_was_costly_twice_and_tries_it_again_later(items, notes):
+    assert [notes("slow") for _ in range(3)] == ["differential", "differential", "full"]
+    assert change(items, 100) == "differential"
+    assert [notes("slow") for _ in range(5)] == ["full"] * 3 + ["differential", "full"]
+
+
+def test_one_slow_refresh_changes_no_choice(notes):
+    for _ in range(2):
+        assert [notes("slow"), notes("quick", full_seconds=10)] == ["differential"] * 2
+
+
 @pytest.mark.parametrize("query", [
     "SELECT id, 100 / price AS share FROM items",
     "SELECT kind, sum(100 / price) FROM items GROUP BY 1",
