@@ -134,7 +134,7 @@ BEGIN
 END $$;
 
 -- Refreshes tables in order, as their owner, once they are locked. `options` has an array for each,
--- for freshet.maintain(). It stops after a table that says 'stale' or 'unaligned'.
+-- for freshet.maintain(). It stops after a table that says 'stale', 'outgrown' or 'unaligned'.
 CREATE FUNCTION freshet.refresh_together(relations oid[], options text[])
 RETURNS TABLE (action text, sizes json, wants_trim boolean) LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
@@ -155,7 +155,7 @@ BEGIN
                            d.owner_schema, d.prefix || '$refresh')
             INTO action, sizes, wants_trim USING d, options[i]::text[];
             RETURN NEXT;
-            IF action IN ('stale', 'unaligned') THEN
+            IF action IN ('stale', 'outgrown', 'unaligned') THEN
                 RETURN;
             END IF;
         END LOOP;

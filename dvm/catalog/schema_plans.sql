@@ -61,3 +61,31 @@ BEGIN
     WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix)
       AND planned_sizes IS DISTINCT FROM smallest;
 END $$;
+
+-- The rows of each source, with its partitions, when it was last analyzed.
+CREATE FUNCTION freshet.analyzed_rows(sources oid[]) RETURNS real[] LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(SELECT (SELECT coalesce(sum(reltuples), 0) FROM pg_class
+                         WHERE oid = ANY (freshet.descendants(ARRAY[source])) AND relkind <> 'p' AND reltuples > 0)
+                 FROM unnest(sources) WITH ORDINALITY s (source, n) ORDER BY n);
+END $$;
+
+-- The compiler's choices follow the statistics too. This says whether to compile a table again, because a source now
+-- has ten times the rows that it was compiled for. That is said once, whether or not compiling then succeeds. Other
+-- stages would need a recomputation, so unless one `is_wanted` anyway, it must be too short for readers to mind.
+CREATE FUNCTION freshet.note_outgrown(d freshet.definitions, p freshet.programs, g freshet.progress, is_wanted boolean)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    present real[] := freshet.analyzed_rows(p.sources);
+BEGIN
+    IF present = p.source_rows OR NOT EXISTS (SELECT FROM unnest(present, p.source_rows) r (rows, before)
+                                              WHERE rows >= 10 * greatest(before, 1000))
+       OR NOT is_wanted AND freshet.recomputation_seconds(g, (SELECT sum(r) FROM unnest(present) r))
+                            > greatest(0.5, extract(epoch FROM d.period) / 10) THEN
+        RETURN false;
+    END IF;
+    UPDATE freshet.own_programs SET source_rows = present
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
+    RETURN true;
+END $$;

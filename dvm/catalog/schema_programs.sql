@@ -19,6 +19,7 @@ CREATE TABLE freshet.programs (
     sources oid[] NOT NULL,
     parents oid[] NOT NULL,       -- the sources that are stream tables of the same owner
     compared oid[] NOT NULL,      -- the sources that are compared with a copy; see schema_capture.sql
+    source_rows real[] NOT NULL,  -- what the statistics said of each source: see freshet.note_outgrown()
     routines oid[] NOT NULL,
     types oid[] NOT NULL,
     collations oid[] NOT NULL,

@@ -31,6 +31,7 @@ END $$;
 -- `options` may hold:
 --   full             recompute
 --   compile          if the program no longer fits, do nothing and say 'stale'
+--   optimize         if it was compiled for much smaller sources, do nothing and say 'outgrown'
 --   mid_write        the caller's statement has written rows that are yet to be logged
 --   keys_only        trust the key logs, and compare no table with its source copy for want of them
 --   apart            its parents were refreshed in an earlier transaction
@@ -108,6 +109,12 @@ BEGIN
           AND NOT freshet.is_aligned(d, p, g, options) THEN
         action := 'unaligned';
         RETURN;
+    ELSIF 'optimize' = ANY (options) AND p.effective_mode = 'differential'
+          AND ('full' = ANY (options) OR g.last_duration > '5 ms' OR g.number % 16 = 0) THEN
+        IF freshet.note_outgrown(d, p, g, 'full' = ANY (options)) THEN
+            action := 'outgrown';
+            RETURN;
+        END IF;
     END IF;
 
     -- The setting tells the hidden tables' triggers that these rows are no copies: see schema_copies.sql.

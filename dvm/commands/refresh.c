@@ -89,6 +89,7 @@ options_literal(Arena *arena, RefreshOptions options)
         {REFRESH_FULL, "full"},           {REFRESH_APART, "apart"},
         {REFRESH_SCHEDULED, "scheduled"}, {REFRESH_KEYS_ONLY, "keys_only"},
         {REFRESH_PERIODIC, "periodic"},   {REFRESH_SCHEDULER_TRIMS, "scheduler_trims"},
+        {REFRESH_OPTIMIZE, "optimize"},
     };
     List names = {0};
     list_add(arena, &names, "compile");
@@ -175,7 +176,7 @@ bool
 refresh_is_complete(const Group *group)
 {
     return refresh_last(group)->action && !find_action(group, "stale") &&
-           !refresh_is_unaligned(group);
+           !find_action(group, "outgrown") && !refresh_is_unaligned(group);
 }
 
 static bool
@@ -222,6 +223,21 @@ refresh_compile(Db *db, Definition *definition, bool nowait)
     return keeps_changing(db, definition);
 }
 
+/*
+ * An outgrown program is still right, so it stays if the new one fails, lacks capture or could only
+ * recompute. This fails only if it is cancelled.
+ */
+static bool
+try_compiling(Db *db, const Definition *definition, bool nowait)
+{
+    Definition compiled = *definition;
+    Compilation compilation = {0};
+    bool made = db_begin(db) && compile_locked(db, &compiled, nowait, &compilation);
+    db_end(db, made && !compilation.missing.count && !compilation.reason &&
+                   strcmp(compiled.owner, definition->owner) == 0);
+    return made || !error_is(db->error, SQLSTATE_QUERY_CANCELED);
+}
+
 /* Taken before the snapshot, so that a foreign key that comes to reference a table is seen. */
 static const char *
 lock_rows(Arena *arena, const Group *group)
@@ -262,15 +278,17 @@ call_inside(Db *db, const Group *group)
 bool
 refresh_together(Db *db, const Group *group)
 {
-    for (int try = 0; try < MOST_TRIES + group->refreshes.count; try++) {
+    for (int try = 0; try < MOST_TRIES + 2 * group->refreshes.count; try++) {
         if (!(db->stands_alone ? call_alone : call_inside)(db, group))
             return false;
-        Refresh *stale = find_action(group, "stale");
+        Refresh *outgrown = find_action(group, "outgrown");
+        Refresh *stale = outgrown ? outgrown : find_action(group, "stale");
         if (!stale)
             return true;
         stale->compiled = true;
         const char *owner = stale->definition.owner;
-        if (!refresh_compile(db, &stale->definition, group->nowait))
+        if (outgrown ? !try_compiling(db, &stale->definition, group->nowait)
+                     : !refresh_compile(db, &stale->definition, group->nowait))
             return false;
         /* With a new owner, it has other parents and other children. */
         if (group->refreshes.count > 1 && strcmp(owner, stale->definition.owner) != 0) {

@@ -12,7 +12,8 @@ typedef enum RefreshOption {
     REFRESH_SCHEDULED = 1 << 2,
     REFRESH_KEYS_ONLY = 1 << 3,
     REFRESH_PERIODIC = 1 << 4,
-    REFRESH_SCHEDULER_TRIMS = 1 << 5
+    REFRESH_SCHEDULER_TRIMS = 1 << 5,
+    REFRESH_OPTIMIZE = 1 << 6 /* only for refresh_together, where `db` stands alone */
 } RefreshOption;
 typedef unsigned RefreshOptions; /* a set of them */
 

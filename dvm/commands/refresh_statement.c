@@ -31,8 +31,8 @@ refresh_found(Command *command, const Definition *definition, const char *check)
 {
     Group model = {.options = command->settings->has_scheduler ? REFRESH_SCHEDULER_TRIMS : 0,
                    .check = check};
-    return refresh_table(command->db, definition, command->statement.full ? REFRESH_FULL : 0,
-                         model);
+    RefreshOptions full = REFRESH_FULL | (command->db->stands_alone ? REFRESH_OPTIMIZE : 0);
+    return refresh_table(command->db, definition, command->statement.full ? full : 0, model);
 }
 
 /* Returns whether the table was as cached, and so whether `succeeded` is the outcome. */

@@ -62,7 +62,7 @@ refresh_some(Db *db, RoundRun *run, List tables, bool apart, bool *aligned)
 {
     Round *round = &run->round;
     Group group = {.nowait = round->nowait,
-                   .options = REFRESH_SCHEDULED | (apart ? REFRESH_APART : 0)};
+                   .options = REFRESH_SCHEDULED | REFRESH_OPTIMIZE | (apart ? REFRESH_APART : 0)};
     bool has_subject = list_index(&tables, list_at(&round->tables, round->tables.count - 1)) >= 0;
     CommitCheck check = {run->freshness, tables, has_subject ? run->comparison : NULL};
     group.context = &check;

@@ -12,6 +12,10 @@ PROBES = """
         AS 'BEGIN RAISE NOTICE ''planned''; RETURN 0; END';
     CREATE FUNCTION slow(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
         AS 'BEGIN PERFORM pg_sleep(CASE $1 WHEN 777 THEN 0.06 ELSE 0 END); RETURN $1; END'"""
+FORBID = """
+    CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql
+        AS 'BEGIN RAISE insufficient_privilege; END';
+    CREATE EVENT TRIGGER forbid ON ddl_command_start WHEN TAG IN ('{}') EXECUTE FUNCTION forbid()"""
 
 
 @pytest.fixture
@@ -58,11 +62,7 @@ def test_a_plan_for_a_small_table_is_replaced_in_every_session_once_that_grows(p
 
 
 def test_an_event_trigger_that_forbids_changes_fails_no_refresh(parts, admin):
-    admin.execute("""
-        CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql
-            AS 'BEGIN RAISE ''no''; END';
-        CREATE EVENT TRIGGER forbid ON ddl_command_start WHEN TAG IN ('ALTER FUNCTION')
-        EXECUTE FUNCTION forbid()""")
+    admin.execute(FORBID.format("ALTER FUNCTION"))
     grow(parts)
     assert parts.about("last_action", "priced") == "differential"
 
@@ -106,3 +106,55 @@ def test_the_scheduler_replaces_its_connections_after_many_drops(shop, admin):
     wait_until(lambda: monitor not in backends() and shop.run("TABLE freshet.schedulers").rowcount)
     shop.run("UPDATE orders SET amount = 2")
     shop.catches_up()
+
+
+@pytest.fixture
+def outgrow(shop):
+    """Makes `orders` grow, and returns a test of whether `revenue` was compiled since."""
+    def compilation():
+        return shop.value("SELECT xmin::text FROM pg_proc WHERE proname = 'revenue$recompute'")
+
+    def grow_orders():
+        before = compilation()
+        shop.run("INSERT INTO orders SELECT n, 1, 1 FROM generate_series(100, 12000) n;"
+                 " ANALYZE orders")
+        return lambda: compilation() != before
+    return grow_orders
+
+
+def keep_writing(streams, condition):
+    def written():
+        streams.run("UPDATE orders SET amount = amount + 1 WHERE id = 1")
+        streams.catches_up()
+        return condition()
+    wait_until(written)
+
+
+def is_sized(streams):
+    return streams.value("SELECT 10000 < ANY (source_rows) FROM freshet.programs")
+
+
+def test_the_scheduler_compiles_a_table_again_for_sources_that_have_grown(shop, outgrow):
+    shop.create(options="")
+    was_compiled = outgrow()
+    keep_writing(shop, was_compiled)
+    assert is_sized(shop) and shop.about("status") == "active"
+
+
+def test_failing_to_compile_for_grown_sources_fails_no_refresh(shop, outgrow, admin):
+    shop.create(options="")
+    admin.execute(FORBID.format("CREATE VIEW"))
+    was_compiled = outgrow()
+    keep_writing(shop, lambda: is_sized(shop))
+    assert not was_compiled()
+    assert shop.value("SELECT count(*) FROM freshet.history WHERE action = 'failed'") == 0
+
+
+def test_a_manual_table_is_compiled_for_grown_sources_by_a_full_refresh_only(shop, outgrow):
+    shop.create()
+    was_compiled = outgrow()
+    shop.run("SELECT freshet.refresh('revenue', true)")
+    shop.refresh()
+    assert not was_compiled()
+    shop.run("REFRESH STREAM TABLE revenue FULL")
+    assert was_compiled() and shop.difference() is None
