@@ -4,16 +4,17 @@
 -- readers by a while, and must not keep it from being dropped.
 CREATE FUNCTION freshet.logged_type(source_type oid, typmod integer, OUT type text, OUT element text,
                                     OUT varies boolean)
-LANGUAGE sql STABLE
-BEGIN ATOMIC
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
     SELECT format_type(t.oid, CASE WHEN t.oid = b.base THEN b.modifier END),
            CASE WHEN t.oid < 10000 AND t.typtype IN ('b', 'r', 'm') AND t.typcategory <> 'A' AND t.typarray <> 0
                 THEN format('pg_catalog.%I', t.typname) END,
            t.typlen < 0
+    INTO type, element, varies
     FROM freshet.base_type(source_type, typmod) b JOIN pg_type s ON s.oid = b.base
     LEFT JOIN pg_type e ON e.oid = s.typelem
     JOIN pg_type t ON t.oid = CASE WHEN 'e' IN (s.typtype, e.typtype) THEN 'text'::regtype::oid ELSE s.oid END;
-END;
+END $$;
 
 -- The rows in every chunk, so that the server's counts of chunks tell of rows too.
 CREATE FUNCTION freshet.chunk_rows() RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 250;

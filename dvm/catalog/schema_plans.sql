@@ -17,8 +17,21 @@ EXCEPTION WHEN OTHERS THEN
     RETURN;
 END $$;
 
+-- Makes every session plan a stream table's functions again.
+CREATE FUNCTION freshet.discard_plans(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    routine regproc;
+BEGIN
+    FOR routine IN SELECT f FROM unnest('{$apply,$recompute,$ticks}'::text[]) part,
+                                 freshet.function_in(d.owner_schema, d.prefix || part) f WHERE f IS NOT NULL
+    LOOP
+        EXECUTE format('ALTER FUNCTION %s COST 100', routine);
+    END LOOP;
+END $$;
+
 CREATE FUNCTION freshet.state_tables(p freshet.programs) RETURNS oid[] LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_rows$' ORDER BY oid);
 END $$;
@@ -34,7 +47,7 @@ EXCEPTION WHEN lock_not_available THEN
 END $$;
 
 -- A plan that scans a small table goes bad as that grows, and ANALYZE may be long in coming. So once a table is four
--- times the least size for which a plan may have been made, every session is made to plan <prefix>$apply again.
+-- times the least size for which a plan may have been made, the plans are discarded.
 -- This is called after each refresh that is not quick. Those include the ones that plan, and those with a bad plan.
 CREATE FUNCTION freshet.review_plans(d freshet.definitions, g freshet.progress, relations oid[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error AS $$
@@ -51,7 +64,7 @@ BEGIN
     IF has_grown THEN
         smallest := sizes;
         BEGIN
-            EXECUTE format('ALTER FUNCTION %s VOLATILE', freshet.object_name(d, 'apply'));
+            PERFORM freshet.discard_plans(d);
         -- An event trigger that refuses must not fail the refresh.
         EXCEPTION WHEN OTHERS THEN
             RAISE DEBUG 'the plans of % stay: %', d.stream_table, SQLERRM;

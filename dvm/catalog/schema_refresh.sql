@@ -67,16 +67,16 @@ DECLARE
     conclusive boolean := true;
     uncaptured oid[] := '{}'; -- the tables whose changes the logs may lack; NULL if any may
     newer text[];
-    unlogged bigint;
     compared_all boolean;
     idle boolean;
     seen pg_snapshot;
     lost boolean;
     consumed bigint;
-    too_large boolean;
+    tried freshet.apply_result;
     costly freshet.costly_change;
     has_written boolean := pg_current_xact_id_if_assigned() IS NOT NULL;
     step bigint;
+    ignored text; -- an assignment is cheaper than PERFORM, which starts the executor
 BEGIN
     -- Fails at once in a transaction that is older than the last refresh.
     SELECT * INTO g FROM freshet.own_progress
@@ -118,7 +118,10 @@ BEGIN
     END IF;
 
     -- The setting tells the hidden tables' triggers that these rows are no copies: see schema_copies.sql.
-    PERFORM set_config('freshet.writing', 'on', true), CASE WHEN g.owner IS NULL THEN freshet.start_progress(d) END;
+    ignored := set_config('freshet.writing', 'on', true);
+    IF g.owner IS NULL THEN
+        PERFORM freshet.start_progress(d);
+    END IF;
     step := freshet.begin_writing(d);
     IF fits AND NOT unproven THEN
         IF p.has_table_code OR p.path <> 'pg_catalog, pg_temp' THEN
@@ -147,8 +150,11 @@ BEGIN
             IF p.effective_mode <> 'full' AND NOT lost THEN
                 IF costly.skips > 0 IS NOT TRUE THEN
                     restarted := clock_timestamp();
-                    SELECT * INTO action, sizes, consumed, unlogged, seen, too_large
-                    FROM freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
+                    tried := freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
+                    action := tried.action;
+                    sizes := tried.sizes;
+                    consumed := tried.consumed;
+                    seen := tried.snapshot;
                     took := CASE WHEN action IS NOT NULL THEN clock_timestamp() - restarted END;
                 END IF;
             ELSIF NOT p.uses_clock AND (d.refresh_mode = 'auto' OR 'scheduled' = ANY (options))
@@ -159,7 +165,8 @@ BEGIN
             END IF;
         END IF;
         IF action IS NULL THEN
-            lost := 'full' <> ALL (options) AND freshet.leaves_state(d, p, g, hashes.descendants, costly, too_large);
+            lost := 'full' <> ALL (options)
+                    AND freshet.leaves_state(d, p, g, hashes.descendants, costly, tried.too_large);
             restarted := clock_timestamp();
             SELECT * INTO seen, lost
             FROM freshet.recompute(d, p, step, lost);
@@ -202,15 +209,15 @@ BEGIN
         SELECT 'full', NULL, NULL, NULL INTO action, sizes, consumed, seen;
     END IF;
     IF one_snapshot THEN
-        PERFORM freshet.require_settled(hashes.whole_tables, hashes.partitioned, hashes.is_saved);
+        ignored := freshet.require_settled(hashes.whole_tables, hashes.partitioned, hashes.is_saved);
     END IF;
 
     -- A continuous table that was looked at in vain was not, to its users, refreshed.
     idle := action = 'none' AND 'scheduled' = ANY (options) AND g.last_action IS NOT NULL
             AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate');
     IF NOT idle AND 'writer' <> ALL (options) THEN
-        PERFORM freshet.record_refresh(d, coalesce(g.number, 0) + 1, started, action, consumed + unlogged,
-                                       'scheduled' = ANY (options), NULL);
+        ignored := freshet.record_refresh(d, coalesce(g.number, 0) + 1, started, action, consumed + tried.unlogged,
+                                          'scheduled' = ANY (options), NULL);
     END IF;
 
     -- The scheduler trims logs, where there is one. Callers do it about once in 5,000 rows.
@@ -226,13 +233,13 @@ BEGIN
                           WHEN p.parents = '{}' THEN now()
                           ELSE least(now(), freshet.parents_as_of(p)) END,
         compared_at = CASE WHEN compared_all THEN now() ELSE compared_at END,
-        bypassed_at = CASE WHEN unlogged > 0 AND 'periodic' = ANY (options) AND hashes.stamps = g.stamps
+        bypassed_at = CASE WHEN tried.unlogged > 0 AND 'periodic' = ANY (options) AND hashes.stamps = g.stamps
                                 AND NOT p.polled THEN now() ELSE bypassed_at END,
         number = number + (NOT idle)::integer, last_action = CASE WHEN idle THEN last_action ELSE action END,
         last_duration = CASE WHEN idle THEN last_duration ELSE clock_timestamp() - started END,
         error_code = NULL
     WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
-    PERFORM set_config('freshet.writing', coalesce(was_writing, ''), true);
+    ignored := set_config('freshet.writing', coalesce(was_writing, ''), true);
     IF wants_trim AND 'scheduler_trims' = ANY (options) THEN
         wants_trim := NOT pg_has_role(freshet.service(), d.owner, 'USAGE');
     END IF;

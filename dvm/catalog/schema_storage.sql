@@ -115,18 +115,6 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION freshet.discard_plans(d freshet.definitions) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    routine regproc;
-BEGIN
-    FOR routine IN SELECT f FROM unnest('{$apply,$recompute,$ticks}'::text[]) part,
-                                 freshet.function_in(d.owner_schema, d.prefix || part) f WHERE f IS NOT NULL
-    LOOP
-        EXECUTE format('ALTER FUNCTION %s COST 100', routine);
-    END LOOP;
-END $$;
-
 CREATE FUNCTION freshet.column_numbers(relation oid, columns name[]) RETURNS smallint[] LANGUAGE sql STABLE
 RETURN ARRAY(SELECT (SELECT attnum FROM pg_attribute WHERE (attrelid, attname) = (relation, name))
              FROM unnest(columns) name);

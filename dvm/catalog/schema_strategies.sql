@@ -27,23 +27,29 @@ BEGIN
            AND (freshet.fingerprint(d, p)).storage_hash <> g.storage_hash;
 END $$;
 
--- One try at applying the logged changes. The result is to be thrown away after a `concurrent_commit`.
+CREATE TYPE freshet.apply_result AS (
+    action text,               -- NULL if the table must be recomputed instead
+    sizes integer[],           -- of each stage's delta
+    consumed bigint,           -- the logged rows
+    unlogged bigint,           -- and those that a comparison found
+    snapshot pg_snapshot,
+    concurrent_commit boolean, -- the result is to be thrown away
+    too_large boolean
+);
+
+-- One try at applying the logged changes.
 CREATE FUNCTION freshet.apply_changes(d freshet.definitions, p freshet.programs, g freshet.progress, step bigint,
                                       inspected pg_snapshot, budget bigint, most bigint, in_place boolean,
-                                      consolidate boolean, uncaptured oid[],
-                                      OUT action text, OUT sizes integer[], OUT consumed bigint,
-                                      OUT unlogged bigint, OUT snapshot pg_snapshot, OUT concurrent_commit boolean)
+                                      consolidate boolean, uncaptured oid[], OUT tried freshet.apply_result)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    snapshot := pg_current_snapshot();
-    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, $8, $9)', d.owner_schema, d.prefix || '$apply')
-    INTO action, sizes, consumed, unlogged
-    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate, false, uncaptured;
-    concurrent_commit := current_setting('transaction_isolation') LIKE 'read %'
-                         AND inspected::text <> pg_current_snapshot()::text;
-    IF concurrent_commit THEN
-        concurrent_commit := freshet.has_concurrent_commit(p, snapshot, step)
-                             OR freshet.storage_changed(d, p, g, inspected);
+    tried.snapshot := pg_current_snapshot();
+    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, false, $8)', d.owner_schema, d.prefix || '$apply')
+    INTO tried.action, tried.sizes, tried.consumed, tried.unlogged
+    USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate, uncaptured;
+    IF current_setting('transaction_isolation') LIKE 'read %' AND inspected::text <> pg_current_snapshot()::text THEN
+        tried.concurrent_commit := freshet.has_concurrent_commit(p, tried.snapshot, step)
+                                   OR freshet.storage_changed(d, p, g, inspected);
     END IF;
 END $$;
 
@@ -59,15 +65,13 @@ EXCEPTION WHEN OTHERS THEN
     RETURN SQLSTATE = 'FR003';
 END $$;
 
--- Tries to apply the logged changes. Returns no action if the table must be recomputed instead.
+-- Tries to apply the logged changes.
 -- The first try takes the sources to have their size of the last recomputation, and the logs' rows as they come.
 -- With `only_once` there is no other, so that no subtransaction is needed, and an error is the caller's.
 CREATE FUNCTION freshet.try_changes(d freshet.definitions, p freshet.programs, g freshet.progress,
                                     step bigint, inspected pg_snapshot, descendants oid[], uncaptured oid[],
-                                    options text[], OUT action text,
-                                    OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint,
-                                    OUT snapshot pg_snapshot, OUT too_large boolean)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+                                    options text[])
+RETURNS freshet.apply_result LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     only_once boolean := 'only_once' = ANY (options);
     is_sized boolean := NOT freshet.logs_every_write(p) OR uncaptured <> '{}';
@@ -77,7 +81,8 @@ DECLARE
     in_place boolean := 'replace' <> ALL (options);
     consolidate boolean := false;
     races integer := 0;
-    concurrent_commit boolean;
+    tried freshet.apply_result;
+    too_large boolean;
 BEGIN
     IF is_sized THEN
         -- A partition that comes or goes costs its own rows either way. A source without triggers has no logged rows.
@@ -86,20 +91,18 @@ BEGIN
     END IF;
     LOOP
         IF only_once THEN
-            SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit
-            FROM freshet.apply_changes(d, p, g, step, inspected, budget.logged, budget.most, in_place, consolidate,
-                                       uncaptured);
-            EXIT WHEN concurrent_commit;
-            RETURN;
+            tried := freshet.apply_changes(d, p, g, step, inspected, budget.logged, budget.most, in_place, consolidate,
+                                           uncaptured);
+            EXIT WHEN tried.concurrent_commit;
+            RETURN tried;
         END IF;
         BEGIN
-            SELECT * INTO action, sizes, consumed, unlogged, snapshot, concurrent_commit
-            FROM freshet.apply_changes(d, p, g, step, inspected, budget.logged, budget.most, in_place, consolidate,
-                                       uncaptured);
-            IF concurrent_commit THEN
+            tried := freshet.apply_changes(d, p, g, step, inspected, budget.logged, budget.most, in_place, consolidate,
+                                           uncaptured);
+            IF tried.concurrent_commit THEN
                 RAISE SQLSTATE 'FR002';
             END IF;
-            RETURN;
+            RETURN tried;
         EXCEPTION
         WHEN SQLSTATE 'FR002' THEN
             races := races + 1;
@@ -123,7 +126,9 @@ BEGIN
             consolidate := true;
         END;
     END LOOP;
-    action := NULL;
+    tried := NULL;
+    tried.too_large := too_large;
+    RETURN tried;
 END $$;
 
 CREATE FUNCTION freshet.run_recompute(d freshet.definitions, direct boolean) RETURNS void

@@ -112,7 +112,7 @@ def test_the_scheduler_replaces_its_connections_after_many_drops(shop, admin):
 def outgrow(shop):
     """Makes `orders` grow, and returns a test of whether `revenue` was compiled since."""
     def compilation():
-        return shop.value("SELECT xmin::text FROM pg_proc WHERE proname = 'revenue$recompute'")
+        return shop.value("SELECT xmin::text FROM pg_proc WHERE proname = 'revenue$pending'")
 
     def grow_orders():
         before = compilation()
