@@ -5,6 +5,8 @@ CREATE ${durability}TABLE ${log} (xid xid8 DEFAULT pg_current_xact_id(), step bi
 WITH (vacuum_truncate = off);
 ALTER TABLE ${log} REPLICA IDENTITY FULL;
 CREATE INDEX ${index:I} ON ${log} (xid);
+-- Checking a function compiles it, and a session would keep that after the log is dropped.
+SET LOCAL check_function_bodies = off;
 ${chunks}
 -- This names no column, so that a reader that waited for a new one is not left with an old text.
 CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_step bigint, most bigint)
@@ -16,3 +18,4 @@ RETURNS SETOF bigint LANGUAGE sql STABLE AS ${counting:B};
 -- table that stands alone, whose row trigger fires for nobody else.
 CREATE FUNCTION ${bypass}(since pg_snapshot, own xid8, own_step bigint, most bigint) RETURNS text
 LANGUAGE plpgsql STABLE AS ${bypassing:B};
+SET LOCAL check_function_bodies = on;

@@ -1,6 +1,42 @@
 -- The search of stored parse trees behind the compiler's inventory. As functions, its parts are planned once in a
 -- session, and have estimates of their own: the server sizes hash tables for those, however few rows come.
 
+CREATE TYPE freshet.reached_relation AS (relation oid, through_view boolean, is_compared boolean, is_foreign boolean,
+                                         is_root boolean, by_proxy boolean);
+CREATE TYPE freshet.tree AS (view oid, tree text COLLATE "C");
+CREATE TYPE freshet.item AS (view oid, caller text, field text COLLATE "C", id oid, tree text COLLATE "C");
+
+-- The relations that a view reads at any depth, itself included, and how `capture` would follow each. One that is read
+-- both directly and through another view has two rows. pg_depend leaves out built-in objects, so it is not used.
+CREATE FUNCTION freshet.reached_relations(view regclass, capture text) RETURNS SETOF freshet.reached_relation
+LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+SET jit = off SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    WITH RECURSIVE reached(relation, through_view) AS (
+        SELECT view::oid, false
+        UNION
+        SELECT m[1]::oid, relation <> view
+        FROM reached JOIN pg_class c ON c.oid = relation AND c.relkind = 'v'
+        JOIN pg_rewrite ON ev_class = relation AND ev_type = '1',
+        regexp_matches(ev_action, ':relid (\d+)', 'g') m
+        WHERE m[1]::oid <> relation),
+    -- Freshet's own writes do not pass the proxy, so a stream table gets triggers wherever it can.
+    relations AS MATERIALIZED (
+        SELECT c.oid, relkind, EXISTS (SELECT FROM pg_class m WHERE m.oid = ANY (descendants) AND m.relkind = 'f')
+                   AS is_foreign,
+               relkind = 'p' AND NOT relispartition
+               OR NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)) AS is_root,
+               capture = 'proxy' AND relkind IN ('r', 'p') AND NOT (
+                   has_table_privilege(c.oid, 'TRIGGER')
+                   AND c.oid IN (SELECT stream_table FROM freshet.definitions)) AS by_proxy
+        FROM pg_class c, freshet.descendants(ARRAY[c.oid]) descendants
+        WHERE c.oid = ANY (ARRAY(SELECT relation FROM reached)))
+    SELECT relation, through_view, relkind = 'm' OR is_foreign OR by_proxy, is_foreign, is_root, by_proxy
+    FROM reached JOIN relations ON oid = relation;
+END $$;
+
 -- The objects that a tree names, each with the field that names it, or with 'domain' if a value is checked by one.
 CREATE FUNCTION freshet.named_in_tree(tree text) RETURNS TABLE (field text, id oid)
 LANGUAGE plpgsql IMMUTABLE STRICT ROWS 1 SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
@@ -20,14 +56,13 @@ END $$;
 -- All that evaluating some views' trees may involve. An item is a 'tree', a field of one, a 'routine' or a 'type'.
 -- Its caller is the 'query', an 'aggregate', a function's 'body', a 'default' argument, a domain's 'check'
 -- or a 'cast'. With 'text', it is only a guess that the item is evaluated.
-CREATE FUNCTION freshet.evaluated_items(views oid[], texts text[])
-RETURNS TABLE (view oid, caller text, field text, id oid, tree text) LANGUAGE plpgsql STABLE ROWS 20
+CREATE FUNCTION freshet.evaluated_items(given freshet.tree[]) RETURNS SETOF freshet.item LANGUAGE plpgsql STABLE ROWS 20
 SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
-    WITH RECURSIVE trees (view, tree) AS (SELECT * FROM unnest(views, texts)),
+    WITH RECURSIVE trees AS (SELECT * FROM unnest(given)),
     -- These call a type's cast to json, if it has one.
     makes_json AS MATERIALIZED (
         SELECT FROM trees WHERE tree ~ '\{JSONCONSTRUCTOREXPR '

@@ -6,7 +6,8 @@
 
 CREATE FUNCTION freshet.perform(sql text, returns_rows boolean) RETURNS json LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
-SET standard_conforming_strings = on SET quote_all_identifiers = off SET jit = off AS $$
+SET standard_conforming_strings = on SET quote_all_identifiers = off SET jit = off
+SET check_function_bodies = on AS $$
 DECLARE
     result json;
 BEGIN

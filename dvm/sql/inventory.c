@@ -1,17 +1,10 @@
-/* Runs the inventory_*.sql queries. */
+/* Reads inventory_relations.sql and freshet.facts(). */
 #include "dvm/sql/inventory.h"
 
 #include <string.h>
 
 #include "base/sql.h"
 #include "dvm/embedded.h"
-
-static bool
-ask(Db *db, const char *question, const SqlPart *parts, DbRows *rows)
-{
-    const char *text = sql_format(db->arena, "%s%s", inventory_reach_sql, question);
-    return db_query(db, sql_fill_parts(db->arena, text, parts), rows);
-}
 
 static void
 read_relations(Arena *arena, const DbRows *rows, const char *view, Inventory *inventory)
@@ -96,15 +89,17 @@ bool
 inventory_take(Db *db, const char *view, const char *entry, const char *capture, bool immediate,
                Inventory *inventory)
 {
-    const SqlPart parts[] = {{"view", view},
-                             {"entry", entry},
-                             {"capture", capture},
-                             {"immediate", immediate ? "true" : "false"},
-                             {NULL, NULL}};
     DbRows relations = {0};
     DbRows facts = {0};
-    if (!ask(db, inventory_relations_sql, parts, &relations) ||
-        !ask(db, inventory_facts_sql, parts, &facts))
+    if (!db_query(
+            db, sql_fill(db->arena, inventory_relations_sql, {"view", view}, {"capture", capture}),
+            &relations) ||
+        !db_query(db,
+                  sql_format(db->arena,
+                             "SELECT DISTINCT kind, value COLLATE \"C\""
+                             " FROM freshet.facts(%L, %L, %L, %s) ORDER BY 1, 2",
+                             view, entry, capture, immediate ? "true" : "false"),
+                  &facts))
         return false;
     *inventory = (Inventory){0};
     read_relations(db->arena, &relations, view, inventory);

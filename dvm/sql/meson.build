@@ -1,5 +1,5 @@
 dvm_sql += files(
-  'inventory_facts.sql', 'inventory_reach.sql', 'inventory_relations.sql',
+  'inventory_relations.sql',
 )
 dvm_sources += files(
   'expression.c', 'from.c', 'glossary.c', 'glossary_loading.c', 'inventory.c', 'nondeterminism.c',
