@@ -6,7 +6,7 @@
 #include "base/sql.h"
 
 enum {
-    MOST_CACHED = 64
+    MOST_CACHED = 1024
 };
 
 /* It runs under the client's own search_path, and before anything in the catalog does. */
