@@ -63,7 +63,7 @@ def test_a_stale_measurement_is_made_again(items):
     assert actions[0] == "full" and actions[-1] == "differential"
 
 
-PAIRS = "SELECT DISTINCT id, price FROM items"
+PAIRS = "SELECT DISTINCT id % 59000, price FROM items"
 
 
 def flood(streams):
@@ -96,7 +96,7 @@ def test_a_continuous_table_keeps_its_state(items):
 
 
 def test_auto_recomputes_when_one_row_reaches_most_others(items):
-    query = "SELECT label, sum(price) FROM items JOIN kinds USING (kind) GROUP BY 1"
+    query = "SELECT sum(price * length(label)) FROM items JOIN kinds USING (kind)"
     items.create("totals", query)
     items.create("always", query, "schedule = manual, refresh_mode = differential")
     pretend(items, full_seconds=0.01)
