@@ -48,16 +48,25 @@ source_log(const Program *program, const Stage *stage, const char *most)
     return log_call(program, stage, "read", most);
 }
 
-/* Statements that count the change against the budget. */
+/*
+ * Statements that count the change against the budget. Most logs have nothing new, and one probe of
+ * the index shows that sooner: whoever writes a chunk also writes single rows.
+ */
 const char *
 source_count(Program *program, const Stage *stage)
 {
-    return sql_fill(program->arena,
-                    "SELECT * INTO ${logged} FROM ${count};\n"
-                    "consumed := consumed + ${logged};\n"
-                    "IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n",
-                    {"logged", term_variable(program, stage, "logged", "bigint")},
-                    {"count", log_call(program, stage, "count", "budget + 1 - consumed")});
+    Arena *arena = program->arena;
+    return sql_fill(
+        arena,
+        "IF EXISTS (SELECT FROM ${schema:I}.${log:I} WHERE xid >= least(pg_snapshot_xmin(since), own_xid)) THEN\n"
+        "    SELECT * INTO ${logged} FROM ${count};\n"
+        "    consumed := consumed + ${logged};\n"
+        "    IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n"
+        "END IF;\n",
+        {"schema", program->owner_schema},
+        {"log", arena_printf(arena, "%s#log", stage->source.log)},
+        {"logged", term_variable(program, stage, "logged", "bigint := 0")},
+        {"count", log_call(program, stage, "count", "budget + 1 - consumed")});
 }
 
 static const char *
