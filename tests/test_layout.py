@@ -1,7 +1,10 @@
 """Folders depend on each other in one direction, as docs/architecture.md and docs/proxy.md say."""
 
+import graphlib
 import re
 from pathlib import PurePath
+
+import pytest
 
 from harness import ROOT
 
@@ -48,6 +51,26 @@ def test_includes_go_one_way():
         for header in re.findall(r'^#include "(.*)"', (ROOT / source).read_text(), re.MULTILINE)
         if PurePath(header).name != "embedded.h"  # the build makes it from the .sql files
         and str(PurePath(header).parent) not in reach(str(source.parent))]
+
+
+def calls_among(sources):
+    """For each file, the others whose functions it names. A definition starts its own line."""
+    code = {source.name: re.sub(r"""/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])'""", "",
+                                source.read_text(), flags=re.DOTALL) for source in sources}
+    homes = {function: name for name, text in code.items()
+             for function in re.findall(r"^(?!static)\w.*\n(\w+)\(", text, re.MULTILINE)}
+    return {name: {homes[word] for word in re.findall(r"(?<![.>\w])\w+", text) if word in homes}
+            - {name} for name, text in code.items()}
+
+
+@pytest.mark.parametrize("folder", ["ir", "bind", "optimize", "lower", "compile"])
+def test_files_of_a_compiler_phase_call_one_way(folder):
+    calls = calls_among((ROOT / "dvm" / folder).glob("*.c"))
+    assert any(calls.values())
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+    except graphlib.CycleError as cycle:
+        pytest.fail(" calls ".join(reversed(cycle.args[1])))
 
 
 def test_clang_tidy_sees_the_headers_of_every_folder():
