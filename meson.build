@@ -31,4 +31,5 @@ freshet = executable('freshet', cli_sources, dependencies: proxy, install: true)
 
 subdir('packaging')
 subdir('tests/unit')
+subdir('tests/plans')
 subdir('tests/fuzz')

@@ -92,6 +92,26 @@ add_assignments(Printer *printer, const Rel *rel)
     add_clause(printer, "set", &texts);
 }
 
+/* A column's attribute is given unless its name ends with that. */
+static void
+add_scan(Printer *printer, const Rel *rel)
+{
+    Arena *arena = printer->arena;
+    List texts = {0};
+    for (int i = 0; i < rel->columns.count; i++) {
+        const Column *column = rel->columns.items[i];
+        const char *name = name_column(printer, column);
+        const char *dot = strrchr(name, '.');
+        list_add(arena, &texts,
+                 dot && strcmp(dot + 1, column->attribute->name) == 0
+                     ? name
+                     : arena_printf(arena, "%s AS %s", column->attribute->name, name));
+    }
+    add(printer,
+        arena_printf(arena, " %s%s", rel->scan.only ? "ONLY " : "", rel->scan.relation->name));
+    add_clause(printer, "columns", &texts);
+}
+
 static void
 add_join(Printer *printer, const Rel *rel)
 {
@@ -147,10 +167,8 @@ add_head(Printer *printer, const Rel *rel)
     if (rel->kind == REL_ALIAS)
         add(printer, arena_printf(arena, " @%d",
                                   list_add_once(arena, &printer->shared, rel_input(rel, 0)) + 1));
-    if (rel->kind == REL_SCAN) {
-        add(printer, arena_printf(arena, " %s", rel->scan.relation->name));
-        add_columns(printer, "columns", &rel->columns);
-    }
+    if (rel->kind == REL_SCAN)
+        add_scan(printer, rel);
 }
 
 static void

@@ -1,4 +1,5 @@
 fuzzed = {
+  'plan': shop,
   'reader': dvm,
   'rewrite': proxy,
   'schedule': dvm,

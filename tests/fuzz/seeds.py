@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness import wire
 from harness.wire import SYNC, message, query, run
+from plans.casefile import CASE_FILES, read_cases
 
 
 def traffic(*turns: bytes) -> bytes:
@@ -52,6 +53,8 @@ SETTINGS = ("; a comment\r\n[freshet]\nupstream = 'host=db'\nthreads = 2\n"
 QUERIES = Path(__file__).with_name("canonical.sql").read_bytes().split(b";\n\n")[1:]
 
 SEEDS = {
+    "plan": [plan.encode() for path in CASE_FILES for case in read_cases(path)
+             for plan in (case.text["plan"], (case.text["gives"] or "").partition("Relies")[0])],
     "reader": [text + b"\0" + QUERIES[0] for text in QUERIES],
     "rewrite": [text.encode() for text in WRITES],
     "schedule": [b"continuous", b"Downstream", b"30s", b"1h30m", b" 1.5 days, 5 minutes ",

@@ -13,6 +13,10 @@ from .support import ROOT, clean_environment, reserve_port, wait_until
 
 PROGRAM = Path(os.environ.get("FRESHET_TEST_PROGRAM") or ROOT / "build" / "freshet").resolve()
 
+# The optimizer's passes, as freshet.disabled_passes names them.
+PASSES = sorted(set(re.findall(r"(?<!define )PASS\((\w+)\)",
+                               (ROOT / "dvm/optimize/optimize.c").read_text())))
+
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from conformance.casefile import SHORTFALLS, Case, Step
-from harness import ROOT
+from harness.program import PASSES
 
 from .generate import queries
 from .generate.changes import Change, random_history
@@ -15,7 +15,6 @@ from .generate.schema import Table, helper_objects, random_tables
 from .generate.scope import Scope, Statement
 
 STEPS = 5
-PASSES = sorted(path.stem for path in (ROOT / "dvm/optimize").glob("*.c"))
 ALIAS = re.compile(r"\b([a-z]+[0-9]*)_([0-9]+)\b")
 # No table can hold the anonymous rows that this counts.
 FALLS_BACK = re.compile(r"count\(DISTINCT \(")
