@@ -14,8 +14,8 @@ EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR
 END $$;
 
 -- What a view's text can fail to carry: which operators and functions its names meant, the names of
--- a row's fields, an XML constant's declaration, and that two equal grouping keys were two. A minus
--- sign may join its number.
+-- a row's fields, an XML constant's declaration, that two equal grouping keys were two, and which query
+-- a column that USING merges belongs to. A minus sign may join its number.
 CREATE FUNCTION freshet.meaning(view regclass) RETURNS text[] LANGUAGE sql
 RETURN ARRAY(
     SELECT m[1] FROM pg_rewrite, regexp_matches(ev_action, ':(?:funcid|opno|aggfnoid|winfnoid) (\d+)', 'g') m
@@ -31,6 +31,9 @@ RETURN ARRAY(
     SELECT 'keys ' || coalesce(sum(cardinality(string_to_array(m[1], '{'))), 0) FROM pg_rewrite,
          regexp_matches(ev_action, ':groupClause \(([^()]*)\) :groupDistinct \w+ :groupingSets \(', 'g') m
     WHERE ev_class = view
+    UNION
+    SELECT 'levels ' || coalesce(sum(m[1]::integer), 0)
+    FROM pg_rewrite, regexp_matches(ev_action, ':varlevelsup ([1-9]\d*)', 'g') m WHERE ev_class = view
     ORDER BY 1);
 
 -- The canonical text of "SELECT FROM (query) q", for a view or for a table's virtual columns.

@@ -59,3 +59,16 @@ CREATE TABLE t (k int);
 SELECT k, xmlconcat('<a b="1"/>', xmlelement(NAME k, k)) FROM t;
 -- step
 INSERT INTO t VALUES (7);
+
+-- case: merged_column_is_printed_with_the_name_of_an_inner_one
+-- expect: any
+-- The server prints u.k as a bare k, which in the subquery means t.k.
+CREATE TABLE a (k int);
+CREATE TABLE t (id int, k int);
+INSERT INTO a VALUES (2);
+INSERT INTO t VALUES (1, 3);
+-- query
+SELECT (SELECT max(id) FROM t WHERE t.id + 1 = u.k) FROM a FULL JOIN a b USING (k) AS u;
+-- step
+INSERT INTO a VALUES (5);
+INSERT INTO t VALUES (4, 0);
