@@ -7,6 +7,7 @@ SELECT md5(concat(string_agg(fact, E'\n' ORDER BY fact COLLATE "C"))) FROM pg_cl
     SELECT pg_get_indexdef(indexrelid) FROM pg_index
     WHERE indrelid = v.oid AND indisvalid
       AND pg_get_expr(indexprs, indrelid) LIKE 'hash\_record\_extended(%' IS NOT TRUE
+      AND pg_get_expr(indpred, indrelid) IS DISTINCT FROM '(''freshet''::text IS NOT NULL)'
     UNION ALL
     SELECT concat_ws(' ', attname, nullif(grantee, 0)::regrole, privilege_type, is_grantable)
     FROM (SELECT NULL, relacl UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = v.oid)

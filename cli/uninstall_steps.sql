@@ -17,8 +17,11 @@ SELECT 1, relation::text, relation,
                      nspname, left(proname, -5) || 'lock', proname),
               (SELECT string_agg(format('DROP INDEX IF EXISTS %s;', indexrelid::regclass), '')
                FROM pg_index
-               WHERE indrelid = relation AND indnatts = 1 AND NOT indisunique AND indpred IS NULL
-                 AND pg_get_expr(indexprs, indrelid) LIKE 'hash\_record\_extended(ROW(%), (0)::bigint)'))
+               WHERE indrelid = relation AND NOT indisreplident
+                 AND indexrelid NOT IN (SELECT conindid FROM pg_constraint WHERE conrelid = relation)
+                 AND (pg_get_expr(indpred, indrelid) = '(''freshet''::text IS NOT NULL)'
+                      OR indnatts = 1 AND NOT indisunique AND indpred IS NULL
+                         AND pg_get_expr(indexprs, indrelid) LIKE 'hash\_record\_extended(ROW(%), (0)::bigint)')))
 FROM triggers WHERE tgname = 'freshet_guard'
 UNION ALL
 -- Only a table's owner may drop its triggers by name. That locks parents first, as writers do.

@@ -95,7 +95,7 @@ widen(Log *log, const DbRows *found, Capture *capture)
     capture->logged = (List){0};
     for (int i = 0; i < capture->columns.count; i++) {
         int index = list_find(&log->columns, capture->columns.items[i]);
-        list_add(arena, &capture->logged, index < 0 ? "" : log->logged.items[index]);
+        list_add(arena, &capture->logged, index < 0 ? "" : list_at(&log->logged, index));
     }
     return statements;
 }

@@ -181,6 +181,7 @@ catalog_script(Arena *arena)
                            schema_constraints_sql,
                            schema_glossary_sql,
                            schema_reliance_sql,
+                           schema_key_index_sql,
                            schema_inspections_sql,
                            schema_fingerprints_sql,
                            schema_storage_sql,

@@ -158,7 +158,7 @@ BEGIN
     IF NOT keeps_rows THEN
         PERFORM freshet.empty_table(d);
     END IF;
-    PERFORM freshet.drop_key_indexes(d, NULL);
+    PERFORM freshet.drop_key_indexes(d);
     restorations := restorations || ARRAY(SELECT freshet.restore_statements(d.stream_table, leaving, names));
     EXECUTE format('ALTER TABLE %s %s', d.stream_table, array_to_string(changes, ', '));
     PERFORM freshet.start_progress(d), freshet.begin_writing(d);
@@ -167,19 +167,5 @@ BEGIN
     PERFORM freshet.start_progress(d);
     FOREACH statement IN ARRAY format('DROP TABLE %s', rows) || restorations LOOP
         PERFORM freshet.run_pinned(d, statement);
-    END LOOP;
-END $$;
-
--- Drops the indexes that were made to find a table's rows, other than one.
-CREATE FUNCTION freshet.drop_key_indexes(d freshet.definitions, spared oid) RETURNS void LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
-DECLARE
-    index regclass;
-BEGIN
-    FOR index IN SELECT indexrelid FROM pg_index
-                 WHERE indrelid = d.stream_table AND indexrelid IS DISTINCT FROM spared AND NOT indisunique
-                   AND pg_get_expr(indexprs, indrelid) LIKE E'hash\\_record\\_extended(ROW(%), (0)::bigint)'
-    LOOP
-        EXECUTE format('DROP INDEX %s', index);
     END LOOP;
 END $$;

@@ -151,13 +151,13 @@ BEGIN ATOMIC
         effective_mode, mode_reason, tracked, polled, parents, compared, uses_clock, views, sources, routines, types,
         objects, replaced, logs, log_columns, key_columns, stages, lookups, nondeterminism, digest_fields, risks,
         collations, searches_text, parses_dates, settings, may_use_policies, path, fallbacks, constraints,
-        foreign_keys, checked_in, source_rows)
+        foreign_keys, checked_in, key_is_unique, source_rows)
     VALUES (p.owner, p.owner_schema, p.prefix, p.stream_table, p.compiled_in, p.schema_hash, p.generation,
             p.semantic_hash, p.code_versions, p.effective_mode, p.mode_reason, p.tracked, p.polled, p.parents,
             p.compared, p.uses_clock, p.views, p.sources, p.routines, p.types, p.objects, p.replaced, p.logs,
             p.log_columns, p.key_columns, p.stages, p.lookups, p.nondeterminism, p.digest_fields, p.risks, p.collations,
             p.searches_text, p.parses_dates, p.settings, p.may_use_policies, p.path, p.fallbacks, p.constraints,
-            p.foreign_keys, p.checked_in, freshet.analyzed_rows(p.sources));
+            p.foreign_keys, p.checked_in, p.key_is_unique, freshet.analyzed_rows(p.sources));
 END;
 
 -- Stores a program whose stages have just been made, and returns the generation that its functions must use. New

@@ -1,10 +1,14 @@
--- What compiling leaves behind, because removing it takes a lock that a dump or a reader may hold: replaced stages,
--- and triggers that are disarmed or on a table that has left a source. Only a table's owner may drop a trigger.
+-- What compiling leaves behind, because removing it takes a lock that a dump or a reader may hold: replaced stages
+-- and indexes, and triggers that are disarmed or on a table that has left a source. Only a table's owner may drop
+-- a trigger.
 CREATE VIEW freshet.removals AS
     SELECT owner, owner_schema, statements FROM (SELECT * FROM freshet.programs WHERE replaced <> '{}' OFFSET 0) p,
          freshet.drop_statements(ARRAY(SELECT relation FROM freshet.compiled_relations(owner_schema, prefix)
                                        WHERE relation = ANY (replaced))) statements
     WHERE statements IS NOT NULL AND cluster_id = (SELECT freshet.cluster_id())
+    UNION ALL
+    SELECT owner, owner_schema, format('DROP INDEX IF EXISTS %s;', index)
+    FROM freshet.programs p, freshet.obsolete_indexes(p) index WHERE cluster_id = (SELECT freshet.cluster_id())
     UNION ALL
     SELECT owner, owner_schema,
            string_agg(CASE WHEN owns THEN format('DROP TRIGGER IF EXISTS %I ON %s;', tgname, tgrelid::regclass)

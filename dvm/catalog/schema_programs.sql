@@ -33,7 +33,8 @@ CREATE TABLE freshet.programs (
     replaced oid[] NOT NULL,      -- those of earlier generations, which are dropped when they can be
     logs name[] NOT NULL,
     log_columns text[] NOT NULL,  -- each as log.column
-    key_columns int2[] NOT NULL,  -- the stream table's rows are found by their hash
+    key_columns int2[] NOT NULL,  -- the stream table's rows are found by them; see schema_key_index.sql
+    key_is_unique boolean NOT NULL, -- through a B-tree, and not by their hash
     key_index oid,
     stages text[] NOT NULL,       -- for EXPLAIN
     fallbacks text[] NOT NULL,    -- why parts of the query were planned more plainly

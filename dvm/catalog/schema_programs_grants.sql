@@ -4,7 +4,7 @@ GRANT INSERT (owner, owner_schema, prefix, stream_table, compiled_in, effective_
               uses_clock, views, sources, parents, compared, routines, types, objects, logs, log_columns,
               key_columns, stages, lookups, nondeterminism, digest_fields, risks, collations, searches_text,
               parses_dates, settings, may_use_policies, path, schema_hash, generation, semantic_hash, code_versions,
-              replaced, fallbacks, constraints, foreign_keys, checked_in, source_rows),
+              replaced, fallbacks, constraints, foreign_keys, checked_in, key_is_unique, source_rows),
       UPDATE (schema_hash, key_index, has_table_code, source_rows)
     ON freshet.own_programs TO PUBLIC;
 GRANT INSERT (owner, owner_schema, prefix, stream_table, found_at), UPDATE (stream_table, found_at)

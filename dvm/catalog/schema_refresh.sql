@@ -1,30 +1,36 @@
 -- The part of a refresh that is the same for every stream table: which strategy to take, and the frontier.
 
--- Gives a stream table the index by which changes find its rows, unless it has one.
-CREATE FUNCTION freshet.index_rows(d freshet.definitions, p freshet.programs) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
-DECLARE
-    hash text := (SELECT format('hash_record_extended(ROW(%s), (0)::bigint)',
-                                string_agg(quote_ident(attname), ', ' ORDER BY attnum))
-                  FROM pg_attribute WHERE attrelid = d.stream_table AND attnum = ANY (p.key_columns));
-BEGIN
-    FOR made IN 0 .. 1 LOOP
-        UPDATE freshet.own_programs SET key_index = indexrelid FROM pg_index
-        WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) AND indrelid = d.stream_table
-          AND indisvalid AND indpred IS NULL AND pg_get_expr(indexprs, indrelid) = hash;
-        EXIT WHEN FOUND OR made = 1;
-        EXECUTE format('CREATE INDEX ON %s (%s)', d.stream_table, hash);
-    END LOOP;
-END $$;
-
 -- Without a program that fits, the query itself is still right.
 CREATE FUNCTION freshet.rewrite(d freshet.definitions, path text) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     query regclass := freshet.object_name(d, 'query');
+    index text;
 BEGIN
     PERFORM set_config('search_path', path, true);
     PERFORM freshet.copy_rows(d.stream_table, query);
+EXCEPTION WHEN unique_violation THEN
+    GET STACKED DIAGNOSTICS index = CONSTRAINT_NAME;
+    IF NOT freshet.drop_violated_index(d, index) THEN
+        RAISE;
+    END IF;
+    PERFORM freshet.rewrite(d, path);
+END $$;
+
+-- As freshet.recompute(), where the index of an earlier program may be in the way.
+CREATE FUNCTION freshet.recompute_any_key(d freshet.definitions, p freshet.programs, step bigint, skip_stages boolean,
+                                          OUT snapshot pg_snapshot, OUT state_lost boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    index text;
+BEGIN
+    SELECT * INTO snapshot, state_lost FROM freshet.recompute(d, p, step, skip_stages);
+EXCEPTION WHEN unique_violation THEN
+    GET STACKED DIAGNOSTICS index = CONSTRAINT_NAME;
+    IF NOT freshet.drop_violated_index(d, index) THEN
+        RAISE;
+    END IF;
+    SELECT * INTO snapshot, state_lost FROM freshet.recompute_any_key(d, p, step, skip_stages);
 END $$;
 
 -- Called by <prefix>$refresh, with the table's settings in force and its sources locked.
@@ -149,6 +155,9 @@ BEGIN
             END IF;
             IF p.effective_mode <> 'full' AND NOT lost THEN
                 IF costly.skips > 0 IS NOT TRUE THEN
+                    IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
+                        p.key_index := freshet.index_rows(d, p);
+                    END IF;
                     restarted := clock_timestamp();
                     tried := freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
                     action := tried.action;
@@ -169,7 +178,7 @@ BEGIN
                     AND freshet.leaves_state(d, p, g, hashes.descendants, costly, tried.too_large);
             restarted := clock_timestamp();
             SELECT * INTO seen, lost
-            FROM freshet.recompute(d, p, step, lost);
+            FROM freshet.recompute_any_key(d, p, step, lost);
             action := 'full';
             sizes := NULL;
             consumed := NULL;
@@ -186,9 +195,6 @@ BEGIN
         IF p.effective_mode <> 'full' AND (action = 'full' OR clock_timestamp() - started
                                            > interval '5 ms' + interval '0.1 ms' * cardinality(hashes.descendants)) THEN
             PERFORM freshet.review_plans(d, g, hashes.descendants || freshet.state_tables(p));
-        END IF;
-        IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
-            PERFORM freshet.index_rows(d, p);
         END IF;
         IF p.routines <> '{}' OR action = 'full' THEN
             newer := freshet.newer_code(p);
@@ -207,6 +213,8 @@ BEGIN
     IF NOT fits OR unproven THEN
         PERFORM freshet.rewrite(d, path);
         SELECT 'full', NULL, NULL, NULL INTO action, sizes, consumed, seen;
+    ELSIF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
+        PERFORM freshet.index_rows(d, p);
     END IF;
     IF one_snapshot THEN
         ignored := freshet.require_settled(hashes.whole_tables, hashes.partitioned, hashes.is_saved);

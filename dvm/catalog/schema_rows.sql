@@ -100,6 +100,7 @@ DECLARE
     places pg_catalog.tid[];
     parking pg_catalog.text;
     detail pg_catalog.text;
+    violated pg_catalog.text;
 BEGIN
     IF NOT freshet.is_referenced(relation) THEN
         PERFORM freshet.write_rows(relation, leaving, arriving, CASE WHEN in_place THEN
@@ -119,10 +120,11 @@ BEGIN
         END IF;
         PERFORM freshet.write_rows(relation, leaving, arriving, places);
     EXCEPTION WHEN unique_violation OR exclusion_violation OR check_violation OR data_exception THEN
-        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-        RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = pg_catalog.ltrim(pg_catalog.concat(
-            detail, ' Rows that a foreign key references are updated in place. If they exchange values under'
-                    ' a unique constraint, make that constraint DEFERRABLE.'));
+        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, violated = CONSTRAINT_NAME;
+        RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, CONSTRAINT = violated,
+            DETAIL = pg_catalog.ltrim(pg_catalog.concat(
+                detail, ' Rows that a foreign key references are updated in place. If they exchange values under'
+                        ' a unique constraint, make that constraint DEFERRABLE.'));
     END;
 END $$;
 

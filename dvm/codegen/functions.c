@@ -1,6 +1,4 @@
 /* Puts the rules' statements together into a stream table's functions. */
-#include <string.h>
-
 #include "dvm/codegen/rule.h"
 
 static const char BY_INDEX[] = "SET plan_cache_mode = force_generic_plan SET jit = off"
@@ -32,7 +30,8 @@ function(Program *program, const char *name, const char *signature, const char *
 static Target
 table_target(const Program *program)
 {
-    Target target = {.name = program->table, .in_place = "in_place"};
+    Target target = {
+        .name = program->table, .is_unique = program->key_is_unique, .in_place = "in_place"};
     for (int i = 0; i < program->columns.count; i++)
         list_add(program->arena, &target.columns,
                  sql_format(program->arena, "%I", program->columns.items[i]));
@@ -239,17 +238,13 @@ stamp_function(Program *program)
 {
     Arena *arena = program->arena;
     List updates = {0};
-    for (int i = 0; i < program->logs.count; i++) {
-        const char *log = program->logs.items[i];
-        const char *const parts[] = {"log", strstr(log, "#keys") ? NULL : "chunks", NULL};
-        for (const char *const *part = parts; *part; part++)
-            list_add(
-                arena, &updates,
-                sql_format(
-                    arena,
-                    "UPDATE %I.%I SET step = $1 WHERE xid = pg_current_xact_id() AND step IS NULL;\n",
-                    program->owner_schema, arena_printf(arena, "%s#%s", log, *part)));
-    }
+    for (int i = 0; i < program->log_tables.count; i++)
+        list_add(
+            arena, &updates,
+            sql_format(
+                arena,
+                "UPDATE %I.%I SET step = $1 WHERE xid = pg_current_xact_id() AND step IS NULL;\n",
+                program->owner_schema, program->log_tables.items[i]));
     return function(program, "stamp", "(bigint) RETURNS void", BY_INDEX,
                     list_join(arena, &updates, ""));
 }

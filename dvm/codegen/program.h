@@ -9,18 +9,20 @@ typedef struct Program {
     Arena *arena;
     const char *owner_schema;
     const char *prefix;
-    int generation;    /* in the names of its views and state */
-    const char *path;  /* the search_path under which its SQL means what the query did */
-    const char *table; /* the stream table, quoted and qualified */
-    List columns;      /* the names of its columns */
-    List hashed;       /* those by whose hash its rows are found */
-    bool has_guard;    /* relation "0" is its query, with limits on the recursions */
-    List logs;         /* the names of those that it reads */
-    Plan *plan;        /* or NULL, if it can only be recomputed */
-    List fallbacks;    /* why a part was planned more plainly, a sentence for each */
-    List lookups;      /* of SourceLookup */
-    List constraints;  /* the ids of those that its plan relies on */
-    List variables;    /* of the function being written */
+    int generation;     /* in the names of its views and state */
+    const char *path;   /* the search_path under which its SQL means what the query did */
+    const char *table;  /* the stream table, quoted and qualified */
+    List columns;       /* the names of its columns */
+    List hashed;        /* those by whose hash its rows are found */
+    bool key_is_unique; /* they are a key, and a B-tree on them is used instead */
+    bool has_guard;     /* relation "0" is its query, with limits on the recursions */
+    List logs;          /* the names of those that it reads */
+    List log_tables;    /* and of the relations that hold those logs' rows */
+    Plan *plan;         /* or NULL, if it can only be recomputed */
+    List fallbacks;     /* why a part was planned more plainly, a sentence for each */
+    List lookups;       /* of SourceLookup */
+    List constraints;   /* the ids of those that its plan relies on */
+    List variables;     /* of the function being written */
 } Program;
 
 /* One of the stream table's objects, quoted and qualified. */

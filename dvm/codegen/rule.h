@@ -32,6 +32,7 @@ typedef struct Target {
     List columns;         /* quoted */
     List hashable;        /* as many as are known to be */
     List hashed;          /* those of its index */
+    bool is_unique;       /* they are a key, and that index is a B-tree on them */
     const char *in_place; /* the condition under which a row may be updated into another */
     bool checked;         /* it is written by freshet.replace_rows() */
 } Target;

@@ -11,6 +11,28 @@ hash(const Program *program, const List *columns, const char *prefix)
     return term_hash(program, &fields);
 }
 
+static const char *
+same_key(const Program *program, Target target, const char *one, const char *other)
+{
+    List tests = {0};
+    for (int i = 0; i < target.hashed.count; i++)
+        list_add(program->arena, &tests,
+                 sql_format(program->arena, "%s%s OPERATOR(pg_catalog.=) %s%s", one,
+                            target.hashed.items[i], other, target.hashed.items[i]));
+    return list_join(program->arena, &tests, " AND ");
+}
+
+/* The condition by which the table's index finds the stored row x$ for a row c$.r. */
+static const char *
+lookup(const Program *program, Target target)
+{
+    const char *indexed = target.is_unique ? same_key(program, target, "x$.", "(c$.r).")
+                                           : sql_format(program->arena, "%s = %s",
+                                                        hash(program, &target.hashed, "x$."),
+                                                        hash(program, &target.hashed, "(c$.r)."));
+    return sql_format(program->arena, "%s AND record_image_eq(x$.*, c$.r)", indexed);
+}
+
 /*
  * Reads "pairs": the row "before" at address t, if any, becomes the row "after", if it stays.
  * Each write waits for the one before it, so that a unique index sees rows leave first.
@@ -72,18 +94,53 @@ store_reader(Target target)
     return target.checked ? "(SELECT count(*) FROM replaced) = 1" : "true";
 }
 
+/*
+ * A key has at most one row that leaves and one that arrives, so a join pairs them. The stored rows
+ * are then looked up in the order of the index.
+ */
+static const char *
+store_changes_by_key(const Program *program, Target target, const char *query)
+{
+    List order = {0};
+    for (int i = 0; i < target.hashed.count; i++)
+        list_add(program->arena, &order,
+                 sql_format(program->arena, "(o$.r).%s", target.hashed.items[i]));
+    return sql_fill(
+        program->arena,
+        "WITH change AS MATERIALIZED (\n${query}),\n"
+        "pairs AS MATERIALIZED (\n"
+        "    SELECT (SELECT x$.ctid FROM ONLY ${table} x$\n"
+        "            WHERE ${lookup} LIMIT 1) AS t,\n"
+        "        r AS before, after, stays\n"
+        "    FROM (SELECT o$.r, n$.r AS after, n$.w IS NOT NULL AS stays\n"
+        "          FROM (SELECT * FROM change WHERE w < 0) o$\n"
+        "          FULL JOIN (SELECT * FROM change WHERE w > 0) n$ ON ${same_key} AND ${in_place}\n"
+        "          ORDER BY ${order}) c$),\n"
+        "${writes}\n"
+        "SELECT EXISTS (SELECT FROM change WHERE abs(w) > 1)\n"
+        "    OR count(t) <> (SELECT count(*) FROM change WHERE w < 0) INTO astray FROM pairs;\n"
+        "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
+        {"query", term_indent(program, query)}, {"table", target.name},
+        {"lookup", lookup(program, target)}, {"in_place", target.in_place},
+        {"same_key", same_key(program, target, "(o$.r).", "(n$.r).")},
+        {"order", list_join(program->arena, &order, ", ")},
+        {"writes", store_pairs(program, target)});
+}
+
 /* Applies weighted rows: `query` gives distinct rows r of the table's type, each with a weight w.
  */
 const char *
 store_changes(const Program *program, Target target, const char *query)
 {
+    if (target.is_unique && !target.checked)
+        return store_changes_by_key(program, target, query);
     return sql_fill(
         program->arena,
         "WITH change AS MATERIALIZED (\n${query}),\n"
         "gone AS MATERIALIZED (\n"
         "    SELECT x$.t, c$.r FROM change c$, LATERAL (\n"
         "        SELECT x$.ctid AS t FROM ONLY ${table} x$\n"
-        "        WHERE ${stored} = ${wanted} AND record_image_eq(x$.*, c$.r)\n"
+        "        WHERE ${lookup}\n"
         "        LIMIT greatest(-c$.w, 0)) x$\n"
         "    WHERE c$.w < 0),\n"
         "${writes}\n"
@@ -91,8 +148,7 @@ store_changes(const Program *program, Target target, const char *query)
         " FROM change WHERE w < 0;\n"
         "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
         {"query", term_indent(program, query)}, {"table", target.name},
-        {"done", store_reader(target)}, {"stored", hash(program, &target.hashed, "x$.")},
-        {"wanted", hash(program, &target.hashed, "(c$.r).")},
+        {"done", store_reader(target)}, {"lookup", lookup(program, target)},
         {"writes", store_gone(program, target)});
 }
 

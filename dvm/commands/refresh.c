@@ -215,8 +215,9 @@ refresh_compile(Db *db, Definition *definition, bool nowait)
         bool compiled = db_begin(db) && compile_locked(db, definition, nowait, &compilation);
         bool lacks_capture = compiled && db->stands_alone && compilation.missing.count;
         if (db_end(db, compiled && !lacks_capture))
-            return !db->stands_alone || strcmp(known.owner, definition->owner) == 0 ||
-                   owner_schema_release(db, &known);
+            return !db->stands_alone || (compile_drop_obsolete_indexes(db, definition) &&
+                                         (strcmp(known.owner, definition->owner) == 0 ||
+                                          owner_schema_release(db, &known)));
         if (!lacks_capture || !compile_install_missing(db, definition, &compilation.missing))
             return false;
     }

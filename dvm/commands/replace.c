@@ -111,15 +111,7 @@ finish(Change *change)
     const Definition *definition = &change->definition;
     if (change->skips_compiling && change->fills && !refresh_table(db, definition, 0, (Group){0}))
         return false;
-    const char *drop =
-        sql_format(db->arena,
-                   "SELECT freshet.drop_key_indexes(d, ((freshet.state(d)).p).key_index)"
-                   " FROM freshet.definition(%L) d",
-                   definition->oid);
-    return !db->stands_alone || !change->fills ||
-           db_execute(
-               compile_table_db(db, definition),
-               sql_format(db->arena, "SELECT freshet.when_unlocked('{}', ARRAY[%L], '1s')", drop));
+    return !db->stands_alone || !change->fills || compile_drop_obsolete_indexes(db, definition);
 }
 
 bool

@@ -58,7 +58,6 @@ store(Compiler *compiler, CompileSetting setting)
 {
     Arena *arena = compiler->arena;
     sources_connect(compiler);
-    row_key_choose(compiler);
     if (!read_generation(compiler, record_statement(compiler, setting == COMPILE_INSIDE)))
         return false;
     const char *script[] = {
@@ -114,7 +113,7 @@ make_plan(Compiler *compiler)
     compiler->types = (List){0};
     return read_generation(compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
                                                 definition->owner_schema, definition->prefix)) &&
-           check_columns(compiler) && mode_choose(compiler);
+           check_columns(compiler) && mode_choose(compiler) && row_key_choose(compiler);
 }
 
 /* Checks the rows of the foreign keys that the plan relies on. If one fails, the stages are
@@ -171,6 +170,15 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
     return (!compiler.tracked || digest_choose(owner, &compiler.inventory, &compiler.program,
                                                &compiler.types, &compiler.digest)) &&
            build_guard(owner, &compiler.inventory, &compiler.program) && store(&compiler, setting);
+}
+
+bool
+compile_drop_obsolete_indexes(Db *db, const Definition *definition)
+{
+    return db_execute(compile_table_db(db, definition),
+                      sql_format(db->arena,
+                                 "SELECT freshet.drop_obsolete_indexes(freshet.definition(%L))",
+                                 definition->oid));
 }
 
 bool

@@ -77,6 +77,7 @@ record_statement(const Compiler *compiler, bool inside)
         {"logs", literals(arena, &compiler->program.logs)},
         {"log_columns", literals(arena, &columns)},
         {"hashed", compiler->program.plan ? literals(arena, &compiler->program.hashed) : ""},
+        {"key_is_unique", compiler->program.key_is_unique ? "true" : "false"},
         {"stages", literals(arena, &stages)},
         {"constraints",
          compiler->program.plan ? literals(arena, &compiler->program.constraints) : ""},

@@ -12,6 +12,7 @@ FROM freshet.definitions d, LATERAL (
            ARRAY[${logs}]::name[] AS logs, ARRAY[${log_columns}]::text[] AS log_columns,
            ARRAY(SELECT attnum FROM pg_attribute
                  WHERE attrelid = d.stream_table AND attname = ANY (ARRAY[${hashed}]::name[])) AS key_columns,
+           ${key_is_unique} AS key_is_unique,
            ARRAY[${stages}]::text[] AS stages, ARRAY[${lookups}]::text[] AS lookups,
            ARRAY[${fallbacks}]::text[] AS fallbacks, ARRAY[${constraints}]::text[] AS constraints,
            ARRAY(SELECT freshet.foreign_key_oid(unnest(freshet.foreign_key_ids(ARRAY[${constraints}]::text[]))))

@@ -4,6 +4,7 @@
 
 #include "dvm/compile/compiler.h"
 
-void row_key_choose(Compiler *compiler);
+/* If that is a unique one, the program comes to rely on the constraints that prove its key. */
+bool row_key_choose(Compiler *compiler) DB_CHECKED;
 
 #endif

@@ -91,6 +91,7 @@ sources_connect(Compiler *compiler)
         const Capture *capture = compiler->captures.items[i];
         if (capture->name)
             list_add(compiler->arena, &program->logs, capture->name);
+        list_extend(compiler->arena, &program->log_tables, &capture->tables);
     }
     Plan *plan = program->plan;
     int next = 0;

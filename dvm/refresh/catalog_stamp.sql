@@ -28,5 +28,6 @@ FROM (SELECT ctid, xmin FROM pg_class
       UNION ALL SELECT ctid, xmin FROM pg_ts_dict
       UNION ALL SELECT ctid, xmin FROM pg_ts_config_map WHERE EXISTS (SELECT FROM freshet.programs WHERE searches_text)
       UNION ALL SELECT ctid, xmin FROM pg_publication
+      UNION ALL SELECT ctid, xmin FROM pg_subscription_rel
       UNION ALL SELECT ctid, xmin FROM pg_auth_members
       UNION ALL SELECT ctid, xmin FROM freshet.logs) r

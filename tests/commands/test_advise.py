@@ -31,7 +31,7 @@ OWNED = """
            END, CASE WHEN relkind = 'v' THEN c.oid END
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname !~ '^(pg_|freshet|information_schema)'
-      AND (%(whole)s OR pg_get_indexdef(c.oid) LIKE '%%hash_record%%' IS NOT TRUE)
+      AND (%(whole)s OR pg_get_indexdef(c.oid) ~ 'hash_record|''freshet''' IS NOT TRUE)
     ORDER BY 1"""
 
 

@@ -30,6 +30,7 @@ def test_only_plain_tables_are_left(make_role, freshet, background, shop, proxy,
     before = objects(admin)
     shop.create()
     shop.create("above", "TABLE revenue", "")
+    shop.create("keyed", "SELECT id FROM orders")
     shop.create("at_once", "SELECT count(*) FROM parted", "refresh_mode = immediate")
     Streams(proxy.connect(other)).create('"Theirs"', "SELECT id FROM orders, lent", "")
     shop.run("CREATE INDEX by_region ON revenue (region); CREATE VIEW shown AS TABLE revenue")
@@ -40,7 +41,7 @@ def test_only_plain_tables_are_left(make_role, freshet, background, shop, proxy,
     assert subscriber.end() == 1
     assert objects(admin) == before | {
         "table revenue", "table above", "table at_once", 'table "Theirs"', "index by_region",
-        "view shown", "rule _RETURN on view shown"}
+        "table keyed", "view shown", "rule _RETURN on view shown"}
     assert shop.difference("shown", REVENUE) is None
     shop.run("DELETE FROM revenue; INSERT INTO at_once VALUES (1); INSERT INTO parted VALUES (1);"
              "TRUNCATE orders")
