@@ -12,7 +12,7 @@ RETURN EXISTS (
 -- A table's usable B-trees. `columns` has 0 for an expression, and for a column that the index compares in another
 -- way than queries do. A partition's index can be invalid under a valid one.
 CREATE FUNCTION freshet.btrees(relation oid) RETURNS TABLE (index oid, is_unique boolean, columns smallint[])
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT indexrelid, indisunique AND indimmediate,
@@ -53,7 +53,7 @@ RETURN (SELECT a.attcollation = b.attcollation
 -- see schema_reliance.sql. One with an action, such as CASCADE, is not among them. A trigger or a rule can skip that.
 CREATE FUNCTION freshet.foreign_keys(relation oid)
 RETURNS TABLE (key oid, columns smallint[], referenced oid, referenced_columns smallint[])
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE ROWS 5 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT c.oid, conkey, confrelid, confkey FROM pg_constraint c
@@ -74,7 +74,8 @@ END $$;
 -- Nothing is enforced on a foreign table.
 CREATE FUNCTION freshet.constraints(relation oid)
 RETURNS TABLE (id text, kind text, columns smallint[], referenced oid, referenced_columns smallint[])
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE ROWS 20 SET search_path = pg_catalog, pg_temp SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     tables oid[] := freshet.declaring_tables(relation);
 BEGIN

@@ -87,8 +87,9 @@ RETURN ARRAY(SELECT f FROM unnest(p.logs) log, unnest(parts) part, freshet.funct
 CREATE FUNCTION freshet.watched_columns(source oid, views oid[]) RETURNS TABLE (address tid, content text, version xid)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    used integer[] := ARRAY(SELECT refobjsubid
-                            FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
+    -- OFFSET 0 keeps it from reading all that depends on the source, which every stream table adds to.
+    used integer[] := ARRAY(SELECT refobjsubid FROM pg_rewrite r, LATERAL (
+                                SELECT * FROM pg_depend WHERE (classid, objid) = (r.tableoid, r.oid) OFFSET 0) u
                             WHERE ev_class = ANY (views) AND (refclassid, refobjid) = ('pg_class'::regclass, source)
                               AND refobjsubid > 0);
 BEGIN
