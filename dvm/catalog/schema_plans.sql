@@ -50,7 +50,7 @@ END $$;
 -- times the least size for which a plan may have been made, the plans are discarded.
 -- This is called after each refresh that is not quick. Those include the ones that plan, and those with a bad plan.
 CREATE FUNCTION freshet.review_plans(d freshet.definitions, g freshet.progress, relations oid[]) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = error SET lock_timeout = '1ms' AS $$
 DECLARE
     sizes integer[] := freshet.size_classes(relations);
     smallest integer[];
@@ -65,7 +65,7 @@ BEGIN
         smallest := sizes;
         BEGIN
             PERFORM freshet.discard_plans(d);
-        -- An event trigger that refuses must not fail the refresh.
+        -- Neither a lock nor an event trigger that refuses may fail the refresh.
         EXCEPTION WHEN OTHERS THEN
             RAISE DEBUG 'the plans of % stay: %', d.stream_table, SQLERRM;
         END;
