@@ -110,7 +110,7 @@ make_plan(Compiler *compiler)
         return false;
     compiler->program = (Program){arena, definition->owner_schema, definition->prefix,
                                   .path = compiler->inventory.path, .table = definition->name};
-    compiler->types = (List){0};
+    compiler->types = compiler->captures = (List){0};
     return read_generation(compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
                                                 definition->owner_schema, definition->prefix)) &&
            check_columns(compiler) && mode_choose(compiler) && row_key_choose(compiler);
@@ -134,6 +134,16 @@ check_plan(const Compiler *compiler, bool *rejected)
                rejected);
 }
 
+static int
+count_sources(const Compiler *compiler)
+{
+    const List *relations = &compiler->inventory.glossary.relations;
+    int count = 0;
+    for (int i = 0; i < relations->count; i++)
+        count += !((Relation *)relations->items[i])->is_view;
+    return count;
+}
+
 bool
 compile_table(Db *db, const Definition *definition, CompileSetting setting,
               Compilation *compilation)
@@ -152,18 +162,18 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
         return false;
     bool rejected = false;
     do {
-        if (!make_plan(&compiler) || (setting != COMPILE_ONLY && !check_plan(&compiler, &rejected)))
+        if (!make_plan(&compiler))
+            return false;
+        *compilation =
+            (Compilation){.reason = compiler.reason, .sources = count_sources(&compiler)};
+        if (!sources_inspect(&compiler, &compilation->missing))
+            return false;
+        if (compilation->missing.count && setting == COMPILE_ALONE)
+            return true;
+        if (setting != COMPILE_ONLY && !check_plan(&compiler, &rejected))
             return false;
     } while (rejected);
 
-    *compilation = (Compilation){.reason = compiler.reason};
-    for (int i = 0; i < compiler.inventory.glossary.relations.count; i++)
-        compilation->sources +=
-            !((Relation *)compiler.inventory.glossary.relations.items[i])->is_view;
-    if (!sources_inspect(&compiler, &compilation->missing))
-        return false;
-    if (compilation->missing.count && setting == COMPILE_ALONE)
-        return true;
     if (setting == COMPILE_INSIDE &&
         !capture_install(owner, definition->owner_schema, &compilation->missing))
         return false;
