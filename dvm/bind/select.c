@@ -41,10 +41,14 @@ bind_distinct(Block *block, const Query *query, List *values)
     for (int i = 0; i < values->count; i++)
         values->items[i] = keys.items[i];
 
-    /* With DISTINCT, whatever ORDER BY sorts by is in the select list. */
+    /* With DISTINCT, whatever ORDER BY sorts by is in the select list, or is a constant. */
     for (int i = 0; i < query->order.count; i++) {
         Span key = ((SortItem *)query->order.items[i])->expression;
-        scope_define(block->binder, key, list_at(values, find_target(block->binder, query, key)));
+        List holes = {0};
+        span_holes(arena, key, &holes);
+        if (holes.count)
+            scope_define(block->binder, key,
+                         list_at(values, find_target(block->binder, query, key)));
     }
 }
 

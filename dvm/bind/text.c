@@ -133,6 +133,10 @@ add_hole(Writer *writer, const Hole *hole)
             return false;
         builder_add_expr(writer->arena, &writer->builder,
                          scope_column(writer->binder, hole->column));
+        if (hole->names_target)
+            add_text(writer,
+                     sql_format(writer->arena, " AS %I",
+                                span_name(writer->arena, hole->text, hole->text.count - 1)));
         return true;
     case HOLE_RECURSIVE_VIEW:
         return add_view(writer, hole);

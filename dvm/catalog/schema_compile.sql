@@ -85,7 +85,7 @@ END $$;
 -- What the rules may do with each column of a relation. See ColumnType in the compiler.
 CREATE FUNCTION freshet.describe(relation regclass)
 RETURNS TABLE (name name, type oid, base name, hashable boolean, comparable boolean, loose boolean,
-               equals text, index_method text)
+               equals text, most_bytes integer, index_method text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     c record;
@@ -126,7 +126,10 @@ BEGIN
           AND opcintype = CASE WHEN base = 'varchar' THEN 'text'::regtype
                                WHEN c.typtype = 'e' AND c.oid = type THEN 'anyenum'::regtype
                                ELSE c.oid END;
-        index_method := CASE WHEN equals IS NOT NULL AND (c.typlen > 0 OR base = 'numeric') THEN 'btree'
+        most_bytes := CASE WHEN c.typlen > 0 THEN c.typlen + 8
+                           WHEN base IN ('varchar', 'bpchar') AND c.modifier BETWEEN 0 AND 400 THEN 4 * c.modifier
+                           WHEN base = 'numeric' AND c.modifier >= 0 THEN (c.modifier >> 16) / 2 + 16 ELSE 0 END;
+        index_method := CASE WHEN equals IS NOT NULL AND (most_bytes > 0 OR base = 'numeric') THEN 'btree'
                              WHEN base IN ('text', 'varchar') AND c.deterministic THEN 'spgist'
                              WHEN hashable AND (equals IS NOT NULL OR c.typcategory = 'A') THEN 'hash' END;
         RETURN NEXT;

@@ -68,7 +68,8 @@ BEGIN
 END $$;
 
 -- A row for each column that has statistics, and one with no column for the table itself.
-CREATE FUNCTION freshet.estimates(relations oid[]) RETURNS TABLE (relation oid, number smallint, estimate float8)
+CREATE FUNCTION freshet.estimates(relations oid[])
+RETURNS TABLE (relation oid, number smallint, estimate float8, width integer)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 SET jit = off AS $$
 BEGIN
@@ -76,10 +77,29 @@ BEGIN
     SELECT c.oid, e.*
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
          LATERAL (SELECT freshet.estimate_rows(freshet.descendants(ARRAY[c.oid])) OFFSET 0) size (rows), LATERAL (
-        SELECT NULL::smallint, rows
+        SELECT NULL::smallint, rows, NULL::integer
         UNION ALL
-        SELECT attnum, max(CASE WHEN n_distinct < 0 THEN -n_distinct * rows ELSE n_distinct END)
+        SELECT attnum, max(CASE WHEN n_distinct < 0 THEN -n_distinct * rows ELSE n_distinct END), max(avg_width)
         FROM pg_attribute a JOIN pg_stats s ON (schemaname, tablename, s.attname) = (nspname, c.relname, a.attname)
         WHERE attrelid = c.oid AND n_distinct <> 0 GROUP BY attnum) e
     WHERE c.oid = ANY (relations) AND c.relkind <> 'v' ORDER BY 1, 2 NULLS FIRST;
+END $$;
+
+-- The rows that the server expects of each query, or NULL for one that it refuses.
+CREATE FUNCTION freshet.expected_rows(queries text[], path text) RETURNS SETOF bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET max_parallel_workers_per_gather = 0 SET jit = off AS $$
+DECLARE
+    query text;
+    plan json;
+BEGIN
+    FOREACH query IN ARRAY queries LOOP
+        BEGIN
+            PERFORM set_config('search_path', path, true);
+            EXECUTE 'EXPLAIN (FORMAT JSON) ' OPERATOR(pg_catalog.||) query INTO plan;
+        EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR data_exception THEN
+            plan := NULL;
+        END;
+        SET LOCAL search_path = pg_catalog, pg_temp;
+        RETURN NEXT (plan -> 0 -> 'Plan' ->> 'Plan Rows')::numeric;
+    END LOOP;
 END $$;

@@ -154,8 +154,7 @@ later_step(const Term *term, int index, bool as_it_was, bool nets)
     const SqlPart parts[] = {
         {"columns", select_list(term, &columns)},
         {"previous", previous},
-        {"many",
-         index > 1 ? sql_format(arena, "(SELECT *, unnest(once) FROM %s)", previous) : previous},
+        {"many", sql_format(arena, "(SELECT *, unnest(once) FROM %s)", previous)},
         {"rows", term_rows(program, term->next)},
         {"changes", delta_rows(program, term->next)},
         {"changed", delta_any(program, term->next->stage)},

@@ -155,14 +155,14 @@ state_fill(Program *program, Stage *stage)
         list_add(arena, &statements,
                  create_index(program, stage, "key",
                               sql_format(arena, "(%s)", term_hash(program, &target.hashed))));
-    for (int i = 0; i < stage->fields.count; i++) {
-        const Field *column = stage->fields.items[i];
-        const char *name = sql_format(arena, "c%d", column->number);
-        const char *method = column->type.index_method;
-        if (column->needs_index && method && list_find(&target.columns, name) >= 0)
-            list_add(arena, &statements,
-                     create_index(program, stage, name,
-                                  sql_format(arena, "USING %s (%s)", method, name)));
+    for (int i = 0; i < stage->indexes.count; i++) {
+        const List *fields = stage->indexes.items[i];
+        List names = terms_own(program, fields, "").texts;
+        list_add(arena, &statements,
+                 create_index(program, stage, list_join(arena, &names, ""),
+                              sql_format(arena, "USING %s (%s)",
+                                         ((Field *)fields->items[0])->type.index_method,
+                                         list_join(arena, &names, ", "))));
     }
     list_add(arena, &statements, sql_format(arena, "ANALYZE (SKIP_LOCKED) %s;\n", target.name));
     return list_join(arena, &statements, "");

@@ -1,6 +1,7 @@
 /* The server is the judge of each stage: it is created, and its columns' types are read back. */
 #include "dvm/compile/build.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/sql.h"
@@ -26,7 +27,7 @@ build_describe(Db *db, const char *relation, List *names, List *types)
         *type = (ColumnType){db_cell(&rows, i, 1),      db_cell(&rows, i, 2),
                              db_cell_true(&rows, i, 3), db_cell_true(&rows, i, 4),
                              db_cell_true(&rows, i, 5), db_cell(&rows, i, 6),
-                             db_cell(&rows, i, 7)};
+                             db_cell_int(&rows, i, 7),  db_cell(&rows, i, 8)};
         list_add(db->arena, names, db_cell(&rows, i, 0));
         list_add(db->arena, types, type);
     }
@@ -173,9 +174,34 @@ copy_row_types(Db *db, const Program *program, const Glossary *glossary)
     return db->run(db, (const char *const *)script.items, script.count, NULL);
 }
 
+typedef struct Server {
+    Db *db;
+    const char *path;
+} Server;
+
+/* If this fails, so does the next statement of the transaction. */
+static void
+ask_estimates(void *context, const List *queries, double *rows)
+{
+    const Server *server = context;
+    Arena *arena = server->db->arena;
+    List literals = {0};
+    for (int i = 0; i < queries->count; i++)
+        list_add(arena, &literals, sql_format(arena, "%L", queries->items[i]));
+    DbRows answer = {0};
+    if (!db_query(server->db,
+                  sql_format(arena,
+                             "SELECT coalesce(n, 0) FROM freshet.expected_rows(ARRAY[%s], %L) n",
+                             list_join(arena, &literals, ", "), server->path),
+                  &answer))
+        return;
+    for (int i = 0; i < answer.count; i++)
+        rows[i] = strtod(db_cell(&answer, i, 0), NULL);
+}
+
 /* Binds, optimizes and lowers. Leaves no plan if `fallbacks` has grown instead. */
 static void
-make_plan(const Inventory *inventory, const Glossary *glossary, const Query *query,
+make_plan(Db *db, const Inventory *inventory, const Glossary *glossary, const Query *query,
           Fallbacks *fallbacks, Program *program)
 {
     Arena *arena = program->arena;
@@ -186,7 +212,9 @@ make_plan(const Inventory *inventory, const Glossary *glossary, const Query *que
     program->plan = NULL;
     if (!bound)
         return;
-    Optimized optimized = optimize_query(arena, glossary, bound, inventory->disabled_passes);
+    Server server = {db, inventory->path};
+    Optimized optimized = optimize_query(arena, glossary, (Estimator){ask_estimates, &server},
+                                         bound, inventory->disabled_passes);
     program->plan = lower_query(arena, &optimized.result);
     program->fallbacks = list_copy(arena, &fallbacks->reasons);
     list_extend(arena, &program->fallbacks, &optimized.faults);
@@ -212,7 +240,7 @@ build_plan(Db *db, const Inventory *inventory, Program *program, Fallbacks *fall
         Query *query = reader_read(arena, &glossary, view->definition, problem);
         if (!query)
             return !reader_is_too_deep(*problem) || too_complex(db, *problem);
-        make_plan(inventory, &glossary, query, fallbacks, program);
+        make_plan(db, inventory, &glossary, query, fallbacks, program);
         if (!program->plan)
             continue;
         if (program->plan->stages.count > MOST_STAGES)

@@ -20,8 +20,10 @@ estimate_distinct(Arena *arena, const Rel *rel, const Expr *expr)
     double distinct = 1;
     for (int i = 0; i < columns.count; i++) {
         int input = rel_input_with(rel, columns.items[i]);
-        if (input >= 0)
-            distinct = fmax(distinct, rel_facts(rel_input(rel, input), columns.items[i])->distinct);
+        const Rel *rows = input < 0 ? NULL : rel_input(rel, input);
+        if (rows)
+            distinct = fmax(
+                distinct, fmin(rel_facts(rows, columns.items[i])->distinct, rows->properties.rows));
     }
     return type_is(expr->type, "bool") ? fmin(distinct, 2) : distinct;
 }
@@ -53,6 +55,8 @@ double
 estimate_selectivity(Arena *arena, const Rel *rel, const Expr *condition)
 {
     double share = 1;
+    if (condition->selectivity > 0)
+        return condition->selectivity;
     switch (condition->kind) {
     case EXPR_AND:
         for (int i = 0; i < condition->arguments.count; i++)

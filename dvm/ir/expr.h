@@ -40,6 +40,9 @@ typedef struct Expr {
     bool is_fallible; /* it may raise an error even if its arguments do not */
     bool is_relabel;  /* a cast that leaves the value as it is, such as from varchar to text */
 
+    double selectivity; /* of a condition: the share of rows that the server expects it to keep, or
+                           0 */
+
     /* These follow from the above. */
     bool may_fail; /* on some rows and not on others */
     bool has_columns;

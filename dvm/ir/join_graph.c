@@ -71,6 +71,23 @@ join_matched_key(const JoinGraph *graph, InputSet known, int input)
     return found;
 }
 
+int
+join_fact_input(const JoinGraph *graph)
+{
+    int best = 0;
+    bool best_is_keyed = true;
+    for (int i = 0; i < graph->join->inputs.count; i++) {
+        bool is_keyed = join_matched_key(graph, ~INPUT(i), i) != NULL;
+        bool is_larger = rel_input(graph->join, i)->properties.scanned >
+                         rel_input(graph->join, best)->properties.scanned;
+        if (!i || is_keyed < best_is_keyed || (is_keyed == best_is_keyed && is_larger)) {
+            best = i;
+            best_is_keyed = is_keyed;
+        }
+    }
+    return best;
+}
+
 static bool
 are_equal(Arena *arena, const JoinWalk *walk, const Column *a, const Column *b)
 {

@@ -41,6 +41,9 @@ int edge_lookup_side(const Edge *edge, InputSet known, int input);
  */
 const Key *join_matched_key(const JoinGraph *graph, InputSet known, int input);
 
+/* The input that the others describe: the largest that is not joined by a key of its own. */
+int join_fact_input(const JoinGraph *graph);
+
 /* A join that takes its inputs one at a time. The zero value has taken none. */
 typedef struct JoinWalk {
     InputSet joined;

@@ -2,7 +2,12 @@
 
 #include "dvm/ir/predicate.h"
 
-/* Adds the fields of sources and state tables that give a value. */
+enum {
+    MOST_KEY_FIELDS = 6,
+    LARGEST_KEY_BYTES = 2000 /* a B-tree takes a third of a page */
+};
+
+/* Adds the fields that give a value, down to those of sources and state tables. */
 static void
 trace(Arena *arena, const Input *input, const Expr *value, List *found)
 {
@@ -18,6 +23,64 @@ trace(Arena *arena, const Input *input, const Expr *value, List *found)
         trace(arena, stage_input(stage, i), field->arms.items[i], found);
     if (field->value && expr_plain_column(field->value))
         trace(arena, stage_input_with(stage, expr_plain_column(field->value)), field->value, found);
+}
+
+/* An aggregate's state holds no result. */
+static bool
+is_stored(const Field *field)
+{
+    return stage_keeps_state(field->stage) && field->type.index_method &&
+           (!field->stage->running || list_has(&field->stage->keys, field));
+}
+
+static bool
+fits_btree(const Field *field)
+{
+    return field->type.most_bytes && name_among(field->type.index_method, "btree");
+}
+
+static bool
+is_prefix(const List *wanted, const List *index)
+{
+    List start = {.items = index->items, .count = wanted->count};
+    return wanted->count <= index->count && list_has_all(&start, wanted);
+}
+
+static void
+add_index(Arena *arena, Stage *stage, List fields)
+{
+    for (int i = 0; i < stage->indexes.count; i++)
+        if (is_prefix(&fields, stage->indexes.items[i]))
+            return;
+    List *index = arena_make(arena, List);
+    *index = fields;
+    list_add(arena, &stage->indexes, index);
+}
+
+/* Each index costs every write to its table, so a lookup gets one: on its best value, and what
+ * fits. */
+static void
+add_indexes(Arena *arena, const Lookup *lookup, const List *found)
+{
+    List stages = {0};
+    for (int i = 0; i < found->count; i++) {
+        const Field *first = found->items[i];
+        if (!is_stored(first) || list_has(&stages, first->stage))
+            continue;
+        list_add(arena, &stages, first->stage);
+        List fields = list_of(arena, first);
+        int bytes = first->type.most_bytes;
+        for (int j = i + 1; j < found->count && lookup->is_by_row && fits_btree(first); j++) {
+            const Field *field = found->items[j];
+            if (field->stage != first->stage || !is_stored(field) || !fits_btree(field) ||
+                bytes + field->type.most_bytes > LARGEST_KEY_BYTES ||
+                fields.count == MOST_KEY_FIELDS)
+                continue;
+            bytes += field->type.most_bytes;
+            list_add(arena, &fields, field);
+        }
+        add_index(arena, first->stage, fields);
+    }
 }
 
 static void
@@ -48,12 +111,9 @@ indexes_choose(Arena *arena, const Plan *plan)
         for (int j = 0; j < stage->lookups.count && !stage->running; j++) {
             const Lookup *lookup = stage->lookups.items[j];
             List found = {0};
-            /* Each index costs every write to its table, so only the best is made. */
-            trace(arena, lookup->input, lookup->values.items[0], &found);
-            for (int k = 0; k < found.count; k++)
-                ((Field *)found.items[k])->needs_index = true;
-            for (int k = 1; k < lookup->values.count; k++)
+            for (int k = 0; k < lookup->values.count; k++)
                 trace(arena, lookup->input, lookup->values.items[k], &found);
+            add_indexes(arena, lookup, &found);
             add_source_lookups(arena, &found, &lookups);
         }
     }

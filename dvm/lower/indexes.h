@@ -10,7 +10,7 @@ typedef struct SourceLookup {
     List columns; /* names */
 } SourceLookup;
 
-/* Marks the state's fields that need an index, and returns a list of SourceLookup. All rules must
+/* Gives the state tables their indexes, and returns a list of SourceLookup. All rules must
  * be settled. */
 List indexes_choose(Arena *arena, const Plan *plan);
 

@@ -274,7 +274,7 @@ lower_node(Lowering *lowering, const Rel *rel)
 static Input *
 lower(Lowering *lowering, const Rel *rel)
 {
-    Input *output = lower_node(lowering, storage_prepare(lowering->arena, rel));
+    Input *output = lower_node(lowering, storage_prepare(lowering, rel));
     output->stage->is_one_row = rel->properties.is_one_row;
     return output;
 }
@@ -296,7 +296,10 @@ Plan *
 lower_query(Arena *arena, const Result *query)
 {
     Plan *plan = arena_make(arena, Plan);
-    plan->root = *lower(&(Lowering){.arena = arena, .plan = plan}, query->rel);
+    plan->root = *lower(&(Lowering){.arena = arena,
+                                    .plan = plan,
+                                    .spare_bytes = storage_allowance(arena, query->rel)},
+                        query->rel);
     for (int i = 0; i < query->columns.count; i++)
         list_add(arena, &plan->outputs, input_field(&plan->root, query->columns.items[i]));
     choose_key(arena, plan, query);

@@ -7,8 +7,9 @@
 typedef struct Lowering {
     Arena *arena;
     Plan *plan;
-    List shared;  /* of Rel */
-    List lowered; /* an Input for each of those */
+    List shared;        /* of Rel */
+    List lowered;       /* an Input for each of those */
+    double spare_bytes; /* what copies may still take that only stand in for a missing index */
 } Lowering;
 
 /* building.c. `inputs` is a list of Input, and `rel` what the stage computes, or a part of. */
@@ -22,7 +23,8 @@ void build_lookup(Arena *arena, Stage *stage, const Rel *rel, int input, const L
 const char *build_detail(Arena *arena, const char *word, const List *exprs, const char *separator);
 
 /* storage.c */
-const Rel *storage_prepare(Arena *arena, const Rel *rel);
+double storage_allowance(Arena *arena, const Rel *query);
+const Rel *storage_prepare(Lowering *lowering, const Rel *rel);
 const Rel *storage_for_sharing(Arena *arena, const Rel *rel);
 const int *storage_join_order(Arena *arena, const Rel *join, int changed);
 

@@ -30,6 +30,7 @@ typedef struct ColumnType {
     bool comparable;
     bool equal_may_differ;    /* as 1.0 and 1.00 do */
     const char *equals;       /* the operator that finds it in an array of values, or NULL */
+    int most_bytes;           /* of a value, or 0 if there is no limit */
     const char *index_method; /* one that takes values of any length, or NULL */
 } ColumnType;
 
@@ -37,10 +38,9 @@ typedef struct ColumnType {
 typedef struct Field {
     Stage *stage;
     int number;
-    const Expr *value; /* over the stage's inputs; NULL where the stage's rule gives it */
-    List arms;         /* of a union: an Expr for each input, or NULL for a NULL */
-    bool is_exact_key; /* it tells apart equal values that differ */
-    bool needs_index;
+    const Expr *value;          /* over the stage's inputs; NULL where the stage's rule gives it */
+    List arms;                  /* of a union: an Expr for each input, or NULL for a NULL */
+    bool is_exact_key;          /* it tells apart equal values that differ */
     const Attribute *attribute; /* of a source */
     const char *logged;         /* and its name in the log */
     ColumnType type;
@@ -58,6 +58,7 @@ typedef struct Input {
 typedef struct Lookup {
     const Input *input;
     List values;
+    bool is_by_row; /* each row gives one value of each, so one index can serve them all */
 } Lookup;
 
 typedef enum {
@@ -90,6 +91,7 @@ struct Stage {
     List keys; /* the first of its fields */
     List conditions;
     List lookups;
+    List indexes; /* of its state, beside that of its keys: a List of fields for each */
     bool varies;
     bool is_one_row;
     Stage *loop; /* the feedback that it depends on, or NULL */

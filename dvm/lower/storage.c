@@ -1,13 +1,24 @@
-/* Decides which inputs are stored, because no index could find their rows where they lie. */
+/*
+ * Decides which inputs are stored: those whose rows no index could find where they lie, and small
+ * ones whose source lacks the index. For a large one, the index is only advised.
+ */
+#include "dvm/ir/checker.h"
 #include "dvm/ir/facts.h"
 #include "dvm/ir/join_graph.h"
 #include "dvm/ir/predicate.h"
 #include "dvm/lower/lowering.h"
 
-/* Past this many tables, shared rows are stored rather than joined again at every use. */
 enum {
-    MOST_SHARED_TABLES = 12
+    MOST_SHARED_TABLES = 12, /* past this, shared rows are stored rather than joined at every use */
+    LEAST_SCANNED = 5000,    /* a shorter scan costs less than keeping a copy */
+    LEAST_WASTE = 10,        /* rows that a scan reads for each that it keeps */
+    ROW_HEADER_BYTES = 32,
+    COMPUTED_BYTES = 16,
+    INDEX_ENTRY_BYTES = 24
 };
+
+/* Of the sources' size, that all such small copies may take together. */
+static const double LARGEST_SHARE = 0.2;
 
 static const Rel *
 store(Arena *arena, Origin origin, const char *label, const Rel *rel, List assignments)
@@ -63,32 +74,46 @@ storage_join_order(Arena *arena, const Rel *join, int changed)
     return order;
 }
 
-/* A missing index on a source is only advised, but a union is entered only where all have one. */
-static bool
-can_look_up(const JoinGraph *graph, InputSet known, int input, const List *edges)
+/* How a join's steps find the rows of one input. */
+typedef struct Need {
+    bool must_store; /* no index could serve one of them */
+    bool scans;      /* one would read much more than it uses */
+    List values;     /* that it is looked up by, each of which an index must lead with */
+} Need;
+
+/* A union is entered only where all of its arms have an index. */
+static void
+note_step(const JoinGraph *graph, InputSet known, int input, const List *edges, Need *need)
 {
     const Rel *rel = rel_input(graph->join, input);
-    bool has_equality = false;
+    bool has_index = false;
+    bool could_have = false;
+    const Expr *value = NULL;
     for (int i = 0; i < edges->count; i++) {
         const Edge *edge = edges->items[i];
         int side = edge_lookup_side(edge, known, input);
         if (side < 0)
             continue;
-        ColumnFacts facts =
-            facts_of_value(graph->arena, rel, predicate_side(edge->condition, side));
-        if (facts.is_in_union ? facts.access == ACCESS_INDEX && rel_is_join(graph->join, JOIN_INNER)
-                              : facts.access != ACCESS_COMPUTED)
-            return true;
-        has_equality = true;
+        value = predicate_side(edge->condition, side);
+        ColumnFacts facts = facts_of_value(graph->arena, rel, value);
+        has_index |= facts.access == ACCESS_INDEX &&
+                     (!facts.is_in_union || rel_is_join(graph->join, JOIN_INNER));
+        could_have |= facts.access == ACCESS_SCAN && !facts.is_in_union;
     }
-    return !has_equality || rel->properties.is_one_row;
+    if (value && expr_find(&need->values, value) < 0)
+        list_add(graph->arena, &need->values, value);
+    if (has_index || rel->properties.is_one_row)
+        return;
+    need->must_store |= value && !could_have;
+    need->scans |= rel->properties.scanned >= LEAST_SCANNED &&
+                   (value || rel->properties.rows * LEAST_WASTE <= rel->properties.scanned);
 }
 
-static InputSet
-find_unreachable(Arena *arena, const Rel *join)
+static Need *
+find_needs(Arena *arena, const Rel *join)
 {
     JoinGraph graph = join_graph(arena, join);
-    InputSet unreachable = 0;
+    Need *needs = arena_alloc(arena, sizeof(Need) * (size_t)join->inputs.count);
     for (int changed = 0; changed < join->inputs.count; changed++) {
         const int *order = storage_join_order(arena, join, changed);
         JoinWalk walk = {0};
@@ -96,10 +121,51 @@ find_unreachable(Arena *arena, const Rel *join)
              i++) {
             InputSet known = walk.joined;
             List edges = join_walk(&graph, &walk, order[i]);
-            unreachable |= can_look_up(&graph, known, order[i], &edges) ? 0 : INPUT(order[i]);
+            if (i)
+                note_step(&graph, known, order[i], &edges, &needs[order[i]]);
         }
     }
-    return unreachable;
+    return needs;
+}
+
+static double
+row_bytes(const List *attributes)
+{
+    double bytes = ROW_HEADER_BYTES;
+    for (int i = 0; i < attributes->count; i++)
+        bytes += attributes->items[i] ? ((Attribute *)attributes->items[i])->width : COMPUTED_BYTES;
+    return bytes;
+}
+
+double
+storage_allowance(Arena *arena, const Rel *query)
+{
+    List nodes = rel_nodes(arena, query);
+    List sources = {0};
+    double bytes = 0;
+    for (int i = 0; i < nodes.count; i++) {
+        const Rel *node = nodes.items[i];
+        if (node->kind != REL_SCAN || list_has(&sources, node->scan.relation))
+            continue;
+        list_add(arena, &sources, node->scan.relation);
+        bytes += node->scan.relation->rows * row_bytes(&node->scan.relation->columns);
+    }
+    return bytes * LARGEST_SHARE;
+}
+
+/* A copy has an index of its own, beside one for each lookup. */
+static bool
+can_afford(Lowering *lowering, const Rel *rel, const Need *need)
+{
+    List attributes = {0};
+    for (int i = 0; i < rel->columns.count; i++)
+        list_add(lowering->arena, &attributes, ((Column *)rel->columns.items[i])->attribute);
+    double bytes = rel->properties.rows *
+                   (row_bytes(&attributes) + INDEX_ENTRY_BYTES * (need->values.count + 1));
+    if (bytes > lowering->spare_bytes)
+        return false;
+    lowering->spare_bytes -= bytes;
+    return true;
 }
 
 static const Rel *
@@ -124,12 +190,16 @@ store_join_input(Arena *arena, const Rel *join, int input)
 }
 
 static const Rel *
-prepare_join(Arena *arena, const Rel *join)
+prepare_join(Lowering *lowering, const Rel *join)
 {
-    InputSet unreachable = find_unreachable(arena, join);
-    for (int i = 0; i < join->inputs.count; i++)
-        if (unreachable & INPUT(i))
-            join = store_join_input(arena, join, i);
+    const Need *needs = find_needs(lowering->arena, join);
+    for (int i = 0; i < join->inputs.count; i++) {
+        const Rel *input = rel_input(join, i);
+        bool is_worthwhile = needs[i].scans && !join->origin.is_plain && !rel_is_stored(input) &&
+                             !input->properties.feedback;
+        if (needs[i].must_store || (is_worthwhile && can_afford(lowering, input, &needs[i])))
+            join = store_join_input(lowering->arena, join, i);
+    }
     return join;
 }
 
@@ -175,11 +245,12 @@ may_keep_running_state(const Rel *aggregate)
 
 /* The same node, with a Store over each input that needs one. */
 const Rel *
-storage_prepare(Arena *arena, const Rel *rel)
+storage_prepare(Lowering *lowering, const Rel *rel)
 {
+    Arena *arena = lowering->arena;
     switch (rel->kind) {
     case REL_JOIN:
-        return prepare_join(arena, rel);
+        return prepare_join(lowering, rel);
     case REL_COMPARE:
         return prepare_comparison(arena, rel);
     case REL_AGGREGATE:

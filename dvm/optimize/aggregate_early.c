@@ -11,7 +11,7 @@
 #include "dvm/ir/keys.h"
 #include "dvm/optimize/decomposition.h"
 
-static const double LEAST_FAN_IN = 100; /* rows of the largest input, for each row of D */
+static const double LEAST_FAN_IN = 100; /* rows of the facts, for each row of D */
 static const double LEAST_ROWS_PER_GROUP = 50;
 
 typedef struct Search {
@@ -21,7 +21,7 @@ typedef struct Search {
     List assignments; /* of the projection between the aggregate and the join, if there is one */
     JoinGraph graph;
     List arguments; /* the columns that the calls read */
-    double largest;
+    double facts;   /* how many there are */
 } Search;
 
 /* The join, cut in two. Each list has one for what is below the inner aggregate and one for above.
@@ -107,7 +107,9 @@ count_groups(const Search *search, const Split *split)
     double product = fmax(groups[0], 1);
     for (int i = 0; i < join->inputs.count; i++)
         product *= fmin(fmax(groups[i + 1], 1), rel_input(join, i)->properties.rows);
-    return product;
+    const Rel *below =
+        rel_join(search->arena, join->origin, JOIN_INNER, split->inputs[0], split->conditions[0]);
+    return fmin(product, below->properties.rows);
 }
 
 /* With no keys, the inner aggregate would have a row even of no rows. */
@@ -121,7 +123,7 @@ is_worthwhile(const Search *search, InputSet above)
             return false;
     }
     return split.keys.count &&
-           count_groups(search, &split) * LEAST_ROWS_PER_GROUP <= search->largest &&
+           count_groups(search, &split) * LEAST_ROWS_PER_GROUP <= search->facts &&
            is_connected(&search->graph, (INPUT(search->graph.join->inputs.count) - 1) & ~above);
 }
 
@@ -136,7 +138,7 @@ choose(const Search *search)
         for (int i = 0; i < join->inputs.count; i++) {
             const Properties *input = &rel_input(join, i)->properties;
             if (!(above & INPUT(i)) && input->varies &&
-                input->scanned * LEAST_FAN_IN <= search->largest &&
+                input->scanned * LEAST_FAN_IN <= search->facts &&
                 (best < 0 || input->scanned < rel_input(join, best)->properties.scanned) &&
                 is_worthwhile(search, above | INPUT(i)))
                 best = i;
@@ -197,8 +199,7 @@ step(Optimizer *optimizer, const Rel *rel)
     for (int i = 0; i < rel->assignments.count; i++)
         expr_add_columns(arena, ((Assignment *)rel->assignments.items[i])->value,
                          &search.arguments);
-    for (int i = 0; i < join->inputs.count; i++)
-        search.largest = fmax(search.largest, rel_input(join, i)->properties.scanned);
+    search.facts = rel_input(join, join_fact_input(&search.graph))->properties.scanned;
     InputSet above = choose(&search);
     return above ? rebuild(&search, split_at(&search, above)) : rel;
 }

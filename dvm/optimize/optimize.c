@@ -14,17 +14,21 @@ static const struct {
     const char *name;
     Pass *run;
 } SCHEDULE[] = {
+    /* clang-format off */
     /* Filters move down, and what they prove makes joins simpler. */
     PASS(normalize_predicates), PASS(push_filters), PASS(reduce_outer_joins), PASS(fold_null_tests),
     PASS(remove_distinct), PASS(reduce_semi_joins), PASS(chain_rollups), PASS(inline_aliases),
     PASS(push_filters), PASS(merge_joins), PASS(derive_equalities), PASS(push_filters),
     PASS(filter_shared), PASS(push_filters),
     /* Less is computed, and less is stored. */
-    PASS(restrict_state), PASS(merge_joins), PASS(derive_equalities), PASS(push_filters),
-    PASS(share_subtrees), PASS(limit_ranks), PASS(prune_columns), PASS(remove_joins),
-    PASS(inline_aliases), PASS(merge_joins), PASS(prune_columns), PASS(aggregate_early),
+    PASS(estimate_filters), PASS(postpone_outer_joins), PASS(restrict_state), PASS(merge_joins),
+    PASS(derive_equalities), PASS(push_filters), PASS(share_subtrees), PASS(limit_ranks),
+    PASS(prune_columns), PASS(remove_joins), PASS(fold_null_tests), PASS(inline_aliases),
+    PASS(merge_joins), PASS(push_filters), PASS(prune_columns), PASS(aggregate_early),
     /* These annotate joins, which must not change afterwards. */
-    PASS(prune_columns), PASS(order_joins), PASS(skip_new_references)};
+    PASS(prune_columns), PASS(order_joins), PASS(skip_new_references),
+    /* clang-format on */
+};
 
 enum {
     STEPS = sizeof SCHEDULE / sizeof *SCHEDULE
@@ -38,7 +42,7 @@ optimize_with_pass(Arena *arena, const Glossary *glossary, const char *name, Opt
         step++;
     if (step == STEPS)
         return false;
-    Optimizer optimizer = {arena, glossary, &state->result.columns, {0}};
+    Optimizer optimizer = {arena, glossary, state->estimator, &state->result.columns, {0}};
     Result result = {SCHEDULE[step].run(&optimizer, state->result.rel), state->result.columns};
     const char *problem = NULL;
     if (result.rel != state->result.rel && checker_find_fault(arena, &result, &problem)) {
@@ -62,9 +66,10 @@ is_disabled(const char *disabled, const char *name)
 }
 
 Optimized
-optimize_query(Arena *arena, const Glossary *glossary, const Result *query, const char *disabled)
+optimize_query(Arena *arena, const Glossary *glossary, Estimator estimator, const Result *query,
+               const char *disabled)
 {
-    Optimized state = {.result = *query};
+    Optimized state = {.estimator = estimator, .result = *query};
     for (int step = 0; step < STEPS; step++)
         if (!disabled || !is_disabled(disabled, SCHEDULE[step].name))
             optimize_with_pass(arena, glossary, SCHEDULE[step].name, &state);

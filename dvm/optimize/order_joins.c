@@ -2,7 +2,7 @@
  * An inner join gives the same rows in any order. So each input gets the order in which its own
  * changes are cheapest to follow: first the partners that drop the most rows for the least work.
  *
- * The largest input also becomes the first, whose term reads no other input as it was.
+ * The facts also become the first input, whose term reads no other input as it was.
  */
 #include <math.h>
 
@@ -13,7 +13,7 @@
 
 /* Costs are in rows that an index fetches. */
 static const double PROBE_COST = 3;
-static const double SCAN_COST = 0.2;
+static const double SCAN_COST = 0.35;
 static const double CHANGED_SHARE = 0.001; /* of an input's rows, in a usual change */
 static const double LEAST_GAIN = 2;        /* to trust an estimate that asks for a detour */
 
@@ -63,7 +63,9 @@ extend(const Search *search, Path path, int input)
     const Properties *properties = &rel_input(graph->join, input)->properties;
     InputSet known = path.walk.joined;
     List edges = join_walk(graph, &path.walk, input);
-    double partners = properties->rows;
+    /* Estimates take each row's partner to pass its filter if there are enough that do. */
+    double partners =
+        properties->rows * fmin(pow(properties->rows / fmax(properties->scanned, 1), 0.25), 1);
     double pairs = properties->rows;
     for (int i = 0; i < edges.count; i++) {
         const Edge *edge = edges.items[i];
@@ -131,13 +133,18 @@ order_from(const Search *search, int changed)
 }
 
 static List
-largest_first(Arena *arena, const Rel *join)
+facts_first(Arena *arena, const Rel *join)
 {
-    List inputs = {0};
+    JoinGraph graph = join_graph(arena, join);
+    int facts = join_fact_input(&graph);
+    List inputs = list_of(arena, rel_input(join, facts));
     for (int i = 0; i < join->inputs.count; i++) {
         const Rel *input = rel_input(join, i);
+        if (i == facts)
+            continue;
         int at = list_add(arena, &inputs, input);
-        for (; at && ((Rel *)inputs.items[at - 1])->properties.scanned < input->properties.scanned;
+        for (; at > 1 &&
+               ((Rel *)inputs.items[at - 1])->properties.scanned < input->properties.scanned;
              at--)
             inputs.items[at] = inputs.items[at - 1];
         inputs.items[at] = (void *)input;
@@ -149,9 +156,9 @@ static const Rel *
 step(Optimizer *optimizer, const Rel *rel)
 {
     Arena *arena = optimizer->arena;
-    if (!rel_is_join(rel, JOIN_INNER))
+    if (!rel_is_join(rel, JOIN_INNER) || !rel->inputs.count)
         return rel;
-    Rel draft = *rel_with_inputs(arena, rel, largest_first(arena, rel));
+    Rel draft = *rel_with_inputs(arena, rel, facts_first(arena, rel));
     Search search = {join_graph(arena, &draft),
                      arena_alloc(arena, sizeof(double) * (size_t)draft.conditions.count)};
     for (int i = 0; i < draft.conditions.count; i++)

@@ -4,6 +4,7 @@
 
 #include "dvm/ir/checker.h"
 #include "dvm/ir/predicate.h"
+#include "dvm/optimize/optimize.h"
 
 /* Substitution can multiply an expression at each step, so none is taken past this size. */
 enum {
@@ -13,6 +14,7 @@ enum {
 typedef struct Optimizer {
     Arena *arena;
     const Glossary *glossary;
+    Estimator estimator;
     const List *outputs; /* the columns of the whole query */
     List proofs;         /* of Constraint: those that the pass has relied on */
 } Optimizer;
@@ -22,8 +24,8 @@ typedef const Rel *Pass(Optimizer *optimizer, const Rel *rel);
 
 Pass normalize_predicates, push_filters, reduce_outer_joins, fold_null_tests, remove_distinct,
     reduce_semi_joins, merge_joins, derive_equalities, filter_shared, chain_rollups, inline_aliases,
-    restrict_state, share_subtrees, limit_ranks, prune_columns, remove_joins, aggregate_early,
-    order_joins, skip_new_references;
+    estimate_filters, postpone_outer_joins, restrict_state, share_subtrees, limit_ranks,
+    prune_columns, remove_joins, aggregate_early, order_joins, skip_new_references;
 
 /* Applies `step` to each node, after its inputs. A shared node is rewritten once. */
 const Rel *walk_nodes(Optimizer *optimizer, const Rel *rel, Pass *step);

@@ -80,6 +80,7 @@ restrict_below(const Optimizer *optimizer, const Rel *rel, const Edge *edge, int
     }
     Domain known;
     if (!list_has(&rel->keys, key) || find_domain(arena, rel, key, &known) ||
+        rel_facts(rel, key)->distinct <= domain->filter->properties.rows ||
         rel_facts(rel_input(rel, 0), key)->access != ACCESS_INDEX ||
         rel_facts(rel_input(rel, 0), key)->is_in_union)
         return NULL;

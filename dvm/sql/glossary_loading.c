@@ -10,7 +10,8 @@
 /* What is assumed of a table with no statistics. It may be new, and about to grow. */
 enum {
     USUAL_ROWS = 1000,
-    USUAL_DISTINCT = 200
+    USUAL_DISTINCT = 200,
+    USUAL_WIDTH = 16
 };
 
 static const char EXACT_TYPES[] = "bool int2 int4 int8 oid date time uuid timestamp timestamptz "
@@ -105,8 +106,11 @@ static void
 assume_size(Relation *relation, double rows)
 {
     relation->rows = rows > USUAL_ROWS ? rows : USUAL_ROWS;
-    for (int i = 0; i < relation->columns.count; i++)
-        ((Attribute *)relation->columns.items[i])->distinct = USUAL_DISTINCT;
+    for (int i = 0; i < relation->columns.count; i++) {
+        Attribute *attribute = relation->columns.items[i];
+        attribute->distinct = USUAL_DISTINCT;
+        attribute->width = USUAL_WIDTH;
+    }
 }
 
 static bool
@@ -114,9 +118,10 @@ load_estimates(Db *db, const Glossary *glossary)
 {
     DbRows rows = {0};
     if (!db_query(db,
-                  sql_format(db->arena,
-                             "SELECT relation, number, estimate::bigint FROM freshet.estimates(%s)",
-                             oid_array(db->arena, glossary, &(List){0})),
+                  sql_format(
+                      db->arena,
+                      "SELECT relation, number, estimate::bigint, width FROM freshet.estimates(%s)",
+                      oid_array(db->arena, glossary, &(List){0})),
                   &rows))
         return false;
     double size = 0;
@@ -130,6 +135,7 @@ load_estimates(Db *db, const Glossary *glossary)
         } else if (columns.count) {
             relation->rows = size;
             ((Attribute *)columns.items[0])->distinct = estimate > 1 ? estimate : 1;
+            ((Attribute *)columns.items[0])->width = db_cell_int(&rows, i, 3);
         }
     }
     return true;

@@ -106,8 +106,9 @@ typedef enum {
 
 typedef struct Hole {
     HoleKind kind;
-    Span text;        /* the nodes that it covers */
-    ColumnRef column; /* a row, CTE or view has only the range */
+    Span text;         /* the nodes that it covers */
+    ColumnRef column;  /* a row, CTE or view has only the range */
+    bool names_target; /* it is a whole target, whose name is its own and is not printed */
 
     const char *name; /* of a call to a built-in function; otherwise "" */
     Span arguments;

@@ -192,9 +192,12 @@ read_targets(Reader *reader, Query *query, Span list)
         Span *target = query->targets.items[i];
         int last = target->count - 1;
         list_add(reader->arena, &query->names, span_name(reader->arena, *target, last));
-        if (span_is(*target, last - 1, "AS"))
-            target->count -= 2;
+        bool is_named = span_is(*target, last - 1, "AS");
+        target->count -= is_named ? 2 : 0;
         expression_read(reader, query, *target);
+        Hole *column = span_hole(*target, HOLE_COLUMN);
+        if (column)
+            column->names_target = !is_named;
     }
 }
 

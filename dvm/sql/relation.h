@@ -15,6 +15,7 @@ typedef struct Attribute {
     const char *collation; /* an OID, or NULL for none or the default */
     bool has_modifier;     /* as in numeric(7, 2) */
     double distinct;       /* an estimate of how many values it has */
+    int width;             /* and of their bytes */
 } Attribute;
 
 typedef enum {
