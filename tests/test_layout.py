@@ -63,7 +63,7 @@ def calls_among(sources):
             - {name} for name, text in code.items()}
 
 
-@pytest.mark.parametrize("folder", ["ir", "bind", "optimize", "lower", "compile"])
+@pytest.mark.parametrize("folder", ["ir", "bind", "optimize", "lower", "codegen", "compile"])
 def test_files_of_a_compiler_phase_call_one_way(folder):
     calls = calls_among((ROOT / "dvm" / folder).glob("*.c"))
     assert any(calls.values())

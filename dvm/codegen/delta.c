@@ -50,7 +50,7 @@ delta_choose_streams(const Program *program)
     const Plan *plan = program->plan;
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
-        if (!rule_of(stage)->changes)
+        if (!stage->rule->changes)
             continue;
         stage->streams = stage->varies && !stage->loop && has_one_reader(plan, stage);
         stage->consolidates |= !stage->streams && reads_log(stage);
@@ -72,7 +72,7 @@ delta_rows(const Program *program, const Input *input)
         return sql_format(program->arena, "unnest(%s) %s", delta_name(program, stage),
                           term_alias(program, input));
     return sql_format(program->arena, "(\n%s OFFSET 0) %s",
-                      term_indent(program, rule_of(stage)->changes(program, stage)),
+                      term_indent(program, stage->rule->changes(program, stage)),
                       term_alias(program, input));
 }
 

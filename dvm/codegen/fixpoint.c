@@ -133,22 +133,6 @@ settle_bag(Program *program, Stage *feedback, const char *change)
                       copy_store(program, feedback));
 }
 
-/* The stages outside the loop whose deltas it reads. They count in the first round only. */
-List
-fixpoint_inputs(const Program *program, const Stage *stage)
-{
-    List inputs = {0};
-    for (int i = 0; i < program->plan->stages.count; i++) {
-        const Stage *inner = program->plan->stages.items[i];
-        for (int j = 0; inner->loop == stage->input->stage && j < inner->inputs.count; j++) {
-            Stage *input = stage_input(inner, j)->stage;
-            if (input->loop != stage->input->stage)
-                list_add_once(program->arena, &inputs, input);
-        }
-    }
-    return inputs;
-}
-
 static const char *
 apply(Program *program, Stage *stage)
 {
@@ -164,9 +148,9 @@ apply(Program *program, Stage *stage)
         if (inner->loop == feedback && inner != feedback)
             list_add(arena, &steps,
                      sql_format(arena, "%s := '{}';\n%s", delta_name(program, inner),
-                                rule_step(program, inner)));
+                                step_statements(program, inner)));
     }
-    List inputs = fixpoint_inputs(program, stage);
+    List inputs = step_loop_inputs(program, stage);
     List holds = {0};
     List clears = {0};
     List restores = {0};

@@ -78,7 +78,7 @@ apply_function(Program *program)
         if (stage->kind == STAGE_SOURCE && stage->varies)
             list_add(arena, &counts, source_count(program, stage));
         if (!stage->loop)
-            list_add(arena, &steps, rule_step(program, stage));
+            list_add(arena, &steps, step_statements(program, stage));
     }
     const char *changes =
         delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, &plan->root));
@@ -158,7 +158,7 @@ recompute_function(Program *program)
         Stage *stage = plan->stages.items[i];
         if (stage_keeps_state(stage))
             list_add(arena, &steps,
-                     sql_format(arena, "%s%s%s", rule_heading(program, stage),
+                     sql_format(arena, "%s%s%s", step_heading(program, stage),
                                 report(program, ++step), state_fill(program, stage)));
         else if (stage->kind == STAGE_FIXPOINT && stage->recursion->recursion.is_distinct)
             list_add(arena, &steps, fixpoint_count(program, stage));

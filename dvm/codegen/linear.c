@@ -5,7 +5,7 @@ static const char *
 apply(Program *program, Stage *stage)
 {
     return sql_format(program->arena, "%s := %s;\n", delta_name(program, stage),
-                      delta_value(program, stage, rule_of(stage)->changes(program, stage)));
+                      delta_value(program, stage, stage->rule->changes(program, stage)));
 }
 
 static const char *

@@ -37,10 +37,10 @@ typedef struct Target {
     bool checked;         /* it is written by freshet.replace_rows() */
 } Target;
 
-/* program.c */
-const Rule *rule_of(const Stage *stage);
-const char *rule_heading(const Program *program, const Stage *stage);
-const char *rule_step(Program *program, Stage *stage);
+/* steps.c */
+List step_loop_inputs(const Program *program, const Stage *stage);
+const char *step_heading(const Program *program, const Stage *stage);
+const char *step_statements(Program *program, Stage *stage);
 
 /* delta.c */
 void delta_choose_streams(const Program *program);
@@ -135,7 +135,7 @@ const char *partitions_define(const Program *program, const Stage *stage);
 const char *partitions_fill(const Program *program, const Stage *stage);
 const char *partitions_apply(Program *program, Stage *stage);
 
-/* source.c */
+/* source_reading.c */
 const char *source_logged(const Program *program, const Stage *stage);
 const char *source_count(Program *program, const Stage *stage);
 /* An item of FROM named x$, and a select list of it or of the table, with a comma after each. */
@@ -170,7 +170,6 @@ const char *measures_result(const Program *program, const Stage *stage, const Fi
 const char *dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh);
 
 /* fixpoint.c */
-List fixpoint_inputs(const Program *program, const Stage *stage);
 const char *fixpoint_count(Program *program, Stage *stage);
 
 #endif

@@ -150,7 +150,7 @@ state_fill(Program *program, Stage *stage)
         arena, &statements,
         sql_format(arena, "DELETE FROM %s;\nINSERT INTO %s SELECT * FROM %s;\n", target.name,
                    target.name,
-                   term_in_parallel(program, target.name, rule_of(stage)->define(program, stage))));
+                   term_in_parallel(program, target.name, stage->rule->define(program, stage))));
     if (target.hashed.count)
         list_add(arena, &statements,
                  create_index(program, stage, "key",

@@ -177,30 +177,29 @@ copy_row_types(Db *db, const Program *program, const Glossary *glossary)
 typedef struct Server {
     Db *db;
     const char *path;
+    bool failed;
 } Server;
 
-/* If this fails, so does the next statement of the transaction. */
 static void
 ask_estimates(void *context, const List *queries, double *rows)
 {
-    const Server *server = context;
+    Server *server = context;
     Arena *arena = server->db->arena;
     List literals = {0};
     for (int i = 0; i < queries->count; i++)
         list_add(arena, &literals, sql_format(arena, "%L", queries->items[i]));
     DbRows answer = {0};
-    if (!db_query(server->db,
-                  sql_format(arena,
-                             "SELECT coalesce(n, 0) FROM freshet.expected_rows(ARRAY[%s], %L) n",
-                             list_join(arena, &literals, ", "), server->path),
-                  &answer))
-        return;
-    for (int i = 0; i < answer.count; i++)
+    server->failed = !db_query(
+        server->db,
+        sql_format(arena, "SELECT coalesce(n, 0) FROM freshet.expected_rows(ARRAY[%s], %L) n",
+                   list_join(arena, &literals, ", "), server->path),
+        &answer);
+    for (int i = 0; !server->failed && i < answer.count; i++)
         rows[i] = strtod(db_cell(&answer, i, 0), NULL);
 }
 
 /* Binds, optimizes and lowers. Leaves no plan if `fallbacks` has grown instead. */
-static void
+static bool
 make_plan(Db *db, const Inventory *inventory, const Glossary *glossary, const Query *query,
           Fallbacks *fallbacks, Program *program)
 {
@@ -211,8 +210,8 @@ make_plan(Db *db, const Inventory *inventory, const Glossary *glossary, const Qu
     const Result *bound = bind_query(arena, &options, query, fallbacks);
     program->plan = NULL;
     if (!bound)
-        return;
-    Server server = {db, inventory->path};
+        return true;
+    Server server = {db, inventory->path, false};
     Optimized optimized = optimize_query(arena, glossary, (Estimator){ask_estimates, &server},
                                          bound, inventory->disabled_passes);
     program->plan = lower_query(arena, &optimized.result);
@@ -222,6 +221,7 @@ make_plan(Db *db, const Inventory *inventory, const Glossary *glossary, const Qu
     program->constraints = (List){0};
     for (int i = 0; i < optimized.proofs.count; i++)
         list_add(arena, &program->constraints, ((Constraint *)optimized.proofs.items[i])->id);
+    return !server.failed;
 }
 
 static bool
@@ -240,7 +240,8 @@ build_plan(Db *db, const Inventory *inventory, Program *program, Fallbacks *fall
         Query *query = reader_read(arena, &glossary, view->definition, problem);
         if (!query)
             return !reader_is_too_deep(*problem) || too_complex(db, *problem);
-        make_plan(db, inventory, &glossary, query, fallbacks, program);
+        if (!make_plan(db, inventory, &glossary, query, fallbacks, program))
+            return false;
         if (!program->plan)
             continue;
         if (program->plan->stages.count > MOST_STAGES)

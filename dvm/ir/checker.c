@@ -1,28 +1,7 @@
 #include "dvm/ir/checker.h"
 
 #include "dvm/ir/join_graph.h"
-
-static void
-visit(Arena *arena, const Rel *rel, List *shared, List *nodes)
-{
-    for (int i = 0; i < rel->inputs.count; i++) {
-        const Rel *input = rel_input(rel, i);
-        if (rel->kind == REL_ALIAS && list_has(shared, input))
-            continue;
-        if (rel->kind == REL_ALIAS)
-            list_add(arena, shared, input);
-        visit(arena, input, shared, nodes);
-    }
-    list_add(arena, nodes, rel);
-}
-
-List
-rel_nodes(Arena *arena, const Rel *rel)
-{
-    List nodes = {0};
-    visit(arena, rel, &(List){0}, &nodes);
-    return nodes;
-}
+#include "dvm/ir/traversal.h"
 
 static bool
 arms_are_apart(const Rel *rel)

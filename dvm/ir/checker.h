@@ -4,9 +4,6 @@
 
 #include "dvm/ir/rel.h"
 
-/* Every node, once, and after its inputs. */
-List rel_nodes(Arena *arena, const Rel *rel);
-
 /* The first node that is malformed, or NULL. `problem` is then set. */
 const Rel *checker_find_fault(Arena *arena, const Result *result, const char **problem);
 

@@ -69,7 +69,7 @@ lower_alias(Lowering *lowering, const Rel *alias)
     Arena *arena = lowering->arena;
     const Rel *shared = rel_input(alias, 0);
     if (!list_has(&lowering->shared, shared)) {
-        Input *output = lower(lowering, storage_for_sharing(arena, shared));
+        Input *output = lower(lowering, shared);
         list_add(arena, &lowering->shared, shared);
         list_add(arena, &lowering->lowered, output);
     }
@@ -274,7 +274,7 @@ lower_node(Lowering *lowering, const Rel *rel)
 static Input *
 lower(Lowering *lowering, const Rel *rel)
 {
-    Input *output = lower_node(lowering, storage_prepare(lowering, rel));
+    Input *output = lower_node(lowering, rel);
     output->stage->is_one_row = rel->properties.is_one_row;
     return output;
 }
@@ -296,10 +296,8 @@ Plan *
 lower_query(Arena *arena, const Result *query)
 {
     Plan *plan = arena_make(arena, Plan);
-    plan->root = *lower(&(Lowering){.arena = arena,
-                                    .plan = plan,
-                                    .spare_bytes = storage_allowance(arena, query->rel)},
-                        query->rel);
+    plan->root =
+        *lower(&(Lowering){.arena = arena, .plan = plan}, storage_choose(arena, query->rel));
     for (int i = 0; i < query->columns.count; i++)
         list_add(arena, &plan->outputs, input_field(&plan->root, query->columns.items[i]));
     choose_key(arena, plan, query);

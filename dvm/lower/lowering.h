@@ -7,9 +7,8 @@
 typedef struct Lowering {
     Arena *arena;
     Plan *plan;
-    List shared;        /* of Rel */
-    List lowered;       /* an Input for each of those */
-    double spare_bytes; /* what copies may still take that only stand in for a missing index */
+    List shared;  /* of Rel */
+    List lowered; /* an Input for each of those */
 } Lowering;
 
 /* building.c. `inputs` is a list of Input, and `rel` what the stage computes, or a part of. */
@@ -23,9 +22,7 @@ void build_lookup(Arena *arena, Stage *stage, const Rel *rel, int input, const L
 const char *build_detail(Arena *arena, const char *word, const List *exprs, const char *separator);
 
 /* storage.c */
-double storage_allowance(Arena *arena, const Rel *query);
-const Rel *storage_prepare(Lowering *lowering, const Rel *rel);
-const Rel *storage_for_sharing(Arena *arena, const Rel *rel);
+const Rel *storage_choose(Arena *arena, const Rel *query);
 const int *storage_join_order(Arena *arena, const Rel *join, int changed);
 
 /* joins.c */

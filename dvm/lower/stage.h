@@ -134,6 +134,7 @@ struct Stage {
 
     bool consolidates; /* a reader would waste work on rows that cancel out */
     /* These are set once its types are known. */
+    const struct Rule *rule;
     bool running; /* an aggregate whose types all allow running state */
     bool streams; /* its delta is a subquery, and not an array */
 };

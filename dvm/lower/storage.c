@@ -2,10 +2,10 @@
  * Decides which inputs are stored: those whose rows no index could find where they lie, and small
  * ones whose source lacks the index. For a large one, the index is only advised.
  */
-#include "dvm/ir/checker.h"
 #include "dvm/ir/facts.h"
 #include "dvm/ir/join_graph.h"
 #include "dvm/ir/predicate.h"
+#include "dvm/ir/traversal.h"
 #include "dvm/lower/lowering.h"
 
 enum {
@@ -20,6 +20,12 @@ enum {
 /* Of the sources' size, that all such small copies may take together. */
 static const double LARGEST_SHARE = 0.2;
 
+typedef struct Storage {
+    Arena *arena;
+    List shared;        /* the inputs of aliases */
+    double spare_bytes; /* what copies that only stand in for an index may still take */
+} Storage;
+
 static const Rel *
 store(Arena *arena, Origin origin, const char *label, const Rel *rel, List assignments)
 {
@@ -28,14 +34,6 @@ store(Arena *arena, Origin origin, const char *label, const Rel *rel, List assig
                           .label = label,
                           .origin = origin,
                           .inputs = list_of(arena, rel_project(arena, origin, rel, assignments))});
-}
-
-const Rel *
-storage_for_sharing(Arena *arena, const Rel *rel)
-{
-    return rel->properties.tables > MOST_SHARED_TABLES
-               ? store(arena, rel->origin, "stored rows", rel, (List){0})
-               : rel;
 }
 
 static const Rel *
@@ -137,10 +135,9 @@ row_bytes(const List *attributes)
     return bytes;
 }
 
-double
-storage_allowance(Arena *arena, const Rel *query)
+static double
+source_bytes(Arena *arena, List nodes)
 {
-    List nodes = rel_nodes(arena, query);
     List sources = {0};
     double bytes = 0;
     for (int i = 0; i < nodes.count; i++) {
@@ -150,21 +147,21 @@ storage_allowance(Arena *arena, const Rel *query)
         list_add(arena, &sources, node->scan.relation);
         bytes += node->scan.relation->rows * row_bytes(&node->scan.relation->columns);
     }
-    return bytes * LARGEST_SHARE;
+    return bytes;
 }
 
 /* A copy has an index of its own, beside one for each lookup. */
 static bool
-can_afford(Lowering *lowering, const Rel *rel, const Need *need)
+can_afford(Storage *storage, const Rel *rel, const Need *need)
 {
     List attributes = {0};
     for (int i = 0; i < rel->columns.count; i++)
-        list_add(lowering->arena, &attributes, ((Column *)rel->columns.items[i])->attribute);
+        list_add(storage->arena, &attributes, ((Column *)rel->columns.items[i])->attribute);
     double bytes = rel->properties.rows *
                    (row_bytes(&attributes) + INDEX_ENTRY_BYTES * (need->values.count + 1));
-    if (bytes > lowering->spare_bytes)
+    if (bytes > storage->spare_bytes)
         return false;
-    lowering->spare_bytes -= bytes;
+    storage->spare_bytes -= bytes;
     return true;
 }
 
@@ -190,15 +187,15 @@ store_join_input(Arena *arena, const Rel *join, int input)
 }
 
 static const Rel *
-prepare_join(Lowering *lowering, const Rel *join)
+prepare_join(Storage *storage, const Rel *join)
 {
-    const Need *needs = find_needs(lowering->arena, join);
+    const Need *needs = find_needs(storage->arena, join);
     for (int i = 0; i < join->inputs.count; i++) {
         const Rel *input = rel_input(join, i);
         bool is_worthwhile = needs[i].scans && !join->origin.is_plain && !rel_is_stored(input) &&
                              !input->properties.feedback;
-        if (needs[i].must_store || (is_worthwhile && can_afford(lowering, input, &needs[i])))
-            join = store_join_input(lowering->arena, join, i);
+        if (needs[i].must_store || (is_worthwhile && can_afford(storage, input, &needs[i])))
+            join = store_join_input(storage->arena, join, i);
     }
     return join;
 }
@@ -243,14 +240,13 @@ may_keep_running_state(const Rel *aggregate)
     return true;
 }
 
-/* The same node, with a Store over each input that needs one. */
-const Rel *
-storage_prepare(Lowering *lowering, const Rel *rel)
+static const Rel *
+prepare_inputs(Storage *storage, const Rel *rel)
 {
-    Arena *arena = lowering->arena;
+    Arena *arena = storage->arena;
     switch (rel->kind) {
     case REL_JOIN:
-        return prepare_join(lowering, rel);
+        return prepare_join(storage, rel);
     case REL_COMPARE:
         return prepare_comparison(arena, rel);
     case REL_AGGREGATE:
@@ -265,4 +261,26 @@ storage_prepare(Lowering *lowering, const Rel *rel)
     default:
         return rel;
     }
+}
+
+static const Rel *
+prepare(void *context, const Rel *rel, const Rel *was)
+{
+    Storage *storage = context;
+    rel = prepare_inputs(storage, rel);
+    return rel->properties.tables > MOST_SHARED_TABLES && list_has(&storage->shared, was)
+               ? store(storage->arena, rel->origin, "stored rows", rel, (List){0})
+               : rel;
+}
+
+/* The same query, with a Store over each input that needs one. */
+const Rel *
+storage_choose(Arena *arena, const Rel *query)
+{
+    List nodes = rel_nodes(arena, query);
+    Storage storage = {.arena = arena, .spare_bytes = source_bytes(arena, nodes) * LARGEST_SHARE};
+    for (int i = 0; i < nodes.count; i++)
+        if (((Rel *)nodes.items[i])->kind == REL_ALIAS)
+            list_add_once(arena, &storage.shared, rel_input(nodes.items[i], 0));
+    return rel_rewrite(arena, query, prepare, &storage);
 }

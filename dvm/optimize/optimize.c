@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/lexer.h"
+#include "dvm/ir/checker.h"
 #include "dvm/optimize/pass.h"
 
 #define PASS(name)                                                                                 \

@@ -2,8 +2,8 @@
 #ifndef DVM_OPTIMIZE_PASS_H
 #define DVM_OPTIMIZE_PASS_H
 
-#include "dvm/ir/checker.h"
 #include "dvm/ir/predicate.h"
+#include "dvm/ir/traversal.h"
 #include "dvm/optimize/optimize.h"
 
 /* Substitution can multiply an expression at each step, so none is taken past this size. */

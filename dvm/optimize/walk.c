@@ -5,52 +5,41 @@ typedef struct Walk {
     Optimizer *optimizer;
     Pass *step;
     PlanStep *plan_step;
-    List nodes;
-    List from; /* nodes whose replacements are known */
-    List to;
+    const List *nodes;
+    const List *replacements; /* one for each of those */
 } Walk;
 
 static const Rel *
-visit(Walk *walk, const Rel *rel, bool is_shared)
+visit(void *context, const Rel *rel, const Rel *was)
 {
-    Arena *arena = walk->optimizer->arena;
-    int known = list_index(&walk->from, rel);
-    if (known >= 0)
-        return walk->to.items[known];
-    List inputs = {0};
-    for (int i = 0; i < rel->inputs.count; i++)
-        list_add(arena, &inputs, visit(walk, rel_input(rel, i), rel->kind == REL_ALIAS));
-    const Rel *result = rel_with_inputs(arena, rel, inputs);
+    const Walk *walk = context;
     if (walk->step)
-        result = walk->step(walk->optimizer, result);
+        return walk->step(walk->optimizer, rel);
     if (walk->plan_step)
-        result = walk->plan_step(walk->optimizer, result, rel, &walk->nodes);
-    if (is_shared) {
-        list_add(arena, &walk->from, rel);
-        list_add(arena, &walk->to, result);
-    }
-    return result;
+        return walk->plan_step(walk->optimizer, rel, was, walk->nodes);
+    int index = list_index(walk->nodes, was);
+    return index < 0 ? rel : walk->replacements->items[index];
 }
 
 const Rel *
 walk_nodes(Optimizer *optimizer, const Rel *rel, Pass *step)
 {
-    return visit(&(Walk){.optimizer = optimizer, .step = step}, rel, false);
+    return rel_rewrite(optimizer->arena, rel, visit, &(Walk){optimizer, .step = step});
 }
 
 const Rel *
 walk_plan(Optimizer *optimizer, const Rel *rel, PlanStep *step)
 {
-    return visit(&(Walk){optimizer, .plan_step = step, .nodes = rel_nodes(optimizer->arena, rel)},
-                 rel, false);
+    List nodes = rel_nodes(optimizer->arena, rel);
+    return rel_rewrite(optimizer->arena, rel, visit,
+                       &(Walk){optimizer, .plan_step = step, .nodes = &nodes});
 }
 
 const Rel *
 walk_replace(Optimizer *optimizer, const Rel *rel, const List *from, const List *to)
 {
-    Arena *arena = optimizer->arena;
-    return visit(&(Walk){optimizer, .from = list_copy(arena, from), .to = list_copy(arena, to)},
-                 rel, false);
+    return rel_rewrite(optimizer->arena, rel, visit,
+                       &(Walk){optimizer, .nodes = from, .replacements = to});
 }
 
 List

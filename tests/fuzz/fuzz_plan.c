@@ -15,7 +15,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const Result *plan = reader_read_plan(arena, &glossary, text, &problem);
     assert(!plan != !problem);
     if (plan) {
-        Optimized optimized = optimize_query(arena, &glossary, plan, NULL);
+        Optimized optimized = optimize_query(arena, &glossary, (Estimator){0}, plan, NULL);
         assert(*printer_print(arena, &optimized.result));
     }
     arena_free(arena);

@@ -25,7 +25,7 @@ run(Arena *arena, const char *text, char **passes)
     Optimized state = {.result = *plan};
     for (; *passes; passes++) {
         if (strcmp(*passes, "all") == 0)
-            state = optimize_query(arena, &glossary, &state.result, NULL);
+            state = optimize_query(arena, &glossary, (Estimator){0}, &state.result, NULL);
         else if (!optimize_with_pass(arena, &glossary, *passes, &state))
             return arena_printf(arena, "no such pass: %s", *passes);
     }
