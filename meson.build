@@ -8,7 +8,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-DFRESHET_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef',
-  '-Wwrite-strings', '-Wpointer-arith',
+  '-Wwrite-strings', '-Wpointer-arith', '-fvisibility=hidden',
   language: 'c')
 if get_option('fuzzers')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')

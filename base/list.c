@@ -102,7 +102,7 @@ list_merge(Arena *arena, List *list, const List *more)
 }
 
 List
-list_copy(Arena *arena, const List *list)
+list_clone(Arena *arena, const List *list)
 {
     List copy = {0};
     list_extend(arena, &copy, list);

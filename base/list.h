@@ -30,7 +30,7 @@ bool list_has_any(const List *list, const List *items);
 void list_merge(Arena *arena, List *list, const List *more);
 
 /* A list that can be changed without changing the given one; and a list of one item. */
-List list_copy(Arena *arena, const List *list);
+List list_clone(Arena *arena, const List *list);
 List list_of(Arena *arena, const void *item);
 
 /* For lists of strings. list_find returns -1 for a string that is not there. */

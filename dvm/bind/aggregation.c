@@ -45,7 +45,7 @@ bind_arm(Block block, const List *keys, int plain_keys, const List *calls, const
 {
     Arena *arena = block.arena;
     Rows *arm = arena_make(arena, Rows);
-    arm->values = list_copy(arena, keys);
+    arm->values = list_clone(arena, keys);
     if (of) {
         List all = list_of(arena, expr_column(arena, of));
         list_extend(arena, &all, keys);
@@ -96,7 +96,7 @@ Rows
 aggregation_bind(Block *block, const List *keys, const List *exact_keys, const List *calls,
                  const char *label)
 {
-    List all = list_copy(block->arena, keys);
+    List all = list_clone(block->arena, keys);
     list_extend(block->arena, &all, exact_keys);
     for (int i = 0; i < calls->count; i++)
         if (((Call *)calls->items[i])->distinct)

@@ -71,7 +71,7 @@ apply_range_item(Binder *binder, const Range *range)
     if (range->kind == RANGE_FUNCTION)
         return function_item(binder, range);
     const Expr *text = text_query(binder, range->query);
-    List types = list_copy(binder->arena, &range->types);
+    List types = list_clone(binder->arena, &range->types);
     if (range->whole) {
         text = expr_format(binder->arena, "SELECT *, true FROM (%T) q$", text);
         list_add(binder->arena, &types, NULL);

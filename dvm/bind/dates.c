@@ -46,7 +46,7 @@ dates_guard(const Binder *binder, const ExprParser *parser, Span expression)
     if (!is_cast && document < 0)
         return NULL;
     const Expr *expr = expr_parse_parts(parser, expression);
-    List arguments = list_copy(arena, &expr->arguments);
+    List arguments = list_clone(arena, &expr->arguments);
     int index = is_cast ? 0 : document;
     if (index >= arguments.count)
         return expr;

@@ -5,7 +5,7 @@
 static List
 bind_keys(Block *block, const List *spans)
 {
-    List values = list_copy(block->arena, &block->keys);
+    List values = list_clone(block->arena, &block->keys);
     for (int i = 0; i < spans->count; i++)
         list_add(block->arena, &values, value_bind(block, span_at(spans, i)));
     List columns = block_pin_all(block, &values);

@@ -38,7 +38,7 @@ Binding *
 scope_bind(Binder *binder, const Range *range, List values)
 {
     Binding *binding = arena_make(binder->arena, Binding);
-    *binding = (Binding){.range = range, .values = list_copy(binder->arena, &values)};
+    *binding = (Binding){.range = range, .values = list_clone(binder->arena, &values)};
     list_add(binder->arena, &binder->bindings, binding);
     return binding;
 }

@@ -33,7 +33,7 @@ static void
 bind_distinct(Block *block, const Query *query, List *values)
 {
     Arena *arena = block->arena;
-    List keys = list_copy(arena, values);
+    List keys = list_clone(arena, values);
     list_extend(arena, &keys, &block->keys);
     aggregation_distinct(block, &keys);
     for (int i = 0; i < block->keys.count; i++)

@@ -9,7 +9,7 @@ compare_counts(Binder *binder, const Query *query, Rows left, Rows right)
     Rows tagged[2] = {left, right};
     List arms = {0};
     for (int i = 0; i < 2; i++) {
-        tagged[i].values = list_copy(arena, &tagged[i].values);
+        tagged[i].values = list_clone(arena, &tagged[i].values);
         for (int tag = 0; tag < 2; tag++)
             list_add(arena, &tagged[i].values,
                      tag == i ? scope_true(binder) : expr_format(arena, "NULL::boolean"));

@@ -122,7 +122,7 @@ join_unknown(Block *block, const Test *test, const Rel *rows, JoinKind kind)
     }
     /* All that matters of the other side is whether it has a NULL, or anything at all. */
     Block inner = block_start(binder, rows);
-    List keys = list_copy(arena, &test->rows.keys);
+    List keys = list_clone(arena, &test->rows.keys);
     list_add(arena, &keys,
              expr_safe(arena, expr_is_null(arena, test->rows.values.items[0]),
                        scope_type(binder, "boolean")));

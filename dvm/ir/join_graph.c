@@ -110,7 +110,7 @@ join_walk(const JoinGraph *graph, JoinWalk *walk, int input)
     List edges = {0};
     InputSet before = walk->joined;
     walk->joined |= INPUT(input);
-    walk->equal = list_copy(arena, &walk->equal);
+    walk->equal = list_clone(arena, &walk->equal);
     for (int i = 0; i < graph->count; i++) {
         const Edge *edge = &graph->edges[i];
         bool relates_columns = edge->columns[0] && edge->columns[1];

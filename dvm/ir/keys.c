@@ -31,8 +31,9 @@ add_key(Arena *arena, List *keys, Key key)
 static Key
 combine(Arena *arena, const Key *a, const Key *b, bool with_columns)
 {
-    Key key = {list_copy(arena, &a->columns), a->is_proven && b->is_proven,
-               a->covers_nulls && (b->covers_nulls || !with_columns), list_copy(arena, &a->proofs)};
+    Key key = {list_clone(arena, &a->columns), a->is_proven && b->is_proven,
+               a->covers_nulls && (b->covers_nulls || !with_columns),
+               list_clone(arena, &a->proofs)};
     if (with_columns)
         list_merge(arena, &key.columns, &b->columns);
     list_merge(arena, &key.proofs, &b->proofs);
@@ -107,7 +108,7 @@ static List
 filter_keys(Arena *arena, const Rel *filter)
 {
     const List *given = &rel_input(filter, 0)->properties.keys;
-    List keys = list_copy(arena, given);
+    List keys = list_clone(arena, given);
     for (int i = 0; i < given->count; i++) {
         Key key = *(Key *)given->items[i];
         List columns = key.columns;
@@ -200,7 +201,7 @@ keys_derive(Arena *arena, const Rel *rel)
         return list_of(arena, &NO_COLUMNS);
     List keys = {0};
     if (rel->inputs.count && rel_passes_columns(rel, 0))
-        keys = list_copy(arena, &rel_input(rel, 0)->properties.keys);
+        keys = list_clone(arena, &rel_input(rel, 0)->properties.keys);
     switch (rel->kind) {
     case REL_SCAN:
         return scan_keys(arena, rel);

@@ -85,7 +85,7 @@ add_item_reads(Arena *arena, const Rel *rel, List *columns)
 List
 rel_reads(Arena *arena, const Rel *rel)
 {
-    List columns = list_copy(arena, &rel->keys);
+    List columns = list_clone(arena, &rel->keys);
     add_columns(arena, &rel->conditions, &columns);
     for (int i = 0; i < rel->assignments.count; i++) {
         const Assignment *assignment = rel->assignments.items[i];

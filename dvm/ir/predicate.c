@@ -27,7 +27,7 @@ predicate_side(const Expr *expr, int side)
 const Expr *
 predicate_with_side(Arena *arena, const Expr *expr, int side, const Expr *value)
 {
-    List sides = list_copy(arena, &expr->arguments);
+    List sides = list_clone(arena, &expr->arguments);
     sides.items[side] = (void *)expr_parenthesize(arena, value);
     return expr_with_arguments(arena, expr, sides);
 }

@@ -9,7 +9,7 @@ all_columns(Arena *arena, const Rel *rel)
 {
     if (rel->kind == REL_SCAN)
         return rel->columns;
-    List columns = rel->kind == REL_AGGREGATE ? list_copy(arena, &rel->keys) : (List){0};
+    List columns = rel->kind == REL_AGGREGATE ? list_clone(arena, &rel->keys) : (List){0};
     for (int i = 0; i < rel->inputs.count; i++)
         if (rel_passes_columns(rel, i))
             list_extend(arena, &columns, &rel_input(rel, i)->columns);
@@ -81,7 +81,7 @@ rel_with_inputs(Arena *arena, const Rel *rel, List inputs)
 const Rel *
 rel_with_input(Arena *arena, const Rel *rel, int index, const Rel *input)
 {
-    List inputs = list_copy(arena, &rel->inputs);
+    List inputs = list_clone(arena, &rel->inputs);
     inputs.items[index] = (void *)input;
     return rel_with_inputs(arena, rel, inputs);
 }
@@ -120,7 +120,7 @@ rel_filter(Arena *arena, Origin origin, const Rel *input, List conditions)
     Rel draft = extends
                     ? *input
                     : (Rel){.kind = REL_FILTER, .origin = origin, .inputs = list_of(arena, input)};
-    draft.conditions = list_copy(arena, &draft.conditions);
+    draft.conditions = list_clone(arena, &draft.conditions);
     for (int i = 0; i < conditions.count; i++)
         if (expr_find(&draft.conditions, conditions.items[i]) < 0)
             list_add(arena, &draft.conditions, conditions.items[i]);
@@ -139,7 +139,7 @@ rel_project(Arena *arena, Origin origin, const Rel *input, List assignments)
     Rel draft = extends
                     ? *input
                     : (Rel){.kind = REL_PROJECT, .origin = origin, .inputs = list_of(arena, input)};
-    draft.assignments = list_copy(arena, &draft.assignments);
+    draft.assignments = list_clone(arena, &draft.assignments);
     list_extend(arena, &draft.assignments, &assignments);
     return rel_make(arena, draft);
 }

@@ -92,7 +92,7 @@ void
 build_lookup(Arena *arena, Stage *stage, const Rel *rel, int input, const List *values)
 {
     Lookup *lookup = arena_make(arena, Lookup);
-    *lookup = (Lookup){stage_input(stage, input), list_copy(arena, values),
+    *lookup = (Lookup){stage_input(stage, input), list_clone(arena, values),
                        stage->kind == STAGE_INNER_JOIN ||
                            (stage->kind == STAGE_JOIN && !stage->join.identical[0].count)};
     for (int i = 1; i < values->count; i++) {

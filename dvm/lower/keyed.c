@@ -117,7 +117,7 @@ keyed_apply(Lowering *lowering, const Rel *rel, const List *inputs)
         keyed_stage(lowering, STAGE_AGGREGATE, "distinct outer values", rel, &outer, &parameters);
     distinct->varies = distinct->input->stage->varies;
 
-    List own = list_copy(arena, inputs);
+    List own = list_clone(arena, inputs);
     own.items[0] = build_outputs(arena, distinct, &parameters, &(List){0});
     Stage *item = item_stage(lowering, "subquery for each outer value", rel, &own);
     item->keyed.item = expr_format(arena, ", LATERAL %T", rel->apply.item);

@@ -128,7 +128,7 @@ lower_expansion(Lowering *lowering, const Rel *rel, const List *inputs)
     Arena *arena = lowering->arena;
     Stage *stage = build_stage(lowering, STAGE_LINEAR, "rows from each row", rel, inputs);
     stage->linear.multiplies = true;
-    List columns = list_copy(arena, &rel->columns);
+    List columns = list_clone(arena, &rel->columns);
     if (rel->kind == REL_PROJECT_SET) {
         List results = assigned_columns(arena, &rel->assignments);
         list_merge(arena, &columns, &results);
@@ -287,7 +287,7 @@ choose_key(Arena *arena, Plan *plan, const Result *query)
         return;
     for (int i = 0; i < key->columns.count; i++)
         list_add_once(arena, &plan->key, input_field(&plan->root, key->columns.items[i]));
-    plan->key_proofs = list_copy(arena, &key->proofs);
+    plan->key_proofs = list_clone(arena, &key->proofs);
     plan->key_is_unique =
         key->is_proven && key_is_not_null(arena, query->rel, key, &plan->key_proofs);
 }

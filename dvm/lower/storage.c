@@ -40,7 +40,7 @@ static const Rel *
 with_input(Arena *arena, Rel draft, int index, const Rel *input)
 {
     List columns = draft.columns;
-    draft.inputs = list_copy(arena, &draft.inputs);
+    draft.inputs = list_clone(arena, &draft.inputs);
     draft.inputs.items[index] = (void *)input;
     return rel_narrow(arena, rel_make(arena, draft), &columns);
 }

@@ -39,7 +39,7 @@ split_at(const Search *search, InputSet above)
     Arena *arena = search->arena;
     const Rel *join = search->graph.join;
     Split split = {0};
-    List read = list_copy(arena, &search->aggregate->keys);
+    List read = list_clone(arena, &search->aggregate->keys);
     List below = {0};
     for (int i = 0; i < join->inputs.count; i++) {
         list_add(arena, &split.inputs[(above & INPUT(i)) != 0], rel_input(join, i));

@@ -110,7 +110,7 @@ step(Optimizer *optimizer, const Rel *rel)
     if (rel->kind != REL_JOIN || rel->join.kind == JOIN_FULL)
         return rel;
     JoinGraph graph = join_graph(arena, rel);
-    List conditions = list_copy(arena, &rel->conditions);
+    List conditions = list_clone(arena, &rel->conditions);
     List seen = {0};
     for (int i = 0; i < graph.count; i++) {
         const Edge *edge = &graph.edges[i];

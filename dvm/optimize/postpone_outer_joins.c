@@ -29,7 +29,7 @@ static const Rel *
 over(Arena *arena, const Rel *rel, int index, const Rel *input)
 {
     Rel draft = *rel;
-    draft.inputs = list_copy(arena, &rel->inputs);
+    draft.inputs = list_clone(arena, &rel->inputs);
     draft.inputs.items[index] = (void *)input;
     return rel_make(arena, draft);
 }

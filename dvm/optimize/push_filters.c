@@ -111,7 +111,7 @@ sink(Optimizer *optimizer, const Rel *rel, const Expr *condition)
     if (!rel_is_join(rel, JOIN_INNER))
         return implied == rel ? NULL
                               : rel_filter(arena, rel->origin, implied, list_of(arena, condition));
-    List conditions = list_copy(arena, &rel->conditions);
+    List conditions = list_clone(arena, &rel->conditions);
     if (predicate_find(&conditions, condition) < 0)
         list_add(arena, &conditions, condition);
     return rel_with_conditions(arena, implied, conditions);

@@ -48,7 +48,7 @@ reduce(Arena *arena, const Rel *rel, List conditions)
     if (rel->kind == REL_PROJECT) {
         conditions = below_projection(arena, rel, &conditions);
     } else if (rel->kind == REL_FILTER || is_inner) {
-        conditions = list_copy(arena, &conditions);
+        conditions = list_clone(arena, &conditions);
         list_merge(arena, &conditions, &rel->conditions);
     } else if (rel->kind != REL_COMPARE && (rel->kind != REL_JOIN || rel->join.kind == JOIN_FULL)) {
         return rel;

@@ -50,7 +50,7 @@ same_columns(Arena *arena, const List *copy, const List *kept, const List *names
 static bool
 assignments_match(Arena *arena, const Rel *copy, const Rel *kept, List *names)
 {
-    List given = copy->kind == REL_ALIAS ? (List){0} : list_copy(arena, names);
+    List given = copy->kind == REL_ALIAS ? (List){0} : list_clone(arena, names);
     for (int i = 0; i < copy->assignments.count; i++) {
         const Assignment *wanted = copy->assignments.items[i];
         const Expr *value = expr_substitute(arena, wanted->value, &given);
