@@ -380,7 +380,7 @@ read_node(Reader *reader, int number)
 static void
 read_result(Reader *reader, Result *result)
 {
-    const Line *first = reader->lines.items[0];
+    const Line *first = list_at(&reader->lines, 0);
     if (first->indent || first->head.count != 1 || !span_is(first->head, 0, "Result"))
         reading_fail(&reader->reading, "a plan starts with Result", first->head);
     check_clauses(reader, first, "columns");
