@@ -49,13 +49,16 @@ def test_every_construct_is_generated(many_trials):
         SEARCH.DEPTH SEARCH.BREADTH CYCLE \.path now\(\) current_date CREATE.VIEW
         PARTITION.OF INHERITS NOT.IN.\(SELECT SELECT.\*
         PRIMARY.KEY.\(id\) PRIMARY.KEY.\(src,.dst UNIQUE.\( UNIQUE.INDEX SET.NOT.NULL FOREIGN.KEY
-        DEFERRABLE NOT.VALID DROP.CONSTRAINT DROP.NOT.NULL DROP.INDEX ANALYZE""".split()
+        CASCADE DEFERRABLE NOT.VALID DROP.CONSTRAINT DROP.NOT.NULL
+        DROP.INDEX ANALYZE""".split()
     assert [construct for construct in constructs if not re.search(construct, text)] == []
 
 
 @pytest.mark.parametrize("shape", [
     r"\(\((?P<shared>\S+ = \S+) AND [^;]*?\) OR \((?P=shared) AND",
     r"ta (?P<fact>\w+) JOIN tb \w+ ON (?P=fact).k = \w+.id JOIN tc \w+ ON [^;]* GROUP BY",
+    r"\(WITH (?P<cte>\w+) AS [^;]* FROM (?P=cte) \w+ WHERE [^;]* FROM (?P=cte) \w+ WHERE",
+    r"WHERE \S+ = \d\) \w+ JOIN \(SELECT [^;]* GROUP BY",
     r"GROUP BY [\w., ]+\) \w+ WHERE",
     r"OVER \(PARTITION BY [\w., ]+\) AS \w+ FROM \w+ \w+\) \w+ WHERE",
     r"SELECT DISTINCT [\w., ]+\) \w+ WHERE",

@@ -80,6 +80,26 @@ class Writer:
         text += f" ON CONFLICT {conflict}" if self.table.key else ""
         return [*self._parents(*rows), Change(self.table.name, text, tuple(rows))]
 
+    def _release(self, condition: str) -> list[Change]:
+        """Does by hand what ON DELETE would, for the foreign keys that have no action."""
+        changes = []
+        for child in self.writers.values():
+            for key in child.table.having("FOREIGN KEY"):
+                if key.parent != self.table.name or "ON DELETE" in key.options:
+                    continue
+                column = key.columns[0]
+                rows = f"{column} IN (SELECT id FROM {self.table.name} WHERE {condition})"
+                if child.table.requires(column) or self.source.random() < 0.5:
+                    changes += child._delete(rows)
+                else:
+                    changes += child._change(
+                        f"UPDATE {child.table.name} SET {column} = NULL WHERE {rows}")
+        return changes
+
+    def _delete(self, condition: str) -> list[Change]:
+        return self._release(condition) + self._change(
+            f"DELETE FROM {self.table.name} WHERE {condition}")
+
     def _condition(self) -> str:
         column = self.source.choice(self.numbers)
         value = FIELDS[column].value(self.source)
@@ -97,10 +117,10 @@ class Writer:
         return self._insert([row], conflict="(id) DO UPDATE SET v = excluded.v")
 
     def delete(self) -> list[Change]:
-        return self._change(f"DELETE FROM {self.table.name} WHERE {self._condition()}")
+        return self._delete(self._condition())
 
     def delete_all(self) -> list[Change]:
-        return self._change(f"DELETE FROM {self.table.name}")
+        return self._delete("true")
 
     def _update(self, values: Row) -> list[Change]:
         assignments = ", ".join(f"{name} = {value}" for name, value in values.items())
@@ -122,11 +142,13 @@ class Writer:
         return self._change(f"UPDATE {self.table.name} SET {self.source.choice(options)}{where}")
 
     def update_key(self) -> list[Change]:
-        return self._change(f"UPDATE {self.table.name} SET id = id + {next(self.key_shifts)}"
-                            f" WHERE id < 500 AND {self._condition()}")
+        condition = f"id < 500 AND {self._condition()}"
+        return self._release(condition) + self._change(
+            f"UPDATE {self.table.name} SET id = id + {next(self.key_shifts)} WHERE {condition}")
 
     def undone(self) -> list[Change]:
-        return self._change(f"BEGIN; SAVEPOINT s; {self.delete()[0].text}; ROLLBACK TO s; COMMIT")
+        change = self.delete()[0]
+        return [replace(change, text=f"BEGIN; SAVEPOINT s; {change.text}; ROLLBACK TO s; COMMIT")]
 
     def change(self) -> list[Change]:
         has_id = self.key_columns == ("id",)

@@ -189,19 +189,20 @@ def _random_table(source: random.Random, name: str, columns: list[str],
     for column in columns:
         if column != "twice" and not table.requires(column) and source.random() < 0.3:
             add("NOT NULL", column)
-        if column in ("k", "v", "src", "dst") and source.random() < 0.4:
+        if column in ("k", "v", "src", "dst") and source.random() < 0.5:
             add("INDEX", column)
     return table
 
 
 def _add_foreign_key(source: random.Random, child: Table, column: str, parent: Table,
-                     lasting: float) -> None:
+                     lasting: float, cascades: bool) -> None:
     if parent.key and parent.key.columns == ("id",) and not parent.has_child:
         on_delete = "CASCADE" if child.requires(column) or source.random() < 0.4 else "SET NULL"
+        actions = f" ON UPDATE CASCADE ON DELETE {on_delete}" if cascades else ""
         deferrable = " DEFERRABLE" if source.random() < 0.1 else ""
         child.constraints.append(Constraint(
             child.name, "FOREIGN KEY", (column,), source.random() < lasting, parent.name,
-            f" ON UPDATE CASCADE ON DELETE {on_delete}{deferrable}"))
+            actions + deferrable))
 
 
 def random_tables(source: random.Random) -> list[Table]:
@@ -215,11 +216,12 @@ def random_tables(source: random.Random) -> list[Table]:
         tables[name] = _random_table(source, name, ["id", "k", "v", *extras], keys, lasting)
     tables["edges"] = _random_table(source, "edges", ["src", "dst", "v"],
                                     {("src", "dst"): 1, (): 2}, lasting)
+    cascades = source.random() < 0.2
     for child, column, parent in REFERENCES:
-        if source.random() < 0.55:
-            _add_foreign_key(source, tables[child], column, tables[parent], lasting)
+        if source.random() < 0.65:
+            _add_foreign_key(source, tables[child], column, tables[parent], lasting, cascades)
     if source.random() < 0.6:
         for table in tables.values():
-            weights = [1, 1, 1, 4, 2] if table.name == "ta" else [1, 5, 4, 1, 0]
+            weights = [1, 1, 1, 3, 4] if table.name == "ta" else [1, 6, 3, 1, 0]
             (table.analyzed_rows,) = source.choices([0, 5, 200, 3000, 30000], weights)
     return list(tables.values())

@@ -8,11 +8,28 @@ from . import expressions, queries, selects, sources
 from .choices import Choices
 from .functions import PLAIN_AGGREGATES
 from .schema import REFERENCES
-from .scope import Column, Scope, pick_column
+from .scope import Column, Scope, Signature, pick_column
 
 # Each turns a query into one that is nearly the same, and still has one right answer.
 NEAR_MISSES = (("", ""), ("min(", "max("), (" < ", " <= "), (" LEFT JOIN ", " JOIN "),
                (" DESC", ""), ("'1.0'", "'1.00'"), (" <> ", " = "), ("NOT EXISTS", "EXISTS"))
+
+
+def _alias(item: "sources.Source") -> str:
+    return item.sql.rpartition(" ")[2]
+
+
+def _joined(left: "sources.Source", join: str, right: "sources.Source",
+            condition: str) -> "sources.Source":
+    return sources.Source(f"{left.sql} {join} {right.sql} ON {condition}",
+                          left.columns + right.columns, left.identity + right.identity,
+                          left.star + right.star, is_join=True)
+
+
+def _select_list(choices: Choices, outputs: list[Column]) -> tuple[str, Signature]:
+    signature = [(choices.alias(f"b{place}"), column.type) for place, column in enumerate(outputs)]
+    listed = ", ".join(f"{column} AS {name}" for column, (name, _) in zip(outputs, signature))
+    return listed, signature
 
 
 def _plain_aggregate(choices: Choices, rows: Scope, suffix: str = "") -> Column:
@@ -47,8 +64,7 @@ def _block(choices: Choices, scope: Scope) -> "sources.Source":
         head = "DISTINCT "
     elif form == "limit":
         rest = selects.limit_by_position(choices, len(keys))
-    signature = [(choices.alias(f"b{place}"), column.type) for place, column in enumerate(outputs)]
-    listed = ", ".join(f"{column} AS {name}" for column, (name, _) in zip(outputs, signature))
+    listed, signature = _select_list(choices, outputs)
     sql = f"SELECT {head}{listed} FROM {inner.sql}{rest}"
     if form == "union":
         for part in choices.many("arm", 1, 2):
@@ -94,6 +110,59 @@ def star_join(choices: Choices, scope: Scope, lateral: Sequence[Column]) -> "sou
     return joined
 
 
+def totals_by_dimension(choices: Choices, scope: Scope,
+                        lateral: Sequence[Column]) -> "sources.Source":
+    """Aggregates of the facts alone, grouped by a dimension, whose join column may repeat."""
+    facts = sources.table(choices.part("facts"), scope, likely="ta")
+    dimension = sources.table(choices.part("dimension"), scope, likely="tb")
+    rows = replace(scope.flat(), columns=facts.columns)
+    outputs = [_plain_aggregate(part, rows) for part in choices.many("measure", 1, 3)]
+    keys = list(dict.fromkeys(
+        part.pick("column", [column.sql for column in [*dimension.columns[:3], facts.columns[1]]])
+        for part in choices.many("key", 0, 2)))
+    outputs += [Column(key, t.INT) for key in keys]
+    listed, signature = _select_list(choices, outputs)
+    groups = ", ".join(keys) or "()"
+    if keys and choices.chance("sets", 0.2):
+        groups = selects.grouping_sets(choices, keys)
+    return sources.aliased(
+        f"(SELECT {listed} FROM {facts.sql} JOIN {dimension.sql} ON {facts.columns[1]} ="
+        f" {choices.pick('partner', dimension.columns[:2])} GROUP BY {groups})",
+        choices.alias("q"), signature)
+
+
+def groups_of_a_few(choices: Choices, scope: Scope,
+                    lateral: Sequence[Column]) -> "sources.Source":
+    """A few rows of a dimension, joined to what is computed from the facts for each key."""
+    dimension = sources.table(choices.part("dimension"), scope, likely="tb")
+    facts = sources.table(choices.part("facts"), scope, likely="ta")
+    key = choices.pick("key", facts.columns[1:3])
+    shape = choices.weighted("shape", {" GROUP BY {}": 3, " OVER (PARTITION BY {})": 1}).format(key)
+    over, group = (shape, "") if "OVER" in shape else ("", shape)
+    measure = _plain_aggregate(choices, replace(scope.flat(), columns=facts.columns), over)
+    listed, signature = _select_list(choices, [key, measure])
+    groups = sources.aliased(f"(SELECT {listed} FROM {facts.sql}{group})", choices.alias("q"),
+                             signature)
+    few = f"{choices.pick('column', dimension.columns[1:3])} = {choices.pick('value', (2, 1))}"
+    join = choices.weighted("join", {"JOIN": 3, "LEFT JOIN": 2, "RIGHT JOIN": 1})
+    return _joined(
+        sources.aliased(f"(SELECT * FROM {dimension.sql} WHERE {few})", _alias(dimension),
+                        dimension.star),
+        join, groups, f"{dimension.columns[0]} = {groups.columns[0]}")
+
+
+def filtered_twice(choices: Choices, scope: Scope,
+                   lateral: Sequence[Column]) -> "sources.Source":
+    """A CTE with a different filter at each of its uses."""
+    block = _block(choices.part("block"), scope)
+    name, alias = choices.alias("w"), _alias(block)
+    arms = [f"SELECT * FROM {name} {alias} WHERE {expressions.simple_filter(part, block.columns)}"
+            for part in choices.many("use", 2, 3)]
+    return sources.aliased(
+        f"(WITH {name} AS {block.sql.removesuffix(alias)}{' UNION ALL '.join(arms)})",
+        choices.alias("q"), block.star)
+
+
 def repeated(choices: Choices, scope: Scope, lateral: Sequence[Column]) -> "sources.Source":
     """One subquery twice, or nearly so, joined to itself or under a UNION ALL."""
     block = _block(choices.part("block"), scope)
@@ -103,7 +172,4 @@ def repeated(choices: Choices, scope: Scope, lateral: Sequence[Column]) -> "sour
         return sources.aliased(f"({sql} UNION ALL {again})", choices.alias("q"), block.star)
     twin = sources.aliased(again, choices.alias("p"), block.star)
     condition = expressions.join_condition(choices.part("link"), scope, block.columns, twin.columns)
-    join = choices.weighted("join", {"JOIN": 2, "LEFT JOIN": 1})
-    return sources.Source(f"{block.sql} {join} {twin.sql} ON {condition}",
-                          block.columns + twin.columns, block.identity + twin.identity,
-                          block.star + twin.star, is_join=True)
+    return _joined(block, choices.weighted("join", {"JOIN": 2, "LEFT JOIN": 1}), twin, condition)

@@ -200,7 +200,9 @@ def source(choices: Choices, scope: Scope, lateral: Sequence[Column] = ()) -> So
                  _subquery: 4 * nest, _view: nest, _top_of_each_group: 0.7 * nest,
                  _projection: 1.2, _values: 0.3, _set_function: 0.2,
                  shapes.star_join: 4 * (scope.statement.budget > 1),
-                 shapes.filtered_block: 2.5 * nest, shapes.repeated: 1.2 * nest}
+                 shapes.filtered_block: 2.5 * nest, shapes.repeated: 1.2 * nest,
+                 shapes.groups_of_a_few: 1.2 * nest, shapes.filtered_twice: 0.7 * nest,
+                 shapes.totals_by_dimension: 1.5 * nest}
     form = choices.weighted("form", forms)
     reserved = form is _join  # or joins could nest without end before any table is counted
     scope.statement.budget -= reserved
