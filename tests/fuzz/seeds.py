@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import wire
 from harness.wire import SYNC, message, query, run
-from plans.casefile import CASE_FILES, read_cases
+from plans.casefile import CASE_FILES, plan_in, read_cases
 
 
 def traffic(*turns: bytes) -> bytes:
@@ -54,7 +54,7 @@ QUERIES = Path(__file__).with_name("canonical.sql").read_bytes().split(b";\n\n")
 
 SEEDS = {
     "plan": [plan.encode() for path in CASE_FILES for case in read_cases(path)
-             for plan in (case.text["plan"], (case.text["gives"] or "").partition("Relies")[0])],
+             for plan in (case.text["plan"], plan_in(case.text["gives"] or ""))],
     "reader": [text + b"\0" + QUERIES[0] for text in QUERIES],
     "rewrite": [text.encode() for text in WRITES],
     "schedule": [b"continuous", b"Downstream", b"30s", b"1h30m", b" 1.5 days, 5 minutes ",

@@ -10,12 +10,16 @@ from harness.program import PROGRAM
 CASE_FILES = sorted((Path(__file__).parent / "cases").glob("*.txt"))
 CASE = re.compile(r"-- case: (?P<name>\S+)\n(-- after: (?P<after>.*)\n)?(-- .*\n)*"
                   r"(?P<plan>Result.*\n([ @].*\n)+)"
-                  r"-- (unchanged\n|gives\n(?P<gives>([R @].*\n)*))\n*")
+                  r"-- (unchanged\n|gives\n(?P<gives>([AR @].*\n)*))\n*")
 
 
 def optimize(plan: str, *passes: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([PROGRAM.parent / "tests/plans/optimize_plan", plan, *passes],
                           capture_output=True, text=True, timeout=60)
+
+
+def plan_in(output: str) -> str:
+    return re.sub(r"^(Asks|Relies on) .*\n", "", output, flags=re.MULTILINE)
 
 
 def optimized(plan: str, *passes: str) -> str:

@@ -1,8 +1,8 @@
 /*
  * optimize_plan PLAN [PASS]...
  *
- * Prints a plan after those passes, and the constraints that they relied on. "all" is the whole
- * optimizer. The plan's tables are those of shop.c.
+ * Prints what those passes ask the server, the plan after them, and the constraints that they
+ * relied on. "all" is the whole optimizer. The plan's tables are those of shop.c.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +13,17 @@
 #include "dvm/optimize/optimize.h"
 #include "tests/plans/shop.h"
 
+/* The server expects a thousand rows of every query. */
+static void
+estimate(void *context, const List *queries, double *rows)
+{
+    (void)context;
+    for (int i = 0; i < queries->count; i++) {
+        printf("Asks %s\n", (const char *)queries->items[i]);
+        rows[i] = 1000;
+    }
+}
+
 /* Returns what went wrong, or NULL. */
 static const char *
 run(Arena *arena, const char *text, char **passes)
@@ -22,10 +33,10 @@ run(Arena *arena, const char *text, char **passes)
     const Result *plan = reader_read_plan(arena, &glossary, text, &problem);
     if (!plan)
         return problem;
-    Optimized state = {.result = *plan};
+    Optimized state = {.estimator.ask = estimate, .result = *plan};
     for (; *passes; passes++) {
         if (strcmp(*passes, "all") == 0)
-            state = optimize_query(arena, &glossary, (Estimator){0}, &state.result, NULL);
+            state = optimize_query(arena, &glossary, state.estimator, &state.result, NULL);
         else if (!optimize_with_pass(arena, &glossary, *passes, &state))
             return arena_printf(arena, "no such pass: %s", *passes);
     }

@@ -1,12 +1,10 @@
 """Every case in cases/."""
 
-import re
-
 import pytest
 
 from harness.program import PASSES
 
-from .casefile import CASE_FILES, optimized, read_cases
+from .casefile import CASE_FILES, optimized, plan_in, read_cases
 
 CASES = [case for path in CASE_FILES for case in read_cases(path)]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -22,7 +20,7 @@ def test_pass_gives_its_plan(case):
 @each_case
 def test_plans_are_read_as_they_are_printed(case):
     for text in filter(None, case.text.group("plan", "gives")):
-        plan = re.sub("Relies on .*\n", "", text)
+        plan = plan_in(text)
         assert optimized(plan) == plan
 
 
