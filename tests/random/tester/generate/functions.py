@@ -21,8 +21,9 @@ FUNCTIONS = {
         "({decimal} + {decimal})", "({decimal} - {int})", "({decimal} * ({int} % 5))",
         "round({int}, 2)", "round({decimal} / 3, 2)"),
     t.NUMERIC: (
-        "({numeric} + {numeric})", "({numeric} * {decimal})", "({numeric} / 4)", "(- {numeric})",
-        "({int})::numeric", "({decimal} + 0.0)"),
+        "({numeric} + {numeric})", "({numeric} * {decimal})", "({numeric} / 4)",
+        # The server prints a negated literal in GROUP BY as text that it cannot read back.
+        "(- ({numeric} + 0))", "({int})::numeric", "({decimal} + 0.0)"),
     t.FLOAT: ("({float} + {float})", "({float} / 2)", "abs({float})", "({int})::float8"),
     t.BOOL: (
         "({text} LIKE 'a%')", "({text} ~ '^[ab]')", "({int} BETWEEN {int} AND 4)",
