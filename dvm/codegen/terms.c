@@ -59,7 +59,8 @@ term_value_over(const Program *program, const Input *input, const Expr *expr)
 const char *
 term_condition(const Program *program, const Stage *stage)
 {
-    return term_value(program, stage, expr_connect(program->arena, EXPR_AND, &stage->conditions));
+    const Expr *all = expr_connect(program->arena, EXPR_AND, &stage->conditions);
+    return term_value(program, stage, expr_parenthesize(program->arena, all));
 }
 
 /* A stage's select list, with a comma after each item. `computed` is a field with no value. */

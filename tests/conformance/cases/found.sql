@@ -72,3 +72,15 @@ SELECT (SELECT max(id) FROM t WHERE t.id + 1 = u.k) FROM a FULL JOIN a b USING (
 -- step
 INSERT INTO a VALUES (5);
 INSERT INTO t VALUES (4, 0);
+
+-- case: outer_join_on_an_or_that_no_pass_has_rewritten
+-- disable: all
+CREATE TABLE a (k int);
+CREATE TABLE b (k int, j int);
+INSERT INTO a VALUES (1), (2);
+-- query
+SELECT a.k, b.j FROM a LEFT JOIN b ON a.k = b.k OR a.k = b.j;
+-- step
+INSERT INTO b VALUES (1, 5), (1, 6);
+-- step
+DELETE FROM b;
