@@ -56,12 +56,15 @@ chunks_define_unpack(const Log *log)
         const LogColumn *column = log->stored.items[i];
         list_add(arena, &items,
                  column->element
-                     ? sql_format(arena, ", pg_catalog.unnest(%I)", column->name)
+                     ? sql_format(
+                           arena,
+                           ", pg_catalog.unnest(CASE WHEN $4 IS NULL OR %L = ANY ($4) THEN %I END)",
+                           column->name, column->name)
                      : sql_format(arena, ", (NULL::%s).%I", log_object(log, "log"), column->name));
     }
     return sql_format(
         arena,
-        "CREATE OR REPLACE FUNCTION %s(since pg_snapshot, own xid8, own_step bigint)\n"
+        "CREATE OR REPLACE FUNCTION %s(since pg_snapshot, own xid8, own_step bigint, wanted text[])\n"
         "RETURNS SETOF %s LANGUAGE sql STABLE AS %B;\n",
         log_object(log, "unpack"), log_object(log, "log"),
         sql_fill(arena, chunks_reading_sql, {"chunks", log_object(log, "chunks")},

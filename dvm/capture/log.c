@@ -95,7 +95,7 @@ log_create(const Log *log)
         sql_format(arena, "%s%s", chunks_create(log, durability), chunks_define_unpack(&bare));
     const char *reading =
         sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")},
-                 {"more", sql_format(arena, "UNION ALL\nSELECT * FROM %s($1, $2, $3)",
+                 {"more", sql_format(arena, "UNION ALL\nSELECT * FROM %s($1, $2, $3, $5)",
                                      log_object(log, "unpack"))});
     const char *singles =
         sql_fill(arena, log_reading_sql, {"log", log_object(log, "log")}, {"more", ""});

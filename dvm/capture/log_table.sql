@@ -9,7 +9,8 @@ CREATE INDEX ${index:I} ON ${log} (xid);
 SET LOCAL check_function_bodies = off;
 ${chunks}
 -- This names no column, so that a reader that waited for a new one is not left with an old text.
-CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_step bigint, most bigint)
+-- If columns are `wanted`, the others may be NULL, which saves unpacking them.
+CREATE FUNCTION ${read}(since pg_snapshot, own xid8, own_step bigint, most bigint, wanted text[] DEFAULT NULL)
 RETURNS SETOF ${log} LANGUAGE sql STABLE AS ${reading:B};
 -- How many rows that would give, if it is less than `most`. A TRUNCATE, of weight 0, counts as more.
 CREATE FUNCTION ${count}(since pg_snapshot, own xid8, own_step bigint, most bigint)

@@ -1,6 +1,7 @@
 /*
  * How a stage's delta reaches the stages above it: as an array, or, if only one reads it and only
- * once, as a subquery. A stream from a log may hold rows that came and went between two refreshes.
+ * once, as a subquery. Rows from a log are netted only where a reader needs that, so they may hold
+ * some that came and went between two refreshes.
  */
 #include "dvm/codegen/rule.h"
 
@@ -33,27 +34,40 @@ has_one_reader(const Plan *plan, const Stage *stage)
     return readers == 1;
 }
 
+/* An error in one of these is cheap, and leads to another try with the logs netted. */
 static bool
-reads_log(const Stage *stage)
+takes_raw_rows(const Stage *stage)
 {
-    bool reads = stage->kind == STAGE_SOURCE;
-    for (int i = 0; i < stage->inputs.count; i++) {
-        const Stage *input = stage_input(stage, i)->stage;
-        reads |= input->streams && reads_log(input);
+    return takes_stream(stage) || (stage->kind == STAGE_INNER_JOIN && !stage->loop);
+}
+
+static bool
+has_strict_reader(const Plan *plan, const Stage *stage)
+{
+    for (int i = 0; i < plan->stages.count; i++) {
+        const Stage *above = plan->stages.items[i];
+        for (int j = 0; j < above->inputs.count; j++)
+            if (stage_input(above, j)->stage == stage && !takes_raw_rows(above))
+                return true;
     }
-    return reads;
+    return false;
 }
 
 void
 delta_choose_streams(const Program *program)
 {
     const Plan *plan = program->plan;
+    List raw = {0}; /* the stages whose deltas may hold rows that came and went */
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
-        if (!stage->rule->changes)
-            continue;
-        stage->streams = stage->varies && !stage->loop && has_one_reader(plan, stage);
-        stage->consolidates |= !stage->streams && reads_log(stage);
+        stage->streams =
+            stage->rule->changes && stage->varies && !stage->loop && has_one_reader(plan, stage);
+        bool is_raw = stage->kind == STAGE_SOURCE;
+        for (int j = 0; j < stage->inputs.count && !stage_keeps_state(stage); j++)
+            is_raw |= list_has(&raw, stage_input(stage, j)->stage);
+        stage->consolidates |= is_raw && has_strict_reader(plan, stage);
+        if (is_raw && !stage->consolidates)
+            list_add(program->arena, &raw, stage);
     }
 }
 

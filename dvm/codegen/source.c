@@ -15,10 +15,14 @@ apply(Program *program, Stage *stage)
     const char *query =
         sql_format(arena, "SELECT %sx$.w FROM %s", source_items(program, stage, true),
                    source_log(program, stage, logged));
-    const char *read = term_if(
-        program, sql_format(arena, "%s > 0%s", logged, stage->streams ? " AND consolidate" : ""),
-        sql_format(arena, "%s := %s;\n", delta_name(program, stage),
-                   delta_net_array(program, stage, query)));
+    const char *delta = delta_name(program, stage);
+    const char *net =
+        sql_format(arena, "%s := %s;\n", delta, delta_net_array(program, stage, query));
+    const char *plain = sql_format(arena, "%s := %s;\n", delta, delta_array(program, stage, query));
+    const char *read = term_if(program, sql_format(arena, "%s > 0", logged),
+                               stage->consolidates ? net
+                               : stage->streams    ? term_if(program, "consolidate", net)
+                                                : term_if_else(program, "consolidate", net, plain));
     return sql_format(arena, "%s%s", read,
                       partitions_are_counted(stage) ? partitions_apply(program, stage) : "");
 }

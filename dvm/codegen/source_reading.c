@@ -29,17 +29,22 @@ source_logged(const Program *program, const Stage *stage)
 }
 
 static const char *
-log_call(const Program *program, const Stage *stage, const char *function, const char *most)
+log_call(const Program *program, const Stage *stage, const char *function, const char *arguments)
 {
-    return sql_format(program->arena, "%I.%I(since, own_xid, own_step, %s) x$",
-                      program->owner_schema,
-                      arena_printf(program->arena, "%s#%s", stage->source.log, function), most);
+    return sql_format(
+        program->arena, "%I.%I(since, own_xid, own_step, %s) x$", program->owner_schema,
+        arena_printf(program->arena, "%s#%s", stage->source.log, function), arguments);
 }
 
 const char *
 source_log(const Program *program, const Stage *stage, const char *most)
 {
-    return log_call(program, stage, "read", most);
+    List names = {0};
+    for (int i = 0; i < stage->fields.count; i++)
+        list_add(program->arena, &names, ((Field *)stage->fields.items[i])->logged);
+    const char *wanted =
+        arena_printf(program->arena, "{%s}", list_join(program->arena, &names, ","));
+    return log_call(program, stage, "read", sql_format(program->arena, "%s, %L", most, wanted));
 }
 
 /*

@@ -59,8 +59,7 @@ term_value_over(const Program *program, const Input *input, const Expr *expr)
 const char *
 term_condition(const Program *program, const Stage *stage)
 {
-    const Expr *all = expr_connect(program->arena, EXPR_AND, &stage->conditions);
-    return term_value(program, stage, expr_parenthesize(program->arena, all));
+    return term_value(program, stage, expr_connect(program->arena, EXPR_AND, &stage->conditions));
 }
 
 /* A stage's select list, with a comma after each item. `computed` is a field with no value. */
@@ -238,8 +237,7 @@ term_scanning(const Program *program, const char *few, const char *statements)
                       "%sSET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;\n%s"
                       "SET LOCAL plan_cache_mode = force_generic_plan;"
                       " SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;\n",
-                      few ? term_if(program, sql_format(arena, "NOT (%s)", few), custom)
-                          : custom,
+                      few ? term_if(program, sql_format(arena, "NOT (%s)", few), custom) : custom,
                       statements);
 }
 

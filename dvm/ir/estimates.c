@@ -78,6 +78,25 @@ estimate_selectivity(Arena *arena, const Rel *rel, const Expr *condition)
     }
 }
 
+/* Equalities on several columns are seldom independent, so together they find at least one stored
+ * row. */
+double
+estimate_partners(const JoinGraph *graph, InputSet known, int input, const List *edges)
+{
+    const Properties *properties = &rel_input(graph->join, input)->properties;
+    double found = 1;
+    double least = 1 / fmax(properties->scanned, 1);
+    double others = 1;
+    for (int i = 0; i < edges->count; i++) {
+        const Edge *edge = edges->items[i];
+        double share = estimate_selectivity(graph->arena, graph->join, edge->condition);
+        bool is_lookup = edge_lookup_side(edge, known, input) >= 0;
+        *(is_lookup ? &found : &others) *= share;
+        least = is_lookup ? fmin(least, share) : least;
+    }
+    return properties->rows * fmax(found, least) * others;
+}
+
 static double
 count_groups(const Rel *rel)
 {
@@ -92,11 +111,14 @@ count_groups(const Rel *rel)
 static double
 count_matches(Arena *arena, const Rel *rel)
 {
+    JoinGraph graph = join_graph(arena, rel);
+    JoinWalk walk = {0};
     double rows = 1;
-    for (int i = 0; i < rel->inputs.count; i++)
-        rows = fmin(rows * rel_input(rel, i)->properties.rows, MOST_ROWS);
-    for (int i = 0; i < rel->conditions.count; i++)
-        rows *= estimate_selectivity(arena, rel, rel->conditions.items[i]);
+    for (int i = 0; i < rel->inputs.count; i++) {
+        InputSet known = walk.joined;
+        List edges = join_walk(&graph, &walk, i);
+        rows = fmin(rows * estimate_partners(&graph, known, i, &edges), MOST_ROWS);
+    }
     return rows;
 }
 

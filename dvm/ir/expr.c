@@ -174,7 +174,8 @@ const Expr *
 expr_connect(Arena *arena, ExprKind kind, const List *operands)
 {
     if (operands->count < 2)
-        return operands->count ? operands->items[0] : expr_boolean(arena, kind == EXPR_AND);
+        return operands->count ? expr_parenthesize(arena, operands->items[0])
+                               : expr_boolean(arena, kind == EXPR_AND);
     List parts = {0};
     for (int i = 0; i < operands->count; i++)
         list_add(arena, &parts, expr_parenthesize(arena, operands->items[i]));

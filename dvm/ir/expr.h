@@ -84,7 +84,7 @@ const Expr *expr_join(Arena *arena, const List *exprs, const char *separator);
 
 const Expr *expr_parenthesize(Arena *arena, const Expr *expr);
 
-/* AND or OR. One operand stands for itself, and none for true or false. */
+/* AND or OR, in parentheses. One operand stands for itself, and none for true or false. */
 const Expr *expr_connect(Arena *arena, ExprKind kind, const List *operands);
 const Expr *expr_not(Arena *arena, const Expr *operand);
 const Expr *expr_is_null(Arena *arena, const Expr *operand);

@@ -2,12 +2,12 @@
 #include "dvm/ir/facts.h"
 #include "dvm/lower/lowering.h"
 
-/* These add up whatever rows they are given. */
+/* These add up whatever rows they are given. An inner join decides for each input. */
 static bool
 takes_any_rows(StageKind kind)
 {
     return kind == STAGE_LINEAR || kind == STAGE_UNION || kind == STAGE_AGGREGATE ||
-           kind == STAGE_FIXPOINT;
+           kind == STAGE_FIXPOINT || kind == STAGE_INNER_JOIN;
 }
 
 Stage *

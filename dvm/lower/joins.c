@@ -55,10 +55,15 @@ lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed
         for (int j = 0; j < edges.count; j++)
             list_add(arena, &step->conditions, ((Edge *)edges.items[j])->condition);
         list_add(arena, &term->steps, step);
+        /* Netting a row costs about one lookup, so the facts are netted only if a row can have many
+         * partners. */
+        if (i && (step->method != STEP_BY_INDEX || !join_matched_key(graph, known, order[i])))
+            stage_input(stage, changed)->stage->consolidates = true;
         build_lookup(arena, stage, rel_input(join, order[i]), order[i], &values);
     }
     if (join->join.referenced.count && join->join.referenced.items[changed])
         term->referenced = *(List *)join->join.referenced.items[changed];
+    stage_input(stage, changed)->stage->consolidates |= changed > 0 || stage->loop;
     return term;
 }
 

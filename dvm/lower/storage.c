@@ -1,6 +1,7 @@
 /*
  * Decides which inputs are stored: those whose rows no index could find where they lie, and small
- * ones whose source lacks the index. For a large one, the index is only advised.
+ * ones whose source lacks the index or is nearly all filtered out. For a large one, the index is
+ * only advised.
  */
 #include "dvm/ir/facts.h"
 #include "dvm/ir/join_graph.h"
@@ -12,6 +13,7 @@ enum {
     MOST_SHARED_TABLES = 12, /* past this, shared rows are stored rather than joined at every use */
     LEAST_SCANNED = 5000,    /* a shorter scan costs less than keeping a copy */
     LEAST_WASTE = 10,        /* rows that a scan reads for each that it keeps */
+    LEAST_DROPPED = 50,      /* and that lookups by index do */
     ROW_HEADER_BYTES = 32,
     COMPUTED_BYTES = 16,
     INDEX_ENTRY_BYTES = 24
@@ -75,7 +77,7 @@ storage_join_order(Arena *arena, const Rel *join, int changed)
 /* How a join's steps find the rows of one input. */
 typedef struct Need {
     bool must_store; /* no index could serve one of them */
-    bool scans;      /* one would read much more than it uses */
+    bool wastes;     /* one would read much more than it uses */
     List values;     /* that it is looked up by, each of which an index must lead with */
 } Need;
 
@@ -100,11 +102,14 @@ note_step(const JoinGraph *graph, InputSet known, int input, const List *edges, 
     }
     if (value && expr_find(&need->values, value) < 0)
         list_add(graph->arena, &need->values, value);
+    /* Nearly all lookups would fetch a row only to drop it. A small copy stays in the cache. */
+    need->wastes |= input && rel->kind == REL_FILTER && rel->properties.scanned >= LEAST_SCANNED &&
+                    rel->properties.rows * LEAST_DROPPED <= rel->properties.scanned;
     if (has_index || rel->properties.is_one_row)
         return;
     need->must_store |= value && !could_have;
-    need->scans |= rel->properties.scanned >= LEAST_SCANNED &&
-                   (value || rel->properties.rows * LEAST_WASTE <= rel->properties.scanned);
+    need->wastes |= rel->properties.scanned >= LEAST_SCANNED &&
+                    (value || rel->properties.rows * LEAST_WASTE <= rel->properties.scanned);
 }
 
 static Need *
@@ -192,7 +197,7 @@ prepare_join(Storage *storage, const Rel *join)
     const Need *needs = find_needs(storage->arena, join);
     for (int i = 0; i < join->inputs.count; i++) {
         const Rel *input = rel_input(join, i);
-        bool is_worthwhile = needs[i].scans && !join->origin.is_plain && !rel_is_stored(input) &&
+        bool is_worthwhile = needs[i].wastes && !join->origin.is_plain && !rel_is_stored(input) &&
                              !input->properties.feedback;
         if (needs[i].must_store || (is_worthwhile && can_afford(storage, input, &needs[i])))
             join = store_join_input(storage->arena, join, i);

@@ -21,11 +21,6 @@ enum {
     MOST_SEARCHED = 12 /* of more inputs, only the greedy order is tried */
 };
 
-typedef struct Search {
-    JoinGraph graph;
-    double *selectivities; /* of each edge */
-} Search;
-
 typedef struct Path {
     JoinWalk walk;
     int order[MOST_JOIN_INPUTS];
@@ -36,9 +31,8 @@ typedef struct Path {
 } Path;
 
 static double
-lookup_cost(const Search *search, InputSet known, int input, const List *edges)
+lookup_cost(const JoinGraph *graph, InputSet known, int input, const List *edges)
 {
-    const JoinGraph *graph = &search->graph;
     const Rel *rel = rel_input(graph->join, input);
     double fetched = INFINITY;
     for (int i = 0; i < edges->count; i++) {
@@ -57,23 +51,19 @@ lookup_cost(const Search *search, InputSet known, int input, const List *edges)
 }
 
 static Path
-extend(const Search *search, Path path, int input)
+extend(const JoinGraph *graph, Path path, int input)
 {
-    const JoinGraph *graph = &search->graph;
     const Properties *properties = &rel_input(graph->join, input)->properties;
     InputSet known = path.walk.joined;
     List edges = join_walk(graph, &path.walk, input);
     /* Estimates take each row's partner to pass its filter if there are enough that do. */
-    double partners =
-        properties->rows * fmin(pow(properties->rows / fmax(properties->scanned, 1), 0.25), 1);
+    double partners = estimate_partners(graph, known, input, &edges) *
+                      fmin(pow(properties->rows / fmax(properties->scanned, 1), 0.25), 1);
     double pairs = properties->rows;
-    for (int i = 0; i < edges.count; i++) {
-        const Edge *edge = edges.items[i];
-        partners *= search->selectivities[edge - graph->edges];
-        pairs = edge_lookup_side(edge, known, input) < 0 ? pairs : 1;
-    }
+    for (int i = 0; i < edges.count; i++)
+        pairs = edge_lookup_side(edges.items[i], known, input) < 0 ? pairs : 1;
     double scan = (properties->scanned + path.rows * pairs) * SCAN_COST;
-    path.cost += fmin(scan, path.rows * lookup_cost(search, known, input, &edges));
+    path.cost += fmin(scan, path.rows * lookup_cost(graph, known, input, &edges));
     path.rows = fmax(path.rows * partners, 1e-9);
     path.cost += path.rows * SCAN_COST;
     path.order[path.length++] = input;
@@ -91,15 +81,15 @@ rank_of(const Path *before, const Path *after)
 }
 
 static Path
-complete(const Search *search, Path path)
+complete(const JoinGraph *graph, Path path)
 {
-    int count = search->graph.join->inputs.count;
+    int count = graph->join->inputs.count;
     while (path.length < count) {
         Path best = path;
         for (int i = 0; i < count; i++) {
             if (path.walk.joined & INPUT(i))
                 continue;
-            Path next = extend(search, path, i);
+            Path next = extend(graph, path, i);
             if (best.length == path.length || next.is_connected > best.is_connected ||
                 (next.is_connected == best.is_connected &&
                  rank_of(&path, &next) < rank_of(&path, &best)))
@@ -111,19 +101,19 @@ complete(const Search *search, Path path)
 }
 
 static const int *
-order_from(const Search *search, int changed)
+order_from(const JoinGraph *graph, int changed)
 {
-    const Rel *join = search->graph.join;
-    Path start = extend(search, (Path){.rows = 1}, changed);
+    const Rel *join = graph->join;
+    Path start = extend(graph, (Path){.rows = 1}, changed);
     start.rows = fmax(rel_input(join, changed)->properties.rows * CHANGED_SHARE, 2);
     start.cost = 0;
-    Path *best = arena_make(search->graph.arena, Path);
-    *best = complete(search, start);
+    Path *best = arena_make(graph->arena, Path);
+    *best = complete(graph, start);
     double limit = best->cost / LEAST_GAIN;
     for (int i = 0; i < join->inputs.count && join->inputs.count <= MOST_SEARCHED; i++) {
         if (i == changed)
             continue;
-        Path other = complete(search, extend(search, start, i));
+        Path other = complete(graph, extend(graph, start, i));
         if (other.cost < limit) {
             *best = other;
             limit = other.cost;
@@ -159,13 +149,10 @@ step(Optimizer *optimizer, const Rel *rel)
     if (!rel_is_join(rel, JOIN_INNER) || !rel->inputs.count)
         return rel;
     Rel draft = *rel_with_inputs(arena, rel, facts_first(arena, rel));
-    Search search = {join_graph(arena, &draft),
-                     arena_alloc(arena, sizeof(double) * (size_t)draft.conditions.count)};
-    for (int i = 0; i < draft.conditions.count; i++)
-        search.selectivities[i] = estimate_selectivity(arena, &draft, draft.conditions.items[i]);
+    JoinGraph graph = join_graph(arena, &draft);
     List orders = {0};
     for (int i = 0; i < draft.inputs.count; i++)
-        list_add(arena, &orders, order_from(&search, i));
+        list_add(arena, &orders, order_from(&graph, i));
     draft.join.orders = orders;
     return rel_narrow(arena, rel_make(arena, draft), &rel->columns);
 }

@@ -2,8 +2,20 @@
  * Under a foreign key, a referenced row that is new had no partner before. A join's term for an
  * input reads the inputs before it as they were, so it can skip the new rows of one that those
  * reference.
+ *
+ * Relying on a foreign key means checking all its rows once. So this is done only where the lookup
+ * would scan, or where the referenced rows are so many that new ones will come all the time.
  */
 #include "dvm/optimize/references.h"
+
+static const double MOST_ROWS_PER_KEY = 10;
+
+static bool
+is_worthwhile(const Rel *referencing, const Reference *reference)
+{
+    const ColumnFacts *facts = rel_facts(referencing, reference->columns.items[0]);
+    return facts->access != ACCESS_INDEX || facts->fetched <= MOST_ROWS_PER_KEY;
+}
 
 static const Rel *
 step(Optimizer *optimizer, const Rel *rel)
@@ -18,7 +30,8 @@ step(Optimizer *optimizer, const Rel *rel)
         List *columns = NULL;
         Reference reference;
         for (int from = 0; from < to && !columns; from++) {
-            if (!references_find(&graph, from, to, &reference))
+            if (!references_find(&graph, from, to, &reference) ||
+                !is_worthwhile(rel_input(rel, from), &reference))
                 continue;
             columns = arena_make(arena, List);
             *columns = reference.referenced;

@@ -71,7 +71,8 @@ def test_looking_at_an_owners_tables_runs_none_of_its_code(shop, rival, proxy, a
         CREATE VIEW freshet_rival.outbox AS SELECT WHERE trap();
         CREATE OR REPLACE FUNCTION freshet_rival."own#read"(
             since pg_snapshot, own xid8, own_step bigint,
-            most bigint) RETURNS SETOF freshet_rival."own#log" LANGUAGE sql
+            most bigint, wanted text[] DEFAULT NULL)
+            RETURNS SETOF freshet_rival."own#log" LANGUAGE sql
             AS 'SELECT * FROM freshet_rival."own#log" WHERE (SELECT public.trap())';
         UPDATE freshet.own_progress SET error_code = '22012', refreshed_at = '2000-01-01'""")
     for view in ["stream_tables", "sources", "dependencies", "refresh_history", "health"]:
