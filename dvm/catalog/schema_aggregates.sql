@@ -7,10 +7,11 @@ RETURN COALESCE(('[0:4]={1e36,1e48,1e60,1e72,1e84}'::numeric[])[scale(x)],
                 CASE x WHEN 'NaN' THEN 1 WHEN 'Infinity' THEN 1e12 WHEN '-Infinity' THEN 1e24
                        ELSE ('1e' || (36 + 12 * scale(x))::text)::numeric END);
 
--- The sum that the server would give, from that of the finite terms.
-CREATE FUNCTION freshet.total(finite numeric, tally numeric) RETURNS numeric
+-- The sum that the server would give, from that of the finite terms. Usually all have its scale.
+CREATE FUNCTION freshet.total(finite numeric, tally numeric, terms bigint) RETURNS numeric
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN tally % 1e36 = 0 THEN round(finite, (length(tally::text) - 1) / 12 - 3)
+RETURN CASE WHEN tally = freshet.tally(finite) * terms THEN finite
+            WHEN tally % 1e36 = 0 THEN round(finite, (length(tally::text) - 1) / 12 - 3)
             WHEN tally % 1e12 > 0 OR tally % 1e24 > 0 AND tally % 1e36 >= 1e24 THEN 'NaN'
             WHEN tally % 1e24 > 0 THEN 'Infinity' ELSE '-Infinity' END;
 

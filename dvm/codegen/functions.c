@@ -100,7 +100,7 @@ apply_function(Program *program)
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
         "SET cpu_tuple_cost = 0.1 SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
-        "SET max_parallel_workers_per_gather = 0",
+        "SET enable_sort = off SET max_parallel_workers_per_gather = 0",
         statements);
 }
 

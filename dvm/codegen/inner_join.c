@@ -231,13 +231,21 @@ inner_join_rereads(Arena *arena, const Stage *stage)
     return false;
 }
 
+static bool
+scans(const JoinTerm *term)
+{
+    for (int i = 1; i < term->steps.count; i++)
+        if (((JoinStep *)term->steps.items[i])->may_scan)
+            return true;
+    return false;
+}
+
 static const char *
 apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
     const char *delta = delta_name(program, stage);
     List statements = {0};
-    List sizes = {0};
     List changes = {0};
     for (int i = 0; i < stage->terms.count; i++) {
         const JoinTerm *term = stage->terms.items[i];
@@ -246,8 +254,9 @@ apply(Program *program, Stage *stage)
             sql_format(arena, "%s := %s || %s;\n%s", delta, delta,
                        delta_array(program, stage, term_query(program, stage, term)),
                        reaches_every_row(arena, stage, input) ? "reread := true;\n" : "");
+        add = (scans(term) ? term_scanning : term_probing)(
+            program, term_few(program, delta_size(program, input->stage)), add);
         list_add(arena, &statements, term_if(program, delta_any(program, input->stage), add));
-        list_add(arena, &sizes, delta_size(program, input->stage));
         list_add(arena, &changes,
                  sql_format(arena, "(%s)::integer", delta_any(program, input->stage)));
     }
@@ -255,14 +264,10 @@ apply(Program *program, Stage *stage)
     const char *must_net = stage->consolidates
                                ? "true"
                                : sql_format(arena, "%s > 1", list_join(arena, &changes, " + "));
-    return sql_format(
-        arena, "%s%s",
-        term_scanning(
-            program,
-            term_few(program, sql_format(arena, "greatest(%s)", list_join(arena, &sizes, ", "))),
-            list_join(arena, &statements, "")),
-        term_if(program, sql_format(arena, "%s AND cardinality(%s) > 0", must_net, delta),
-                delta_consolidate(program, stage)));
+    return sql_format(arena, "%s%s", list_join(arena, &statements, ""),
+                      term_if(program,
+                              sql_format(arena, "%s AND cardinality(%s) > 0", must_net, delta),
+                              delta_consolidate(program, stage)));
 }
 
 const Rule inner_join_rule = {"join", "the change times its partners", define, apply, NULL};

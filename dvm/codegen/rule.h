@@ -87,6 +87,7 @@ const char *term_if(const Program *program, const char *condition, const char *s
 const char *term_if_else(const Program *program, const char *condition, const char *statements,
                          const char *otherwise);
 const char *term_scanning(const Program *program, const char *few, const char *statements);
+const char *term_probing(const Program *program, const char *few, const char *statements);
 const char *term_few(const Program *program, const char *count);
 const char *term_in_parallel(const Program *program, const char *type, const char *query);
 

@@ -223,6 +223,13 @@ term_if(const Program *program, const char *condition, const char *statements)
                       term_indent(program, statements));
 }
 
+static const char CUSTOM_PLANS[] = "SET LOCAL plan_cache_mode = force_custom_plan;\n";
+static const char ANY_METHOD[] =
+    "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on; SET LOCAL enable_sort = on;\n";
+static const char AS_BEFORE[] =
+    "SET LOCAL plan_cache_mode = force_generic_plan;\n"
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;\n";
+
 /*
  * Most statements only pass arrays along and probe our own indexes, and keep one plan for good.
  * Those that read the user's tables do so only while `few` holds. Otherwise, and if it is NULL,
@@ -231,14 +238,23 @@ term_if(const Program *program, const char *condition, const char *statements)
 const char *
 term_scanning(const Program *program, const char *few, const char *statements)
 {
-    static const char custom[] = "SET LOCAL plan_cache_mode = force_custom_plan;\n";
     Arena *arena = program->arena;
-    return sql_format(arena,
-                      "%sSET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;\n%s"
-                      "SET LOCAL plan_cache_mode = force_generic_plan;"
-                      " SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;\n",
-                      few ? term_if(program, sql_format(arena, "NOT (%s)", few), custom) : custom,
-                      statements);
+    return sql_format(arena, "%s%s%s%s",
+                      few ? term_if(program, sql_format(arena, "NOT (%s)", few), CUSTOM_PLANS)
+                          : CUSTOM_PLANS,
+                      ANY_METHOD, statements, AS_BEFORE);
+}
+
+/* The same where an index serves every lookup. The cached plan then uses those, whatever it
+ * expects. */
+const char *
+term_probing(const Program *program, const char *few, const char *statements)
+{
+    Arena *arena = program->arena;
+    const char *many = sql_format(arena, "NOT (%s)", few);
+    return sql_format(arena, "%s%s%s",
+                      term_if(program, many, sql_format(arena, "%s%s", CUSTOM_PLANS, ANY_METHOD)),
+                      statements, term_if(program, many, AS_BEFORE));
 }
 
 /* A test that a count is low enough for planning to cost more than a good plan would save. */

@@ -50,8 +50,10 @@ lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed
         List edges = join_walk(graph, &walk, order[i]);
         List values = lookup_values(arena, &edges, known, order[i]);
         JoinStep *step = arena_make(arena, JoinStep);
-        *step =
-            (JoinStep){order[i], choose_method(lowering, rel_input(join, order[i]), &values), {0}};
+        const Rel *input = rel_input(join, order[i]);
+        *step = (JoinStep){.input = order[i], .method = choose_method(lowering, input, &values)};
+        step->may_scan =
+            (step->method == STEP_BY_SCAN && !rel_is_stored(input)) || input->properties.tables > 1;
         for (int j = 0; j < edges.count; j++)
             list_add(arena, &step->conditions, ((Edge *)edges.items[j])->condition);
         list_add(arena, &term->steps, step);
@@ -59,7 +61,7 @@ lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed
          * partners. */
         if (i && (step->method != STEP_BY_INDEX || !join_matched_key(graph, known, order[i])))
             stage_input(stage, changed)->stage->consolidates = true;
-        build_lookup(arena, stage, rel_input(join, order[i]), order[i], &values);
+        build_lookup(arena, stage, input, order[i], &values);
     }
     if (join->join.referenced.count && join->join.referenced.items[changed])
         term->referenced = *(List *)join->join.referenced.items[changed];

@@ -71,6 +71,7 @@ typedef struct JoinStep {
     int input;
     StepMethod method;
     List conditions;
+    bool may_scan; /* no index is known to serve all that it reads */
 } JoinStep;
 
 /* How the changes of one input of an inner join meet the others. */
