@@ -106,20 +106,20 @@ BEGIN
     FROM freshet.obsolete_indexes((freshet.state(d)).p) index;
 END $$;
 
--- The query's rows have violated a unique index. If that is Freshet's, the key no longer holds, so this drops it
--- and returns true. Readers then wait for the refresh to commit, which is why it is not done sooner.
-CREATE FUNCTION freshet.drop_violated_index(d freshet.definitions, name text) RETURNS boolean LANGUAGE plpgsql
+-- Drops a unique index that the query's rows have violated or may violate, and returns true, if it is Freshet's.
+-- Readers then wait for the transaction to commit, which is why it is not done sooner.
+CREATE FUNCTION freshet.drop_unique_index(d freshet.definitions, name text) RETURNS boolean LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    violated regclass := (SELECT index FROM freshet.key_indexes(d.stream_table) JOIN pg_class c ON c.oid = index
-                          WHERE relname = name);
+    own regclass := (SELECT index FROM freshet.key_indexes(d.stream_table) JOIN pg_class c ON c.oid = index
+                     WHERE relname = name);
 BEGIN
-    IF violated IS NULL THEN
+    IF own IS NULL THEN
         RETURN false;
-    ELSIF NOT freshet.when_unlocked('{}', ARRAY[format('DROP INDEX %s', violated)], freshet.lock_wait_limit()) THEN
+    ELSIF NOT freshet.when_unlocked('{}', ARRAY[format('DROP INDEX %s', own)], freshet.lock_wait_limit()) THEN
         RAISE lock_not_available USING
-            MESSAGE = format('could not lock stream table %s to drop index %s', d.stream_table, violated),
-            DETAIL = 'Its rows no longer have that key.',
+            MESSAGE = format('could not lock stream table %s to drop index %s', d.stream_table, own),
+            DETAIL = 'Its rows may no longer have that key.',
             HINT = 'Look for a long transaction in pg_stat_activity, and try again.';
     END IF;
     RETURN true;

@@ -11,7 +11,7 @@ BEGIN
     PERFORM freshet.copy_rows(d.stream_table, query);
 EXCEPTION WHEN unique_violation THEN
     GET STACKED DIAGNOSTICS index = CONSTRAINT_NAME;
-    IF NOT freshet.drop_violated_index(d, index) THEN
+    IF NOT freshet.drop_unique_index(d, index) THEN
         RAISE;
     END IF;
     PERFORM freshet.rewrite(d, path);
@@ -27,7 +27,7 @@ BEGIN
     SELECT * INTO snapshot, state_lost FROM freshet.recompute(d, p, step, skip_stages);
 EXCEPTION WHEN unique_violation THEN
     GET STACKED DIAGNOSTICS index = CONSTRAINT_NAME;
-    IF NOT freshet.drop_violated_index(d, index) THEN
+    IF NOT freshet.drop_unique_index(d, index) THEN
         RAISE;
     END IF;
     SELECT * INTO snapshot, state_lost FROM freshet.recompute_any_key(d, p, step, skip_stages);

@@ -55,6 +55,23 @@ make(Change *change, CompileSetting setting)
             compile_table(change->command->db, &change->definition, setting, &change->compilation));
 }
 
+/* An immediate table relies on no key, so a unique index left on it could fail a writer. */
+static bool
+drop_unique_indexes(Change *change)
+{
+    Db *db = change->command->db;
+    const Definition *definition = &change->definition;
+    return !change->lock || !is_immediate(definition) ||
+           db_execute(
+               compile_table_db(db, definition),
+               sql_format(db->arena,
+                          "SELECT freshet.drop_unique_index(d, c.relname)"
+                          " FROM freshet.definition(%L) d, freshet.key_indexes(d.stream_table) k"
+                          " JOIN pg_catalog.pg_class c ON c.oid OPERATOR(pg_catalog.=) k.index"
+                          " WHERE k.is_unique",
+                          definition->oid));
+}
+
 /* A table that reads nothing but one parent takes that one's moment, and so need not hold it up. */
 static bool
 gather(Change *change, Group *group)
@@ -123,7 +140,8 @@ change_alone(Change *change)
     for (int try = 1;; try++) {
         change->definition = original;
         bool made = begin_alone(change, &ancestors) && make(change, COMPILE_ALONE);
-        if (db_end(db, made && !missing->count && fill_alone(change, &ancestors)))
+        if (db_end(db, made && !missing->count && fill_alone(change, &ancestors) &&
+                           drop_unique_indexes(change)))
             return true;
         if (made && missing->count && try == MOST_TRIES)
             return error_set(db->error, SQLSTATE_SERIALIZATION_FAILURE,
@@ -157,7 +175,8 @@ definition_change(Change *change)
     db->activity = "a stream table is being computed";
     if (!db->stands_alone)
         return (!change->lock || db_execute(db, change->lock)) && make(change, COMPILE_INSIDE) &&
-               (!wants_fill(change) || (gather(change, &group) && refresh_together(db, &group)));
+               (!wants_fill(change) || (gather(change, &group) && refresh_together(db, &group))) &&
+               drop_unique_indexes(change);
     const Definition original = change->definition;
     bool changed = change_alone(change) && catch_up(change);
     Error cause = *db->error;

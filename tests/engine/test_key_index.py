@@ -69,7 +69,21 @@ def test_the_index_goes_with_the_key(items, refresh):
 
 def test_an_index_that_is_no_longer_needed_is_dropped(items):
     items.run("ALTER STREAM TABLE revenue SET (refresh_mode = 'immediate')")
-    wait_until(lambda: indexes(items) == ["hash"])
+    assert indexes(items) == ["hash"]
+
+
+def test_a_table_is_not_immediate_until_its_unique_index_is_gone(items, database):
+    immediate = "ALTER STREAM TABLE revenue SET (refresh_mode = 'immediate')"
+    reader = database.connect()
+    reader.execute("BEGIN; TABLE revenue")
+    items.run("SET lock_timeout = '300ms'; BEGIN")
+    assert "could not lock stream table" in items.error(immediate).message_primary
+    items.run("ROLLBACK")
+    assert items.about("refresh_mode") == "auto"
+    reader.execute("COMMIT")
+    items.run(immediate)
+    items.run(KEY_GOES)
+    assert items.difference(query=ITEMS) is None
 
 
 def test_a_new_query_may_repeat_the_key(items):
