@@ -12,6 +12,7 @@ bind_block(Binder *binder, const Query *query, const Correlation *correlation)
     }
     const Query *outer = binder->query;
     binder->query = query;
+    scope_forget(binder, 0); /* it may have been bound before, for another place that names it */
     Rows rows = query->kind == QUERY_SELECT ? select_bind(binder, query, correlation)
                                             : setop_bind(binder, query);
     binder->query = outer;

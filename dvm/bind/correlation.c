@@ -168,7 +168,8 @@ correlation_join_total(Block *block, const Query *query, const Correlation *corr
     }
     List values = {0};
     for (int i = 0; i < query->targets.count; i++)
-        list_add(arena, &values, text_value(binder, span_at(&query->targets, i)));
+        list_add(arena, &values,
+                 expr_as_output(arena, text_value(binder, span_at(&query->targets, i))));
     binder->query = outer;
     return values;
 }

@@ -60,7 +60,8 @@ pin_values(Block *block, List *values)
 {
     for (int i = 0; i < values->count; i++) {
         const Expr *value = values->items[i];
-        if (value->size > LARGEST_INLINE || !value->has_columns)
+        if (value->size > LARGEST_INLINE || !value->has_columns ||
+            expr_as_output(block->arena, value) != value)
             values->items[i] = (void *)block_pinned(block, value);
     }
 }

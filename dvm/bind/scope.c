@@ -4,7 +4,7 @@
 typedef struct Computed {
     const Query *query;
     Span text;
-    const Expr *value;
+    const Expr *value; /* NULL once it is forgotten */
 } Computed;
 
 FallbackLevel
@@ -78,9 +78,8 @@ void
 scope_forget(Binder *binder, int count)
 {
     for (int i = count; i < binder->computed.count; i++)
-        if (((Computed *)binder->computed.items[i])->query != binder->query)
-            binder->computed.items[count++] = binder->computed.items[i];
-    binder->computed.count = count;
+        if (((Computed *)binder->computed.items[i])->query == binder->query)
+            ((Computed *)binder->computed.items[i])->value = NULL;
 }
 
 static const Computed *
@@ -88,7 +87,7 @@ find_computed(const Binder *binder, Span span, bool as_prefix)
 {
     for (int i = binder->computed.count - 1; i >= 0; i--) {
         const Computed *computed = binder->computed.items[i];
-        if (computed->query == binder->query &&
+        if (computed->value && computed->query == binder->query &&
             span_equal(computed->text,
                        as_prefix ? span_slice(span, 0, computed->text.count) : span))
             return computed;

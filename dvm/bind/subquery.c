@@ -50,6 +50,8 @@ bind_sides(Block *block, Test *test)
     }
     test->rows = block->binder->bind(block->binder, query,
                                      query_is_correlated(query) ? &test->correlation : NULL);
+    for (int i = 0; i < test->rows.values.count; i++)
+        test->rows.values.items[i] = (void *)expr_as_output(arena, test->rows.values.items[i]);
 }
 
 /* Whether a partner is a row that equals the operands. For ALL, it is one that fails the test. */
@@ -203,7 +205,7 @@ uncorrelated_value(Block *block, const Query *query)
     if (!inner.top->properties.is_one_row)
         value = sole_value(&inner, &(List){0}, value);
     block_cross(block, inner.top);
-    return value;
+    return expr_as_output(block->arena, value);
 }
 
 static bool

@@ -33,11 +33,11 @@ BEGIN
     WHERE t.oid = ANY (named);
 END $$;
 
--- A numeric overflows only past 131,072 digits, and a pattern is malformed whatever the row. If either does
--- fail in a stage, the query itself decides whether the error is real.
+-- A numeric overflows only past 131,072 digits, and a constant pattern is malformed whatever the row. If either
+-- does fail in a stage, the query itself decides whether the error is real.
 CREATE FUNCTION freshet.named_routines(relations regclass[])
 RETURNS TABLE (schema name, name name, takes_any_count boolean, parameters text, result oid, is_strict boolean,
-               is_immutable boolean, is_safe boolean, strategy smallint, family oid)
+               is_immutable boolean, is_safe boolean, strategy smallint, family oid, takes_pattern boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 SET jit = off AS $$
 DECLARE
@@ -55,7 +55,7 @@ BEGIN
                r.strategy IS NOT NULL OR proname ~ '^(text|bpchar|name)(ic)?n?like$'
                OR proname IN ('numeric_add', 'numeric_sub', 'numeric_mul', 'numeric_uminus', 'numeric_abs', 'textcat',
                               'lower', 'upper', 'btrim', 'ltrim', 'rtrim', 'char_length', 'left', 'right')),
-           r.strategy, CASE provolatile WHEN 'i' THEN r.family END
+           r.strategy, CASE provolatile WHEN 'i' THEN r.family END, proname ~ 'like$'
     FROM (SELECT oid, pronamespace, proname, NULL::smallint, NULL::oid FROM pg_proc WHERE oid = ANY (functions)
           UNION ALL
           SELECT oprcode, oprnamespace, oprname, s.* FROM pg_operator o LEFT JOIN LATERAL (

@@ -296,7 +296,8 @@ apply(Program *program, Stage *stage)
                                      stage->join.kind == JOIN_INNER && !stage->consolidates
                                          ? term_if(program, both, consolidation)
                                          : consolidation);
-    if (stage->join.kind == JOIN_FULL)
+    /* The server may make a semi join's partners distinct under the wrong collation. */
+    if (stage->join.kind == JOIN_FULL || stage->join.kind == JOIN_SEMI)
         return term_scanning(program, few, general);
     /* While the right side stands still, each left row is treated by itself. */
     const char *linear =

@@ -261,6 +261,22 @@ assignment_find(const List *assignments, const Column *column)
     return NULL;
 }
 
+static bool
+names_collation(const Expr *expr)
+{
+    for (int i = 0; i < expr->texts.count; i++)
+        if (strstr(expr->texts.items[i], " COLLATE ") ||
+            (i < expr->arguments.count && names_collation(expr->arguments.items[i])))
+            return true;
+    return false;
+}
+
+const Expr *
+expr_as_output(Arena *arena, const Expr *value)
+{
+    return names_collation(value) ? expr_format(arena, "(SELECT %T)", value) : value;
+}
+
 const Expr *
 expr_substitute(Arena *arena, const Expr *expr, const List *assignments)
 {
@@ -268,6 +284,7 @@ expr_substitute(Arena *arena, const Expr *expr, const List *assignments)
         const Expr *value = assignment_find(assignments, expr->column);
         if (!value)
             return expr;
+        value = expr_as_output(arena, value);
         return (expr->is_parenthesized ? with_parentheses : expr_parenthesize)(arena, value);
     }
     if (!expr->has_columns)

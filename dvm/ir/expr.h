@@ -113,6 +113,10 @@ Assignment *assignment_named(Arena *arena, const Expr *value);
 /* The value that a list of Assignment gives a column, or NULL. */
 const Expr *assignment_find(const List *assignments, const Column *column);
 
+/* A value as seen from outside its query, where a COLLATE clause in it no longer overrides others.
+ */
+const Expr *expr_as_output(Arena *arena, const Expr *value);
+
 /* Puts the value of each Assignment in place of its column. */
 const Expr *expr_substitute(Arena *arena, const Expr *expr, const List *assignments);
 List expr_substitute_all(Arena *arena, const List *exprs, const List *assignments);

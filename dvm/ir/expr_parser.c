@@ -166,7 +166,9 @@ as_call(const ExprParser *parser, Expr draft, const Routine *routine)
 {
     draft.kind = EXPR_CALL;
     draft.routine = routine;
-    draft.is_fallible = !routine->is_safe;
+    draft.is_fallible =
+        !routine->is_safe || (routine->takes_pattern && draft.arguments.count &&
+                              argument(&draft, draft.arguments.count - 1)->has_columns);
     draft.type = result_type(&draft, glossary_type(parser->glossary, routine->result));
     return draft;
 }

@@ -91,10 +91,10 @@ is_padded(const Rel *rel, int input)
 
 /* What a condition that all rows satisfy says of a column. */
 static void
-apply_condition(Arena *arena, const Expr *condition, ColumnFacts *facts)
+apply_condition(const Expr *condition, ColumnFacts *facts)
 {
-    List column = list_of(arena, facts->column);
-    if (predicate_rejects_nulls(condition, &column)) {
+    void *column = (void *)facts->column;
+    if (predicate_rejects_nulls(condition, &(List){.items = &column, .count = 1})) {
         facts->is_not_null = true;
         facts->proofs = (List){0};
     }
@@ -110,7 +110,7 @@ apply_condition(Arena *arena, const Expr *condition, ColumnFacts *facts)
 }
 
 static ColumnFacts
-passed_facts(Arena *arena, const Rel *rel, const Column *column)
+passed_facts(const Rel *rel, const Column *column)
 {
     int input = rel_input_with(rel, column);
     ColumnFacts facts =
@@ -119,7 +119,7 @@ passed_facts(Arena *arena, const Rel *rel, const Column *column)
     facts.is_not_null &= !is_padded(rel, input);
     if (rel->kind == REL_FILTER || rel_is_join(rel, JOIN_INNER) || rel_is_join(rel, JOIN_SEMI))
         for (int i = 0; i < rel->conditions.count; i++)
-            apply_condition(arena, rel->conditions.items[i], &facts);
+            apply_condition(rel->conditions.items[i], &facts);
     return facts;
 }
 
@@ -134,7 +134,7 @@ facts_derive(Arena *arena, const Rel *rel)
         ColumnFacts *facts = arena_make(arena, ColumnFacts);
         *facts = rel->kind == REL_SCAN ? scan_facts(arena, rel, column)
                  : index >= 0          ? assigned_facts(arena, rel, index)
-                                       : passed_facts(arena, rel, column);
+                                       : passed_facts(rel, column);
         facts->column = column;
         /* A state table is given an index on any column, but holds no aggregate's result. */
         if (rel_is_stored(rel) && (rel->kind != REL_AGGREGATE || index < 0)) {

@@ -49,7 +49,7 @@ known_conditions(Arena *arena, const Rel *rel, const Column *column, const Colum
         for (int i = 0; rel->kind == REL_FILTER && i < rel->conditions.count; i++) {
             const Expr *condition = rel->conditions.items[i];
             if (condition->has_columns && !condition->may_fail && condition->kind != EXPR_NOT &&
-                expr_is_over(condition, &own) && predicate_respects_equality(condition))
+                expr_is_over(condition, &own))
                 list_add(arena, &known, rename_column(arena, condition, column, name));
         }
     }
@@ -69,6 +69,16 @@ add_once(Arena *arena, List *conditions, const Expr *condition)
         list_add(arena, conditions, condition);
 }
 
+/* Equal values of char(2) and char(5) differ, though those of either type alone do not. */
+static bool
+holds_for_equals(Arena *arena, const Expr *condition, const Column *from, const Column *to)
+{
+    Type type = to->type;
+    type.is_exact &= from->type.is_exact && type_of(type.data).is_exact;
+    return predicate_respects_equality(
+        rename_column(arena, condition, to, column_new(arena, to->name, type)));
+}
+
 static void
 copy_conditions(Arena *arena, const Rel *join, const Column *from, const Column *to,
                 List *conditions)
@@ -76,7 +86,8 @@ copy_conditions(Arena *arena, const Rel *join, const Column *from, const Column 
     List given = known_conditions(arena, input_with(join, from), from, to);
     List known = known_conditions(arena, input_with(join, to), to, to);
     for (int i = 0; i < given.count; i++)
-        if (predicate_find(&known, given.items[i]) < 0)
+        if (predicate_find(&known, given.items[i]) < 0 &&
+            holds_for_equals(arena, given.items[i], from, to))
             add_once(arena, conditions, given.items[i]);
 }
 

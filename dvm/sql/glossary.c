@@ -52,6 +52,7 @@ intersect(Routine *common, const Routine *other)
     common->is_strict &= other->is_strict;
     common->is_immutable &= other->is_immutable;
     common->is_safe &= other->is_safe;
+    common->takes_pattern |= other->takes_pattern;
     if (!same(common->result, other->result))
         common->result = NULL;
     if (common->comparison != other->comparison)

@@ -35,6 +35,7 @@ typedef struct Routine {
     bool is_strict;
     bool is_immutable;
     bool is_safe;          /* no argument makes it raise an error */
+    bool takes_pattern;    /* except a malformed pattern, as its last */
     Comparison comparison; /* its strategy in a default B-tree operator class */
     const char *family;    /* of that class, if the operator is immutable; or NULL */
 } Routine;

@@ -188,7 +188,8 @@ read_routine(Arena *arena, const DbRows *rows, int row)
                   .is_immutable = db_cell_true(rows, row, 6),
                   .is_safe = db_cell_true(rows, row, 7),
                   .comparison = strategies[db_cell(rows, row, 8) ? db_cell_int(rows, row, 8) : 0],
-                  .family = db_cell(rows, row, 9)};
+                  .family = db_cell(rows, row, 9),
+                  .takes_pattern = db_cell_true(rows, row, 10)};
     return routine;
 }
 

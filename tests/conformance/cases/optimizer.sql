@@ -166,3 +166,80 @@ SELECT a.k, v FROM a LEFT JOIN b USING (k) WHERE v <> ALL (excluded) AND NOT (v 
 -- step
 INSERT INTO b VALUES (2, 2);
 INSERT INTO a VALUES (3, '{}');
+
+-- case: pattern_holds_for_one_width_of_char
+CREATE TABLE a (code char(2));
+CREATE TABLE b (code char(6));
+INSERT INTO a VALUES ('NO'), ('SE');
+INSERT INTO b VALUES ('NO');
+-- query
+SELECT a.code FROM a JOIN b USING (code) WHERE a.code LIKE '_O'
+UNION ALL SELECT code FROM a WHERE code LIKE 'SE' AND NOT EXISTS (SELECT FROM b WHERE b.code = a.code);
+-- step
+INSERT INTO b VALUES ('NO'), ('SE');
+
+-- case: text_holds_for_one_scale_of_numeric
+CREATE TABLE a (price numeric(8, 1));
+CREATE TABLE b (price numeric(8, 3));
+INSERT INTO a VALUES (2.5);
+INSERT INTO b VALUES (2.5);
+-- query
+SELECT a.price FROM a JOIN b ON a.price = b.price WHERE a.price::text = '2.5';
+-- step
+INSERT INTO b VALUES (2.5);
+
+-- case: collation_is_implicit_outside_its_subquery
+CREATE TABLE t (s text, u text);
+INSERT INTO t VALUES ('a', 'b'), ('c', 'b');
+-- query
+SELECT s FROM (SELECT s, u COLLATE "POSIX" AS u, 'b' COLLATE "POSIX" AS b FROM t) q
+WHERE s COLLATE "C" < u AND s COLLATE "C" < b;
+-- step
+INSERT INTO t VALUES ('B', 'a'), ('d', 'a');
+
+-- case: malformed_pattern_in_a_row_without_a_partner
+CREATE TABLE rule (k int, s text, pattern text);
+CREATE TABLE enabled (k int);
+INSERT INTO enabled VALUES (1);
+-- query
+WITH used AS MATERIALIZED (SELECT rule.* FROM rule JOIN enabled USING (k)) SELECT * FROM used WHERE s LIKE pattern;
+-- step
+INSERT INTO rule VALUES (2, 'xy', 'x\');
+-- step
+INSERT INTO rule VALUES (1, 'xy', 'x_');
+
+-- case: subquery_that_is_bound_twice
+-- allow: partial
+CREATE TABLE t (id int);
+CREATE TABLE u (id int);
+INSERT INTO t VALUES (1), (2), (3);
+-- query
+SELECT DISTINCT ON (id) (SELECT count(*) FROM (SELECT rank() OVER () FROM u EXCEPT SELECT id FROM t) q)
+FROM t ORDER BY id, 1 OFFSET 1;
+-- step
+INSERT INTO u VALUES (1);
+DELETE FROM t WHERE id = 1;
+
+-- case: collation_is_implicit_outside_a_tested_subquery
+CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+CREATE TABLE person (name text COLLATE caseless);
+CREATE TABLE invited (name text);
+INSERT INTO person VALUES ('ann');
+INSERT INTO invited VALUES ('ANN');
+-- query
+SELECT name, name IN (SELECT name COLLATE "default" FROM invited) AS is_invited,
+       name = (SELECT min(name) COLLATE "default" FROM invited) AS is_first
+FROM person;
+-- step
+INSERT INTO person VALUES ('Ann'), ('bo');
+
+-- case: partners_that_differ_only_in_case
+CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+CREATE TABLE person (name text COLLATE caseless);
+CREATE TABLE invited (name text);
+INSERT INTO person VALUES ('ann');
+INSERT INTO invited VALUES ('ann'), ('ANN');
+-- query
+SELECT name FROM person p WHERE EXISTS (SELECT FROM invited i WHERE i.name = p.name);
+-- step
+INSERT INTO person VALUES ('Ann');
