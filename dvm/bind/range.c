@@ -34,7 +34,7 @@ whole_row(Arena *arena, const Binding *binding)
 }
 
 static Binding *
-bind(Block *block, const Range *range, List values)
+bind_values(Block *block, const Range *range, List values)
 {
     Binding *binding = scope_bind(block->binder, range, values);
     if (range->whole && range->kind != RANGE_FUNCTION)
@@ -46,7 +46,7 @@ bind(Block *block, const Range *range, List values)
 static void
 bind_item(Block *block, const Range *range, const Item *item)
 {
-    Binding *binding = bind(block, range, item->values);
+    Binding *binding = bind_values(block, range, item->values);
     if (!range->whole)
         return;
     const Expr *last = list_at(&item->values, range->names.count);
@@ -126,7 +126,7 @@ range_bind(Binder *binder, const Range *range)
                 : range->is_self           ? recursion_feedback(binder, range->cte)
                                            : bind_subquery(binder, range);
     Block block = block_start(binder, rows.rel);
-    bind(&block, range, rows.values);
+    bind_values(&block, range, rows.values);
     return block;
 }
 
@@ -172,14 +172,14 @@ join_decorrelated(Block *block, const Range *range, JoinKind kind, Span on)
             return false;
         List values = correlation_join_total(block, range->query, &correlation);
         pin_values(block, &values);
-        bind(block, range, values);
+        bind_values(block, range, values);
         return true;
     }
     Rows rows = binder->bind(binder, range->query, &correlation);
     List conditions = correlation_conditions(binder, &correlation, &rows.keys);
     Block right = block_start(binder, rows.rel);
     pin_values(&right, &rows.values);
-    bind(&right, range, rows.values);
+    bind_values(&right, range, rows.values);
     if (kind == JOIN_LEFT)
         range_prepare_padding(&right);
     add_on(block, on, &conditions);
@@ -225,5 +225,5 @@ range_bind_join(Block *block, const Range *join)
                 type_common(value->type, second->type));
         list_add(arena, &values, value);
     }
-    bind(block, join, values);
+    bind_values(block, join, values);
 }

@@ -47,10 +47,10 @@ arm_value(const Program *program, const Stage *stage, const Field *field, int ar
 {
     if (field->arms.items[arm])
         return term_value_over(program, stage_input(stage, arm), field->arms.items[arm]);
-    for (arm = 0; !list_at(&field->arms, arm);)
-        arm++;
-    const Field *other =
-        input_field(stage_input(stage, arm), ((Expr *)field->arms.items[arm])->column);
+    const Expr *given = NULL;
+    for (arm = -1; !given;)
+        given = list_at(&field->arms, ++arm);
+    const Field *other = input_field(stage_input(stage, arm), given->column);
     return sql_format(program->arena, "(NULL::%s).c%d", program_view(program, other->stage),
                       other->number);
 }

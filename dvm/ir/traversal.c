@@ -36,7 +36,7 @@ rewrite_node(Rewrite *rewrite, const Rel *rel, bool is_shared)
     Arena *arena = rewrite->arena;
     int known = is_shared ? list_index(&rewrite->shared, rel) : -1;
     if (known >= 0)
-        return rewrite->results.items[known];
+        return list_at(&rewrite->results, known);
     List inputs = {0};
     for (int i = 0; i < rel->inputs.count; i++)
         list_add(arena, &inputs, rewrite_node(rewrite, rel_input(rel, i), rel->kind == REL_ALIAS));

@@ -16,7 +16,7 @@ conjuncts_of(Arena *arena, const Expr *expr)
 static List
 common_conjuncts(Arena *arena, const List *arms)
 {
-    List common = conjuncts_of(arena, arms->items[0]);
+    List common = conjuncts_of(arena, list_at(arms, 0));
     for (int i = 1; i < arms->count && common.count; i++) {
         List conjuncts = conjuncts_of(arena, arms->items[i]);
         List kept = {0};

@@ -40,8 +40,8 @@ find_domain(Arena *arena, const Rel *rel, const Column *column, Domain *domain)
         JoinGraph graph = join_graph(arena, rel);
         for (int i = 0; i < 2 * graph.count; i++) {
             const Column *other = graph.edges[i / 2].columns[!(i % 2)];
-            if (graph.edges[i / 2].columns[i % 2] == column && other &&
-                type_is_same(column->type, other->type) &&
+            const Column *own = graph.edges[i / 2].columns[i % 2];
+            if (own && own == column && other && type_is_same(own->type, other->type) &&
                 is_domain(arena, rel_input(rel, rel_input_with(rel, other)), other, domain))
                 return true;
         }
