@@ -63,7 +63,8 @@ function_item(Binder *binder, const Range *range)
     return item;
 }
 
-/* If the query uses the whole row, a last value gives that of a function, or is true of any other.
+/*
+ * If the query uses the whole row, a last value gives that of a function, or is true of any other.
  */
 Item
 apply_range_item(Binder *binder, const Range *range)

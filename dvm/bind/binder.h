@@ -42,7 +42,8 @@ struct Binder {
     Arena *arena;
     const BindOptions *options;
     Fallbacks *fallbacks;
-    /* Queries nest, so the parts reach the first of them through this. `correlation` may be NULL.
+    /*
+     * Queries nest, so the parts reach the first of them through this. `correlation` may be NULL.
      */
     Rows (*bind)(Binder *binder, const Query *query, const Correlation *correlation);
     const Query *query; /* the one whose text is being bound, or NULL */

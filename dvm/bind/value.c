@@ -1,4 +1,5 @@
-/* Binds an expression. What varies inside it, its subqueries and the clock, is joined to the block.
+/*
+ * Binds an expression. What varies inside it, its subqueries and the clock, is joined to the block.
  */
 #include "dvm/bind/binder.h"
 #include "dvm/ir/predicate.h"

@@ -24,8 +24,10 @@ bool capture_inspect(Db *db, const char *owner_schema, Capture *capture) DB_CHEC
  */
 bool capture_install(Db *db, const char *owner_schema, const List *captures) DB_CHECKED;
 
-/* Gives up the columns and logs that no stream table of the owner schema reads, and what compiling
- * left. */
+/*
+ * Gives up the columns and logs that no stream table of the owner schema reads, and what compiling
+ * left.
+ */
 bool capture_release(Db *db, const char *owner_schema, Release how) DB_CHECKED;
 
 #endif

@@ -1,4 +1,5 @@
-/* Capture by comparison. The copy is a stage of the stream table, so there is nothing to install.
+/*
+ * Capture by comparison. The copy is a stage of the stream table, so there is nothing to install.
  */
 #include "dvm/capture/driver.h"
 

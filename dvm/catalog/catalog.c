@@ -132,8 +132,10 @@ catalog_check_with(Db *db, const Service *service, bool *present, const char *ex
          (db_cell_true(&rows, 0, STATUS_MIGHTIER) || strtoul(owner, NULL, 10) == service_role)))
         return true;
 
-    /* It may also be newer than the transaction's snapshot, and then its owner shows only to
-     * another. */
+    /*
+     * It may also be newer than the transaction's snapshot, and then its owner shows only to
+     * another.
+     */
     Db *own = db->is_service && !libpq_in_transaction(db) ? db : connect_beside(db, service);
     const char *role = NULL;
     bool checked = own &&

@@ -25,8 +25,10 @@ bool catalog_is_restoring(Db *db, bool *restoring) DB_CHECKED;
 /* Like catalog_check, but has the service role install a catalog that is missing. */
 bool catalog_require(Db *db, const Service *service) DB_CHECKED;
 
-/* All the SQL that installs one. It needs standard_conforming_strings, and pg_catalog first in the
- * path. */
+/*
+ * All the SQL that installs one. It needs standard_conforming_strings, and pg_catalog first in the
+ * path.
+ */
 const char *catalog_script(Arena *arena);
 
 /* What defines a stream table. */

@@ -47,8 +47,10 @@ may_upgrade(const DbRows *found, Error *error)
     return error_hint(error, "Run freshet status once as that role.");
 }
 
-/* A restore's last grants come after all that shows it to be running, so it must also have gone
- * quiet. */
+/*
+ * A restore's last grants come after all that shows it to be running, so it must also have gone
+ * quiet.
+ */
 static bool
 await_quiet(Db *db, const DbRows *found)
 {

@@ -83,7 +83,8 @@ fixpoint_count(Program *program, Stage *stage)
                               &feedback->keys)});
 }
 
-/* Counts the derivations in the variable "change", and hides or shows the rows that they concern.
+/*
+ * Counts the derivations in the variable "change", and hides or shows the rows that they concern.
  */
 static const char *
 settle_set(Program *program, Stage *feedback, const char *change)

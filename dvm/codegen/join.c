@@ -1,5 +1,7 @@
-/* Outer, semi and anti joins, from the current rows and the deltas of their two inputs, with no
- * state. */
+/*
+ * Outer, semi and anti joins, from the current rows and the deltas of their two inputs, with no
+ * state.
+ */
 #include "dvm/codegen/rule.h"
 
 typedef struct Join {

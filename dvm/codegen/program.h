@@ -1,4 +1,5 @@
-/* Writes a plan as SQL: a view for each stage, state tables, and the functions that maintain them.
+/*
+ * Writes a plan as SQL: a view for each stage, state tables, and the functions that maintain them.
  */
 #ifndef DVM_CODEGEN_PROGRAM_H
 #define DVM_CODEGEN_PROGRAM_H

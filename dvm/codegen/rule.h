@@ -94,8 +94,7 @@ const char *term_in_parallel(const Program *program, const char *type, const cha
 /* selection.c */
 typedef enum {
     SELECT_ANY,
-    SELECT_BY_HASH, /* the hash finds the rows, and each list is put in a hash table to check them
-                     */
+    SELECT_BY_HASH, /* the hash finds the rows, and a hash table of each list checks them */
     SELECT_PLAIN,   /* only right if selection_is_plain; any index serves it in a cached plan */
 } SelectionForm;
 const char *selection_gather(Program *program, const Stage *stage, const List *keys,

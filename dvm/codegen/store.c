@@ -127,7 +127,8 @@ store_changes_by_key(const Program *program, Target target, const char *query)
         {"writes", store_pairs(program, target)});
 }
 
-/* Applies weighted rows: `query` gives distinct rows r of the table's type, each with a weight w.
+/*
+ * Applies weighted rows: `query` gives distinct rows r of the table's type, each with a weight w.
  */
 const char *
 store_changes(const Program *program, Target target, const char *query)
@@ -152,7 +153,8 @@ store_changes(const Program *program, Target target, const char *query)
         {"writes", store_gone(program, target)});
 }
 
-/* Makes the rows that satisfy `among` equal to those of `query`, which gives rows r of that type.
+/*
+ * Makes the rows that satisfy `among` equal to those of `query`, which gives rows r of that type.
  */
 const char *
 store_difference(const Program *program, Target target, const char *query, const char *among)

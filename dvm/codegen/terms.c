@@ -245,8 +245,10 @@ term_scanning(const Program *program, const char *few, const char *statements)
                       ANY_METHOD, statements, AS_BEFORE);
 }
 
-/* The same where an index serves every lookup. The cached plan then uses those, whatever it
- * expects. */
+/*
+ * The same where an index serves every lookup. The cached plan then uses those, whatever it
+ * expects.
+ */
 const char *
 term_probing(const Program *program, const char *few, const char *statements)
 {

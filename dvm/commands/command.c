@@ -176,8 +176,10 @@ check_databases(Command *command)
     return true;
 }
 
-/* A table's objects are made anew when it is renamed or given away, maybe as we waited for its
- * lock. */
+/*
+ * A table's objects are made anew when it is renamed or given away, maybe as we waited for its
+ * lock.
+ */
 static bool
 has_moved(const Command *command)
 {

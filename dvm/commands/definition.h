@@ -5,7 +5,8 @@
 #include "dvm/commands/commands.h"
 #include "dvm/compile/compile.h"
 
-/* The statement that makes the objects beside a table and its query, under the session's settings.
+/*
+ * The statement that makes the objects beside a table and its query, under the session's settings.
  */
 const char *definition_objects(Arena *arena, const Definition *definition);
 

@@ -20,7 +20,8 @@ typedef struct CachedDefinition {
     Definition definition;
 } CachedDefinition;
 
-/* All of these take a NULL `cache`, which keeps nothing. `catalog` is the OID of schema freshet.
+/*
+ * All of these take a NULL `cache`, which keeps nothing. `catalog` is the OID of schema freshet.
  */
 void definition_cache_add(DefinitionCache *cache, const char *lookup, const char *catalog,
                           const Definition *definition);

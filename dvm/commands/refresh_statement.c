@@ -7,8 +7,10 @@ enum {
     MOST_TRIES = 8
 };
 
-/* A caller who is not the owner cannot take the lock before its snapshot, and so may have to try
- * again. */
+/*
+ * A caller who is not the owner cannot take the lock before its snapshot, and so may have to try
+ * again.
+ */
 static bool
 refresh_by_grant(Db *db, const Definition *definition, bool full)
 {

@@ -1,4 +1,5 @@
-/* Makes a query's stages exist in the database, planning more plainly wherever the server objects.
+/*
+ * Makes a query's stages exist in the database, planning more plainly wherever the server objects.
  */
 #ifndef DVM_COMPILE_BUILD_H
 #define DVM_COMPILE_BUILD_H

@@ -116,8 +116,10 @@ make_plan(Compiler *compiler)
            check_columns(compiler) && mode_choose(compiler) && row_key_choose(compiler);
 }
 
-/* Checks the rows of the foreign keys that the plan relies on. If one fails, the stages are
- * dropped. */
+/*
+ * Checks the rows of the foreign keys that the plan relies on. If one fails, the stages are
+ * dropped.
+ */
 static bool
 check_plan(const Compiler *compiler, bool *rejected)
 {

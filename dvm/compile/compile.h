@@ -26,8 +26,10 @@ bool compile_follow_owner(Db *db, Definition *definition) DB_CHECKED;
 
 bool compile_refuse_cycle(Db *db, const Definition *definition) DB_CHECKED;
 
-/* Drops the table's own indexes that its program has no use for, unless readers keep it locked for
- * a second. `db` must stand alone, so that they wait no longer than that. */
+/*
+ * Drops the table's own indexes that its program has no use for, unless readers keep it locked for
+ * a second. `db` must stand alone, so that they wait no longer than that.
+ */
 bool compile_drop_obsolete_indexes(Db *db, const Definition *definition) DB_CHECKED;
 
 /* Installs missing capture, one source to a transaction, on a connection that stands alone. */

@@ -4,8 +4,10 @@
 
 #include "dvm/compile/compiler.h"
 
-/* Builds the stages if it can have any, and sets `reason` and `tracked`. Fails if its refresh_mode
- * asks for more than is possible. */
+/*
+ * Builds the stages if it can have any, and sets `reason` and `tracked`. Fails if its refresh_mode
+ * asks for more than is possible.
+ */
 bool mode_choose(Compiler *compiler) DB_CHECKED;
 
 #endif

@@ -1,5 +1,7 @@
-/* An owner schema lasts from its role's first stream table to its last, so that the role can then
- * be dropped. */
+/*
+ * An owner schema lasts from its role's first stream table to its last, so that the role can then
+ * be dropped.
+ */
 #ifndef DVM_COMPILE_OWNER_SCHEMA_H
 #define DVM_COMPILE_OWNER_SCHEMA_H
 

@@ -4,8 +4,10 @@
 
 #include "dvm/compile/compiler.h"
 
-/* A query that stores the row, and gives the generation of the stages to use. `inside` says that it
- * runs in a client's transaction. */
+/*
+ * A query that stores the row, and gives the generation of the stages to use. `inside` says that it
+ * runs in a client's transaction.
+ */
 const char *record_statement(const Compiler *compiler, bool inside);
 
 #endif

@@ -20,7 +20,8 @@ typedef struct Effect {
     Tables *keyed;      /* those that miss the write unless the statement logs its keys */
     Tables *uncaptured; /* and those that miss it anyway */
 
-    /* A write has none of these from its triggers, so that it neither fails nor waits on a guess.
+    /*
+     * A write has none of these from its triggers, so that it neither fails nor waits on a guess.
      */
     Tables *broken; /* the broken tables that it reads */
     bool dynamic;   /* it runs SQL that is made at run time, which may read any table */

@@ -19,8 +19,10 @@ bool freshness_is_shared(Freshness *freshness);
 
 /* For sessions. */
 
-/* The record of a login's writes. Each call needs its login_leave, before the freshness tracker's
- * release. */
+/*
+ * The record of a login's writes. Each call needs its login_leave, before the freshness tracker's
+ * release.
+ */
 Login *freshness_join(Freshness *freshness, const char *login);
 
 /* Whether `map` is no longer the latest. It takes no lock. */
@@ -80,8 +82,10 @@ void freshness_drop_fresh(Freshness *freshness, Tables *tables, double since);
  */
 int freshness_request(Freshness *freshness, Tables *tables, double since, double asked);
 
-/* Whether the scheduler has failed to read the catalog, so that no map says nothing. It takes no
- * lock. */
+/*
+ * Whether the scheduler has failed to read the catalog, so that no map says nothing. It takes no
+ * lock.
+ */
 bool freshness_is_blind(Freshness *freshness);
 
 /* Whether there is a map that is no older than `since`. If not, it asks for one. */
@@ -132,7 +136,8 @@ void freshness_post_gap(Freshness *freshness);
 /* The latest moment that anyone waits for the table to reach. */
 double freshness_wanted(Freshness *freshness, int slot);
 
-/* Whether a transaction with uncaptured writes to the table is open, or has ended since a moment.
+/*
+ * Whether a transaction with uncaptured writes to the table is open, or has ended since a moment.
  */
 bool freshness_has_uncaptured(Freshness *freshness, int slot, double since);
 

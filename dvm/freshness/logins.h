@@ -1,5 +1,7 @@
-/* What each login has committed to a database, on all of its connections. Part of a freshness
- * tracker. */
+/*
+ * What each login has committed to a database, on all of its connections. Part of a freshness
+ * tracker.
+ */
 #ifndef DVM_FRESHNESS_LOGINS_H
 #define DVM_FRESHNESS_LOGINS_H
 
@@ -13,7 +15,8 @@ typedef struct Login Login;
 Login *logins_join(Login **logins, const char *name);
 /* Forgets those with no session whose writes are all in the tables, as `is_behind` judges. */
 void logins_prune(Login **logins, bool (*is_behind)(void *context, Login *login), void *context);
-/* It wrote to the sources of these tables. A `moment` in the future is a commit that may yet come.
+/*
+ * It wrote to the sources of these tables. A `moment` in the future is a commit that may yet come.
  */
 void login_note_commit(Login *login, const Tables *tables, double moment);
 

@@ -78,8 +78,10 @@ estimate_selectivity(Arena *arena, const Rel *rel, const Expr *condition)
     }
 }
 
-/* Equalities on several columns are seldom independent, so together they find at least one stored
- * row. */
+/*
+ * Equalities on several columns are seldom independent, so together they find at least one stored
+ * row.
+ */
 double
 estimate_partners(const JoinGraph *graph, InputSet known, int input, const List *edges)
 {

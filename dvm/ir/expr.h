@@ -40,8 +40,7 @@ typedef struct Expr {
     bool is_fallible; /* it may raise an error even if its arguments do not */
     bool is_relabel;  /* a cast that leaves the value as it is, such as from varchar to text */
 
-    double selectivity; /* of a condition: the share of rows that the server expects it to keep, or
-                           0 */
+    double selectivity; /* the share of rows that the server expects a condition to keep, or 0 */
 
     /* These follow from the above. */
     bool may_fail; /* on some rows and not on others */
@@ -113,8 +112,7 @@ Assignment *assignment_named(Arena *arena, const Expr *value);
 /* The value that a list of Assignment gives a column, or NULL. */
 const Expr *assignment_find(const List *assignments, const Column *column);
 
-/* A value as seen from outside its query, where a COLLATE clause in it no longer overrides others.
- */
+/* A value as seen from outside its query, where its COLLATE clause no longer overrides others. */
 const Expr *expr_as_output(Arena *arena, const Expr *value);
 
 /* Puts the value of each Assignment in place of its column. */

@@ -73,7 +73,8 @@ typedef struct Origin {
     bool is_plain; /* it must not be given rules that store or compare values in new ways */
 } Origin;
 
-/* No two rows have equal values in all of its columns. With no columns, there is at most one row.
+/*
+ * No two rows have equal values in all of its columns. With no columns, there is at most one row.
  */
 typedef struct Key {
     List columns;
@@ -130,11 +131,15 @@ struct Rel {
         const Expr *copies;
         struct {
             JoinKind kind;
-            /* For each input, an array of all their numbers: the order in which its changes meet
-             * them. */
+            /*
+             * For each input, an array of all their numbers: the order in which its changes meet
+             * them.
+             */
             List orders;
-            /* For each input NULL, or a List of its columns: no old row is the partner of a new
-             * value of them. */
+            /*
+             * For each input NULL, or a List of its columns: no old row is the partner of a new
+             * value of them.
+             */
             List referenced;
         } join;
         struct {

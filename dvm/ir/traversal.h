@@ -7,7 +7,8 @@
 /* Every node, after its inputs. */
 List rel_nodes(Arena *arena, const Rel *rel);
 
-/* Gives what takes the place of a node. `rel` is the node `was`, with its inputs already rewritten.
+/*
+ * Gives what takes the place of a node. `rel` is the node `was`, with its inputs already rewritten.
  */
 typedef const Rel *RewriteStep(void *context, const Rel *rel, const Rel *was);
 

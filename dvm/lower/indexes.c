@@ -57,8 +57,10 @@ add_index(Arena *arena, Stage *stage, List fields)
     list_add(arena, &stage->indexes, index);
 }
 
-/* Each index costs every write to its table, so a lookup gets one: on its best value, and what
- * fits. */
+/*
+ * Each index costs every write to its table, so a lookup gets one: on its best value, and what
+ * fits.
+ */
 static void
 add_indexes(Arena *arena, const Lookup *lookup, const List *found)
 {

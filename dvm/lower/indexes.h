@@ -10,8 +10,10 @@ typedef struct SourceLookup {
     List columns; /* names */
 } SourceLookup;
 
-/* Gives the state tables their indexes, and returns a list of SourceLookup. All rules must
- * be settled. */
+/*
+ * Gives the state tables their indexes, and returns a list of SourceLookup. All rules must be
+ * settled.
+ */
 List indexes_choose(Arena *arena, const Plan *plan);
 
 #endif

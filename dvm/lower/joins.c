@@ -57,8 +57,10 @@ lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed
         for (int j = 0; j < edges.count; j++)
             list_add(arena, &step->conditions, ((Edge *)edges.items[j])->condition);
         list_add(arena, &term->steps, step);
-        /* Netting a row costs about one lookup, so the facts are netted only if a row can have many
-         * partners. */
+        /*
+         * Netting a row costs about one lookup, so the facts are netted only if a row can have many
+         * partners.
+         */
         if (i && (step->method != STEP_BY_INDEX || !join_matched_key(graph, known, order[i])))
             stage_input(stage, changed)->stage->consolidates = true;
         build_lookup(arena, stage, input, order[i], &values);

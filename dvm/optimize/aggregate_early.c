@@ -24,7 +24,8 @@ typedef struct Search {
     double facts;   /* how many there are */
 } Search;
 
-/* The join, cut in two. Each list has one for what is below the inner aggregate and one for above.
+/*
+ * The join, cut in two. Each list has one for what is below the inner aggregate and one for above.
  */
 typedef struct Split {
     List inputs[2];

@@ -1,5 +1,4 @@
-/* An alias of a relation that has no other use is a projection, through which other passes can see.
- */
+/* An alias of a relation with no other use is a projection, through which other passes see. */
 #include "dvm/optimize/pass.h"
 
 static const Rel *

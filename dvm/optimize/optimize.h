@@ -4,8 +4,10 @@
 
 #include "dvm/ir/rel.h"
 
-/* Asks the server how many rows it expects of each query. An estimate that it does not give stays
- * 0. */
+/*
+ * Asks the server how many rows it expects of each query. An estimate that it does not give stays
+ * 0.
+ */
 typedef struct Estimator {
     void (*ask)(void *context, const List *queries, double *rows);
     void *context;

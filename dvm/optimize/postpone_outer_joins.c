@@ -8,7 +8,8 @@
 
 static const double LARGEST_SHARE = 0.25; /* of L's rows, that the inner join may keep */
 
-/* Whether the join's conditions can do without all that `rows` adds to `left`, or removes from it.
+/*
+ * Whether the join's conditions can do without all that `rows` adds to `left`, or removes from it.
  */
 static bool
 can_precede(Arena *arena, const Rel *join, const Rel *rows, const Rel *left)

@@ -11,8 +11,10 @@ typedef struct Reference {
     List referenced; /* and those that they are equated with */
 } Reference;
 
-/* Whether the join equates a foreign key of input `from` with its columns in input `to`, a whole
- * table. */
+/*
+ * Whether the join equates a foreign key of input `from` with its columns in input `to`, a whole
+ * table.
+ */
 bool references_find(const JoinGraph *graph, int from, int to, Reference *reference);
 
 #endif

@@ -132,7 +132,8 @@ connections_close_idle(Connections *connections, const char *database, double be
     }
 }
 
-/* The others have temporary functions. Dropping and making those are writes, which call for more.
+/*
+ * The others have temporary functions. Dropping and making those are writes, which call for more.
  */
 void
 connections_close_spare(Connections *connections, double before)

@@ -25,7 +25,8 @@ typedef struct Connection {
     Job *job; /* or NULL while it is idle */
     double idle_since;
 
-    /* One that refreshes serves one owner only, lest what one's code leaves in it reach another's.
+    /*
+     * One that refreshes serves one owner only, lest what one's code leaves in it reach another's.
      */
     Arena *arena;
     const char *database;

@@ -101,8 +101,10 @@ bool database_can_refresh(const Database *database, double now);
 
 /* Tells the policy what sessions have posted. */
 void database_take_events(Database *database, double now);
-/* Starts the chores that are due. Returns when the next is, apart from those that await a job's
- * end. */
+/*
+ * Starts the chores that are due. Returns when the next is, apart from those that await a job's
+ * end.
+ */
 double database_start_chores(Database *database, double now);
 /* Tells sessions how far the tables have come. */
 void database_publish(Database *database);

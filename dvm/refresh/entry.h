@@ -90,7 +90,8 @@ typedef struct RunState {
     Verification verification;
 } RunState;
 
-/* A stream table, or an owner schema. Of the latter's definition, only the owner and schema count.
+/*
+ * A stream table, or an owner schema. Of the latter's definition, only the owner and schema count.
  */
 typedef struct Entry {
     RunState state;

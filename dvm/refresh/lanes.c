@@ -106,7 +106,8 @@ lanes_has_quick(const TableList *list, double now)
     return false;
 }
 
-/* Its next try is in the slow lane, where it is never the victim. So each is cancelled only once.
+/*
+ * Its next try is in the slow lane, where it is never the victim. So each is cancelled only once.
  */
 void *
 lanes_victim(const Lanes *lanes, double now)

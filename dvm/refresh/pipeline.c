@@ -153,7 +153,8 @@ add_supplier(Arena *arena, Entry *entry, Entry *supplier)
     }
 }
 
-/* A table that is not refreshed with `child` still bounds how fresh that is, if it follows commits.
+/*
+ * A table that is not refreshed with `child` still bounds how fresh that is, if it follows commits.
  */
 static bool
 supplies(const Entry *entry, const Entry *child)

@@ -8,7 +8,8 @@
 Entry *pipeline_find(const TableList *list, const char *oid);
 Entry *pipeline_find_schema(const TableList *list, const Definition *definition);
 
-/* Fills in all that follows from the catalog's facts. Tables keep the slots that they had in `old`.
+/*
+ * Fills in all that follows from the catalog's facts. Tables keep the slots that they had in `old`.
  */
 void pipeline_link(TableList *list, const TableList *old);
 

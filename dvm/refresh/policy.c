@@ -1,4 +1,5 @@
-/* Keeps track of which entries have work and what readers wait for. Rounds are in policy_rounds.c.
+/*
+ * Keeps track of which entries have work and what readers wait for. Rounds are in policy_rounds.c.
  */
 #include "dvm/refresh/policy.h"
 

@@ -119,7 +119,8 @@ tick(Scheduler *scheduler, Database *databases, double now)
     survey_forget_unlisted(scheduler, databases, now);
 }
 
-/* Readers are let go before anything else is done, and rounds start before any question is asked.
+/*
+ * Readers are let go before anything else is done, and rounds start before any question is asked.
  */
 static void
 step(evutil_socket_t unused, short what, void *context)

@@ -24,7 +24,8 @@ is_utf8(const char *text)
     return valid;
 }
 
-/* Prometheus refuses a whole page for one label that is not UTF-8, so such bytes are spelled out.
+/*
+ * Prometheus refuses a whole page for one label that is not UTF-8, so such bytes are spelled out.
  */
 static const char *
 escape(Arena *arena, const char *value)

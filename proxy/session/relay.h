@@ -4,7 +4,8 @@
 
 #include "proxy/session/session.h"
 
-/* Returns true if it stopped at a request that must be deferred, which is then first in the input.
+/*
+ * Returns true if it stopped at a request that must be deferred, which is then first in the input.
  */
 bool relay_requests(Session *session);
 

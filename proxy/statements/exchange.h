@@ -24,7 +24,8 @@ void exchange_reply(Exchange *exchange, Buffer *messages);
 /* Sends Flush. */
 void exchange_flush(Exchange *exchange);
 
-/* Waits for the next reply. It is whole, unless it is a row: for that there is exchange_complete.
+/*
+ * Waits for the next reply. It is whole, unless it is a row: for that there is exchange_complete.
  */
 bool exchange_peek(Exchange *exchange, Message *reply);
 bool exchange_complete(Exchange *exchange, Message *reply);
