@@ -143,7 +143,9 @@ def check_case(case: Case, connection: Connection, writer: Connection,
     An immediate table is not refreshed, unless a step changes what its query means.
     """
     start_afresh(connection, case.setup)
-    table = StreamTable(connection, "result", case.query, case.allow)
+    # Proxy capture compares a source that has no key, or whose write it could not rewrite.
+    allow = case.allow | {"partial"} if capture == "proxy" else case.allow
+    table = StreamTable(connection, "result", case.query, allow)
     table.disable_passes(case.disable)
     if case.expect == "refused":
         _check_refusal(table, mode, capture)
