@@ -93,10 +93,15 @@ def comparable(reply):
 
 def test_same_replies(streams, proxy, postgres, database, make_database, open_wire):
     bare = make_database()
-    bare.connect().execute(SET_UP)
+    direct = bare.connect()
+    direct.execute(SET_UP)
     streams.run(SET_UP)
     streams.create("copy", "TABLE items", "capture = proxy")
     for seed in range(SEQUENCES):
+        # Where a row lies decides when it is returned, so neither side may reuse old space.
+        direct.execute("TRUNCATE items")
+        streams.run("TRUNCATE items")
+        streams.catches_up("copy")
         seen = []
         for port, side in [(proxy.port, database), (postgres.port, bare)]:
             with open_wire(port, side) as wire:
