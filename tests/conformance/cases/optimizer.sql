@@ -1,6 +1,7 @@
 -- Queries that tempt the optimizer into a rewrite that would change their rows.
 
 -- case: equalities_under_two_collations
+-- server: 15
 CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
 CREATE TABLE a (s text COLLATE caseless);
 CREATE TABLE b (s text);
@@ -221,6 +222,7 @@ INSERT INTO u VALUES (1);
 DELETE FROM t WHERE id = 1;
 
 -- case: collation_is_implicit_outside_a_tested_subquery
+-- server: 15
 CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
 CREATE TABLE person (name text COLLATE caseless);
 CREATE TABLE invited (name text);
@@ -234,6 +236,7 @@ FROM person;
 INSERT INTO person VALUES ('Ann'), ('bo');
 
 -- case: partners_that_differ_only_in_case
+-- server: 15
 CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
 CREATE TABLE person (name text COLLATE caseless);
 CREATE TABLE invited (name text);
