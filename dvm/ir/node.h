@@ -24,7 +24,7 @@ typedef enum {
     REL_JOIN,        /* see JoinKind */
     REL_COMPARE,     /* adds how a row's value compares with that of its second input's one row */
     REL_AGGREGATE,   /* `keys` and `assignments` for each group; with no keys, there is one group */
-    REL_WINDOW,      /* adds window functions, all partitioned by `keys` */
+    REL_WINDOW,      /* adds window functions, whose partitions all have the `keys` */
     REL_TOP_K,       /* the rows of each value of `keys` that `ranking` keeps */
     REL_UNION,       /* the rows of all inputs, as `assignments` with no values and `arms` */
     REL_APPLY,       /* joins each row with an item of FROM that reads it; adds that's columns */

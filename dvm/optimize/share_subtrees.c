@@ -84,7 +84,7 @@ details_match(Arena *arena, const Rel *copy, const Rel *kept, const List *names)
     case REL_ALIAS:
         return rel_input(copy, 0) == rel_input(kept, 0);
     default:
-        return copy->kind == REL_FILTER || copy->kind == REL_PROJECT;
+        return copy->kind == REL_FILTER || copy->kind == REL_PROJECT || copy->kind == REL_COMPARE;
     }
 }
 
@@ -128,7 +128,7 @@ is_costly(const Rel *rel)
 {
     return rel->inputs.count && !rel->properties.feedback &&
            (rel->kind == REL_JOIN || rel->kind == REL_AGGREGATE || rel->kind == REL_WINDOW ||
-            rel->kind == REL_TOP_K);
+            rel->kind == REL_TOP_K || rel->kind == REL_COMPARE);
 }
 
 /* Shares the largest subtree that has copies. Returns NULL if none has. */
