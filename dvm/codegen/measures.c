@@ -104,8 +104,14 @@ add_total(const Measure *measure)
     if (name_among(type, "numeric")) {
         add_sum(measure, "${a}_sum", "sum(${x}) FILTER (WHERE scale(${x}) IS NOT NULL)",
                 "sum(${x} * w) FILTER (WHERE scale(${x}) IS NOT NULL)", "0");
-        add_sum(measure, "${a}_tally", "sum(freshet.tally(${x})) FILTER (WHERE ${x} IS NOT NULL)",
-                "sum(freshet.tally(${x}) * w) FILTER (WHERE ${x} IS NOT NULL)", "0");
+        /* Terms of one scale are finite or NaN, so one count can stand for the tally. */
+        if (!measure->type->equal_may_differ)
+            add_sum(measure, "${a}_finite", "count(scale(${x}))",
+                    "sum(w * num_nonnulls(scale(${x})))", "0");
+        else
+            add_sum(measure, "${a}_tally",
+                    "sum(freshet.tally(${x})) FILTER (WHERE ${x} IS NOT NULL)",
+                    "sum(freshet.tally(${x}) * w) FILTER (WHERE ${x} IS NOT NULL)", "0");
     } else if (name_among(type, "interval")) {
         /* Multiplying an interval goes through floating point. */
         add_sum(measure, "${a}_sum", "sum(${x})",
@@ -225,9 +231,10 @@ measures_result(const Program *program, const Stage *stage, const Field *column)
         return fill(&measure, "${a}_${best}[1]");
 
     const char *type = measure.type->base;
-    const char *total = name_among(type, "numeric")
-                            ? "freshet.total(${a}_sum, ${a}_tally, ${a}_count)"
-                            : "${a}_sum";
+    const char *total = !name_among(type, "numeric") ? "${a}_sum"
+                        : !measure.type->equal_may_differ
+                            ? "CASE WHEN ${a}_finite = ${a}_count THEN ${a}_sum ELSE 'NaN' END"
+                            : "freshet.total(${a}_sum, ${a}_tally, ${a}_count)";
     const char *result = total;
     if (name_among(name, "bool_or"))
         result = "${a}_true > 0";

@@ -7,6 +7,7 @@
 #include "base/sql.h"
 #include "dvm/bind/bind.h"
 #include "dvm/lower/indexes.h"
+#include "dvm/lower/scales.h"
 #include "dvm/optimize/optimize.h"
 #include "dvm/sql/glossary_loading.h"
 #include "dvm/sql/unfold.h"
@@ -59,6 +60,7 @@ create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
         return false;
     for (int i = 0; i < stage->fields.count; i++)
         ((Field *)stage->fields.items[i])->type = *(ColumnType *)list_at(&types, i);
+    scales_prove(stage);
     return true;
 }
 

@@ -1,3 +1,3 @@
 dvm_sources += files(
-  'building.c', 'indexes.c', 'joins.c', 'keyed.c', 'lower.c', 'stage.c', 'storage.c',
+  'building.c', 'indexes.c', 'joins.c', 'keyed.c', 'lower.c', 'scales.c', 'stage.c', 'storage.c',
 )
