@@ -10,12 +10,11 @@ by_key_window(const Program *program, Terms keys, const char *order)
                       order ? order : "");
 }
 
-/* The rows of each key that the stage's ranking keeps, with a last column n. */
+/* The rows of each key that a ranking keeps, with a last column n. Its limit is not 0. */
 const char *
-by_key_ranked(const Program *program, const Stage *stage, const char *from)
+by_key_ranked(const Program *program, const Stage *stage, const Ranking *ranking, const char *from)
 {
     Arena *arena = program->arena;
-    const Ranking *ranking = stage->keyed.ranking;
     const char *order = ranking->order.count
                             ? term_value(program, stage, sort_keys_text(arena, &ranking->order))
                             : NULL;
@@ -35,10 +34,9 @@ by_key_ranked(const Program *program, const Stage *stage, const char *from)
         "    FROM %s WINDOW order$ AS (%s)) x$\nWHERE number$ > %d%s",
         term_names(program, &stage->fields, ""), outputs,
         ranking->with_ties ? "rank" : "row_number", from, window, ranking->offset,
-        ranking->limit < 0 ? ""
-        : ranking->limit > 0
-            ? sql_format(arena, " AND place$ <= %d", ranking->offset + ranking->limit)
-            : " AND false");
+        ranking->limit < 0
+            ? ""
+            : sql_format(arena, " AND place$ <= %d", ranking->offset + ranking->limit));
 }
 
 /* A query of an aggregate stage's keys and then `aggregates`. NULL if a key cannot be compared. */
@@ -68,7 +66,7 @@ body(Program *program, Stage *stage, const char *from)
 {
     Arena *arena = program->arena;
     if (stage->keyed.ranking)
-        return by_key_ranked(program, stage, from);
+        return by_key_ranked(program, stage, stage->keyed.ranking, from);
     if (stage->kind == STAGE_AGGREGATE) {
         Stage calls = *stage;
         calls.fields.items += stage->keys.count;

@@ -69,7 +69,7 @@ apply_function(Program *program)
     delta_choose_streams(program);
     list_add(
         arena, &program->variables,
-        "reread boolean := false; astray boolean; differing bigint;\nonce boolean[] := '{t}';");
+        "reread boolean := false; astray boolean; differing bigint;\nno_rows boolean[] := '{}';");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",

@@ -134,10 +134,25 @@ netted(const Term *term, const List *columns, const char *query)
 }
 
 /*
- * An input as it was is its current rows less its delta. A cached plan often expects one row here,
- * and would then scan for each row that really comes. It expects ten times as many after
- * unnest(once).
+ * A cached plan often expects one row from a step, and would then scan for each row that really
+ * comes. It expects ten more from an array that is in fact empty.
  */
+static const char *
+several_rows(const Term *term, int step)
+{
+    List columns = carried_columns(term, step);
+    List nulls = {0};
+    for (int i = 0; i < columns.count; i++) {
+        const Field *field =
+            input_field(stage_input_with(term->stage, columns.items[i]), columns.items[i]);
+        list_add(term->arena, &nulls,
+                 sql_format(term->arena, "%s, ", term_null(term->program, field)));
+    }
+    return sql_format(term->arena, "(TABLE step%d UNION ALL SELECT %s0 FROM unnest(no_rows))", step,
+                      list_join(term->arena, &nulls, ""));
+}
+
+/* An input as it was is its current rows less its delta. */
 static const char *
 later_step(const Term *term, int index, bool as_it_was, bool nets)
 {
@@ -154,7 +169,7 @@ later_step(const Term *term, int index, bool as_it_was, bool nets)
     const SqlPart parts[] = {
         {"columns", select_list(term, &columns)},
         {"previous", previous},
-        {"many", sql_format(arena, "(SELECT *, unnest(once) FROM %s)", previous)},
+        {"many", term->next->stage->is_one_row ? previous : several_rows(term, index - 1)},
         {"rows", term_rows(program, term->next)},
         {"changes", delta_rows(program, term->next)},
         {"changed", delta_any(program, term->next->stage)},
@@ -172,6 +187,50 @@ later_step(const Term *term, int index, bool as_it_was, bool nets)
     return sql_format(arena, "%s OFFSET 0", nets ? netted(term, &columns, query) : query);
 }
 
+/* The netted delta of exactly one row has the old one, unless it is empty. */
+static const char *
+step_to_old_row(const Term *term, int index)
+{
+    Program *program = term->program;
+    List columns = carried_columns(term, index);
+    return sql_fill(
+        term->arena,
+        "SELECT ${columns}rows$.w\nFROM step${previous} rows$ JOIN (\n"
+        "    SELECT * FROM ${changes} WHERE w < 0\n"
+        "    UNION ALL SELECT * FROM ${rows} WHERE NOT ${changed} LIMIT 1) ${alias} ON ${on} OFFSET 0",
+        {"columns", select_list(term, &columns)},
+        {"previous", sql_format(term->arena, "%d", index - 1)},
+        {"changes", delta_rows(program, term->next)}, {"rows", term_rows(program, term->next)},
+        {"changed", delta_any(program, term->next->stage)},
+        {"alias", term_alias(program, term->next)},
+        {"on", condition_of(term, step_at(term, index))});
+}
+
+/* Whether a result of the changed input, if that is an aggregate, is still needed after a step. */
+static bool
+carries_result(const Term *term, int step)
+{
+    const Input *changed = stage_input(term->stage, step_at(term, 0)->input);
+    List columns = carried_columns(term, step);
+    for (int i = 0; i < columns.count && changed->stage->kind == STAGE_AGGREGATE; i++) {
+        const Field *field = input_field(changed, columns.items[i]);
+        if (field && !list_has(&changed->stage->keys, field))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A group changes as its old row and its new one. Where its results are only compared, as in
+ * "price > avg(price)", both find nearly the same partners, which then cancel.
+ */
+static bool
+mostly_cancels(const Term *term, int step)
+{
+    return step + 1 < term->plan->steps.count && carries_result(term, step - 1) &&
+           !carries_result(term, step);
+}
+
 static const char *
 term_query(Program *program, const Stage *stage, const JoinTerm *plan)
 {
@@ -184,10 +243,13 @@ term_query(Program *program, const Stage *stage, const JoinTerm *plan)
     for (int i = 1, old = 0; i < plan->steps.count; i++) {
         term.next = stage_input(stage, step_at(&term, i)->input);
         bool as_it_was = step_at(&term, i)->input < changed && term.next->stage->varies;
-        bool nets = as_it_was && ++old % OLD_STEPS_PER_NETTING == 0;
+        bool is_old_row = as_it_was && term.next->stage->is_one_row;
+        bool nets = (as_it_was && !is_old_row && ++old % OLD_STEPS_PER_NETTING == 0) ||
+                    mostly_cancels(&term, i);
+        const char *step =
+            is_old_row ? step_to_old_row(&term, i) : later_step(&term, i, as_it_was, nets);
         list_add(arena, &steps,
-                 sql_format(arena, "step%d AS (\n%s)", i,
-                            term_indent(program, later_step(&term, i, as_it_was, nets))));
+                 sql_format(arena, "step%d AS (\n%s)", i, term_indent(program, step)));
     }
     List outputs = {0};
     for (int i = 0; i < stage->fields.count; i++)
@@ -254,8 +316,8 @@ apply(Program *program, Stage *stage)
             sql_format(arena, "%s := %s || %s;\n%s", delta, delta,
                        delta_array(program, stage, term_query(program, stage, term)),
                        reaches_every_row(arena, stage, input) ? "reread := true;\n" : "");
-        add = (scans(term) ? term_scanning : term_probing)(
-            program, term_few(program, delta_size(program, input->stage)), add);
+        add = term_joining(program, term_few(program, delta_size(program, input->stage)),
+                           scans(term), add);
         list_add(arena, &statements, term_if(program, delta_any(program, input->stage), add));
         list_add(arena, &changes,
                  sql_format(arena, "(%s)::integer", delta_any(program, input->stage)));

@@ -50,9 +50,7 @@ arm_value(const Program *program, const Stage *stage, const Field *field, int ar
     const Expr *given = NULL;
     for (arm = -1; !given;)
         given = list_at(&field->arms, ++arm);
-    const Field *other = input_field(stage_input(stage, arm), given->column);
-    return sql_format(program->arena, "(NULL::%s).c%d", program_view(program, other->stage),
-                      other->number);
+    return term_null(program, input_field(stage_input(stage, arm), given->column));
 }
 
 static const char *

@@ -61,6 +61,7 @@ const char *delta_consolidate(const Program *program, Stage *stage);
 /* terms.c: a stage as those above it read it */
 const char *term_alias(const Program *program, const Input *input);
 const char *term_rows(const Program *program, const Input *input);
+const char *term_null(const Program *program, const Field *field);
 const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
 
 /* terms.c: expressions of a stage */
@@ -87,7 +88,8 @@ const char *term_if(const Program *program, const char *condition, const char *s
 const char *term_if_else(const Program *program, const char *condition, const char *statements,
                          const char *otherwise);
 const char *term_scanning(const Program *program, const char *few, const char *statements);
-const char *term_probing(const Program *program, const char *few, const char *statements);
+const char *term_joining(const Program *program, const char *few, bool may_scan,
+                         const char *statements);
 const char *term_few(const Program *program, const char *count);
 const char *term_in_parallel(const Program *program, const char *type, const char *query);
 
@@ -121,7 +123,8 @@ const char *state_merge(Program *program, Stage *stage, const char *changes, con
 const char *state_fill(Program *program, Stage *stage);
 
 /* by_key.c */
-const char *by_key_ranked(const Program *program, const Stage *stage, const char *from);
+const char *by_key_ranked(const Program *program, const Stage *stage, const Ranking *ranking,
+                          const char *from);
 const char *by_key_window(const Program *program, Terms keys, const char *order);
 const char *by_key_grouping(const Program *program, const Stage *stage, const char *aggregates,
                             const char *from);

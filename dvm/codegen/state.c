@@ -1,11 +1,12 @@
 /* A stage's state table: its columns, its indexes, and the rows that it shows to other stages. */
 #include "dvm/codegen/rule.h"
 
-/* The rows of a recursion with UNION can be hidden. */
+/* A buffer hides its spare rows, and a recursion with UNION those that may have no derivation. */
 static bool
-is_set(const Stage *stage)
+hides_rows(const Stage *stage)
 {
-    return stage->kind == STAGE_FEEDBACK && stage->recursion->recursion.is_distinct;
+    return stage->kind == STAGE_TOP_K_BUFFER ||
+           (stage->kind == STAGE_FEEDBACK && stage->recursion->recursion.is_distinct);
 }
 
 const char *
@@ -25,7 +26,7 @@ state_target(const Program *program, Stage *stage)
         list_add(arena, &target.columns, ((Accumulator *)accumulators.items[i])->name);
     if (!stage->running)
         list_add(arena, &target.columns, stage->kind == STAGE_TOP_K_BUFFER ? "more" : "n");
-    if (is_set(stage))
+    if (hides_rows(stage))
         list_add(arena, &target.columns, "shown");
 
     target.hashed = terms_hashable(
@@ -49,7 +50,7 @@ outputs(const Program *program, const Stage *stage, const char *weight, const ch
                      : sql_format(arena, "state$.c%d, ", column->number));
     }
     return sql_format(arena, "SELECT %s%s AS w FROM %s state$%s", list_join(arena, &items, ""),
-                      weight, from, is_set(stage) ? " WHERE shown" : "");
+                      weight, from, hides_rows(stage) ? " WHERE shown" : "");
 }
 
 const char *

@@ -17,6 +17,14 @@ term_rows(const Program *program, const Input *input)
                       term_alias(program, input));
 }
 
+/* A NULL of a field's very type. */
+const char *
+term_null(const Program *program, const Field *field)
+{
+    return sql_format(program->arena, "(NULL::%s).c%d", program_view(program, field->stage),
+                      field->number);
+}
+
 /* Declares a variable of a stage, if that is not yet done, and returns its name. */
 const char *
 term_variable(Program *program, const Stage *stage, const char *name, const char *type)
@@ -226,6 +234,7 @@ term_if(const Program *program, const char *condition, const char *statements)
 static const char CUSTOM_PLANS[] = "SET LOCAL plan_cache_mode = force_custom_plan;\n";
 static const char ANY_METHOD[] =
     "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on; SET LOCAL enable_sort = on;\n";
+static const char ANY_SCAN[] = "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;\n";
 static const char AS_BEFORE[] =
     "SET LOCAL plan_cache_mode = force_generic_plan;\n"
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;\n";
@@ -246,17 +255,18 @@ term_scanning(const Program *program, const char *few, const char *statements)
 }
 
 /*
- * The same where an index serves every lookup. The cached plan then uses those, whatever it
- * expects.
+ * The same for a term of a join. Where an index serves every lookup, the cached plan uses those,
+ * whatever it expects. It never sorts, which is cheap only for as few rows as it may expect.
  */
 const char *
-term_probing(const Program *program, const char *few, const char *statements)
+term_joining(const Program *program, const char *few, bool may_scan, const char *statements)
 {
     Arena *arena = program->arena;
     const char *many = sql_format(arena, "NOT (%s)", few);
-    return sql_format(arena, "%s%s%s",
+    return sql_format(arena, "%s%s%s%s",
                       term_if(program, many, sql_format(arena, "%s%s", CUSTOM_PLANS, ANY_METHOD)),
-                      statements, term_if(program, many, AS_BEFORE));
+                      may_scan ? ANY_SCAN : "", statements,
+                      may_scan ? AS_BEFORE : term_if(program, many, AS_BEFORE));
 }
 
 /* A test that a count is low enough for planning to cost more than a good plan would save. */

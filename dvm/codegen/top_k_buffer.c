@@ -1,24 +1,9 @@
 /*
- * Keeps the first rows of each key, and more than are wanted. Column "more" says that rows may
- * follow them, all sorting no earlier than the last. The input is read only when too few are left.
+ * Keeps the first rows of each key, and more than are wanted. Column "shown" marks the wanted ones.
+ * Column "more" says that rows may follow the stored ones, all sorting no earlier than the last.
+ * The input is read only when too few are left.
  */
 #include "dvm/codegen/rule.h"
-
-static const char *
-body(Program *program, Stage *stage, const char *from)
-{
-    return sql_format(program->arena, "SELECT %scount(*) OVER (%s) >= %d AS more FROM (\n%s) x$",
-                      term_names(program, &stage->fields, ""),
-                      by_key_window(program, terms_own(program, &stage->keys, ""), NULL),
-                      stage->keyed.ranking->limit,
-                      term_indent(program, by_key_ranked(program, stage, from)));
-}
-
-static const char *
-define(Program *program, Stage *stage)
-{
-    return body(program, stage, term_rows(program, stage->input));
-}
 
 static const char *
 own_order(const Program *program, Stage *stage, const char *prefix)
@@ -33,6 +18,56 @@ own_order(const Program *program, Stage *stage, const char *prefix)
                             key->direction));
     }
     return items.count ? list_join(arena, &items, ", ") : NULL;
+}
+
+/*
+ * A query of the state's rows, from one of each key's first rows in the input. That has the stage's
+ * columns, "more", and "was_shown", by which a row keeps its place against those that tie with it.
+ */
+static const char *
+numbered(Program *program, Stage *stage, const char *rows)
+{
+    Arena *arena = program->arena;
+    const Ranking *ranking = stage->keyed.ranking;
+    Terms keys = terms_own(program, &stage->keys, "");
+    const char *order = own_order(program, stage, "");
+    if (!ranking->with_ties)
+        order = sql_format(arena, "%s%swas_shown DESC", order ? order : "", order ? ", " : "");
+    return sql_fill(
+        arena,
+        "SELECT ${names}more OR total > ${capacity} AS more,\n"
+        "    number > ${offset} AND ${place} <= ${last} AS shown FROM (\n"
+        "    SELECT *, count(*) OVER (${partition}) AS total, row_number() OVER (${window}) AS number,\n"
+        "        rank() OVER (${window}) AS rank FROM (\n${rows}) x$) x$\n"
+        "WHERE ${place} <= ${capacity}",
+        {"names", term_names(program, &stage->fields, "")},
+        {"capacity", sql_format(arena, "%d", stage->keyed.capacity)},
+        {"offset", sql_format(arena, "%d", ranking->offset)},
+        {"last", sql_format(arena, "%d", ranking->limit ? ranking->offset + ranking->limit : 0)},
+        {"place", ranking->with_ties ? "rank" : "number"},
+        {"partition", by_key_window(program, keys, NULL)},
+        {"window", by_key_window(program, keys, order)},
+        {"rows", term_indent(program, term_indent(program, rows))});
+}
+
+static const char *
+body(Program *program, Stage *stage, const char *from)
+{
+    const Ranking *ranking = stage->keyed.ranking;
+    Ranking first = {ranking->order, 0, stage->keyed.capacity, ranking->with_ties};
+    return numbered(
+        program, stage,
+        sql_format(program->arena,
+                   "SELECT %scount(*) OVER (%s) >= %d AS more, false AS was_shown FROM (\n%s) x$",
+                   term_names(program, &stage->fields, ""),
+                   by_key_window(program, terms_own(program, &stage->keys, ""), NULL), first.limit,
+                   term_indent(program, by_key_ranked(program, stage, &first, from))));
+}
+
+static const char *
+define(Program *program, Stage *stage)
+{
+    return body(program, stage, term_rows(program, stage->input));
 }
 
 /* With no key the buffer is long, and most changes lie wholly past its end. */
@@ -69,37 +104,36 @@ apply(Program *program, Stage *stage)
             ? selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
                              SELECT_BY_HASH)
             : "true";
+    const char *copies = sql_format(
+        arena, "SELECT %smore, generate_series(1, copies) <= shown AS was_shown FROM placed",
+        term_names(program, &stage->fields, "(r)."));
     const char *merge = sql_fill(
         arena,
         "WITH known AS (\n"
-        "    SELECT r, sum(w) AS copies, sum(stored) AS stored, bool_or(more) AS more FROM (\n"
-        "        SELECT ${hash} AS h, ROW(${names}false)::${state} AS r, w, stored, more FROM (\n"
-        "            SELECT ${names}1 AS w, 1 AS stored, more FROM ${state} state$ WHERE ${among}\n"
-        "            UNION ALL SELECT *, 0, false FROM (${changes}) x$) x$) x$\n"
+        "    SELECT r, sum(w) AS copies, sum(stored) AS stored, bool_or(more) AS more,\n"
+        "        count(*) FILTER (WHERE shown) AS shown FROM (\n"
+        "        SELECT ${hash} AS h, ROW(${names}false, false)::${state} AS r, w, stored, more, shown FROM (\n"
+        "            SELECT ${names}1 AS w, 1 AS stored, more, shown FROM ${state} state$ WHERE ${among}\n"
+        "            UNION ALL SELECT *, 0, false, false FROM (${changes}) x$) x$) x$\n"
         "    GROUP BY h, r ORDER BY h, r USING *<),\n"
         "placed AS MATERIALIZED (\n"
-        "    SELECT r, more, copies * (NOT more OR behind > 0)::integer AS copies FROM (\n"
-        "        SELECT r, greatest(copies, 0) AS copies, bool_or(more) OVER (${partition}) AS more,\n"
+        "    SELECT r, more, shown, copies * (NOT more OR behind > 0)::integer AS copies FROM (\n"
+        "        SELECT r, shown, greatest(copies, 0) AS copies, bool_or(more) OVER (${partition}) AS more,\n"
         "            sum(stored) OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)"
         " AS behind\n"
         "        FROM known) x$)\n"
-        "SELECT ARRAY(SELECT ROW(${fields}more OR total > ${limit})::${state} FROM (\n"
-        "        SELECT r, more, count(*) OVER (${partition}) AS total, ${place}() OVER (${window})"
-        " AS place\n"
-        "        FROM (SELECT r, more, generate_series(1, copies) FROM placed) x$) x$\n"
-        "    WHERE place <= ${limit}),\n"
+        "SELECT ARRAY(SELECT ROW(x$.*)::${state} FROM (\n${kept}) x$),\n"
         "    ARRAY(SELECT r FROM (SELECT r, sum(copies) OVER (${partition}) AS total FROM placed"
         " WHERE more) x$\n"
         "    WHERE total < ${wanted})\n"
         "INTO ${fresh}, ${lost};\n",
         {"hash", terms_hash(program, terms_own(program, &stage->fields, ""))},
-        {"names", term_names(program, &stage->fields, "")},
-        {"fields", term_names(program, &stage->fields, "(r).")}, {"state", state}, {"among", among},
+        {"names", term_names(program, &stage->fields, "")}, {"state", state}, {"among", among},
         {"changes", changes}, {"partition", by_key_window(program, keys, NULL)},
         {"window", by_key_window(program, keys, own_order(program, stage, "(r)."))},
-        {"place", stage->keyed.ranking->with_ties ? "rank" : "row_number"},
-        {"limit", sql_format(arena, "%d", stage->keyed.ranking->limit)},
-        {"wanted", sql_format(arena, "%d", stage->keyed.wanted)},
+        {"kept", term_indent(program, numbered(program, stage, copies))},
+        {"wanted",
+         sql_format(arena, "%d", stage->keyed.ranking->offset + stage->keyed.ranking->limit)},
         {"fresh", term_variable(program, stage, "fresh", array)},
         {"lost", term_variable(program, stage, "lost", array)});
     const char *statements =

@@ -67,7 +67,8 @@ lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed
     }
     if (join->join.referenced.count && join->join.referenced.items[changed])
         term->referenced = *(List *)join->join.referenced.items[changed];
-    stage_input(stage, changed)->stage->consolidates |= changed > 0 || stage->loop;
+    stage_input(stage, changed)->stage->consolidates |=
+        changed > 0 || stage->loop || rel_input(join, changed)->properties.is_one_row;
     return term;
 }
 

@@ -37,39 +37,35 @@ keyed_aggregate(Lowering *lowering, const Rel *rel, const List *inputs)
     return build_outputs(lowering->arena, stage, &rel->columns, &rel->assignments);
 }
 
-/* Keeps the first rows of each key: all that the node's ranking could take, and some to spare. */
-static List
-buffer_input(Lowering *lowering, const Rel *rel, const List *inputs)
+/* The rows of each key that the node's ranking keeps. With a limit, some are stored to spare. */
+static Input *
+ranked_rows(Lowering *lowering, const char *label, const Rel *rel, const List *inputs)
 {
-    Arena *arena = lowering->arena;
-    if (rel->ranking.limit < 0)
-        return *inputs;
+    bool is_buffer = rel->ranking.limit >= 0;
+    Stage *stage = keyed_stage(lowering, is_buffer ? STAGE_TOP_K_BUFFER : STAGE_BY_KEY, label, rel,
+                               inputs, &rel->keys);
     int wanted = rel->ranking.offset + rel->ranking.limit;
     int spare = rel->keys.count ? SPARE_ROWS_PER_KEY : SPARE_ROWS;
-    Ranking *ranking = arena_make(arena, Ranking);
-    *ranking = (Ranking){rel->ranking.order, 0, wanted + (wanted > spare ? wanted : spare),
-                         rel->ranking.with_ties};
-    Stage *stage =
-        keyed_stage(lowering, STAGE_TOP_K_BUFFER, "leading rows", rel, inputs, &rel->keys);
-    stage->keyed.ranking = ranking;
-    stage->keyed.wanted = wanted;
-    return list_of(arena, build_outputs(arena, stage, &stage->input->columns, &(List){0}));
+    stage->keyed.ranking = &rel->ranking;
+    stage->keyed.capacity = wanted + (wanted > spare ? wanted : spare);
+    return build_outputs(lowering->arena, stage, is_buffer ? &stage->input->columns : &rel->columns,
+                         &(List){0});
 }
 
 Input *
 keyed_window(Lowering *lowering, const Rel *rel, const List *inputs)
 {
-    List buffered = buffer_input(lowering, rel, inputs);
-    Stage *stage = keyed_stage(lowering, STAGE_BY_KEY, "window", rel, &buffered, &rel->keys);
+    List rows = rel->ranking.limit < 0
+                    ? *inputs
+                    : list_of(lowering->arena, ranked_rows(lowering, "leading rows", rel, inputs));
+    Stage *stage = keyed_stage(lowering, STAGE_BY_KEY, "window", rel, &rows, &rel->keys);
     return build_outputs(lowering->arena, stage, &rel->columns, &rel->assignments);
 }
 
 Input *
 keyed_top_k(Lowering *lowering, const Rel *rel, const List *inputs)
 {
-    List buffered = buffer_input(lowering, rel, inputs);
-    Stage *stage = keyed_stage(lowering, STAGE_BY_KEY, rel->label, rel, &buffered, &rel->keys);
-    stage->keyed.ranking = &rel->ranking;
+    Stage *stage = ranked_rows(lowering, rel->label, rel, inputs)->stage;
     return build_outputs(lowering->arena, stage, &rel->columns, &(List){0});
 }
 

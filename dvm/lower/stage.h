@@ -28,7 +28,7 @@ typedef struct ColumnType {
     const char *base; /* a built-in type's name, or "" */
     bool hashable;
     bool comparable;
-    bool equal_may_differ;    /* as 1.0 and 1.00 do */
+    bool equal_may_differ;    /* as 1.0 and 1.00 do; if not, a numeric is never infinite */
     const char *equals;       /* the operator that finds it in an array of values, or NULL */
     int most_bytes;           /* of a value, or 0 if there is no limit */
     const char *index_method; /* one that takes values of any length, or NULL */
@@ -125,7 +125,7 @@ struct Stage {
             const Expr *item; /* what follows the input in FROM, or stands there alone */
             List dependencies;
             const Ranking *ranking;
-            int wanted;     /* the rows of each key that a buffer must hold */
+            int capacity;   /* the most rows of each key that a buffer holds */
             bool is_scalar; /* its input should have at most one row */
             bool is_clock;  /* it is evaluated at every refresh */
         } keyed;

@@ -68,6 +68,40 @@ def test_a_reserve_that_runs_out_is_refilled(items):
         assert items.refresh("result") != "full"
 
 
+def test_a_row_keeps_its_place_against_those_that_tie_with_it(items):
+    items.run("CREATE STREAM TABLE result WITH (schedule = manual, refresh_mode = differential)"
+              " AS SELECT id FROM items ORDER BY kind LIMIT 50")
+    shown = {id for (id,) in items.run("TABLE result")}
+    leaving = min(shown)
+    items.run(f"DELETE FROM items WHERE id = {leaving};"
+              " INSERT INTO items SELECT -n, 0, 0 FROM generate_series(1, 30) n")
+    items.run("REFRESH STREAM TABLE result")
+    after = {id for (id,) in items.run("TABLE result")}
+    assert (len(after), shown - after) == (50, {leaving})
+
+
+def test_a_step_that_scans_does_not_make_the_next_one_scan(items):
+    items.run("""
+        CREATE TABLE baskets (id int PRIMARY KEY, size int);
+        INSERT INTO baskets SELECT n * 50, n FROM generate_series(1, 30) n;
+        ANALYZE baskets""")
+    items.create("result", "SELECT label, i.id FROM kinds k, baskets b, items i"
+                           " WHERE i.basket = b.id AND i.kind = k.kind")
+    items.run("UPDATE kinds SET label = 'new' WHERE kind = 1")
+    assert items.rows_read("items", "result") < ROWS / 10
+
+
+def test_rows_on_the_same_side_of_a_moving_average_meet_no_further_table(items):
+    items.run(f"""
+        CREATE TABLE notes (item int PRIMARY KEY, body text);
+        INSERT INTO notes SELECT n, n FROM generate_series(1, {ROWS}) n;
+        ANALYZE notes""")
+    items.create("result", "SELECT body FROM items i JOIN notes ON item = id WHERE price >"
+                           " (SELECT avg(price) FROM items j WHERE j.basket / 20 = i.basket / 20)")
+    items.run("UPDATE items SET price = price + 1 WHERE id = 500")
+    assert items.rows_read("notes", "result") < 20
+
+
 def test_a_partner_among_many_is_not_counted_again(items):
     items.run("CREATE INDEX ON items (kind); ANALYZE items")
     items.create("result",

@@ -246,3 +246,77 @@ INSERT INTO invited VALUES ('ann'), ('ANN');
 SELECT name FROM person p WHERE EXISTS (SELECT FROM invited i WHERE i.name = p.name);
 -- step
 INSERT INTO person VALUES ('Ann');
+
+-- case: windows_over_nested_partitions
+CREATE TABLE t (id int PRIMARY KEY, a int, b int, v int);
+INSERT INTO t VALUES (1,1,1,10), (2,1,1,20), (3,1,2,30), (4,2,1,40), (5,NULL,NULL,50), (6,1,NULL,60);
+-- query
+SELECT id, sum(v) OVER (PARTITION BY a, b) AS fine, rank() OVER (PARTITION BY a ORDER BY v) AS coarse,
+       lag(v) OVER (PARTITION BY b, a ORDER BY id) AS previous, max(v) OVER (PARTITION BY b) AS across
+FROM t;
+-- step
+UPDATE t SET b = 2, v = 35 WHERE id = 1;
+-- step
+UPDATE t SET a = NULL WHERE id IN (4, 6);
+DELETE FROM t WHERE id = 3;
+
+-- case: sums_whose_terms_have_one_scale
+CREATE TABLE t (id int PRIMARY KEY, g int, price numeric(6,2), rate numeric(4,3), quantity int);
+INSERT INTO t VALUES (1,1,1.5,0.1,2), (2,1,2,0.25,3), (3,2,NULL,1,1), (4,3,7,0,0);
+-- query
+SELECT g, sum(price * quantity) AS gross, avg(price * (1 - rate) + 0.5) AS net, stddev(-price) AS spread,
+       min(price * rate) AS least
+FROM t GROUP BY ROLLUP (g);
+-- step
+INSERT INTO t VALUES (5,1,'NaN',0.5,1), (6,4,'NaN',0,1);
+-- step
+DELETE FROM t WHERE id IN (1, 5);
+UPDATE t SET price = 3 WHERE id IN (3, 6);
+
+-- case: sums_whose_terms_only_seem_to_have_one_scale
+CREATE TABLE t (id int PRIMARY KEY, price numeric(6,2), free numeric, share float8);
+INSERT INTO t VALUES (1,1.5,1,0.5), (2,4,2,2);
+-- query
+SELECT sum(price * free) AS product, sum(price / 3) AS quotient, sum(share::numeric) AS converted,
+       sum(COALESCE(price, 0)) AS coalesced, sum(price * 'Infinity'::numeric) AS endless,
+       sum(trim_scale(price)) AS trimmed
+FROM t;
+-- step
+INSERT INTO t VALUES (3,-9000.25,0.125,0.125), (4,NULL,1,'Infinity');
+-- step
+DELETE FROM t WHERE id IN (1, 3);
+-- step
+UPDATE t SET share = 1 WHERE id = 4;
+DELETE FROM t WHERE id = 2;
+
+-- case: several_single_rows_change_at_once
+CREATE TABLE t (id int PRIMARY KEY, v int);
+CREATE TABLE u (id int PRIMARY KEY);
+INSERT INTO t VALUES (1,10), (2,20);
+-- query
+SELECT (SELECT count(*) FROM t) AS n, (SELECT max(v) FROM t) AS most, (SELECT count(*) FROM u) AS m,
+       (SELECT sum(v) FROM t WHERE id > 1) AS rest, (SELECT min(id) FROM u) AS first;
+-- step
+INSERT INTO t VALUES (3,5);
+INSERT INTO u VALUES (7);
+-- step
+UPDATE t SET v = 11 WHERE id = 1;
+INSERT INTO u VALUES (8);
+-- step
+DELETE FROM t;
+DELETE FROM u;
+
+-- case: comparison_with_a_group_average_before_another_join
+CREATE TABLE item (id int PRIMARY KEY, kind int, price int);
+CREATE TABLE sale (id int PRIMARY KEY, item int);
+INSERT INTO item VALUES (1,1,10), (2,1,20), (3,1,30), (4,2,5), (5,2,5);
+INSERT INTO sale VALUES (1,2), (2,3), (3,3), (4,4);
+-- query
+SELECT s.id, i.price FROM sale s JOIN item i ON i.id = s.item
+WHERE i.price > (SELECT avg(price) FROM item j WHERE j.kind = i.kind);
+-- step
+UPDATE item SET price = 1 WHERE id IN (1, 5);
+-- step
+UPDATE item SET price = 100 WHERE id = 1;
+INSERT INTO sale VALUES (5,1);
+DELETE FROM sale WHERE id = 2;
