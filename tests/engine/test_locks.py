@@ -63,13 +63,22 @@ def test_a_dump_with_two_generations_is_restored(shop, admin, postgres, database
     assert len({name.split("_")[0] for name in restored.leftovers() if "$v" in name}) == 1
 
 
-def test_a_writer_refreshes_while_the_scheduler_waits_to_install_capture(shop, admin):
-    shop.create(options="")
-    with shop.connection.transaction():
-        shop.run(f"{FIXTURES}; COMMIT AND CHAIN; INSERT INTO orders VALUES (4, 2, 1)")
+def test_a_writer_refreshes_while_the_scheduler_waits_to_install_capture(shop, admin, direct):
+    def wait_for(activity):
         wait_until(lambda: admin.execute(
             "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
-            " AND wait_event = 'PgSleep'").fetchone()[0])
+            f" AND {activity}").fetchone()[0])
+
+    shop.create(options="")
+    writer = threading.Thread(target=shop.run, args=["INSERT INTO orders VALUES (4, 2, 1)"])
+    with shop.connection.transaction():
+        # The write queues behind the fixtures, so that the scheduler cannot come between them.
+        with direct.transaction():
+            direct.execute(FIXTURES)
+            writer.start()
+            wait_for("wait_event = 'relation' AND query LIKE 'INSERT INTO orders%'")
+        writer.join()
+        wait_for("wait_event = 'PgSleep'")
         shop.run("SET LOCAL statement_timeout = '10s'")
         assert shop.refresh() == "full"
 
