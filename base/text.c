@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -47,4 +48,11 @@ text_trimmed(Arena *arena, const char *text)
     while (length && isblank((unsigned char)text[length - 1]))
         length--;
     return arena_strndup(arena, text, length);
+}
+
+int
+text_compare_numbers(const char *one, const char *other)
+{
+    unsigned long numbers[] = {strtoul(one, NULL, 10), strtoul(other, NULL, 10)};
+    return (numbers[0] > numbers[1]) - (numbers[0] < numbers[1]);
 }

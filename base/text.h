@@ -13,6 +13,9 @@ int text_find_any_case(const char *words, const char *text, size_t length);
 
 bool text_is_ascii(const char *text, size_t length);
 
+/* Orders two unsigned decimal numbers, such as OIDs, as strcmp orders texts. */
+int text_compare_numbers(const char *one, const char *other);
+
 /* A copy without the spaces and tabs at either end. */
 char *text_trimmed(Arena *arena, const char *text);
 

@@ -225,7 +225,7 @@ static void
 start_draining(void *argument)
 {
     Connections *connections = argument;
-    struct timeval interval = loop_duration(DRAIN_SWEEP_SECONDS);
+    struct timeval interval = clock_duration(DRAIN_SWEEP_SECONDS);
     connections->draining = true;
     event_assign(&connections->sweep, loop_base(connections->loop), -1, EV_PERSIST, close_drained,
                  connections);

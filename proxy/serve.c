@@ -85,7 +85,7 @@ pause_or_resume(Server *server)
     bool paused = starved || is_crowded(server->context);
     for (int i = 0; i < server->acceptors.count; i++)
         acceptor_pause(server->acceptors.items[i], paused, starved);
-    struct timeval interval = loop_duration(RECHECK_SECONDS);
+    struct timeval interval = clock_duration(RECHECK_SECONDS);
     if (paused)
         event_add(&server->recheck, &interval);
 }
@@ -196,7 +196,7 @@ drain(Server *server)
     for (int i = 0; i < server->loops.count; i++)
         connections_drain(server->loops.items[i]);
     double deadline = clock_now() + context->settings->drain_timeout.number;
-    struct timeval interval = loop_duration(RECHECK_SECONDS);
+    struct timeval interval = clock_duration(RECHECK_SECONDS);
     while (server->phase == PHASE_DRAINING && clock_now() < deadline &&
            (atomic_load(&context->sessions) ||
             (server->metrics && metrics_is_busy(server->metrics)))) {

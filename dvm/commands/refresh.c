@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/sql.h"
+#include "base/text.h"
 #include "dvm/compile/compile.h"
 #include "dvm/compile/owner_schema.h"
 #include "dvm/db/owner.h"
@@ -52,9 +53,8 @@ refresh_gather(Db *db, const Definition *definition, RefreshOptions options, Gro
 static int
 compare_oids(const void *one, const void *other)
 {
-    unsigned long oids[] = {strtoul((*(Refresh *const *)one)->definition.oid, NULL, 10),
-                            strtoul((*(Refresh *const *)other)->definition.oid, NULL, 10)};
-    return (oids[0] > oids[1]) - (oids[0] < oids[1]);
+    return text_compare_numbers((*(Refresh *const *)one)->definition.oid,
+                                (*(Refresh *const *)other)->definition.oid);
 }
 
 /* Everyone locks in order of OID. A refresh that waited sees what the last one did. */

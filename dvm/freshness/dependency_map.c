@@ -244,9 +244,7 @@ add_edges(Builder *builder, Word *word, const char *const *fact)
 static int
 compare_oids(const void *oid, const void *subject)
 {
-    unsigned long oids[] = {strtoul(oid, NULL, 10),
-                            strtoul((*(MapSubject *const *)subject)->oid, NULL, 10)};
-    return (oids[0] > oids[1]) - (oids[0] < oids[1]);
+    return text_compare_numbers(oid, (*(MapSubject *const *)subject)->oid);
 }
 
 static const MapSubject *

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 static int
 compare_oids(const void *oid, const void *entry)
 {
-    unsigned long oids[] = {strtoul(oid, NULL, 10),
-                            strtoul((*(Entry *const *)entry)->definition.oid, NULL, 10)};
-    return (oids[0] > oids[1]) - (oids[0] < oids[1]);
+    return text_compare_numbers(oid, (*(Entry *const *)entry)->definition.oid);
 }
 
 Entry *

@@ -157,7 +157,7 @@ step(evutil_socket_t unused, short what, void *context)
     requests_post_status(scheduler, idle, now);
 
     double wait = fmax(0, fmin(next, scheduler->next_tick) - clock_now());
-    struct timeval timeout = {(time_t)wait, (suseconds_t)ceil(fmod(wait, 1) * 999999)};
+    struct timeval timeout = clock_duration(wait);
     event_add(scheduler->timer, &timeout);
 }
 

@@ -57,7 +57,7 @@ static Http *the_server;
 static void
 set_timer(struct event *timer, double seconds)
 {
-    struct timeval duration = loop_duration(seconds);
+    struct timeval duration = clock_duration(seconds);
     event_add(timer, &duration);
 }
 

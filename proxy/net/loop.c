@@ -139,11 +139,3 @@ loop_join(Loop *loop)
     pthread_join(loop->thread, NULL);
     free_loop(loop);
 }
-
-struct timeval
-loop_duration(double seconds)
-{
-    long long microseconds = (long long)(seconds * 1e6) + 1;
-    return (struct timeval){(time_t)(microseconds / 1000000),
-                            (suseconds_t)(microseconds % 1000000)};
-}

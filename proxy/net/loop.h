@@ -25,7 +25,4 @@ void loop_withdraw(Loop *loop, Work *job);
 /* Waits until something on the loop has called event_base_loopbreak(), and frees it. */
 void loop_join(Loop *loop);
 
-/* As libevent takes a duration. */
-struct timeval loop_duration(double seconds);
-
 #endif

@@ -132,7 +132,7 @@ task_wait(Task *task, TaskSocket *sockets, int count, double deadline)
         if (sockets[i].events)
             failed |= !arm(&triggers[armed++], task, &sockets[i], NULL);
     if (!isinf(left)) {
-        struct timeval timeout = loop_duration(left);
+        struct timeval timeout = clock_duration(left);
         failed |= !arm(&triggers[armed++], task, NULL, &timeout);
     }
     if (!failed && !task->woken) {
