@@ -152,7 +152,11 @@ several_rows(const Term *term, int step)
                       list_join(term->arena, &nulls, ""));
 }
 
-/* An input as it was is its current rows less its delta. */
+/*
+ * An input as it was is its current rows less its delta. The server takes an array to have 200
+ * distinct values, and would expect far too many pairs of two deltas, and scan for them later. The
+ * test of their weights is always true, and only corrects that estimate.
+ */
 static const char *
 later_step(const Term *term, int index, bool as_it_was, bool nets)
 {
@@ -176,14 +180,15 @@ later_step(const Term *term, int index, bool as_it_was, bool nets)
         {"alias", term_alias(program, term->next)},
         {"on", condition_of(term, step)},
         {NULL, NULL}};
-    const char *query = sql_format(
-        arena, "%s%s%s", sql_fill_parts(arena, "SELECT ${columns}rows$.w\nFROM ", parts),
-        sql_fill_parts(arena, joins[step->method], parts),
-        as_it_was ? sql_fill_parts(arena,
-                                   "\nUNION ALL SELECT ${columns}-rows$.w * ${alias}.w\n"
-                                   "FROM ${many} rows$ JOIN ${changes} ON ${on} WHERE ${changed}",
-                                   parts)
-                  : "");
+    const char *query =
+        sql_format(arena, "%s%s%s", sql_fill_parts(arena, "SELECT ${columns}rows$.w\nFROM ", parts),
+                   sql_fill_parts(arena, joins[step->method], parts),
+                   as_it_was ? sql_fill_parts(arena,
+                                              "\nUNION ALL SELECT ${columns}-rows$.w * ${alias}.w\n"
+                                              "FROM ${many} rows$ JOIN ${changes} ON ${on}\n"
+                                              "WHERE ${changed} AND 0 * rows$.w * ${alias}.w = 0",
+                                              parts)
+                             : "");
     return sql_format(arena, "%s OFFSET 0", nets ? netted(term, &columns, query) : query);
 }
 
@@ -231,6 +236,18 @@ mostly_cancels(const Term *term, int step)
            !carries_result(term, step);
 }
 
+/*
+ * The server may expect one row from a scan, and run the steps before it again for each that
+ * really comes. It cannot if their rows are kept.
+ */
+static bool
+precedes_scan(const Term *term, int step)
+{
+    const JoinStep *next = step + 1 < term->plan->steps.count ? step_at(term, step + 1) : NULL;
+    return next && next->method == STEP_BY_SCAN &&
+           !stage_input(term->stage, next->input)->stage->is_one_row;
+}
+
 static const char *
 term_query(Program *program, const Stage *stage, const JoinTerm *plan)
 {
@@ -249,7 +266,9 @@ term_query(Program *program, const Stage *stage, const JoinTerm *plan)
         const char *step =
             is_old_row ? step_to_old_row(&term, i) : later_step(&term, i, as_it_was, nets);
         list_add(arena, &steps,
-                 sql_format(arena, "step%d AS (\n%s)", i, term_indent(program, step)));
+                 sql_format(arena, "step%d AS %s(\n%s)", i,
+                            precedes_scan(&term, i) ? "MATERIALIZED " : "",
+                            term_indent(program, step)));
     }
     List outputs = {0};
     for (int i = 0; i < stage->fields.count; i++)

@@ -4,6 +4,11 @@
 #include "dvm/ir/predicate.h"
 #include "dvm/lower/lowering.h"
 
+enum {
+    LONGEST_SHORT_SCAN = 1000,
+    FEW_PARTNERS = 2
+};
+
 /* The values of `input` that these edges equate with known ones. */
 static List
 lookup_values(Arena *arena, const List *edges, InputSet known, int input)
@@ -37,6 +42,15 @@ choose_method(Lowering *lowering, const Rel *rel, const List *values)
     return method;
 }
 
+/* Netting a row costs about one lookup. That pays before many partners, or a long scan. */
+static bool
+is_worth_netting(const JoinGraph *graph, InputSet known, const JoinStep *step)
+{
+    const Properties *input = &rel_input(graph->join, step->input)->properties;
+    return (step->method != STEP_BY_INDEX && input->scanned > LONGEST_SHORT_SCAN) ||
+           (input->rows > FEW_PARTNERS && !join_matched_key(graph, known, step->input));
+}
+
 static JoinTerm *
 lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed)
 {
@@ -57,11 +71,7 @@ lower_term(Lowering *lowering, Stage *stage, const JoinGraph *graph, int changed
         for (int j = 0; j < edges.count; j++)
             list_add(arena, &step->conditions, ((Edge *)edges.items[j])->condition);
         list_add(arena, &term->steps, step);
-        /*
-         * Netting a row costs about one lookup, so the facts are netted only if a row can have many
-         * partners.
-         */
-        if (i && (step->method != STEP_BY_INDEX || !join_matched_key(graph, known, order[i])))
+        if (i && is_worth_netting(graph, known, step))
             stage_input(stage, changed)->stage->consolidates = true;
         build_lookup(arena, stage, input, order[i], &values);
     }

@@ -13,7 +13,7 @@ enum {
     MOST_SHARED_TABLES = 12, /* past this, shared rows are stored rather than joined at every use */
     LEAST_SCANNED = 5000,    /* a shorter scan costs less than keeping a copy */
     LEAST_WASTE = 10,        /* rows that a scan reads for each that it keeps */
-    LEAST_DROPPED = 50,      /* and that lookups by index do */
+    LEAST_DROPPED = 15,      /* and that lookups by index do */
     ROW_HEADER_BYTES = 32,
     COMPUTED_BYTES = 16,
     INDEX_ENTRY_BYTES = 24
@@ -103,7 +103,8 @@ note_step(const JoinGraph *graph, InputSet known, int input, const List *edges, 
     if (value && expr_find(&need->values, value) < 0)
         list_add(graph->arena, &need->values, value);
     /* Nearly all lookups would fetch a row only to drop it. A small copy stays in the cache. */
-    need->wastes |= input && rel->kind == REL_FILTER && rel->properties.scanned >= LEAST_SCANNED &&
+    need->wastes |= (rel->kind == REL_FILTER ? input > 0 : rel->kind == REL_JOIN) &&
+                    rel->properties.scanned >= LEAST_SCANNED &&
                     rel->properties.rows * LEAST_DROPPED <= rel->properties.scanned;
     if (has_index || rel->properties.is_one_row)
         return;
