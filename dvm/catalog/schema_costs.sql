@@ -128,7 +128,8 @@ END $$;
 -- No count of rows shows all that a change costs: a join may discard most of what it finds, and a stage may read a
 -- large group for one row. So a change that took longer than recomputing is remembered, by the logs that it came from.
 -- If the next one like it does too, the following four are recomputed without a try, then eight, then sixteen at a
--- time. One slow refresh proves nothing, since it may have been planning or waiting.
+-- time. One slow refresh proves nothing, since it may have been planning or waiting. The same goes for a change that
+-- took long to be found too large, and was then recomputed.
 
 -- The remembered change that the waiting one is like: it has at least as many rows in each of that one's logs.
 CREATE FUNCTION freshet.find_costly_change(p freshet.programs, g freshet.progress) RETURNS freshet.costly_change
@@ -171,7 +172,7 @@ BEGIN
 END $$;
 
 -- Brings the remembered changes up to date after a refresh whose change was like the `costly` one, if that is given.
--- `took` is NULL if it recomputed. Looking for them costs each refresh a little, so only a few recent ones are kept.
+-- `took` is NULL if it recomputed without a try. Looking for them costs each refresh a little, so few are kept.
 CREATE FUNCTION freshet.note_costs(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[],
                                    costly freshet.costly_change, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$

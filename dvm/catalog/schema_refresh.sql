@@ -57,7 +57,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = aut
 DECLARE
     started timestamptz := clock_timestamp();
     restarted timestamptz;
-    took interval; -- applying the changes
+    took interval; -- applying the changes, or finding them too large and then recomputing
+    wasted interval;
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
     was_writing text := current_setting('freshet.writing', true);
     mid_write boolean := 'mid_write' = ANY (options);
@@ -153,12 +154,13 @@ BEGIN
             IF g.costly_changes <> '{}' AND d.refresh_mode = 'auto' THEN
                 costly := freshet.find_costly_change(p, g);
             END IF;
+            restarted := clock_timestamp();
             IF p.effective_mode <> 'full' AND NOT lost THEN
                 IF costly.skips > 0 IS NOT TRUE THEN
                     IF p.key_columns <> '{}' AND pg_relation_filenode(p.key_index) IS NULL THEN
                         p.key_index := freshet.index_rows(d, p);
+                        restarted := clock_timestamp();
                     END IF;
-                    restarted := clock_timestamp();
                     tried := freshet.try_changes(d, p, g, step, inspected, hashes.descendants, uncaptured, options);
                     action := tried.action;
                     sizes := tried.sizes;
@@ -176,6 +178,7 @@ BEGIN
         IF action IS NULL THEN
             lost := 'full' <> ALL (options)
                     AND freshet.leaves_state(d, p, g, hashes.descendants, costly, tried.too_large);
+            wasted := CASE WHEN tried.too_large OR lost AND costly.skips IS NULL THEN clock_timestamp() - restarted END;
             restarted := clock_timestamp();
             SELECT * INTO seen, lost
             FROM freshet.recompute_any_key(d, p, step, lost);
@@ -183,6 +186,9 @@ BEGIN
             sizes := NULL;
             consumed := NULL;
             PERFORM freshet.note_recomputation(g, p, hashes.descendants, clock_timestamp() - restarted);
+            IF costly.skips = 0 OR wasted > greatest('25 ms', (clock_timestamp() - restarted) / 4) THEN
+                took := wasted + (clock_timestamp() - restarted);
+            END IF;
             IF freshet.storage_changed(d, p, g, inspected) THEN
                 seen := NULL;
             END IF;

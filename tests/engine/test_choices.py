@@ -160,6 +160,25 @@ def test_auto_avoids_a_change_that_was_costly_twice_and_tries_it_again_later(ite
     assert [notes("slow") for _ in range(5)] == ["full"] * 3 + ["differential", "full"]
 
 
+def test_auto_stops_trying_a_change_that_takes_long_to_be_found_too_large(items):
+    """Only a try sees the label that came and went, since only a try reads the log."""
+    items.run("""CREATE FUNCTION weigh(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$BEGIN
+                     IF $1 = 'slow' THEN RAISE NOTICE 'tried'; PERFORM pg_sleep(0.25); END IF;
+                     RETURN $1;
+                 END$$;
+                 CREATE TABLE notes (note text)""")
+    items.create("totals", "SELECT max(weigh(note)) FROM notes UNION ALL"
+                           " SELECT max(label || id) FROM items JOIN kinds USING (kind)")
+    tried = []
+    for _ in range(7):
+        pretend(items, full_seconds=0.01)
+        items.run("INSERT INTO notes VALUES ('slow'); DELETE FROM notes")
+        items.notices.clear()
+        assert relabel(items) == "full"
+        tried.append("tried" in items.notices)
+    assert tried == [True, True, False, False, False, False, True]
+
+
 def test_one_slow_refresh_changes_no_choice(notes):
     for _ in range(2):
         assert [notes("slow"), notes("quick", full_seconds=10)] == ["differential"] * 2
