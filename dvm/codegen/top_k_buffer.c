@@ -31,13 +31,16 @@ numbered(Program *program, Stage *stage, const char *rows)
     const Ranking *ranking = stage->keyed.ranking;
     Terms keys = terms_own(program, &stage->keys, "");
     const char *order = own_order(program, stage, "");
-    if (!ranking->with_ties)
-        order = sql_format(arena, "%s%swas_shown DESC", order ? order : "", order ? ", " : "");
+    /* Shown rows that came first would be skipped by an offset, so there any fixed order serves. */
+    const char *among_ties = ranking->offset
+                                 ? terms_hash(program, terms_own(program, &stage->fields, ""))
+                                 : "was_shown DESC";
+    const char *full_order = order ? sql_format(arena, "%s, %s", order, among_ties) : among_ties;
     return sql_fill(
         arena,
         "SELECT ${names}more OR total > ${capacity} AS more,\n"
         "    number > ${offset} AND ${place} <= ${last} AS shown FROM (\n"
-        "    SELECT *, count(*) OVER (${partition}) AS total, row_number() OVER (${window}) AS number,\n"
+        "    SELECT *, count(*) OVER (${partition}) AS total, row_number() OVER (${numbering}) AS number,\n"
         "        rank() OVER (${window}) AS rank FROM (\n${rows}) x$) x$\n"
         "WHERE ${place} <= ${capacity}",
         {"names", term_names(program, &stage->fields, "")},
@@ -47,6 +50,7 @@ numbered(Program *program, Stage *stage, const char *rows)
         {"place", ranking->with_ties ? "rank" : "number"},
         {"partition", by_key_window(program, keys, NULL)},
         {"window", by_key_window(program, keys, order)},
+        {"numbering", by_key_window(program, keys, full_order)},
         {"rows", term_indent(program, term_indent(program, rows))});
 }
 
@@ -119,11 +123,11 @@ apply(Program *program, Stage *stage)
         "placed AS MATERIALIZED (\n"
         "    SELECT r, more, shown, copies * (NOT more OR behind > 0)::integer AS copies FROM (\n"
         "        SELECT r, shown, greatest(copies, 0) AS copies, bool_or(more) OVER (${partition}) AS more,\n"
-        "            sum(stored) OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)"
+        "            sum(stored::integer) OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)"
         " AS behind\n"
         "        FROM known) x$)\n"
         "SELECT ARRAY(SELECT ROW(x$.*)::${state} FROM (\n${kept}) x$),\n"
-        "    ARRAY(SELECT r FROM (SELECT r, sum(copies) OVER (${partition}) AS total FROM placed"
+        "    ARRAY(SELECT r FROM (SELECT r, sum(copies) OVER (${partition})::bigint AS total FROM placed"
         " WHERE more) x$\n"
         "    WHERE total < ${wanted})\n"
         "INTO ${fresh}, ${lost};\n",

@@ -80,6 +80,16 @@ def test_a_row_keeps_its_place_against_those_that_tie_with_it(items):
     assert (len(after), shown - after) == (50, {leaving})
 
 
+@pytest.mark.parametrize("limit", ["ROWS ONLY", "ROWS WITH TIES"])
+def test_an_offset_among_ties_skips_the_same_rows_each_time(items, limit):
+    items.run("CREATE STREAM TABLE result WITH (schedule = manual, refresh_mode = differential) AS"
+              f" SELECT id FROM items WHERE id < 80 ORDER BY kind OFFSET 5 FETCH FIRST 5 {limit}")
+    shown = set(items.run("TABLE result"))
+    for id in range(3):
+        items.run(f"INSERT INTO items VALUES (-{id}, 0, 2); REFRESH STREAM TABLE result")
+        assert set(items.run("TABLE result")) == shown
+
+
 def test_a_step_that_scans_does_not_make_the_next_one_scan(items):
     items.run("""
         CREATE TABLE baskets (id int PRIMARY KEY, size int);
