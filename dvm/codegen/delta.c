@@ -188,10 +188,10 @@ delta_net(const Program *program, const List *columns, const char *type, const c
     return sql_fill(
         arena,
         keys ? "SELECT ROW(${fields})::${type} AS r, sum(w) AS w FROM ${from}\n"
-               "GROUP BY ${keys} HAVING sum(w) <> 0"
+               "GROUP BY ${keys} HAVING sum(w)::bigint <> 0"
              : "SELECT r, sum(w) AS w FROM (\n"
                "    SELECT ${hash} AS h, ROW(${fields})::${type} AS r, w FROM ${from}) x$\n"
-               "GROUP BY h, r HAVING sum(w) <> 0 ORDER BY h, r USING *<",
+               "GROUP BY h, r HAVING sum(w)::bigint <> 0 ORDER BY h, r USING *<",
         {"fields", list_join(arena, &fields, ", ")}, {"type", type}, {"from", from},
         {"keys", keys ? keys : ""}, {"hash", terms_hash(program, terms)});
 }

@@ -111,7 +111,7 @@ settle_set(Program *program, Stage *feedback, const char *change)
         "    CONTINUE;\n"
         "END IF;\n"
         "IF ${hiding} AND cardinality(${total}) > budget\n"
-        "    AND cardinality(${total}) > (SELECT reltuples / 4 FROM pg_class"
+        "    AND cardinality(${total}) > (SELECT reltuples::bigint / 4 FROM pg_class"
         " WHERE oid = ${state:L}::regclass) THEN\n"
         "    PERFORM freshet.too_large();\n"
         "END IF;\n",

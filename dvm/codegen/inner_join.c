@@ -128,8 +128,9 @@ netted(const Term *term, const List *columns, const char *query)
     const char *keys = delta_exact_keys(term->program, terms);
     if (!keys)
         return query;
-    list_add(term->arena, &terms.texts, "sum(w) AS w");
-    return sql_format(term->arena, "SELECT %s FROM (\n%s) x$\nGROUP BY %s HAVING sum(w) <> 0",
+    list_add(term->arena, &terms.texts, "sum(w)::bigint AS w");
+    return sql_format(term->arena,
+                      "SELECT %s FROM (\n%s) x$\nGROUP BY %s HAVING sum(w)::bigint <> 0",
                       terms_list(term->program, terms), term_indent(term->program, query), keys);
 }
 

@@ -36,7 +36,7 @@ linear_changes(const Program *program, Stage *stage)
 {
     const char *weight = sql_format(program->arena, "%s.w", term_alias(program, stage->input));
     if (stage->kind == STAGE_LINEAR && stage->linear.copies)
-        weight = sql_format(program->arena, "%s * (%s)", weight,
+        weight = sql_format(program->arena, "%s * (%s)::integer", weight,
                             term_value(program, stage, stage->linear.copies));
     return linear_query(program, stage, weight, delta_rows(program, stage->input));
 }

@@ -103,7 +103,7 @@ add_total(const Measure *measure)
     const char *type = measure->type->base;
     if (name_among(type, "numeric")) {
         add_sum(measure, "${a}_sum", "sum(${x}) FILTER (WHERE scale(${x}) IS NOT NULL)",
-                "sum(${x} * w) FILTER (WHERE scale(${x}) IS NOT NULL)", "0");
+                "sum(${x}::numeric * w::numeric) FILTER (WHERE scale(${x}) IS NOT NULL)", "0");
         /* Terms of one scale are finite or NaN, so one count can stand for the tally. */
         if (!measure->type->equal_may_differ)
             add_sum(measure, "${a}_finite", "count(scale(${x}))",
@@ -111,16 +111,20 @@ add_total(const Measure *measure)
         else
             add_sum(measure, "${a}_tally",
                     "sum(freshet.tally(${x})) FILTER (WHERE ${x} IS NOT NULL)",
-                    "sum(freshet.tally(${x}) * w) FILTER (WHERE ${x} IS NOT NULL)", "0");
+                    "sum(freshet.tally(${x}) * w::numeric) FILTER (WHERE ${x} IS NOT NULL)", "0");
     } else if (name_among(type, "interval")) {
         /* Multiplying an interval goes through floating point. */
-        add_sum(measure, "${a}_sum", "sum(${x})",
-                "sum(CASE w WHEN 1 THEN ${x} WHEN -1 THEN -${x} ELSE ${x} * w END)", "'0'");
+        add_sum(
+            measure, "${a}_sum", "sum(${x})",
+            "sum(CASE w WHEN 1 THEN ${x} WHEN -1 THEN -${x} ELSE ${x}::interval * w::float8 END)",
+            "'0'");
     } else if (name_among(type, "money")) {
         add_sum(measure, "${a}_sum", "sum(${x})", "sum(${x} * w)", "0::money");
     } else {
         add_sum(measure, "${a}_sum", "sum(${x})",
-                name_among(type, "int8") ? "sum(${x}::numeric * w)" : "sum(${x}::bigint * w)", "0");
+                name_among(type, "int8") ? "sum(${x}::numeric * w::numeric)"
+                                         : "sum(${x}::bigint * w)::bigint",
+                "0");
     }
 }
 
@@ -160,9 +164,11 @@ add_measure(const Measure *measure)
     else if (!name_among(name, "count"))
         add_total(measure);
     if (name_among(name, SPREADS))
-        add_sum(measure, "${a}_squares",
-                "sum(${x}::numeric * ${x}) FILTER (WHERE scale(${x}) IS NOT NULL)",
-                "sum(${x}::numeric * ${x} * w) FILTER (WHERE scale(${x}) IS NOT NULL)", "0");
+        add_sum(
+            measure, "${a}_squares",
+            "sum(${x}::numeric * ${x}::numeric) FILTER (WHERE scale(${x}) IS NOT NULL)",
+            "sum(${x}::numeric * ${x}::numeric * w::numeric) FILTER (WHERE scale(${x}) IS NOT NULL)",
+            "0");
 }
 
 /* A key must be shown as one of its rows has it: not 1.0 once only 1.00 is left. */
@@ -241,8 +247,10 @@ measures_result(const Program *program, const Stage *stage, const Field *column)
     else if (name_among(name, "bool_and every"))
         result = "${a}_true = ${a}_count";
     else if (name_among(name, "avg"))
-        result = sql_format(arena, "%s%s / ${a}_count", total,
-                            name_among(type, INTEGERS) ? "::numeric" : "");
+        result = sql_format(arena,
+                            name_among(type, "interval") ? "%s / ${a}_count::float8"
+                                                         : "(%s)::numeric / ${a}_count::numeric",
+                            total);
     else if (name_among(name, SPREADS))
         result = sql_format(arena, "freshet.%s(%s, ${a}_squares, ${a}_count, %s)",
                             *name == 's' ? "deviation" : "variance", total,

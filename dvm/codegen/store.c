@@ -145,7 +145,7 @@ store_changes(const Program *program, Target target, const char *query)
         "        LIMIT greatest(-c$.w, 0)) x$\n"
         "    WHERE c$.w < 0),\n"
         "${writes}\n"
-        "SELECT ${done} AND (SELECT count(*) FROM gone) <> COALESCE(-sum(w), 0) INTO astray"
+        "SELECT ${done} AND (SELECT count(*) FROM gone) <> COALESCE(-sum(w)::bigint, 0) INTO astray"
         " FROM change WHERE w < 0;\n"
         "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
         {"query", term_indent(program, query)}, {"table", target.name},

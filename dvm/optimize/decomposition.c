@@ -91,7 +91,8 @@ decomposition_finish(const Optimizer *optimizer, const Rel *aggregate, const Lis
         const Expr *value = expr_column(arena, column);
         /* A sum of no values is NULL, so no count of zero divides anything. */
         if (parts[1] >= 0)
-            value = expr_format(arena, "%C::numeric / %C", column, list_at(&columns, parts[1]));
+            value = expr_format(arena, "%C::numeric / %C::numeric", column,
+                                list_at(&columns, parts[1]));
         else if (column->type.data != wanted->column->type.data)
             value = expr_format(arena,
                                 name_among(wanted->value->aggregate, "count")

@@ -1,5 +1,6 @@
 """Constructs at the edges of the planner's rules, over columns of awkward types."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -67,3 +68,35 @@ def test_each_query_stays_exact_at_no_more_than_its_cost(streams, admin, slowest
         streams.run(step)
         for number, query in enumerate(queries):
             assert ACTIONS.index(streams.refresh(f"q{number}")) <= ACTIONS.index(slowest), query
+
+
+@pytest.mark.parametrize("query", [
+    "SELECT k, sum(n) AS a, avg(n) AS b, avg(v) AS c, avg(v::bigint) AS d, sum(v::smallint) AS e,"
+    " sum(v::numeric(6, 2)) AS f, stddev(v) AS g, variance(n) AS h, sum(iv) AS i, avg(iv) AS j,"
+    " sum(mo) AS l, min(n) AS m, bool_and(v > 20) AS n, avg(d) AS o FROM l GROUP BY k",
+    "SELECT k, e, avg(v), count(*) FROM l GROUP BY ROLLUP (k, e)",
+    "SELECT l.k, r.id FROM l FULL JOIN r ON l.k = r.k AND v > w",
+    "SELECT l.id, x FROM l JOIN r USING (k) JOIN m USING (k) JOIN agg USING (k)",
+    "SELECT id FROM l WHERE v > (SELECT avg(w) FROM r) AND k NOT IN (SELECT k FROM m)",
+    "SELECT k FROM l EXCEPT ALL SELECT k FROM m",
+    "SELECT id, sum(v) OVER (PARTITION BY k) FROM l ORDER BY id LIMIT 3",
+    "SELECT DISTINCT ON (k) k, id FROM l ORDER BY k, id",
+    "WITH RECURSIVE up AS (SELECT k::bigint FROM m UNION SELECT r.k FROM up JOIN r ON id = up.k)"
+    " TABLE up",
+])
+def test_no_operator_on_the_path_stands_in_for_one_that_a_rule_uses(streams, admin, query):
+    """No built-in operator takes exactly these types, so one on the path would be preferred."""
+    admin.execute("CREATE EXTENSION citext")
+    streams.run(f"{SCHEMA}; CREATE VIEW wanted AS SELECT * FROM ({query}) q WHERE g(1) > 0")
+    for one, other in itertools.product(["numeric", "interval"], ["smallint", "int", "bigint"]):
+        for left, right in (one, other), (other, one):
+            streams.run(f"CREATE FUNCTION rival({left}, {right}) RETURNS boolean IMMUTABLE"
+                        " LANGUAGE plpgsql AS 'BEGIN RAISE ''a rival was called''; END'")
+            for name in "+ - * / < <= = <> >= >".split():
+                streams.run(f"CREATE OPERATOR {name} (LEFTARG = {left}, RIGHTARG = {right},"
+                            " FUNCTION = rival)")
+    streams.create("result", "TABLE wanted", "schedule = manual, refresh_mode = differential")
+    assert "Fallback" not in str(streams.run("EXPLAIN STREAM TABLE result").fetchall())
+    for step in STEPS:
+        streams.run(step)
+        assert streams.refresh("result") != "full"
