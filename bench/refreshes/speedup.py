@@ -6,7 +6,7 @@ import tpch
 from display import print_header, print_paragraph, print_row
 from options import Options
 from paired import paired_ratio
-from targets import FASTER, Bound, Scorecard
+from targets import Bound, Scorecard
 
 from .contenders import IndexedView, MaterializedView, StreamTable
 from .measure import Timings, case, measure, milliseconds
@@ -61,5 +61,5 @@ def run_tpch(options: Options, card: Scorecard) -> None:
     names = options.chosen(TPCH_NAMES)
     sizes = f"TPC-H at scale {options.scale:g}, batches of {tpch.REFRESH_FRACTION:.1%}"
     figures = _speedups(options, card, names, f"{sizes}.")
-    card.each(f"{sizes}, speed-up", FASTER, figures, len(names))
-    card.mean(f"{sizes}, speed-up", Bound(20), figures, len(names))
+    card.each(f"{sizes}, speed-up", Bound(5), figures, len(names))
+    card.mean(f"{sizes}, speed-up", Bound(30), figures, len(names))
