@@ -2,6 +2,8 @@
 
 -- case: equalities_under_two_collations
 -- server: 15
+-- The merge join of PostgreSQL 18 loses rows of this query, where its other joins agree.
+SET enable_mergejoin = off;
 CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
 CREATE TABLE a (s text COLLATE caseless);
 CREATE TABLE b (s text);
