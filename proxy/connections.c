@@ -184,7 +184,7 @@ advance(Connection *connection)
     Session *session = connection->session;
     relay_replies(session);
     if (!session->server.ended && !session->client.broken && relay_requests(session)) {
-        atomic_store(&session->cancelled, false);
+        atomic_store(&session->cancels.pending, false);
         start_task(connection, run_deferred);
         return;
     }

@@ -37,15 +37,15 @@ forward_cancel(Attempt *attempt)
 {
     Session *session = attempt->session;
     Dial dial = prepare_dial(attempt);
-    keys_cancel(session->context->keys, attempt->startup.key, attempt->startup.key_length,
-                &dial.target);
+    keys_start_cancel(session->context->keys, attempt->startup.key, attempt->startup.key_length,
+                      &dial.target);
     if (dial_server(&dial)) {
         attempt->error.message = NULL;
         wait_for_input(&session->server, 1, attempt->deadline);
     } else {
         session->client.broken = true; /* a cancel request is never answered */
     }
-    keys_wake(session->context->keys, attempt->startup.key, attempt->startup.key_length);
+    keys_finish_cancel(session->context->keys, attempt->startup.key, attempt->startup.key_length);
 }
 
 static bool

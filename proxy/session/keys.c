@@ -10,7 +10,7 @@ struct Key {
     const char *bytes;
     size_t length;
     const Target *target;
-    atomic_bool *cancelled;
+    Cancels *cancels;
     Task *task;
 };
 
@@ -44,11 +44,11 @@ compare_keys(const void *left, const void *right)
 }
 
 Key *
-keys_add(Keys *keys, const char *bytes, size_t length, const Target *target, atomic_bool *cancelled,
+keys_add(Keys *keys, const char *bytes, size_t length, const Target *target, Cancels *cancels,
          Task *task)
 {
     Key *key = memory_checked(malloc(sizeof *key + length));
-    *key = (Key){memcpy(key + 1, bytes, length), length, target, cancelled, task};
+    *key = (Key){memcpy(key + 1, bytes, length), length, target, cancels, task};
     pthread_mutex_lock(&keys->mutex);
     bool added = *(Key **)memory_checked(tsearch(key, &keys->tree, compare_keys)) == key;
     pthread_mutex_unlock(&keys->mutex);
@@ -77,23 +77,26 @@ find(const Keys *keys, const char *bytes, size_t length)
 }
 
 void
-keys_cancel(Keys *keys, const char *bytes, size_t length, Target *target)
+keys_start_cancel(Keys *keys, const char *bytes, size_t length, Target *target)
 {
     pthread_mutex_lock(&keys->mutex);
     const Key *key = find(keys, bytes, length);
     if (key) {
         *target = *key->target;
-        atomic_store(key->cancelled, true);
+        atomic_fetch_add(&key->cancels->forwarding, 1);
+        atomic_store(&key->cancels->pending, true);
     }
     pthread_mutex_unlock(&keys->mutex);
 }
 
 void
-keys_wake(Keys *keys, const char *bytes, size_t length)
+keys_finish_cancel(Keys *keys, const char *bytes, size_t length)
 {
     pthread_mutex_lock(&keys->mutex);
     const Key *key = find(keys, bytes, length);
-    if (key)
+    if (key) {
+        atomic_fetch_sub(&key->cancels->forwarding, 1);
         task_wake(key->task);
+    }
     pthread_mutex_unlock(&keys->mutex);
 }

@@ -76,7 +76,7 @@ note_key(Session *session, Fields fields)
 {
     Keys *keys = session->context->keys;
     keys_remove(keys, session->key);
-    session->key = keys_add(keys, fields.next, fields.left, &session->target, &session->cancelled,
+    session->key = keys_add(keys, fields.next, fields.left, &session->target, &session->cancels,
                             &session->task);
 }
 

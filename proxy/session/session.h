@@ -40,8 +40,8 @@ typedef struct Session {
     char *login;
     PlaceholderToken token;
     Target target;
-    Key *key;              /* or NULL */
-    atomic_bool cancelled; /* raised from any thread */
+    Key *key;        /* or NULL */
+    Cancels cancels; /* changed from any thread */
 } Session;
 
 /* Takes over the client's socket. */

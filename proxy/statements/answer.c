@@ -10,7 +10,7 @@
 #include "proxy/statements/subscriber.h"
 
 enum {
-    ROLLBACK_TRIES = 3 /* a late cancel request can hit the ROLLBACK itself */
+    ROLLBACK_TRIES = 3 /* a further cancel request can hit the ROLLBACK itself */
 };
 
 static const double ANNOUNCE_SECONDS = 5;

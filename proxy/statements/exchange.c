@@ -171,7 +171,7 @@ exchange_drop(Exchange *exchange, const Message *reply)
 {
     /* A cancel request that was waiting has found its statement. */
     if (reply->type == REPLY_ERROR && message_has_sqlstate(reply, SQLSTATE_QUERY_CANCELED))
-        atomic_store(&exchange->session->cancelled, false);
+        atomic_store(&exchange->session->cancels.pending, false);
     session_note_reply(exchange->session, reply);
     buffer_consume(&exchange->session->server.in, reply->arrived);
 }
@@ -249,10 +249,18 @@ exchange_client_has_left(Exchange *exchange)
     return client->ended || (wire_peek(&client->in, 0, &next) && next.type == REQUEST_TERMINATE);
 }
 
+void
+exchange_outwait_cancels(Exchange *exchange)
+{
+    while (atomic_load(&exchange->session->cancels.forwarding) > 0 &&
+           exchange_park(exchange, INFINITY, false))
+        continue;
+}
+
 bool
 exchange_take_cancel(Exchange *exchange, Error *error)
 {
-    if (!atomic_exchange(&exchange->session->cancelled, false))
+    if (!atomic_exchange(&exchange->session->cancels.pending, false))
         return false;
     error_set(error, SQLSTATE_QUERY_CANCELED, "canceling statement due to user request");
     return true;

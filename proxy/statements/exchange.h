@@ -52,6 +52,9 @@ void exchange_suspend_idle_timeouts(Exchange *exchange);
 /* Whether the client has closed its connection, or said that it will. It does not wait. */
 bool exchange_client_has_left(Exchange *exchange);
 
+/* With no request in flight: waits until the server has had every cancel request made so far. */
+void exchange_outwait_cancels(Exchange *exchange);
+
 /* True once for a cancel request that the server has not acted on, with `error` set. */
 bool exchange_take_cancel(Exchange *exchange, Error *error);
 

@@ -148,9 +148,11 @@ fit_for_pipeline(const SessionDb *connection, const char *sql)
     return sql_format(arena, "DO %B", sql_format(arena, "BEGIN %s; END", sql));
 }
 
+/* A cancel request fails one step. Were it still on its way, it could also fail the cleanup. */
 static bool
 run_steps(SessionDb *connection, const char *const *statements, int count, DbRows *rows)
 {
+    exchange_outwait_cancels(connection->exchange);
     if (count && !starts_with(statements[0], KEYWORD_ROLLBACK) &&
         exchange_take_cancel(connection->exchange, connection->db.error))
         return false;

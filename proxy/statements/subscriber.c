@@ -23,7 +23,7 @@ wait_for_change(ChangeWaiter *waiter, double seconds)
     double deadline = clock_now() + seconds;
     while (!notifications_take(&subscriber->notifications)) {
         exchange_suspend_idle_timeouts(exchange);
-        if (clock_now() >= deadline || atomic_load(&exchange->session->cancelled) ||
+        if (clock_now() >= deadline || atomic_load(&exchange->session->cancels.pending) ||
             exchange_client_has_left(exchange) || !exchange_park(exchange, deadline, true))
             return false;
     }

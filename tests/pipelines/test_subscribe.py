@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import random
+import signal
 import subprocess
 
 import psycopg
@@ -10,6 +11,7 @@ import pytest
 
 from engine.streams import Streams
 from harness import wait_until
+from harness.postgres import SUPERUSER
 from harness.wire import SYNC, answers, cancel, query, run
 
 
@@ -87,6 +89,27 @@ def test_without_a_snapshot_only_changes_come(shop, proxy, open_wire):
     assert [next_change(wire)[1] for _ in range(2)] == [-1, -1]
     cancel(proxy.port, wire.key)
     assert answers(wire.until()) == "E:57014 Z:I"
+    assert wire.value("SELECT count(*) FROM freshet.subscribers") == b"0"
+
+
+def test_a_cancel_request_that_is_slow_to_arrive_spares_the_cleanup(
+        shop, proxy, open_wire, postgres, database):
+    shop.create()
+    wire = subscribe(open_wire(proxy.port), "SUBSCRIBE revenue WITH (snapshot = false)")
+    holder = database.connect(SUPERUSER, autocommit=False)
+    holder.execute("SELECT FROM freshet.subscribers FOR KEY SHARE")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        postgres.process.send_signal(signal.SIGSTOP)  # the postmaster takes cancel requests
+        try:
+            cancelling = pool.submit(cancel, proxy.port, wire.key)
+            shop.run("SELECT pg_sleep(0.2)")
+            shop.run("UPDATE orders SET amount = 1; REFRESH STREAM TABLE revenue")
+            shop.run("SELECT pg_sleep(1)")
+        finally:
+            postgres.process.send_signal(signal.SIGCONT)
+        cancelling.result()
+    holder.commit()
+    assert answers(wire.until()).endswith("E:57014 Z:I")
     assert wire.value("SELECT count(*) FROM freshet.subscribers") == b"0"
 
 
