@@ -24,8 +24,7 @@ RETURN (SELECT min(n) FROM (SELECT coalesce(array_agg(DISTINCT generation) FILTE
 
 -- The statements that drop those of these views and tables that still exist.
 CREATE FUNCTION freshet.drop_statements(relations oid[]) RETURNS text LANGUAGE sql STABLE
-RETURN (SELECT string_agg(format('DROP %s IF EXISTS %s CASCADE;', CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END,
-                                 oid::regclass), '' ORDER BY relkind)
+RETURN (SELECT string_agg(freshet.drop_statement(tableoid, oid), '' ORDER BY relkind)
         FROM pg_class WHERE oid = ANY (relations));
 
 CREATE FUNCTION freshet.drop_generation(owner_schema name, prefix name, of_generation integer) RETURNS void
@@ -64,14 +63,14 @@ END $$;
 CREATE FUNCTION freshet.drop_functions(owner_schema name, prefix name, replaceable text[]) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    routine regprocedure;
+    routine oid;
 BEGIN
     FOR routine IN SELECT f FROM unnest('{apply,pending,stamp,ticks,recompute}'::text[]) part,
                                  freshet.function_in(owner_schema, prefix || '$' || part) f
                    WHERE f IS NOT NULL AND part <> ALL (replaceable)
     LOOP
-        PERFORM freshet.release_function(routine::oid);
-        EXECUTE format('DROP FUNCTION IF EXISTS %s CASCADE', routine);
+        PERFORM freshet.release_function(routine);
+        EXECUTE freshet.drop_statement('pg_proc', routine);
     END LOOP;
 END $$;
 

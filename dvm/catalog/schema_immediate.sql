@@ -11,16 +11,6 @@ BEGIN
                    AND effective_mode = 'immediate' AND logs && of_logs ORDER BY prefix);
 END $$;
 
--- Returns false if the table has been dropped, or its owner schema renamed.
-CREATE FUNCTION freshet.lock_for_writer(owner_schema name, prefix name) RETURNS boolean LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    EXECUTE format('LOCK %I.%I IN EXCLUSIVE MODE', owner_schema, prefix || '$lock');
-    RETURN true;
-EXCEPTION WHEN undefined_table OR invalid_schema_name THEN
-    RETURN false;
-END $$;
-
 -- Refreshes a table inside a write. One whose program no longer fits is left behind for the scheduler.
 CREATE FUNCTION freshet.call_for_writer(in_schema name, of_prefix name, relation oid, options text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -141,7 +131,7 @@ DECLARE
 BEGIN
     IF timing = 'BEFORE' THEN
         FOREACH prefix IN ARRAY freshet.immediate_readers(owner_schema, ARRAY[log]) LOOP
-            ignored := freshet.lock_for_writer(owner_schema, prefix);
+            ignored := freshet.lock_stream_table(owner_schema, prefix);
         END LOOP;
         writes := freshet.count_write(owner_schema, 1, '{}');
         RETURN;
@@ -155,7 +145,7 @@ BEGIN
         prefixes := freshet.immediate_readers(owner_schema, writes.logs);
         writes := freshet.count_write(owner_schema, 1, NULL);
         FOREACH prefix IN ARRAY prefixes LOOP
-            IF freshet.lock_for_writer(owner_schema, prefix) THEN
+            IF freshet.lock_stream_table(owner_schema, prefix) THEN
                 PERFORM freshet.refresh_for_writer(owner_schema, prefix);
             END IF;
         END LOOP;

@@ -85,7 +85,8 @@ END $$;
 CREATE FUNCTION freshet.drop_key_indexes(d freshet.definitions) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE concat((SELECT string_agg(format('DROP INDEX %s;', index), '') FROM freshet.key_indexes(d.stream_table)));
+    EXECUTE concat((SELECT string_agg(freshet.drop_statement('pg_class', index, 'RESTRICT'), '')
+                    FROM freshet.key_indexes(d.stream_table)));
 END $$;
 
 -- The indexes that a program has replaced or has no use for, or whose uniqueness it does not promise.
@@ -102,7 +103,7 @@ END;
 CREATE FUNCTION freshet.drop_obsolete_indexes(d freshet.definitions) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 BEGIN
-    PERFORM freshet.when_unlocked('{}', ARRAY[format('DROP INDEX IF EXISTS %s', index)], '1s')
+    PERFORM freshet.when_unlocked('{}', ARRAY[freshet.drop_statement('pg_class', index, 'RESTRICT')], '1s')
     FROM freshet.obsolete_indexes((freshet.state(d)).p) index;
 END $$;
 
@@ -116,7 +117,8 @@ DECLARE
 BEGIN
     IF own IS NULL THEN
         RETURN false;
-    ELSIF NOT freshet.when_unlocked('{}', ARRAY[format('DROP INDEX %s', own)], freshet.lock_wait_limit()) THEN
+    ELSIF NOT freshet.when_unlocked('{}', ARRAY[freshet.drop_statement('pg_class', own, 'RESTRICT')],
+                                    freshet.lock_wait_limit()) THEN
         RAISE lock_not_available USING
             MESSAGE = format('could not lock stream table %s to drop index %s', d.stream_table, own),
             DETAIL = 'Its rows may no longer have that key.',

@@ -7,11 +7,11 @@ CREATE VIEW freshet.removals AS
                                        WHERE relation = ANY (replaced))) statements
     WHERE statements IS NOT NULL AND cluster_id = (SELECT freshet.cluster_id())
     UNION ALL
-    SELECT owner, owner_schema, format('DROP INDEX IF EXISTS %s;', index)
+    SELECT owner, owner_schema, freshet.drop_statement('pg_class', index, 'RESTRICT')
     FROM freshet.programs p, freshet.obsolete_indexes(p) index WHERE cluster_id = (SELECT freshet.cluster_id())
     UNION ALL
     SELECT owner, owner_schema,
-           string_agg(CASE WHEN owns THEN format('DROP TRIGGER IF EXISTS %I ON %s;', tgname, tgrelid::regclass)
+           string_agg(CASE WHEN owns THEN freshet.drop_statement('pg_trigger', t.oid, 'RESTRICT')
                            ELSE freshet.disarm_statement(tgname, tgrelid, tgfoid) END, '')
     FROM (SELECT owner, owner_schema, array_agg(t.oid) AS triggers,
                  freshet.inheritance_closure(ARRAY[source]) AS closure

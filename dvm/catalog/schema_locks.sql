@@ -1,8 +1,19 @@
--- Locking the application's tables without holding up its writers.
+-- Locks, and how to take those of the application's tables without holding up its writers.
 
 -- How long to go on trying for a lock: the session's lock_timeout, or a minute.
 CREATE FUNCTION freshet.lock_wait_limit() RETURNS interval LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('lock_timeout')::interval, '0'), '1 minute');
+
+-- Keeps others from refreshing, replacing or dropping a stream table. Returns false if it has been dropped, or its
+-- owner schema renamed.
+CREATE FUNCTION freshet.lock_stream_table(owner_schema name, prefix name) RETURNS boolean LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('LOCK %I.%I IN EXCLUSIVE MODE', owner_schema, prefix || '$lock');
+    RETURN true;
+EXCEPTION WHEN undefined_table OR invalid_schema_name THEN
+    RETURN false;
+END $$;
 
 -- The other transactions' locks on these tables.
 CREATE FUNCTION freshet.lock_holders(tables oid[]) RETURNS TABLE (holder text, pid integer, mode text) LANGUAGE sql

@@ -123,12 +123,10 @@ BEGIN
                        AND (owned OR nspname NOT IN (SELECT owner_schema FROM freshet.definitions))
     LOOP
         FOR statement IN
-            SELECT format('DROP FUNCTION IF EXISTS %s CASCADE', oid::regprocedure) FROM pg_proc
+            SELECT freshet.drop_statement(tableoid, oid) FROM pg_proc
             WHERE pronamespace = quote_ident(in_schema)::regnamespace AND proowner = leaver AND proname ~ '[$#]'
             UNION ALL
-            SELECT format('DROP %s IF EXISTS %s CASCADE',
-                          CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'v' THEN 'VIEW' ELSE 'MATERIALIZED VIEW' END,
-                          oid::regclass) FROM pg_class
+            SELECT freshet.drop_statement(tableoid, oid) FROM pg_class
             WHERE relnamespace = quote_ident(in_schema)::regnamespace AND relowner = leaver AND relname ~ '[$#]'
               AND relkind IN ('r', 'v', 'm')
         LOOP

@@ -194,6 +194,13 @@ BEGIN
             WHERE p.proname = function_in.name::name AND n.nspname = owner_schema);
 END $$;
 
+-- The statement that drops an object. It is empty if the object has gone since a snapshot listed it, when a cast to
+-- regclass or the like would give a number in place of its name.
+CREATE FUNCTION freshet.drop_statement(catalog regclass, object oid, behavior text DEFAULT 'CASCADE') RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT concat('DROP ' || type || ' IF EXISTS ' || identity || ' ' || behavior || ';')
+        FROM pg_identify_object(catalog, object, 0));
+
 -- A row if a role owns such a function. Unlike a boolean, that is inlined into a query over all tables.
 CREATE FUNCTION freshet.owned_function(role oid, owner_schema name, name text) RETURNS SETOF oid LANGUAGE sql STABLE
 BEGIN ATOMIC

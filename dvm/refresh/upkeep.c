@@ -24,15 +24,37 @@ trim_logs(Db *owner, const SchedulerSettings *settings, const Round *round)
                                  round->subject.owner_schema, list_join(arena, &prefixes, ", ")));
 }
 
+/* A table may be given a query again at any moment, so it is looked at anew once it is locked. */
+static bool
+drop_leftovers(Db *owner, const char *owner_schema)
+{
+    Arena *arena = owner->arena;
+    const char *leftovers = sql_format(
+        arena, "(%s) l WHERE owner_schema = %L AND pg_get_userbyid(owner) = current_user",
+        leftovers_sql, owner_schema);
+    DbRows locked = {0};
+    if (!db_query(
+            owner,
+            sql_format(arena,
+                       "SELECT prefix, freshet.lock_stream_table(owner_schema, prefix) FROM %s",
+                       leftovers),
+            &locked))
+        return false;
+    List prefixes = {0};
+    for (int i = 0; i < locked.count; i++)
+        list_add(arena, &prefixes, sql_format(arena, "%L", db_cell(&locked, i, 0)));
+    return !prefixes.count ||
+           db_execute(owner,
+                      sql_format(arena,
+                                 "SELECT freshet.drop_objects(owner_schema, prefix, is_dropped)"
+                                 " FROM %s AND prefix IN (%s)",
+                                 leftovers, list_join(arena, &prefixes, ", ")));
+}
+
 static bool
 clear_leftovers(Db *db, Db *owner, const char *owner_schema)
 {
-    const char *sweep =
-        sql_format(db->arena,
-                   "SELECT freshet.drop_objects(owner_schema, prefix, is_dropped) FROM (%s) l"
-                   " WHERE owner_schema = %L AND pg_get_userbyid(owner) = current_user",
-                   leftovers_sql, owner_schema);
-    return db_execute(owner, sweep) && db_begin(db) &&
+    return db_begin(db) && db_end(db, drop_leftovers(owner, owner_schema)) && db_begin(db) &&
            db_end(db, capture_release(owner, owner_schema, RELEASE_OLD));
 }
 

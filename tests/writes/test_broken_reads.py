@@ -5,6 +5,7 @@ import struct
 import pytest
 
 from engine.streams import REVENUE, Streams
+from harness import wait_until
 from harness.wire import SYNC, answers, message, query, run
 from writes.reading import ADD, NORTH, warnings
 
@@ -40,6 +41,27 @@ def test_a_read_of_a_broken_table_fails(shop, proxy, open_wire, options):
     shop.run("RESET freshet.consistency; ALTER TABLE customers ADD region text DEFAULT 'north'")
     shop.run(f"CREATE OR REPLACE STREAM TABLE revenue AS {REVENUE}")
     assert shop.value(NORTH) == 19.5
+
+
+def test_the_sweep_spares_a_table_that_is_given_its_query_again(live, proxy, admin):
+    with live.connection.transaction():
+        live.run('LOCK freshet_app."revenue$lock" IN EXCLUSIVE MODE')
+        proxy.connect().execute(f"{BREAK}; ALTER TABLE customers ADD region text DEFAULT 'north'")
+        wait_until(lambda: admin.execute(
+            "SELECT FROM pg_stat_activity WHERE datname = current_database()"
+            " AND wait_event_type = 'Lock' AND query LIKE '%lock_stream_table%'").rowcount)
+        live.run(f"CREATE OR REPLACE STREAM TABLE revenue AS {REVENUE}")
+    live.run(ADD)
+    assert live.value(NORTH) == 20.5 and not warnings(live)
+
+
+def test_nothing_is_dropped_by_the_number_of_an_object_that_has_gone(live):
+    live.run("CREATE VIEW passing AS SELECT")
+    view = live.value("SELECT 'passing'::regclass::oid")
+    statement = f"SELECT freshet.drop_statement('pg_class', {view})"
+    assert live.value(statement) == "DROP view IF EXISTS public.passing CASCADE;"
+    live.run("DROP VIEW passing")
+    assert live.value(statement) == ""
 
 
 def test_a_broken_table_fails_nothing_else(live, proxy, postgres):
