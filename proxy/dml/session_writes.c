@@ -374,10 +374,11 @@ static bool
 is_ahead_of_map(const SessionWrites *writes, const AccessSet *access, bool sees_own_ddl)
 {
     bool only_reads = access->looks && !access->changes && access->verb != VERB_DEFINE;
-    if (only_reads && sees_own_ddl && (writes->invalidating || writes_lack_map(writes)))
+    if (only_reads && sees_own_ddl && (!writes_trusts_map(writes) || writes_lack_map(writes)))
         return true;
     return writes->invalidated_at &&
-           clock_now() < writes->invalidated_at + writes->policy.max_wait &&
+           (!writes->policy.known ||
+            clock_now() < writes->invalidated_at + writes->policy.max_wait) &&
            (only_reads || (writes->invalidated_it && (access->looks || access->changes)));
 }
 

@@ -40,7 +40,8 @@ typedef struct Await {
     BrokenCandidates broken;
     bool invalidates_map;
     bool needs_policy;
-    List names; /* of all the tables and views in them, as literals */
+    bool map_is_late; /* it lacks DDL that was committed over max_wait ago */
+    List names;       /* of all the tables and views in them, as literals */
 
     Tables owed;   /* those that lacked a write which the session must see */
     Tables late;   /* those that took too long */
@@ -417,18 +418,42 @@ satisfy(Await *await)
                                 check_immediate(await) && refresh_own(await)));
 }
 
-/* With no map, 'strong' cannot be kept for a stream table, or for a view that may read one. */
+/* A bad value of a setting is left to the read that it concerns. */
+static bool
+await_map(Await *await)
+{
+    Session *session = await->session;
+    const Policy *policy = &await->writes->policy;
+    double since = await->writes->invalidated_at;
+    bool unsure = false;
+    if (!since)
+        return true;
+    if (!await->writes->map)
+        scheduler_wake(session->context->scheduler, session->database);
+    if (!policy->known && !policy_consult(session, &await->connection.db, &unsure) &&
+        !error_is(await->error, SQLSTATE_INVALID_PARAMETER_VALUE))
+        return false;
+    if (policy->known && policy->consistency == CONSISTENCY_EVENTUAL)
+        return true;
+    if (!read_wait_for_map(&await->wait, since, since + policy->max_wait))
+        return false;
+    await->map_is_late = !freshness_has_map_since(await->writes->freshness, since);
+    return true;
+}
+
+/* With no current map, 'strong' cannot be kept for a stream table, or a view that may read one. */
 static bool
 refuse_without_map(Await *await)
 {
     Db *db = &await->connection.db;
-    if (!writes_lack_map(await->writes) || !await->names.count)
+    bool has_none = writes_lack_map(await->writes);
+    if (!(has_none || await->map_is_late) || !await->names.count)
         return true;
     bool unsure = false;
     bool reads_one = false;
     if (!policy_consult(await->session, db, &unsure) ||
         (unsure && !policy_learn(await->session, db)))
-        return false;
+        return error_is(await->error, SQLSTATE_INVALID_PARAMETER_VALUE);
     if (is_strong(await) &&
         !db_truth(
             db,
@@ -442,9 +467,11 @@ refuse_without_map(Await *await)
         return false;
     if (!reads_one)
         return true;
-    error_set(await->error, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+    error_set(await->error, has_none ? SQLSTATE_NOT_IN_PREREQUISITE_STATE : SQLSTATE_QUERY_CANCELED,
               "stream tables cannot be brought up to date");
-    error_detail(await->error, "The scheduler cannot read the catalog of this database.");
+    error_detail(await->error,
+                 has_none ? "The scheduler cannot read the catalog of this database."
+                          : "Reading the catalog after DDL takes longer than freshet.max_wait.");
     return error_hint(await->error,
                       "See the log of Freshet, or set freshet.consistency to 'eventual'.");
 }
@@ -477,11 +504,7 @@ await_reads(Exchange *exchange, const char *text, Error *error)
     await.wait = (ReadWait){&await.connection, .start = clock_now()};
     await.connection =
         session_db_open(exchange, error, tracker->status == TRANSACTION_IDLE && !tracker->unsynced);
-    if (writes->invalidated_at && !writes->map)
-        scheduler_wake(session->context->scheduler, session->database);
-    if (writes->invalidated_at &&
-        !read_wait_for_map(&await.wait, writes->invalidated_at,
-                           writes->invalidated_at + writes->policy.max_wait))
+    if (!await_map(&await))
         return false;
     examine(&await);
     if (!refuse_without_map(&await))

@@ -1,8 +1,11 @@
 """Reads that are held for a refresh: what ends their wait, and what does not."""
 
+import contextlib
+
 import pytest
 
 from harness import wait_until
+from harness.postgres import SUPERUSER
 from harness.wire import SYNC, answers, cancel, query, run
 from writes.reading import ADD, NORTH, warns
 
@@ -118,3 +121,45 @@ def test_statements_that_differ_only_slightly_are_told_apart(live, stall):
     with stall():
         live.run(ADD)
         assert warns(live, "TABLE v1")
+
+
+@contextlib.contextmanager
+def unreadable_catalog(database):
+    """A block during which the scheduler cannot learn of DDL."""
+    with database.connect(SUPERUSER, autocommit=False) as holder:
+        holder.execute("LOCK freshet.progress")
+        yield
+
+
+def test_a_read_after_ddl_waits_as_long_as_max_wait_now_says(
+        live, stall, proxy, open_wire, admin, database):
+    wire = open_wire(proxy.port, options="-c freshet.max_wait=0", application_name="reader")
+    wire.value(NORTH)
+    with stall(), unreadable_catalog(database):
+        wire.ask(query(f"SET freshet.max_wait = '1h'; CREATE VIEW northern AS {NORTH}; {ADD}"))
+        wire.send(query("TABLE northern"))
+        await_parking(admin, "reader", 0.1)
+    assert wire.until("D")[-1].cells == [b"13.5"]
+
+
+def test_strong_reads_no_view_while_the_catalog_is_unread(live, proxy, open_wire, database):
+    wire = open_wire(proxy.port, options="-c freshet.max_wait=50ms -c freshet.consistency=strong")
+    with unreadable_catalog(database):
+        wire.ask(query(f"CREATE VIEW northern AS {NORTH}"))
+        for _ in range(2):
+            assert answers(wire.ask(query("TABLE northern"))) == "E:57014 Z:I"
+            assert wire.value("SELECT count(*) FROM orders") == b"3"
+    wire.ask(query("SET freshet.max_wait = '1h'"))
+    assert wire.value("TABLE northern") == b"12.5"
+
+
+@pytest.mark.parametrize("setting", ["application_name = 'any'", "freshet.max_wait = 'soon'"])
+@pytest.mark.parametrize("mode", ["ISOLATION LEVEL SERIALIZABLE", "DEFERRABLE"])
+def test_waiting_after_ddl_disturbs_no_transaction(live, proxy, open_wire, database, setting, mode):
+    wire = open_wire(proxy.port, options="-c freshet.max_wait=50ms")
+    with unreadable_catalog(database):
+        wire.ask(query(f"SET {setting}"))
+        live.run("CREATE VIEW anything AS SELECT 1")
+        wire.ask(query("BEGIN"))
+        replies = wire.ask(query(f"SET TRANSACTION {mode}; SELECT count(*) FROM orders"))
+    assert answers(replies) == "C T D C Z:T"
