@@ -1,6 +1,9 @@
 """A throwaway PostgreSQL server, and databases in it."""
 
+import base64
 import functools
+import hashlib
+import hmac
 import itertools
 import os
 import shutil
@@ -45,6 +48,16 @@ def bin_directory() -> Path:
                 or subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
 
 
+def scram_secret(iterations: int = 16) -> str:
+    """PASSWORD as the server stores it. With the usual 4,096 iterations, logins slow the suite."""
+    salt = os.urandom(16)
+    salted = hashlib.pbkdf2_hmac("sha256", PASSWORD.encode(), salt, iterations)
+    stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    server_key = hmac.digest(salted, b"Server Key", "sha256")
+    return "SCRAM-SHA-256${}:{}${}:{}".format(
+        iterations, *(base64.b64encode(part).decode() for part in (salt, stored_key, server_key)))
+
+
 class Postgres:
     """A running server with two ordinary roles: `app`, and `service`, which is a member of it."""
 
@@ -84,7 +97,7 @@ class Postgres:
 
     def _initialise(self, hba: str) -> None:
         password_file = self.directory / "password"
-        password_file.write_text(PASSWORD)
+        password_file.write_text(scram_secret())
         self._run("initdb", "-U", SUPERUSER, "-E", "UTF8", "--locale=C.UTF-8", "--data-checksums",
                   "-A", "scram-sha-256", "--pwfile", hand_over(password_file))
         (self.data / "pg_hba.conf").write_text(hba)
@@ -148,7 +161,7 @@ class Postgres:
     def create_role(self, name: str, attributes: str = "") -> None:
         with self.connect() as admin:
             admin.execute(sql.SQL("CREATE ROLE {} LOGIN PASSWORD {} {}").format(
-                sql.Identifier(name), sql.Literal(PASSWORD), sql.SQL(attributes)))
+                sql.Identifier(name), sql.Literal(scram_secret()), sql.SQL(attributes)))
 
     def create_database(self, options: str = "") -> "Database":
         """A database in which `app` may create tables and schemas, and `service` schemas."""
