@@ -141,7 +141,9 @@ note_failure(const Job *job, double now)
     const Reading *reading = job->data;
     bool lasting = database->chores[CHORE_CATALOG].failures > TOLERATED_FAILURES;
     database->outdated = true;
-    database_remember(&database->stamp, NULL);
+    /* Want of a connection is no reason to doubt the catalog, in which that has to be reported. */
+    if (!job->disconnected)
+        database_remember(&database->stamp, NULL);
     if (!job->disconnected && lasting) {
         database_set_problem(database, UNREADABLE, job->error.message, now);
         freshness_post_no_map(database->freshness, now);

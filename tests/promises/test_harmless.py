@@ -138,6 +138,7 @@ def test_closing_a_schema_fails_no_write_and_loses_none(shop, admin, direct, cha
 
 def test_the_scheduler_waits_for_a_renamed_catalog(shop, admin):
     shop.create(options="")
+    wait_until(lambda: admin.execute("TABLE freshet.schedulers").rowcount)
     admin.execute("ALTER SCHEMA freshet RENAME TO moved; UPDATE orders SET amount = 1")
     wait_until(lambda: admin.execute("SELECT FROM pg_stat_activity WHERE usename = 'service'"
                                      " AND query LIKE '-- Whether a restore%'").rowcount)

@@ -7,6 +7,7 @@ import pytest
 
 from engine.streams import REVENUE, Streams
 from harness import wait_until
+from scheduler.catalog_reading import slow_reading
 
 
 def test_a_blocked_table_names_its_blocker_and_freezes_its_dependents(
@@ -35,11 +36,15 @@ def test_a_scheduler_without_connections_says_so_everywhere(
     shop.create(options="")
     wait_until(lambda: admin.execute("TABLE freshet.schedulers").fetchall())
     assert endpoint.get("/ready/scheduler")[0] == 200
+    with slow_reading(admin):  # so the next one needs a connection of its own
+        shop.run("CREATE VIEW anything AS SELECT")
+    shop.run("TABLE anything")
     try:
         admin.execute("ALTER ROLE service CONNECTION LIMIT 1")
         admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
                       " WHERE usename = 'service' AND pid NOT IN (TABLE freshet.schedulers)")
-        direct.execute("UPDATE orders SET amount = 1")
+        shop.run("SET freshet.max_wait = 0; CREATE VIEW unread AS SELECT")
+        shop.run("UPDATE orders SET amount = 1")
         status_becomes("revenue", "disconnected")
         proxy.wait_for_log("too many connections")
         wait_until(lambda: endpoint.get("/ready/scheduler")[0] == 503)
@@ -69,6 +74,7 @@ def test_a_frozen_process_is_not_taken_for_a_scheduler(shop, direct, proxy, stat
 
 def test_a_renamed_catalog_makes_the_scheduler_unready(shop, admin, endpoint):
     shop.create(options="")
+    wait_until(lambda: admin.execute("TABLE freshet.schedulers").fetchall())
     admin.execute("ALTER SCHEMA freshet RENAME TO elsewhere")
     wait_until(lambda: "renamed" in endpoint.get("/ready/scheduler")[1])
     admin.execute("ALTER SCHEMA elsewhere RENAME TO freshet")
