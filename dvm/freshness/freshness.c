@@ -39,6 +39,7 @@ struct Freshness {
     Tables muted;
     atomic_int table_listeners;
     atomic_bool blind;
+    _Atomic double read_as_of; /* map_as_of, when the catalog could last be read */
     Slot slots[TABLE_SLOTS];
 };
 
@@ -409,7 +410,7 @@ freshness_post_map(Freshness *freshness, DependencyMap *map, bool changed, doubl
     if (changed)
         map = atomic_exchange(&freshness->map, map);
     freshness->blind = false;
-    freshness->map_as_of = as_of;
+    freshness->read_as_of = freshness->map_as_of = as_of;
     notify_waiters(freshness);
     pthread_mutex_unlock(&freshness->mutex);
     dependency_map_release(map);
@@ -429,5 +430,7 @@ freshness_post_no_map(Freshness *freshness, double as_of)
 bool
 freshness_is_blind(Freshness *freshness)
 {
-    return freshness && atomic_load(&freshness->blind);
+    return freshness && atomic_load(&freshness->blind) &&
+           (!atomic_load(&freshness->map) ||
+            atomic_load(&freshness->unsettled_at) > atomic_load(&freshness->read_as_of));
 }

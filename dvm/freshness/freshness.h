@@ -83,8 +83,8 @@ void freshness_drop_fresh(Freshness *freshness, Tables *tables, double since);
 int freshness_request(Freshness *freshness, Tables *tables, double since, double asked);
 
 /*
- * Whether the scheduler has failed to read the catalog, so that no map says nothing. It takes no
- * lock.
+ * Whether the scheduler has failed to read the catalog, and so there is no map, or none with the
+ * latest DDL. It takes no lock.
  */
 bool freshness_is_blind(Freshness *freshness);
 

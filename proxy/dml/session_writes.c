@@ -5,6 +5,9 @@
 
 #include "base/clock.h"
 
+/* In seconds. A read that goes ahead of the map cannot be warned that it is stale. */
+static const double LEAST_MAP_WAIT = 1;
+
 /* Roles belong to no one database, and so a change to them concerns every map. */
 static atomic_int sessions_altering_roles;
 static _Atomic double roles_altered_at;
@@ -366,7 +369,13 @@ writes_needs_policy(const SessionWrites *writes, const AccessSet *access)
 bool
 writes_lack_map(const SessionWrites *writes)
 {
-    return !writes->map && freshness_is_blind(writes->freshness);
+    return freshness_is_blind(writes->freshness);
+}
+
+double
+writes_map_deadline(const SessionWrites *writes, double since)
+{
+    return since + fmax(writes->policy.max_wait, LEAST_MAP_WAIT);
 }
 
 /* Whether it may use a name that the map has yet to learn of. Others' writes do not wait. */
@@ -378,7 +387,7 @@ is_ahead_of_map(const SessionWrites *writes, const AccessSet *access, bool sees_
         return true;
     return writes->invalidated_at &&
            (!writes->policy.known ||
-            clock_now() < writes->invalidated_at + writes->policy.max_wait) &&
+            clock_now() < writes_map_deadline(writes, writes->invalidated_at)) &&
            (only_reads || (writes->invalidated_it && (access->looks || access->changes)));
 }
 

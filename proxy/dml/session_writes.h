@@ -117,7 +117,10 @@ bool writes_needs_policy(const SessionWrites *writes, const AccessSet *access);
 /* Whether a statement may have to wait or to fail. It never blocks, and errs towards yes. */
 bool writes_may_wait(SessionWrites *writes, const AccessSet *access, bool in_flight);
 
-/* Whether there is no map only because the scheduler could not make one. */
+/* Whether the scheduler could make no map, or none that has the latest DDL. */
 bool writes_lack_map(const SessionWrites *writes);
+
+/* Until when a statement waits for a map that has the DDL committed at `since`. */
+double writes_map_deadline(const SessionWrites *writes, double since);
 
 #endif

@@ -40,7 +40,7 @@ typedef struct Await {
     BrokenCandidates broken;
     bool invalidates_map;
     bool needs_policy;
-    bool map_is_late; /* it lacks DDL that was committed over max_wait ago */
+    bool map_is_late; /* the wait for it ran out */
     List names;       /* of all the tables and views in them, as literals */
 
     Tables owed;   /* those that lacked a write which the session must see */
@@ -435,7 +435,7 @@ await_map(Await *await)
         return false;
     if (policy->known && policy->consistency == CONSISTENCY_EVENTUAL)
         return true;
-    if (!read_wait_for_map(&await->wait, since, since + policy->max_wait))
+    if (!read_wait_for_map(&await->wait, since, writes_map_deadline(await->writes, since)))
         return false;
     await->map_is_late = !freshness_has_map_since(await->writes->freshness, since);
     return true;

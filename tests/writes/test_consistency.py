@@ -73,9 +73,9 @@ def test_any_way_of_writing_counts(shop, write, capture):
 ])
 def test_any_way_of_reading_waits(live, stall, read):
     live.run(f"""CREATE VIEW northern AS {NORTH}; PREPARE prepared_north AS {NORTH};
-                 CREATE FUNCTION north() RETURNS numeric LANGUAGE sql STABLE AS 'TABLE northern';
-                 SET freshet.max_wait = '50ms'""")
+                 CREATE FUNCTION north() RETURNS numeric LANGUAGE sql STABLE AS 'TABLE northern'""")
     assert live.value(read) == 12.5
+    live.run("SET freshet.max_wait = '50ms'")
     live.notices.clear()
     with stall():
         live.run(ADD)

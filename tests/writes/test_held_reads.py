@@ -1,12 +1,10 @@
 """Reads that are held for a refresh: what ends their wait, and what does not."""
 
-import contextlib
-
 import pytest
 
 from harness import wait_until
-from harness.postgres import SUPERUSER
 from harness.wire import SYNC, answers, cancel, query, run
+from scheduler.catalog_reading import failing_reading, slow_reading
 from writes.reading import ADD, NORTH, warns
 
 TIMEOUT = "statement_timeout = 200"
@@ -106,8 +104,7 @@ def test_a_cancel_request_or_the_end_of_its_backend_wakes_it(live, stall, proxy,
 
 def test_statements_that_differ_only_slightly_are_told_apart(live, stall):
     live.run("""CREATE VIEW v1 AS SELECT 1; CREATE VIEW v2 AS TABLE revenue;
-                CREATE VIEW "3" AS SELECT 1; CREATE VIEW "4" AS TABLE revenue;
-                SET freshet.max_wait = '1s'""")
+                CREATE VIEW "3" AS SELECT 1; CREATE VIEW "4" AS TABLE revenue""")
     live.run("TABLE v2")
     live.run("SET freshet.max_wait = '30ms'")
     with stall():
@@ -123,43 +120,40 @@ def test_statements_that_differ_only_slightly_are_told_apart(live, stall):
         assert warns(live, "TABLE v1")
 
 
-@contextlib.contextmanager
-def unreadable_catalog(database):
-    """A block during which the scheduler cannot learn of DDL."""
-    with database.connect(SUPERUSER, autocommit=False) as holder:
-        holder.execute("LOCK freshet.progress")
-        yield
-
-
-def test_a_read_after_ddl_waits_as_long_as_max_wait_now_says(
-        live, stall, proxy, open_wire, admin, database):
+@pytest.mark.parametrize("max_wait, seconds", [("1h", 1.2), ("0", 0)])
+def test_a_read_after_ddl_waits_a_second_or_as_max_wait_now_says(
+        live, proxy, open_wire, admin, max_wait, seconds):
     wire = open_wire(proxy.port, options="-c freshet.max_wait=0", application_name="reader")
-    wire.value(NORTH)
-    with stall(), unreadable_catalog(database):
-        wire.ask(query(f"SET freshet.max_wait = '1h'; CREATE VIEW northern AS {NORTH}; {ADD}"))
+    live.run(NORTH)
+    wire.ask(query(NORTH))
+    with slow_reading(admin):
+        wire.ask(query(f"SET freshet.max_wait = '{max_wait}'; CREATE VIEW northern AS {NORTH}"))
         wire.send(query("TABLE northern"))
-        await_parking(admin, "reader", 0.1)
-    assert wire.until("D")[-1].cells == [b"13.5"]
+        await_parking(admin, "reader", seconds)
+    assert wire.until("D")[-1].cells == [b"12.5"]
 
 
-def test_strong_reads_no_view_while_the_catalog_is_unread(live, proxy, open_wire, database):
-    wire = open_wire(proxy.port, options="-c freshet.max_wait=50ms -c freshet.consistency=strong")
-    with unreadable_catalog(database):
-        wire.ask(query(f"CREATE VIEW northern AS {NORTH}"))
+@pytest.mark.parametrize("obstacle, max_wait, expected", [
+    (slow_reading, "50ms", "E:57014 Z:I"), (failing_reading, "1h", "E:55000 Z:I")])
+def test_strong_reads_no_view_while_the_catalog_is_unread(
+        live, proxy, open_wire, admin, obstacle, max_wait, expected):
+    wire = open_wire(proxy.port, options="-c freshet.consistency=strong")
+    wire.value(NORTH)
+    with obstacle(admin):
+        wire.ask(query(f"SET freshet.max_wait = '{max_wait}'; CREATE VIEW northern AS {NORTH}"))
         for _ in range(2):
-            assert answers(wire.ask(query("TABLE northern"))) == "E:57014 Z:I"
+            assert answers(wire.ask(query("TABLE northern"))) == expected
             assert wire.value("SELECT count(*) FROM orders") == b"3"
-    wire.ask(query("SET freshet.max_wait = '1h'"))
-    assert wire.value("TABLE northern") == b"12.5"
+    wait_until(lambda: answers(wire.ask(query("TABLE northern"))) == "T D C Z:I")
 
 
-@pytest.mark.parametrize("setting", ["application_name = 'any'", "freshet.max_wait = 'soon'"])
-@pytest.mark.parametrize("mode", ["ISOLATION LEVEL SERIALIZABLE", "DEFERRABLE"])
-def test_waiting_after_ddl_disturbs_no_transaction(live, proxy, open_wire, database, setting, mode):
-    wire = open_wire(proxy.port, options="-c freshet.max_wait=50ms")
-    with unreadable_catalog(database):
-        wire.ask(query(f"SET {setting}"))
-        live.run("CREATE VIEW anything AS SELECT 1")
-        wire.ask(query("BEGIN"))
-        replies = wire.ask(query(f"SET TRANSACTION {mode}; SELECT count(*) FROM orders"))
-    assert answers(replies) == "C T D C Z:T"
+@pytest.mark.parametrize("max_wait", ["0", "soon"])
+def test_waiting_after_ddl_disturbs_no_transaction(live, proxy, open_wire, admin, max_wait):
+    wire = open_wire(proxy.port, options="-c freshet.max_wait=0")
+    wire.ask(query(f"SELECT set_config('freshet.max_wait', '{max_wait}', false)"))
+    with slow_reading(admin):
+        live.run("CREATE VIEW anything AS SELECT")
+        for mode in ["ISOLATION LEVEL SERIALIZABLE", "DEFERRABLE"]:
+            wire.ask(query("BEGIN; SET LOCAL freshet.consistency = session"))
+            replies = wire.ask(query(f"SET TRANSACTION {mode}; SELECT count(*) FROM orders; END"))
+            assert answers(replies) == "C T D C C Z:I"
