@@ -216,7 +216,7 @@ make_plan(Db *db, const Inventory *inventory, const Glossary *glossary, const Qu
     Server server = {db, inventory->path, false};
     Optimized optimized = optimize_query(arena, glossary, (Estimator){ask_estimates, &server},
                                          bound, inventory->disabled_passes);
-    program->plan = lower_query(arena, &optimized.result);
+    program->plan = lower_query(arena, &optimized.result, inventory->inexact_text);
     program->fallbacks = list_clone(arena, &fallbacks->reasons);
     list_extend(arena, &program->fallbacks, &optimized.faults);
     list_merge(arena, &optimized.proofs, &program->plan->proofs);

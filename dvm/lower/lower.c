@@ -293,11 +293,11 @@ choose_key(Arena *arena, Plan *plan, const Result *query)
 }
 
 Plan *
-lower_query(Arena *arena, const Result *query)
+lower_query(Arena *arena, const Result *query, bool inexact_text)
 {
     Plan *plan = arena_make(arena, Plan);
-    plan->root =
-        *lower(&(Lowering){.arena = arena, .plan = plan}, storage_choose(arena, query->rel));
+    plan->root = *lower(&(Lowering){.arena = arena, .plan = plan},
+                        storage_choose(arena, query->rel, inexact_text));
     for (int i = 0; i < query->columns.count; i++)
         list_add(arena, &plan->outputs, input_field(&plan->root, query->columns.items[i]));
     choose_key(arena, plan, query);

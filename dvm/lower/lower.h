@@ -15,6 +15,7 @@ typedef struct Plan {
     List proofs;        /* those on which its stages rely */
 } Plan;
 
-Plan *lower_query(Arena *arena, const Result *query);
+/* With `inexact_text`, the query uses a nondeterministic collation. */
+Plan *lower_query(Arena *arena, const Result *query, bool inexact_text);
 
 #endif

@@ -22,7 +22,7 @@ void build_lookup(Arena *arena, Stage *stage, const Rel *rel, int input, const L
 const char *build_detail(Arena *arena, const char *word, const List *exprs, const char *separator);
 
 /* storage.c */
-const Rel *storage_choose(Arena *arena, const Rel *query);
+const Rel *storage_choose(Arena *arena, const Rel *query, bool inexact_text);
 const int *storage_join_order(Arena *arena, const Rel *join, int changed);
 
 /* joins.c */

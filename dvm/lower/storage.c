@@ -26,6 +26,7 @@ typedef struct Storage {
     Arena *arena;
     List shared;        /* the inputs of aliases */
     double spare_bytes; /* what copies that only stand in for an index may still take */
+    bool inexact_text;
 } Storage;
 
 static const Rel *
@@ -269,22 +270,42 @@ prepare_inputs(Storage *storage, const Rel *rel)
     }
 }
 
+/*
+ * The server moves a lookup into each arm of a union, where the hash of a key would follow that
+ * arm's collation and not the union's.
+ */
+static bool
+hashes_unevenly(const Storage *storage, const Rel *rel)
+{
+    for (int i = 0; storage->inexact_text && rel->kind == REL_UNION && i < rel->columns.count;
+         i++) {
+        Type type = ((Column *)rel->columns.items[i])->type;
+        if (type.collation && !*type.collation && (!type.data || type.data->is_collatable))
+            return true;
+    }
+    return false;
+}
+
 static const Rel *
 prepare(void *context, const Rel *rel, const Rel *was)
 {
     Storage *storage = context;
     rel = prepare_inputs(storage, rel);
-    return rel->properties.tables > MOST_SHARED_TABLES && list_has(&storage->shared, was)
+    bool is_widely_shared =
+        rel->properties.tables > MOST_SHARED_TABLES && list_has(&storage->shared, was);
+    return is_widely_shared || hashes_unevenly(storage, rel)
                ? store(storage->arena, rel->origin, "stored rows", rel, (List){0})
                : rel;
 }
 
 /* The same query, with a Store over each input that needs one. */
 const Rel *
-storage_choose(Arena *arena, const Rel *query)
+storage_choose(Arena *arena, const Rel *query, bool inexact_text)
 {
     List nodes = rel_nodes(arena, query);
-    Storage storage = {.arena = arena, .spare_bytes = source_bytes(arena, nodes) * LARGEST_SHARE};
+    Storage storage = {.arena = arena,
+                       .spare_bytes = source_bytes(arena, nodes) * LARGEST_SHARE,
+                       .inexact_text = inexact_text};
     for (int i = 0; i < nodes.count; i++)
         if (((Rel *)nodes.items[i])->kind == REL_ALIAS)
             list_add_once(arena, &storage.shared, rel_input(nodes.items[i], 0));
