@@ -159,3 +159,18 @@ END $$;
 -- Waits for the transactions that are now writing to a table's sources, and so may not know of it.
 CREATE FUNCTION freshet.outwait_writers(d freshet.definitions) RETURNS interval LANGUAGE sql
 RETURN freshet.await_writers(freshet.descendants(((freshet.state(d)).p).sources), '10 seconds');
+
+-- Takes the locks that installing capture needs, where the caller may. Once an immediate table is locked it is too
+-- late, since writers then wait for it with their own lock on a source.
+CREATE FUNCTION freshet.lock_immediate_sources(d freshet.definitions) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sources oid[] := ARRAY(SELECT c.oid FROM freshet.state(d) s JOIN pg_class c ON c.oid = ANY ((s.p).sources)
+                           WHERE (s.p).effective_mode = 'immediate' AND relkind IN ('r', 'p')
+                             AND has_schema_privilege(relnamespace, 'USAGE')
+                             AND has_table_privilege(c.oid, 'UPDATE, DELETE'));
+BEGIN
+    PERFORM freshet.stop_vacuum(sources);
+    PERFORM freshet.when_unlocked(sources, ARRAY(SELECT format('LOCK %s IN SHARE ROW EXCLUSIVE MODE', source::regclass)
+                                                 FROM unnest(sources) source), freshet.lock_wait_limit());
+END $$;

@@ -41,12 +41,13 @@ EXCEPTION WHEN lock_not_available THEN
 END $$;
 
 -- Watches the transactions that are now writing to these tables, without locking anything. Returns how long they
--- took to end, or NULL if that is longer than `timeout`.
+-- took to end, or NULL if that is longer than `timeout`. The server does not see this wait, and so no deadlock in it.
 CREATE FUNCTION freshet.await_writers(tables oid[], timeout interval) RETURNS interval LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     started timestamptz := clock_timestamp();
     writers text[];
+    stuck integer;
 BEGIN
     LOOP
         writers := ARRAY(SELECT holder FROM freshet.lock_holders(tables)
@@ -55,6 +56,15 @@ BEGIN
             RETURN clock_timestamp() - started;
         ELSIF clock_timestamp() > started + timeout THEN
             RETURN NULL;
+        ELSIF clock_timestamp() > started + current_setting('deadlock_timeout')::interval THEN
+            SELECT h.pid INTO stuck FROM freshet.lock_holders(tables) h, pg_locks w
+            WHERE holder = ANY (writers) AND w.pid = h.pid AND pg_backend_pid() = ANY (pg_blocking_pids(h.pid))
+              AND w.waitstart < clock_timestamp() - current_setting('deadlock_timeout')::interval;
+            IF FOUND THEN
+                RAISE deadlock_detected USING MESSAGE = 'deadlock detected',
+                    DETAIL = format('Process %s has written to a source, and waits for this transaction.', stuck),
+                    HINT = 'Run the statement first in its transaction, or outside one.';
+            END IF;
         END IF;
         PERFORM pg_sleep(0.01);
     END LOOP;

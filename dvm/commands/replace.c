@@ -114,6 +114,17 @@ finish(Change *change)
     return !db->stands_alone || !change->fills || compile_drop_obsolete_indexes(db, definition);
 }
 
+/* Alone, the statement can let go of the table while it installs capture. */
+static bool
+lock_sources(Db *db, const Definition *old)
+{
+    return db->stands_alone ||
+           db_execute(db,
+                      sql_format(db->arena,
+                                 "SELECT freshet.lock_immediate_sources(freshet.definition(%L))",
+                                 old->oid));
+}
+
 bool
 replace_run(Command *command, const Place *place, const Definition *wanted)
 {
@@ -134,5 +145,6 @@ replace_run(Command *command, const Place *place, const Definition *wanted)
     if (replacement.same_query && replacement.same_columns)
         return alter_options(command, &old, &change.definition);
     return definition_require_service(command->db, &change.definition) &&
-           definition_change(&change) && finish(&change) && definition_report(&change);
+           lock_sources(command->db, &old) && definition_change(&change) && finish(&change) &&
+           definition_report(&change);
 }

@@ -1,5 +1,6 @@
 """Compiling again waits for no reader, and holds nothing while it waits for a writer."""
 
+import concurrent.futures
 import contextlib
 import threading
 
@@ -138,3 +139,42 @@ def test_no_view_is_dropped_under_a_dump_which_locks_only_tables(shop, admin):
         shop.run(WORTH.format(3))
         shop.refresh()
         assert listed <= set(admin.execute(views))
+
+
+@contextlib.contextmanager
+def steady_writer(database):
+    connection, done = database.connect(), threading.Event()
+
+    def write():
+        while not done.is_set():
+            connection.execute("UPDATE orders SET amount = amount + 1 WHERE id = 1")
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        writing = pool.submit(write)
+        try:
+            yield
+        finally:
+            done.set()
+        writing.result()
+
+
+def test_an_immediate_table_is_replaced_in_a_transaction_beside_a_writer(shop, database):
+    shop.create(query="SELECT sum(amount) FROM orders", options="refresh_mode = immediate")
+    query = "SELECT sum(amount + customer) FROM orders"
+    with steady_writer(database), shop.connection.transaction():
+        shop.run("CREATE OR REPLACE STREAM TABLE revenue WITH (refresh_mode = immediate)"
+                 f" AS {query}")
+    shop.catches_up(query=query)
+
+
+def test_waiting_for_a_writer_that_waits_in_turn_is_a_deadlock(shop, database, admin):
+    writer = database.connect()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        shop.run("BEGIN; LOCK customers")
+        writing = pool.submit(writer.execute, "UPDATE orders SET amount = 0; TABLE customers")
+        wait_until(lambda: admin.execute("SELECT FROM pg_locks WHERE pid = %s AND NOT granted",
+                                         [writer.info.backend_pid]).rowcount)
+        error = shop.error("CREATE STREAM TABLE total AS SELECT sum(amount) FROM orders")
+        shop.run("ROLLBACK")
+        writing.result()
+    assert error.sqlstate == "40P01" and str(writer.info.backend_pid) in error.message_detail
