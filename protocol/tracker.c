@@ -50,11 +50,12 @@ note_open_work(Tracker *tracker, char type)
     if (type == REQUEST_EXECUTE || type == REQUEST_QUERY)
         tracker->last_to_run = type;
     if (ends_with_ready(type)) {
-        tracker->unsynced = tracker->executed = false;
+        tracker->unsynced = tracker->started = tracker->executed = false;
         tracker->last_sync = tracker_next(tracker);
     } else if (!ends_copy(type) || tracker->last_to_run == REQUEST_EXECUTE) {
         /* The end of a COPY counts as its Execute, since any Sync in between was ignored. */
         tracker->unsynced = true;
+        tracker->started |= type != REQUEST_CLOSE;
         tracker->executed |= type == REQUEST_EXECUTE || ends_copy(type);
     }
 }

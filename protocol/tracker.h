@@ -27,6 +27,7 @@ typedef struct Tracker {
     int copy_ends; /* CopyDone and CopyFail among the pending requests */
 
     bool unsynced;    /* an extended request was sent since the last Sync or Query */
+    bool started;     /* so was one other than a Close, which a Sync would undo or a pooler lose */
     bool executed;    /* so was an Execute, whose work may be uncommitted */
     char last_to_run; /* Execute or Query */
 } Tracker;

@@ -469,9 +469,9 @@ refuse_without_map(Await *await)
         return true;
     error_set(await->error, has_none ? SQLSTATE_NOT_IN_PREREQUISITE_STATE : SQLSTATE_QUERY_CANCELED,
               "stream tables cannot be brought up to date");
-    error_detail(await->error,
-                 has_none ? "The scheduler cannot read the catalog of this database."
-                          : "Reading the catalog after DDL takes longer than freshet.max_wait.");
+    error_detail(await->error, has_none
+                                   ? "The scheduler cannot read the catalog of this database."
+                                   : "The scheduler has not read the catalog in time after DDL.");
     return error_hint(await->error,
                       "See the log of Freshet, or set freshet.consistency to 'eventual'.");
 }
@@ -503,7 +503,7 @@ await_reads(Exchange *exchange, const char *text, Error *error)
     Await await = {exchange, session, writes, error, .text = text};
     await.wait = (ReadWait){&await.connection, .start = clock_now()};
     await.connection =
-        session_db_open(exchange, error, tracker->status == TRANSACTION_IDLE && !tracker->unsynced);
+        session_db_open(exchange, error, tracker->status == TRANSACTION_IDLE && !tracker->started);
     if (!await_map(&await))
         return false;
     examine(&await);

@@ -29,8 +29,14 @@ learn_timeout(ReadWait *wait)
     return true;
 }
 
-bool
-read_wait_park(ReadWait *wait, double deadline)
+static bool
+has_timed_out(const ReadWait *wait)
+{
+    return read_wait_is_slow(wait) && clock_now() >= wait->timeout_at;
+}
+
+static bool
+park(ReadWait *wait, double deadline)
 {
     Exchange *exchange = wait->connection->exchange;
     Error *error = wait->connection->db.error;
@@ -39,13 +45,19 @@ read_wait_park(ReadWait *wait, double deadline)
     if (exchange_take_cancel(exchange, error))
         return false;
     if (clock_now() >= limit)
-        return slow ? error_set(error, SQLSTATE_QUERY_CANCELED,
-                                "canceling statement due to statement timeout")
-                    : learn_timeout(wait);
+        return slow || learn_timeout(wait);
     if (slow)
         exchange_suspend_idle_timeouts(exchange);
     return exchange_park(exchange, fmin(deadline, limit), false) ||
            error_set(error, SQLSTATE_CONNECTION_FAILURE, "the connection was lost");
+}
+
+bool
+read_wait_park(ReadWait *wait, double deadline)
+{
+    return has_timed_out(wait) ? error_set(wait->connection->db.error, SQLSTATE_QUERY_CANCELED,
+                                           "canceling statement due to statement timeout")
+                               : park(wait, deadline);
 }
 
 bool
@@ -56,8 +68,9 @@ read_wait_for_map(ReadWait *wait, double since, double deadline)
     Notifications notifications;
     notifications_start(&notifications, freshness, NULL, &session->task);
     bool going = true;
-    while (going && !freshness_has_map_since(freshness, since) && clock_now() < deadline) {
-        going = read_wait_park(wait, deadline);
+    while (going && !freshness_has_map_since(freshness, since) && clock_now() < deadline &&
+           !has_timed_out(wait)) {
+        going = park(wait, deadline);
         notifications_take(&notifications);
     }
     notifications_stop(&notifications);

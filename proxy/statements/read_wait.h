@@ -20,7 +20,10 @@ bool read_wait_is_slow(const ReadWait *wait);
  */
 bool read_wait_park(ReadWait *wait, double deadline) DB_CHECKED;
 
-/* Waits, as above, for a dependency map no older than `since`. The deadline is no failure. */
+/*
+ * Waits, as above, for a dependency map no older than `since`. The statement may well concern no
+ * stream table, so neither the deadline nor statement_timeout is a failure.
+ */
 bool read_wait_for_map(ReadWait *wait, double since, double deadline) DB_CHECKED;
 
 #endif

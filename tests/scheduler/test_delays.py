@@ -37,13 +37,13 @@ def test_a_scheduler_without_connections_says_so_everywhere(
     wait_until(lambda: admin.execute("TABLE freshet.schedulers").fetchall())
     assert endpoint.get("/ready/scheduler")[0] == 200
     with slow_reading(admin):  # so the next one needs a connection of its own
-        shop.run("CREATE VIEW anything AS SELECT")
+        shop.run("CREATE VIEW anything AS TABLE revenue")
     shop.run("TABLE anything")
     try:
         admin.execute("ALTER ROLE service CONNECTION LIMIT 1")
         admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
                       " WHERE usename = 'service' AND pid NOT IN (TABLE freshet.schedulers)")
-        shop.run("SET freshet.max_wait = 0; CREATE VIEW unread AS SELECT")
+        shop.run("SET freshet.max_wait = 0; CREATE VIEW unread AS TABLE revenue")
         shop.run("UPDATE orders SET amount = 1")
         status_becomes("revenue", "disconnected")
         proxy.wait_for_log("too many connections")

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from harness.wire import SYNC, answers, cancel, query, run
+from harness.wire import SYNC, answers, cancel, close, query, run
 from scheduler.catalog_reading import failing_reading, slow_reading
 from writes.reading import ADD, NORTH, warns
 
@@ -120,17 +120,38 @@ def test_statements_that_differ_only_slightly_are_told_apart(live, stall):
         assert warns(live, "TABLE v1")
 
 
-@pytest.mark.parametrize("max_wait, seconds", [("1h", 1.2), ("0", 0)])
-def test_a_read_after_ddl_waits_a_second_or_as_max_wait_now_says(
-        live, proxy, open_wire, admin, max_wait, seconds):
+def test_a_read_after_ddl_waits_as_long_as_max_wait_now_says(live, proxy, open_wire, admin):
     wire = open_wire(proxy.port, options="-c freshet.max_wait=0", application_name="reader")
     live.run(NORTH)
     wire.ask(query(NORTH))
     with slow_reading(admin):
-        wire.ask(query(f"SET freshet.max_wait = '{max_wait}'; CREATE VIEW northern AS {NORTH}"))
+        wire.ask(query(f"SET freshet.max_wait = '1h'; CREATE VIEW northern AS {NORTH}"))
         wire.send(query("TABLE northern"))
-        await_parking(admin, "reader", seconds)
+        await_parking(admin, "reader", 1.2)
     assert wire.until("D")[-1].cells == [b"12.5"]
+
+
+def test_a_read_after_ddl_waits_for_a_second_however_short_max_wait_is(live, admin):
+    live.run(f"{NORTH}; SET freshet.max_wait = 0")
+    with slow_reading(admin):
+        made_at = live.value("SELECT now()")
+        live.run(f"CREATE VIEW northern AS {NORTH}")
+        assert live.value("SELECT now() - %s >= '1 s' FROM northern", made_at)
+
+
+def test_the_wait_after_ddl_fails_no_statement_by_its_timeout(live, admin):
+    live.run(f"{NORTH}; SET freshet.max_wait = '1h'")
+    with slow_reading(admin):
+        live.run(f"CREATE VIEW northern AS {NORTH}; SET statement_timeout = 700")
+        live.run("INSERT INTO customers VALUES (3)")
+        assert live.value("SELECT count(*) FROM customers") == 3
+
+
+def test_a_held_statement_that_follows_a_close_is_still_first(live, proxy, open_wire):
+    wire = open_wire(proxy.port)
+    wire.ask(query(f"SET lock_timeout = '1h'; CREATE VIEW northern AS {NORTH}"))
+    replies = wire.ask(close("S", "evicted"), run("REINDEX TABLE CONCURRENTLY customers"), SYNC)
+    assert answers(replies) == "3 1 2 C Z:I"
 
 
 @pytest.mark.parametrize("obstacle, max_wait, expected", [
@@ -150,9 +171,11 @@ def test_strong_reads_no_view_while_the_catalog_is_unread(
 @pytest.mark.parametrize("max_wait", ["0", "soon"])
 def test_waiting_after_ddl_disturbs_no_transaction(live, proxy, open_wire, admin, max_wait):
     wire = open_wire(proxy.port, options="-c freshet.max_wait=0")
+    live.run(NORTH)
+    wire.ask(query(NORTH))
     wire.ask(query(f"SELECT set_config('freshet.max_wait', '{max_wait}', false)"))
     with slow_reading(admin):
-        live.run("CREATE VIEW anything AS SELECT")
+        live.run("CREATE VIEW anything AS TABLE revenue")
         for mode in ["ISOLATION LEVEL SERIALIZABLE", "DEFERRABLE"]:
             wire.ask(query("BEGIN; SET LOCAL freshet.consistency = session"))
             replies = wire.ask(query(f"SET TRANSACTION {mode}; SELECT count(*) FROM orders; END"))
