@@ -28,6 +28,12 @@ def test_random_queries_have_one_right_answer(database, seed):
     assert [format_case(outcome.trial.case()) for outcome in outcomes if not outcome.passed] == []
 
 
+def test_no_change_trips_over_a_foreign_key_that_is_not_valid(database):
+    outcomes = choose_trials(5221, database)
+    assert "NOT VALID" in format_case(outcomes[0].trial.case())
+    assert any(outcome.moved for outcome in outcomes)
+
+
 def test_a_seed_always_gives_the_same_cases():
     first, second = ([trial.case() for trial in random_trials(7, 30, True)] for _ in range(2))
     assert first == second

@@ -23,6 +23,11 @@ class Change:
         rows = ", ".join(f"({', '.join(row[name] for name in columns)})" for row in self.rows)
         return self.text.replace("{rows}", rows) + ";"
 
+    def committed(self) -> "Change":
+        """The same, as the end of its transaction."""
+        return self if self.text.endswith("COMMIT") else replace(
+            self, text=f"BEGIN; {self.text}; COMMIT")
+
 
 class Writer:
     """Makes the changes for one table, within the constraints that it still has."""
@@ -33,6 +38,7 @@ class Writer:
         self.writers = writers
         self.last_id = 0
         self.made: list[Row] = []
+        self.has_orphans = False  # under a foreign key that is NOT VALID
         self.key_shifts = (1000 << power for power in itertools.count())  # no two sums are equal
         self.numbers = [name for name in table.columns
                         if FIELDS[name].type is INT and name != "twice"]
@@ -177,9 +183,9 @@ class Writer:
         elif constraint.parent:
             changes += self._insert([{**self._row(), column: "6"}])
             changes += self.writers[constraint.parent].delete()
-            # This proves nothing. It would check the orphans again in their own transaction.
-            if not self.table.partitioning and self.source.random() < 0.3:
-                changes += self._change(f"BEGIN; {constraint.add()} NOT VALID; COMMIT", alters=True)
+            if not self.table.partitioning and self.source.random() < 0.3:  # this proves nothing
+                changes += self._change(f"{constraint.add()} NOT VALID", alters=True)
+                self.has_orphans = True
                 self.table.constraints.append(replace(constraint, lasting=True))
         elif constraint.kind != "INDEX" and self.made:
             twins = self.source.choices(self.made, k=2)
@@ -205,5 +211,8 @@ def random_history(source: random.Random, tables: list[Table],
                     batch += writer.drop(constraint)
         for _ in range(source.choice([1, 3, 6, 9])):
             batch += source.choice(list(writers.values())).change()
+        # An orphan is checked again if one transaction writes it twice.
+        if any(writer.has_orphans for writer in writers.values()):
+            batch = [change.committed() for change in batch]
         batches.append(batch)
     return first, batches
