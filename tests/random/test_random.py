@@ -28,9 +28,10 @@ def test_random_queries_have_one_right_answer(database, seed):
     assert [format_case(outcome.trial.case()) for outcome in outcomes if not outcome.passed] == []
 
 
-def test_no_change_trips_over_a_foreign_key_that_is_not_valid(database):
-    outcomes = choose_trials(5221, database)
-    assert "NOT VALID" in format_case(outcomes[0].trial.case())
+@pytest.mark.parametrize("seed, option", [(5221, "NOT VALID"), (5800, "ON DELETE SET NULL")])
+def test_no_change_trips_over_an_orphan(database, seed, option):
+    outcomes = choose_trials(seed, database)
+    assert option in format_case(outcomes[0].trial.case())
     assert any(outcome.moved for outcome in outcomes)
 
 

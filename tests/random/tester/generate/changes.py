@@ -51,6 +51,12 @@ class Writer:
     def payload(self) -> list[str]:
         return [name for name in self.table.columns if name not in self.key_columns]
 
+    @property
+    def may_hold_orphans(self) -> bool:
+        """If only for a moment: one foreign key's SET NULL can run before another's action."""
+        keys = self.table.having("FOREIGN KEY")
+        return self.has_orphans or len(keys) > 1 and any("SET NULL" in key.options for key in keys)
+
     def _value(self, column: str) -> str:
         if not self.table.requires(column) and column != "twice" and self.source.random() < 0.13:
             return "NULL"
@@ -212,7 +218,7 @@ def random_history(source: random.Random, tables: list[Table],
         for _ in range(source.choice([1, 3, 6, 9])):
             batch += source.choice(list(writers.values())).change()
         # An orphan is checked again if one transaction writes it twice.
-        if any(writer.has_orphans for writer in writers.values()):
+        if any(writer.may_hold_orphans for writer in writers.values()):
             batch = [change.committed() for change in batch]
         batches.append(batch)
     return first, batches
