@@ -112,6 +112,15 @@ catalog_is_restoring(Db *db, bool *restoring)
     return db_truth(db, catalog_restoring_sql, restoring);
 }
 
+bool
+catalog_exists_by_any_name(Db *db, bool *exists)
+{
+    DbRows rows = {0};
+    bool asked = db_query(db, catalog_restoring_sql, &rows);
+    *exists = rows.count > 0;
+    return asked;
+}
+
 /*
  * Nothing in the schema may run before its owner is known, so the format is a function's name. The
  * service role is the same for the life of the process, so once seen it is remembered.

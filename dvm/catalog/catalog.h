@@ -18,9 +18,10 @@ bool catalog_check(Db *db, const Service *service, bool *present) DB_CHECKED;
 bool catalog_check_with(Db *db, const Service *service, bool *present, const char *expression,
                         const char **value) DB_CHECKED;
 
-/* Whether it has this release's format, and its grants. Neither of these runs anything in it. */
+/* Whether it has this release's format, and its grants. None of these runs anything in it. */
 bool catalog_is_usable(Db *db, bool *usable) DB_CHECKED;
 bool catalog_is_restoring(Db *db, bool *restoring) DB_CHECKED;
+bool catalog_exists_by_any_name(Db *db, bool *exists) DB_CHECKED;
 
 /* Like catalog_check, but has the service role install a catalog that is missing. */
 bool catalog_require(Db *db, const Service *service) DB_CHECKED;

@@ -81,8 +81,8 @@ find_catalog(Db *db, Reading *reading, bool *present)
         reading->restoring = error_is(db->error, SQLSTATE_OBJECT_IN_USE);
         return reading->restoring;
     }
-    /* A catalog that has gone may only have been renamed. */
-    return *present || !had_tables || catalog_is_restoring(db, &reading->restoring);
+    /* A catalog that has gone may only have been renamed, and may even be back by now. */
+    return *present || reading->restoring || catalog_exists_by_any_name(db, &reading->restoring);
 }
 
 static bool

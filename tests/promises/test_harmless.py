@@ -223,3 +223,18 @@ def test_nothing_needs_the_wal_functions(shop, admin, direct):
         shop.run("UPDATE orders SET amount = 0 WHERE id = 1")
     assert [shop.refresh(name) for name in ("live", "live")] == ["differential", "none"]
     shop.refresh("keyed")
+
+
+def test_a_catalog_that_returns_while_it_is_looked_for_is_not_missed(shop, admin, database):
+    shop.create(options="")
+    shop.run("UPDATE orders SET amount = 2")
+    shop.catches_up()
+    looking = ("SELECT FROM pg_stat_activity WHERE usename = 'service'"
+               " AND query LIKE '-- Whether a restore%' AND wait_event_type = 'Lock'")
+    admin.execute(looking)
+    holder = database.connect("postgres")
+    with holder.transaction():
+        holder.execute("ALTER SCHEMA freshet RENAME TO moved; COMMIT AND CHAIN; LOCK pg_constraint")
+        wait_until(lambda: admin.execute(looking).rowcount)
+        holder.execute("ALTER SCHEMA moved RENAME TO freshet; UPDATE orders SET amount = 1")
+    shop.catches_up()
