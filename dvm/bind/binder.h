@@ -131,8 +131,9 @@ const Expr *apply_value(Block *block, Span span);
 
 /* aggregation.c */
 typedef struct Call {
-    const char *name;     /* of an aggregate that might keep running state, or NULL */
-    const Expr *argument; /* then its argument, NULL for count(*); otherwise the whole call */
+    const char *name;     /* of an aggregate of one value that might keep running state, or NULL */
+    const Expr *argument; /* then that value, NULL for count(*); otherwise the whole call */
+    const Ordering *ordering; /* of an ordered-set aggregate */
     bool distinct;
 } Call;
 Rows aggregation_bind(Block *block, const List *keys, const List *exact_keys, const List *calls,
@@ -165,8 +166,14 @@ List order_inherit(Block *block, const Query *query);
 List order_complete(Block *block, const Query *query);
 const Expr *order_call(Block *block, const Hole *call);
 
+/* calls.c: a Call for each aggregate's Hole */
+List calls_bind(Block *block, const List *holes, bool may_run);
+
 /* grouping.c */
 void grouping_bind(Block *block, const Query *query);
+
+/* frames.c */
+Frame frames_read(Arena *arena, const Hole *call);
 
 /* ranking.c */
 void ranking_windows(Block *block, const Query *query);

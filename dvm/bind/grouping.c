@@ -2,10 +2,6 @@
 #include "base/sql.h"
 #include "dvm/bind/binder.h"
 
-/* The built-in aggregates that keep running state, if their argument's type allows it. */
-static const char RUNNING[] = "count sum avg min max bool_and bool_or every variance var_pop "
-                              "var_samp stddev stddev_pop stddev_samp";
-
 typedef struct Grouping {
     Block *block;
     Binder *binder;
@@ -93,55 +89,15 @@ scan_clauses(Grouping *grouping)
     }
 }
 
-static Call *
-bind_call(Block *block, const Hole *hole, bool running)
-{
-    Arena *arena = block->arena;
-    Call *call = arena_make(arena, Call);
-    if (!running) {
-        call->argument = order_call(block, hole);
-        return call;
-    }
-    call->name = hole->name;
-    call->distinct = hole->distinct && !name_among(hole->name, "min max bool_and bool_or every");
-    const Expr *argument =
-        span_is(hole->arguments, 0, "*") ? NULL : value_bind(block, hole->arguments);
-    /* A count need not carry a wide value. */
-    if (argument && !call->distinct && name_among(hole->name, "count"))
-        argument =
-            expr_safe(arena, expr_format(arena, "NULLIF(%E, true)", expr_is_null(arena, argument)),
-                      scope_type(block->binder, "boolean"));
-    if (hole->filter.count) {
-        const Expr *filter = value_bind(block, hole->filter);
-        argument = argument ? argument : scope_true(block->binder);
-        Type type = type_of(argument->type.data);
-        type.collation = argument->type.collation;
-        argument = expr_safe(
-            arena, expr_format(arena, "CASE WHEN %E THEN %E END", filter, argument), type);
-    }
-    call->argument = argument;
-    return call;
-}
-
 static void
 bind_calls(Grouping *grouping)
 {
     const Query *query = grouping->query;
-    bool running = scope_level(grouping->binder, query) == FALLBACK_NONE;
-    for (int i = 0; i < query->calls.count; i++) {
-        const Hole *hole = query->calls.items[i];
-        if (hole->kind != HOLE_AGGREGATE)
-            continue;
-        list_add(grouping->arena, &grouping->holes, hole);
-        running &= name_among(hole->name, RUNNING) && !hole->ordered;
-    }
-    for (int i = 0; i < grouping->holes.count; i++)
-        list_add(grouping->arena, &grouping->calls,
-                 bind_call(grouping->block, grouping->holes.items[i], running));
-    for (int i = 0; running && i < grouping->calls.count; i++) {
-        Call *call = grouping->calls.items[i];
-        call->argument = block_pinned(grouping->block, call->argument);
-    }
+    for (int i = 0; i < query->calls.count; i++)
+        if (((Hole *)query->calls.items[i])->kind == HOLE_AGGREGATE)
+            list_add(grouping->arena, &grouping->holes, query->calls.items[i]);
+    grouping->calls = calls_bind(grouping->block, &grouping->holes,
+                                 scope_level(grouping->binder, query) == FALLBACK_NONE);
 }
 
 static const Expr *

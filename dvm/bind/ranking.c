@@ -66,6 +66,14 @@ bind_window_call(Block *block, const Hole *call, const List *keys, const List *o
                        " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING");
     builder_format(arena, &builder, ")");
     Expr draft = *builder_finish(arena, &builder);
+    Frame *frame = arena_make(arena, Frame);
+    *frame = frames_read(arena, call);
+    frame->partition_keys = keys->count;
+    frame->is_ordered = order->count;
+    /* With an inherited order, the frame is the whole partition. */
+    if (!call->window->order.count)
+        frame->preceding = frame->following = FRAME_UNBOUNDED;
+    draft.frame = frame;
     if (name_among(call->name, "row_number rank dense_rank count"))
         draft.type = scope_type(block->binder, "bigint");
     return expr_make(arena, draft);

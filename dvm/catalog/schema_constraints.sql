@@ -70,7 +70,7 @@ END $$;
 --   unique       no two rows have the same `columns`, unless one of those is NULL
 --   not null     IS NULL is never true of the column; so not for a composite, whose fields may be
 --   foreign key  a row with no NULL in `columns` has a partner with the same `referenced_columns`
---   index        a B-tree serves `=` and ranges on the column; this says nothing of the rows
+--   index        a B-tree starts with the `columns`, and serves `=` and ranges on them; this says nothing of the rows
 -- Nothing is enforced on a foreign table.
 CREATE FUNCTION freshet.constraints(relation oid)
 RETURNS TABLE (id text, kind text, columns smallint[], referenced oid, referenced_columns smallint[])
@@ -96,6 +96,9 @@ BEGIN
     listed (kind, columns) AS (
         SELECT 'unique', ARRAY(SELECT DISTINCT unnest(b.columns) ORDER BY 1) FROM btrees b
         WHERE is_unique AND 0 <> ALL (b.columns) AND cardinality(tables) = 1
+        UNION
+        SELECT 'index', b.columns[1:n] FROM btrees b, generate_series(2, cardinality(b.columns)) n
+        WHERE 0 <> ALL (b.columns[1:n]) AND cardinality(tables) = 1
         UNION
         SELECT c.kind, ARRAY[attnum] FROM of_columns c JOIN pg_attribute ON (attrelid, attname) = (relation, name)
         GROUP BY c.kind, attnum HAVING count(*) = cardinality(tables))

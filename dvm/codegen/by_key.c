@@ -27,6 +27,11 @@ by_key_ranked(const Program *program, const Stage *stage, const Ranking *ranking
                               ? ""
                               : sql_format(arena, " FETCH FIRST %d ROWS %s", ranking->limit,
                                            ranking->with_ties ? "WITH TIES" : "ONLY"));
+    if (ranking->limit == 1 && !ranking->offset && !ranking->with_ties) {
+        const char *keys = terms_list(program, terms_input_keys(program, stage));
+        return sql_format(arena, "SELECT DISTINCT ON (%s) %s1 AS n FROM %s\nORDER BY %s%s%s", keys,
+                          outputs, from, keys, order ? ", " : "", order ? order : "");
+    }
     return sql_format(
         arena,
         "SELECT %s1 AS n FROM (\n"
@@ -82,20 +87,25 @@ body(Program *program, Stage *stage, const char *from)
                       *from ? "\nFROM " : "", from);
 }
 
-static const char *
-define(Program *program, Stage *stage)
+const char *
+by_key_rows(Program *program, Stage *stage)
 {
     return body(program, stage, stage->input ? term_rows(program, stage->input) : "");
 }
 
-static const char *
-evaluate_fresh(Program *program, Stage *stage, Evaluator *evaluate, const char *from)
+/* The statement that keeps a query's rows: as the delta of an upserting stage, or else in variable
+ * "fresh". */
+const char *
+by_key_fresh(Program *program, Stage *stage, const char *query)
 {
     Arena *arena = program->arena;
+    if (stage->upserts)
+        return sql_format(arena, "%s := %s;\n", delta_name(program, stage),
+                          delta_array(program, stage, query));
     const char *type = state_name(program, stage);
     return sql_format(arena, "%s := %s;\n",
                       term_variable(program, stage, "fresh", sql_format(arena, "%s[]", type)),
-                      delta_array_of(program, stage, type, evaluate(program, stage, from)));
+                      delta_array_of(program, stage, type, query));
 }
 
 static const char *
@@ -107,33 +117,39 @@ selected_rows(Program *program, Stage *stage, SelectionForm form)
                       term_alias(program, stage->input));
 }
 
+/* Evaluates the stage for the keys that it has gathered, or whole if it has no keys. */
 static const char *
-rescan_keys(Program *program, Stage *stage, Evaluator *evaluate)
+evaluate_selection(Program *program, Stage *stage, Evaluator *evaluate)
 {
+    if (!stage->keys.count) {
+        const char *fresh = by_key_fresh(
+            program, stage,
+            evaluate(program, stage, stage->input ? term_rows(program, stage->input) : ""));
+        return sql_format(program->arena, "%s%s",
+                          stage_is_clock(stage) ? fresh : term_scanning(program, "true", fresh),
+                          by_key_rereads(stage) ? "reread := true;\n" : "");
+    }
     const char *plain = selection_is_plain(program, stage, terms_input_keys(program, stage));
-    const char *fresh = term_if_else(
-        program, plain,
-        evaluate_fresh(program, stage, evaluate, selected_rows(program, stage, SELECT_PLAIN)),
-        evaluate_fresh(program, stage, evaluate, selected_rows(program, stage, SELECT_ANY)));
-    return sql_format(
-        program->arena, "%s%s", term_scanning(program, plain, fresh),
-        state_replace(program, stage,
-                      selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
-                                     SELECT_BY_HASH)));
+    const char *few = evaluate(program, stage, selected_rows(program, stage, SELECT_PLAIN));
+    const char *any = evaluate(program, stage, selected_rows(program, stage, SELECT_ANY));
+    return term_scanning(program, plain,
+                         term_if_else(program, plain, by_key_fresh(program, stage, few),
+                                      by_key_fresh(program, stage, any)));
 }
 
-/* Evaluates the stage for the keys that it has gathered, or whole if it has no keys. */
+/* The same, and then stores what differs. */
 static const char *
 rescan(Program *program, Stage *stage, Evaluator *evaluate)
 {
-    if (stage->keys.count)
-        return rescan_keys(program, stage, evaluate);
-    const char *fresh = evaluate_fresh(program, stage, evaluate,
-                                       stage->input ? term_rows(program, stage->input) : "");
-    return sql_format(program->arena, "%s%s%s",
-                      stage_is_clock(stage) ? fresh : term_scanning(program, "true", fresh),
-                      state_replace(program, stage, "true"),
-                      by_key_rereads(stage) ? "reread := true;\n" : "");
+    const char *fresh = evaluate_selection(program, stage, evaluate);
+    if (stage->upserts)
+        return fresh;
+    const char *among =
+        stage->keys.count
+            ? selection_test(program, stage, terms_own(program, &stage->keys, "state$."),
+                             SELECT_BY_HASH)
+            : "true";
+    return sql_format(program->arena, "%s%s", fresh, state_replace(program, stage, among));
 }
 
 /* For a sharper rule: evaluates the keys of the rows that it left in its variable "lost". */
@@ -170,20 +186,39 @@ reaches_some(const Program *program, const Stage *stage, const Dependency *depen
     return false;
 }
 
+/* A query of the keys of some of the input's rows. */
 static const char *
-apply(Program *program, Stage *stage)
+keys_of(const Program *program, const Stage *stage, const char *from)
 {
     Arena *arena = program->arena;
     List keys = terms_input_keys(program, stage).texts;
     for (int i = 0; i < keys.count; i++)
         keys.items[i] = (void *)sql_format(arena, "%s AS c%d", keys.items[i],
                                            ((Field *)stage->keys.items[i])->number);
-    const char *list = list_join(arena, &keys, ", ");
+    return sql_format(arena, "SELECT %s FROM %s", list_join(arena, &keys, ", "), from);
+}
+
+/* Statements that keep the stage's rows for all keys in its input's delta, as by_key_fresh does. */
+const char *
+by_key_evaluate(Program *program, Stage *stage)
+{
+    const char *gather =
+        stage->keys.count
+            ? selection_gather(program, stage, &stage->keys,
+                               keys_of(program, stage, delta_rows(program, stage->input)))
+            : "";
+    return sql_format(program->arena, "%s%s", gather, evaluate_selection(program, stage, body));
+}
+
+static const char *
+apply(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    List keys = stage->keys;
     List affected = {0};
     List everything = {0};
     if (keys.count)
-        list_add(arena, &affected,
-                 sql_format(arena, "SELECT %s FROM %s", list, delta_rows(program, stage->input)));
+        list_add(arena, &affected, keys_of(program, stage, delta_rows(program, stage->input)));
     for (int i = 0; i < stage->keyed.dependencies.count; i++) {
         const Dependency *dependency = stage->keyed.dependencies.items[i];
         const Input *changed = stage_input(stage, dependency->changed);
@@ -198,8 +233,8 @@ apply(Program *program, Stage *stage)
             list_add(arena, &everything, test);
         if (keys.count)
             list_add(arena, &affected,
-                     sql_format(arena, "SELECT %s FROM %s\nWHERE %s", list,
-                                term_rows(program, stage->input), test));
+                     sql_format(arena, "%s\nWHERE %s",
+                                keys_of(program, stage, term_rows(program, stage->input)), test));
     }
     const char *again = rescan(program, stage, body);
     const char *all = list_join(arena, &everything, "\n    OR ");
@@ -215,4 +250,4 @@ apply(Program *program, Stage *stage)
                       term_if(program, selection_found(program, stage), again));
 }
 
-const Rule by_key_rule = {"by key", "the rows under the affected keys", define, apply, NULL};
+const Rule by_key_rule = {"by key", "the rows under the affected keys", by_key_rows, apply, NULL};

@@ -17,21 +17,20 @@ static const char NARROW_TYPES[] = "bool int2 int4 int8 oid float4 float8 numeri
 static bool
 takes_stream(const Stage *stage)
 {
-    return !stage->loop && (stage->running || stage->kind == STAGE_UNION ||
-                            (stage->kind == STAGE_LINEAR && !stage->linear.multiplies));
+    return !stage->loop &&
+           (stage->running == RUNNING_ALWAYS ||
+            (stage->kind == STAGE_AGGREGATE && stage->is_stateless && !stage->upserts) ||
+            stage->kind == STAGE_UNION ||
+            (stage->kind == STAGE_LINEAR && !stage->linear.multiplies));
 }
 
 static bool
-has_one_reader(const Plan *plan, const Stage *stage)
+has_one_reader(const Program *program, const Stage *stage)
 {
-    int readers = plan->root.stage == stage;
-    for (int i = 0; i < plan->stages.count; i++) {
-        const Stage *above = plan->stages.items[i];
-        for (int j = 0; j < above->inputs.count; j++)
-            if (stage_input(above, j)->stage == stage)
-                readers += takes_stream(above) ? 1 : 2;
-    }
-    return readers == 1;
+    List readers = stage_readers(program->arena, &program->plan->stages, stage);
+    return program->plan->root.stage == stage
+               ? !readers.count
+               : readers.count == 1 && takes_stream(readers.items[0]);
 }
 
 /* An error in one of these is cheap, and leads to another try with the logs netted. */
@@ -42,14 +41,12 @@ takes_raw_rows(const Stage *stage)
 }
 
 static bool
-has_strict_reader(const Plan *plan, const Stage *stage)
+has_strict_reader(const Program *program, const Stage *stage)
 {
-    for (int i = 0; i < plan->stages.count; i++) {
-        const Stage *above = plan->stages.items[i];
-        for (int j = 0; j < above->inputs.count; j++)
-            if (stage_input(above, j)->stage == stage && !takes_raw_rows(above))
-                return true;
-    }
+    List readers = stage_readers(program->arena, &program->plan->stages, stage);
+    for (int i = 0; i < readers.count; i++)
+        if (!takes_raw_rows(readers.items[i]))
+            return true;
     return false;
 }
 
@@ -61,11 +58,13 @@ delta_choose_streams(const Program *program)
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         stage->streams =
-            stage->rule->changes && stage->varies && !stage->loop && has_one_reader(plan, stage);
+            stage->rule->changes && stage->varies && !stage->loop && has_one_reader(program, stage);
         bool is_raw = stage->kind == STAGE_SOURCE;
-        for (int j = 0; j < stage->inputs.count && !stage_keeps_state(stage); j++)
+        for (int j = 0;
+             j < stage->inputs.count && !stage_keeps_state(stage) && !stage->is_stateless; j++)
             is_raw |= list_has(&raw, stage_input(stage, j)->stage);
-        stage->consolidates |= is_raw && has_strict_reader(plan, stage);
+        stage->consolidates |= is_raw && has_strict_reader(program, stage);
+        stage->consolidates &= !stage->upserts;
         if (is_raw && !stage->consolidates)
             list_add(program->arena, &raw, stage);
     }

@@ -116,7 +116,8 @@ settle_set(Program *program, Stage *feedback, const char *change)
         "    PERFORM freshet.too_large();\n"
         "END IF;\n",
         {"delta", delta_name(program, feedback)},
-        {"merge", state_merge(program, feedback, grouped, merged, "NOT (after).shown")},
+        {"merge", state_merge(program, feedback,
+                              (Merge){grouped, .merged = merged, .lost = "NOT (after).shown"})},
         {"waiting",
          term_variable(program, feedback, "waiting",
                        sql_format(arena, "%s[] := '{}'", program_view(program, feedback)))},
@@ -131,7 +132,7 @@ settle_bag(Program *program, Stage *feedback, const char *change)
 {
     return sql_format(program->arena, "%s := %s;\n%s := '{}';\n%s%s", delta_name(program, feedback),
                       change, change, delta_consolidate(program, feedback),
-                      copy_store(program, feedback));
+                      copy_store(program, feedback, state_target(program, feedback)));
 }
 
 static const char *

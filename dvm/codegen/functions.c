@@ -27,37 +27,6 @@ function(Program *program, const char *name, const char *signature, const char *
         settings, body);
 }
 
-static Target
-table_target(const Program *program)
-{
-    Target target = {
-        .name = program->table, .is_unique = program->key_is_unique, .in_place = "in_place"};
-    for (int i = 0; i < program->columns.count; i++)
-        list_add(program->arena, &target.columns,
-                 sql_format(program->arena, "%I", program->columns.items[i]));
-    for (int i = 0; i < program->hashed.count; i++)
-        list_add(program->arena, &target.hashed,
-                 sql_format(program->arena, "%I", program->hashed.items[i]));
-    target.hashable = target.hashed;
-    return target;
-}
-
-typedef const char *Writer(const Program *program, Target target, const char *rows);
-
-/* A foreign key or a trigger can be added at any time, but not between this lock and the commit. */
-static const char *
-write_either_way(const Program *program, Writer *write, const char *rows)
-{
-    Target plain = table_target(program);
-    Target checked = plain;
-    checked.checked = true;
-    return sql_format(
-        program->arena, "LOCK ONLY %s IN ROW EXCLUSIVE MODE;\n%s", program->table,
-        term_if_else(program,
-                     sql_format(program->arena, "freshet.needs_checked_writes(%L)", program->table),
-                     write(program, checked, rows), write(program, plain, rows)));
-}
-
 static const char *
 apply_function(Program *program)
 {
@@ -80,17 +49,14 @@ apply_function(Program *program)
         if (!stage->loop)
             list_add(arena, &steps, step_statements(program, stage));
     }
-    const char *changes =
-        delta_net(program, &plan->outputs, program->table, NULL, delta_rows(program, &plan->root));
+    const char *write = table_apply(program);
     const char *statements = sql_format(
         arena,
         "consumed := 0;\nunlogged := 0;\n%smost := greatest(most, 4 * consumed);\n%s"
         "IF probe THEN RETURN; END IF;\n-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
-        list_join(arena, &counts, ""), list_join(arena, &steps, ""),
-        term_if(program, delta_any(program, plan->root.stage),
-                write_either_way(program, store_changes, changes)),
+        list_join(arena, &counts, ""), list_join(arena, &steps, ""), write,
         list_join(arena, &sizes, ", "), delta_any(program, plan->root.stage));
     return function(
         program, "apply",
@@ -102,30 +68,6 @@ apply_function(Program *program)
         "SET cpu_tuple_cost = 0.1 SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
         "SET enable_sort = off SET max_parallel_workers_per_gather = 0",
         statements);
-}
-
-static const char *
-write_difference(const Program *program, Target target, const char *rows)
-{
-    return sql_format(program->arena, "%s\nSELECT %s INTO done;\n",
-                      store_difference(program, target, rows, "true"), store_reader(target));
-}
-
-static const char *
-write_table(const Program *program, const char *query)
-{
-    Arena *arena = program->arena;
-    const char *from = term_in_parallel(
-        program, program->table,
-        sql_format(arena, "SELECT (ROW(x$.*)::%s).* FROM (%s) x$", program->table, query));
-    const char *rows =
-        sql_format(arena, "SELECT ROW(x$.*)::%s AS r FROM %s x$", program->table, from);
-    return sql_format(arena,
-                      "IF EXISTS (SELECT FROM ONLY %s) OR freshet.has_before_triggers(%L) THEN\n%s"
-                      "ELSE\n    INSERT INTO %s SELECT * FROM %s;\nEND IF;\n",
-                      program->table, program->table,
-                      term_indent(program, write_either_way(program, write_difference, rows)),
-                      program->table, from);
 }
 
 /* Each state table is a step, and the stream table is the last. Step 0 stands for the only one. */
@@ -151,7 +93,7 @@ recompute_function(Program *program)
         program->has_guard ? program_relation(program, "0") : program_object(program, "query");
     const char *direct =
         sql_format(arena, "%s%s", report(program, 0),
-                   write_table(program, sql_format(arena, "SELECT * FROM %s", query)));
+                   table_recompute(program, sql_format(arena, "SELECT * FROM %s", query)));
     list_add(arena, &steps,
              plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
     for (int i = 0; plan && i < plan->stages.count; i++) {
@@ -168,11 +110,12 @@ recompute_function(Program *program)
     if (plan)
         list_add(arena, &steps, report(program, ++step));
     if (plan)
-        list_add(arena, &steps,
-                 write_table(program,
-                             sql_format(arena, "SELECT %s FROM %s",
-                                        terms_list(program, terms_own(program, &plan->outputs, "")),
-                                        program_view(program, plan->root.stage))));
+        list_add(
+            arena, &steps,
+            table_recompute(program,
+                            sql_format(arena, "SELECT %s FROM %s",
+                                       terms_list(program, terms_own(program, &plan->outputs, "")),
+                                       program_view(program, plan->root.stage))));
     program->variables = (List){0};
     list_add(arena, &program->variables, "done boolean;");
     return function(

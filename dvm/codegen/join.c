@@ -87,10 +87,10 @@ weight(const Join *join, int side)
 static const char *
 side_variable(const Join *join, const char *name, int side)
 {
-    return term_variable(
-        join->program, join->stage,
-        arena_printf(join->arena, "%s_%s", name, side ? "right" : "left"),
-        sql_format(join->arena, "%s[]", program_view(join->program, join->sides[side]->stage)));
+    return term_variable(join->program, join->stage,
+                         arena_printf(join->arena, "%s_%s", name, side ? "right" : "left"),
+                         sql_format(join->arena, "%s[] := '{}'",
+                                    program_view(join->program, join->sides[side]->stage)));
 }
 
 static const char *
@@ -257,17 +257,32 @@ add_unmatched(Join *join, int side)
                       term_if(program, sql_format(arena, "cardinality(%s) > 0", alone), second)));
 }
 
+static Join
+join_of(Program *program, Stage *stage)
+{
+    return (Join){program,
+                  program->arena,
+                  stage,
+                  {stage_input(stage, 0), stage_input(stage, 1)},
+                  condition(program, stage),
+                  delta_name(program, stage),
+                  {0}};
+}
+
+static const char *
+has_few_changes(const Join *join)
+{
+    const Program *program = join->program;
+    return term_few(program,
+                    sql_format(join->arena, "%s + %s", delta_size(program, join->sides[0]->stage),
+                               delta_size(program, join->sides[1]->stage)));
+}
+
 static const char *
 apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    Join join = {program,
-                 arena,
-                 stage,
-                 {stage_input(stage, 0), stage_input(stage, 1)},
-                 condition(program, stage),
-                 delta_name(program, stage),
-                 {0}};
+    Join join = join_of(program, stage);
     const char *left = delta_rows(program, join.sides[0]);
     const char *both = sql_format(arena, "%s AND %s", delta_any(program, join.sides[0]->stage),
                                   delta_any(program, join.sides[1]->stage));
@@ -289,9 +304,7 @@ apply(Program *program, Stage *stage)
 
     /* With one side changed, an inner join pairs only rows that coexisted. */
     const char *consolidation = delta_consolidate(program, stage);
-    const char *few =
-        term_few(program, sql_format(arena, "%s + %s", delta_size(program, join.sides[0]->stage),
-                                     delta_size(program, join.sides[1]->stage)));
+    const char *few = has_few_changes(&join);
     if (matches_identical(stage))
         few = sql_format(arena, "%s AND NOT %s", few, delta_any(program, join.sides[1]->stage));
     const char *general = sql_format(arena, "%s%s", list_join(arena, &join.statements, ""),
@@ -310,4 +323,34 @@ apply(Program *program, Stage *stage)
         term_if_else(program, delta_any(program, join.sides[1]->stage), general, linear));
 }
 
+const char *
+join_reached(Program *program, Stage *stage)
+{
+    Join join = join_of(program, stage);
+    return side_variable(&join, "near", 0);
+}
+
+/* The left rows that are new or that a changed partner matches, joined as they are now. */
+static const char *
+apply_upserts(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    Join join = join_of(program, stage);
+    const Input *left = join.sides[0];
+    const char *near = side_variable(&join, "near", 0);
+    const char *find = sql_format(
+        arena, "%s := %s;\n", near,
+        delta_array(program, left->stage, touched_rows(&join, 0, term_rows(program, left))));
+    const char *rows =
+        sql_format(arena, "(SELECT * FROM unnest(%s || %s) WHERE w >= 0) %s",
+                   delta_name(program, left->stage), near, term_alias(program, left));
+    return term_scanning(
+        program, has_few_changes(&join),
+        sql_format(arena, "%s%s := %s;\n",
+                   term_if(program, delta_any(program, join.sides[1]->stage), find), join.delta,
+                   delta_array(program, stage, query(program, stage, rows, "1"))));
+}
+
 const Rule join_rule = {"join", "the change times its partners", define, apply, NULL};
+const Rule upserting_join_rule = {"join by row key", "the change times its partners", define,
+                                  apply_upserts, NULL};

@@ -87,17 +87,16 @@ union_changes(const Program *program, Stage *stage)
     return union_query(program, stage, true);
 }
 
-static const char *
-define_copy(Program *program, Stage *stage)
+const char *
+copy_rows(Program *program, Stage *stage)
 {
     return sql_format(program->arena, "SELECT %s1 AS n FROM %s", term_outputs(program, stage, NULL),
                       term_rows(program, stage->input));
 }
 
 const char *
-copy_store(const Program *program, Stage *stage)
+copy_store(const Program *program, Stage *stage, Target target)
 {
-    Target target = state_target(program, stage);
     return store_changes(program, target,
                          delta_net(program, &stage->fields, target.name, "1",
                                    delta_rows(program, &(Input){.stage = stage})));
@@ -108,9 +107,9 @@ apply_copy(Program *program, Stage *stage)
 {
     return sql_format(program->arena, "%s := %s;\n%s", delta_name(program, stage),
                       delta_net_array(program, stage, linear_changes(program, stage)),
-                      copy_store(program, stage));
+                      copy_store(program, stage, state_target(program, stage)));
 }
 
 const Rule linear_rule = {"linear", "the change", define_linear, apply, linear_changes};
 const Rule union_rule = {"linear", "the change", define_union, apply, union_changes};
-const Rule copy_rule = {"stored copy", "the change", define_copy, apply_copy, NULL};
+const Rule copy_rule = {"stored copy", "the change", copy_rows, apply_copy, NULL};

@@ -2,7 +2,7 @@
 #include "dvm/codegen/rule.h"
 
 static const Rule *
-choose_rule(const Stage *stage)
+choose_rule(const Program *program, const Stage *stage)
 {
     static const Rule *const rules[] = {
         [STAGE_SOURCE] = &source_rule,
@@ -16,10 +16,17 @@ choose_rule(const Stage *stage)
         [STAGE_AGGREGATE] = &by_key_rule,
         [STAGE_BY_KEY] = &by_key_rule,
         [STAGE_TOP_K_BUFFER] = &top_k_buffer_rule,
+        [STAGE_NUMBERING] = &numbering_rule,
         [STAGE_FEEDBACK] = &feedback_rule,
     };
     if (stage->kind == STAGE_SOURCE_COPY)
         return stage->keys.count ? &keyed_source_copy_rule : &source_copy_rule;
+    if (stage->kind == STAGE_JOIN && stage->upserts)
+        return &upserting_join_rule;
+    if (stage->kind == STAGE_BY_KEY && window_can_use_runs(program, stage))
+        return &window_rule;
+    if (stage->kind == STAGE_AGGREGATE && probe_is_possible(program, stage))
+        return &probe_rule;
     return stage->running ? &running_rule : rules[stage->kind];
 }
 
@@ -37,31 +44,46 @@ record_definition(const Program *program, const Stage *stage, const char *query)
                : sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n", name, query);
 }
 
+/* The upserting stages all do, or none does: each has a copy of the first one's key. */
+static void
+settle_rule(const Program *program, Stage *stage)
+{
+    if (stage->kind == STAGE_AGGREGATE && !probe_is_possible(program, stage))
+        stage->running = measures_choose(program, stage);
+    if (stage->may_upsert && stage == program->plan->upserting.items[0]) {
+        List key = stage_origins(program->arena, stage, &stage->row_key);
+        stage->upserts = store_can_upsert(&key) && !stage->running &&
+                         !(stage->kind == STAGE_AGGREGATE && probe_is_possible(program, stage));
+    } else if (stage->may_upsert) {
+        stage->upserts = stage->input->stage->upserts;
+    }
+    stage->rule = choose_rule(program, stage);
+    stage->is_found_by_row = stage->rule == &window_rule;
+    stage->is_stateless = stage->upserts || stage->rule == &probe_rule;
+}
+
+/* The query of a rule that may keep state calls its last column otherwise. */
+static const char *
+define_stateless(const Program *program, const Stage *stage, const char *query)
+{
+    return sql_format(program->arena, "CREATE VIEW %s (%sw) AS\n%s;\n%s",
+                      program_view(program, stage), term_names(program, &stage->fields, ""), query,
+                      partitions_are_counted(stage) ? partitions_define(program, stage) : "");
+}
+
 const char *
 program_define(Program *program, Stage *stage)
 {
-    stage->running = stage->kind == STAGE_AGGREGATE && measures_can_run(program, stage);
-    stage->rule = choose_rule(stage);
+    settle_rule(program, stage);
     const char *query = stage->rule->define(program, stage);
     if (!query)
         return NULL;
     if (!stage_keeps_state(stage))
-        return sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n%s",
-                          program_view(program, stage), query,
-                          partitions_are_counted(stage) ? partitions_define(program, stage) : "");
-    /* Room on each page lets most updates leave the indexes alone. */
-    return sql_fill(
-        program->arena,
-        "${definition}CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
-        "${query}\nWITH NO DATA;\n"
-        "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n"
-        "SELECT freshet.protect_state(${state:L});\n"
-        "CREATE VIEW ${view} AS ${rows};\n${keys}",
-        {"keys",
-         stage->rule == &keyed_source_copy_rule ? source_copy_define_keys(program, stage) : ""},
-        {"state", state_name(program, stage)}, {"query", query},
-        {"definition", record_definition(program, stage, query)},
-        {"view", program_view(program, stage)}, {"rows", state_view(program, stage)});
+        return define_stateless(program, stage, query);
+    return sql_format(
+        program->arena, "%s%s%s", record_definition(program, stage, query),
+        state_define(program, stage, query),
+        stage->rule == &keyed_source_copy_rule ? source_copy_define_keys(program, stage) : "");
 }
 
 const char *

@@ -18,7 +18,8 @@ typedef struct Rule {
 
 extern const Rule source_rule, source_copy_rule, keyed_source_copy_rule, linear_rule, union_rule,
     inner_join_rule, join_rule, dynamic_filter_rule, fixpoint_rule, copy_rule, running_rule,
-    by_key_rule, top_k_buffer_rule, feedback_rule;
+    by_key_rule, top_k_buffer_rule, feedback_rule, upserting_join_rule, window_rule, numbering_rule,
+    probe_rule;
 
 /* Values in SQL, each with the field that gives its type. */
 typedef struct Terms {
@@ -109,17 +110,34 @@ const char *selection_test(Program *program, const Stage *stage, Terms terms, Se
 const char *store_pairs(const Program *program, Target target);
 const char *store_reader(Target target);
 const char *store_changes(const Program *program, Target target, const char *query);
+bool store_can_upsert(const List *key);
+const char *store_key(const Program *program, Terms key, const char *after);
+const char *store_match(const Program *program, Target target, const List *key, const List *values);
+const char *store_upserts(const Program *program, Target target, const List *key,
+                          const char *query);
 const char *store_difference(const Program *program, Target target, const char *query,
                              const char *among);
+
+/* table.c: the stream table */
+Target table_target(const Program *program);
+List table_key(const Program *program, const List *row_key);
+const char *table_apply(Program *program);
+const char *table_recompute(const Program *program, const char *query);
 
 /* state.c */
 const char *state_name(const Program *program, const Stage *stage);
 Target state_target(const Program *program, Stage *stage);
-const char *state_view(const Program *program, Stage *stage);
 const char *state_delta(const Program *program, Stage *stage);
 const char *state_replace(Program *program, Stage *stage, const char *among);
-const char *state_merge(Program *program, Stage *stage, const char *changes, const char *merged,
-                        const char *lost);
+typedef struct Merge {
+    const char *changes; /* a query with a row for each key */
+    List items;          /* of FROM, that read such a row as change$ and the stored one as old$ */
+    const char *merged;  /* lists the new row, from those */
+    const char *lost; /* if given, new rows "after" that satisfy it are left in variable "lost" */
+    bool defers_lost; /* and are not stored */
+} Merge;
+const char *state_merge(Program *program, Stage *stage, Merge merge);
+const char *state_define(const Program *program, Stage *stage, const char *query);
 const char *state_fill(Program *program, Stage *stage);
 
 /* by_key.c */
@@ -130,6 +148,9 @@ const char *by_key_grouping(const Program *program, const Stage *stage, const ch
                             const char *from);
 typedef const char *Evaluator(Program *program, Stage *stage, const char *from);
 const char *by_key_mend(Program *program, Stage *stage, Evaluator *evaluate);
+const char *by_key_evaluate(Program *program, Stage *stage);
+const char *by_key_fresh(Program *program, Stage *stage, const char *query);
+const char *by_key_rows(Program *program, Stage *stage);
 bool by_key_rereads(const Stage *stage);
 
 /* partitions.c. All but the first return statements. */
@@ -151,7 +172,17 @@ const char *source_rows(const Program *program, const Stage *stage, const char *
 const char *source_copy_define_keys(const Program *program, const Stage *stage);
 
 /* linear.c */
-const char *copy_store(const Program *program, Stage *stage);
+const char *copy_rows(Program *program, Stage *stage);
+const char *copy_store(const Program *program, Stage *stage, Target target);
+
+/* join.c: the variable that holds the rows of its first input that changed partners reach */
+const char *join_reached(Program *program, Stage *stage);
+
+/* window.c */
+bool window_can_use_runs(const Program *program, const Stage *stage);
+
+/* probe.c */
+bool probe_is_possible(const Program *program, const Stage *stage);
 
 /* inner_join.c */
 bool inner_join_rereads(Arena *arena, const Stage *stage);
@@ -163,8 +194,15 @@ typedef struct Accumulator {
     const char *changes; /* aggregates of its delta, each with its name */
     const char *merge;   /* the new value, from old$ and change$ */
     const char *lost;    /* when the new state, "after", no longer gives the answer; or NULL */
+    /*
+     * Items of FROM that compute several accumulators at once: from the `fill` columns of x$, or
+     * from old$ and change$. Their `merge` names a column of either. The others have no `fill`.
+     */
+    const char *fill_item;
+    const char *merge_item;
+    bool is_large; /* it is rewritten whole, so compressing it would take most of the time */
 } Accumulator;
-bool measures_can_run(const Program *program, const Stage *stage);
+Running measures_choose(const Program *program, const Stage *stage);
 const char *measures_key(const Program *program, const Field *key);
 List measures_accumulators(const Program *program, const Stage *stage);
 const char *measures_result(const Program *program, const Stage *stage, const Field *column);

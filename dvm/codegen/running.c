@@ -4,14 +4,29 @@
 static const char *
 body(Program *program, Stage *stage, const char *from)
 {
+    Arena *arena = program->arena;
     List accumulators = measures_accumulators(program, stage);
+    List fills = {0};
+    List columns = {0};
     List items = {0};
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
-        list_add(program->arena, &items,
-                 sql_format(program->arena, "%s AS %s", accumulator->fill, accumulator->name));
+        if (accumulator->fill)
+            list_add(arena, &fills,
+                     sql_format(arena, "%s AS %s", accumulator->fill, accumulator->name));
+        if (accumulator->fill_item)
+            list_add(arena, &items, accumulator->fill_item);
+        list_add(arena, &columns,
+                 accumulator->fill && !accumulator->fill_item
+                     ? accumulator->name
+                     : sql_format(arena, "%s AS %s", accumulator->merge, accumulator->name));
     }
-    return by_key_grouping(program, stage, list_join(program->arena, &items, ",\n    "), from);
+    const char *groups = by_key_grouping(program, stage, list_join(arena, &fills, ",\n    "), from);
+    if (!groups || !items.count)
+        return groups;
+    return sql_format(arena, "SELECT %s%s FROM (\n%s) x$,\n%s",
+                      term_names(program, &stage->keys, ""), list_join(arena, &columns, ", "),
+                      term_indent(program, groups), list_join(arena, &items, ",\n"));
 }
 
 /*
@@ -27,6 +42,13 @@ define(Program *program, Stage *stage)
                            term_alias(program, stage->input)));
 }
 
+static void
+add_given(Arena *arena, List *list, const char *text)
+{
+    if (text)
+        list_add(arena, list, text);
+}
+
 static const char *
 apply(Program *program, Stage *stage)
 {
@@ -35,22 +57,23 @@ apply(Program *program, Stage *stage)
     List changes = {0};
     List merged = {0};
     List losses = {0};
+    Merge merge = {.defers_lost = true};
     for (int i = 0; i < stage->keys.count; i++)
         list_add(arena, &merged, measures_key(program, stage->keys.items[i]));
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
-        list_add(arena, &changes, accumulator->changes);
         list_add(arena, &merged, accumulator->merge);
-        if (accumulator->lost)
-            list_add(arena, &losses, accumulator->lost);
+        add_given(arena, &changes, accumulator->changes);
+        add_given(arena, &losses, accumulator->lost);
+        add_given(arena, &merge.items, accumulator->merge_item);
     }
-    const char *grouped = by_key_grouping(program, stage, list_join(arena, &changes, ",\n    "),
-                                          delta_rows(program, stage->input));
-    const char *lost = losses.count ? list_join(arena, &losses, " OR ") : NULL;
-    const char *statement =
-        state_merge(program, stage, grouped, list_join(arena, &merged, ",\n"), lost);
-    return lost ? sql_format(arena, "%s%s", statement, by_key_mend(program, stage, body))
-                : statement;
+    merge.changes = by_key_grouping(program, stage, list_join(arena, &changes, ",\n    "),
+                                    delta_rows(program, stage->input));
+    merge.merged = list_join(arena, &merged, ",\n");
+    merge.lost = losses.count ? list_join(arena, &losses, " OR ") : NULL;
+    const char *statement = state_merge(program, stage, merge);
+    return merge.lost ? sql_format(arena, "%s%s", statement, by_key_mend(program, stage, body))
+                      : statement;
 }
 
 const Rule running_rule = {"running state", "the change", define, apply, NULL};

@@ -71,7 +71,8 @@ selection_test(Program *program, const Stage *stage, Terms terms, SelectionForm 
                      sql_fill(arena, forms[form], {"x", terms.texts.items[i]}, {"equals", equals},
                               {"keys", keys}, {"n", sql_format(arena, "%d", i)}));
     }
-    list_add(arena, &tests,
-             sql_format(arena, "%s = ANY (%s.hashes)", terms_hash(program, terms), keys));
+    if (form == SELECT_BY_HASH || terms.texts.count > 1 || !tests.count)
+        list_add(arena, &tests,
+                 sql_format(arena, "%s = ANY (%s.hashes)", terms_hash(program, terms), keys));
     return list_join(arena, &tests, "\n    AND ");
 }

@@ -29,8 +29,10 @@ state_target(const Program *program, Stage *stage)
     if (hides_rows(stage))
         list_add(arena, &target.columns, "shown");
 
-    target.hashed = terms_hashable(
-        program, terms_own(program, stage->kind == STAGE_COPY ? &stage->fields : &stage->keys, ""));
+    const List *key = stage->kind == STAGE_COPY ? &stage->fields
+                      : stage->is_found_by_row  ? &stage->row_key
+                                                : &stage->keys;
+    target.hashed = terms_hashable(program, terms_own(program, key, ""));
     target.hashable = terms_hashable(
         program, terms_own(program, stage->running ? &stage->keys : &stage->fields, ""));
     return target;
@@ -51,12 +53,6 @@ outputs(const Program *program, const Stage *stage, const char *weight, const ch
     }
     return sql_format(arena, "SELECT %s%s AS w FROM %s state$%s", list_join(arena, &items, ""),
                       weight, from, hides_rows(stage) ? " WHERE shown" : "");
-}
-
-const char *
-state_view(const Program *program, Stage *stage)
-{
-    return outputs(program, stage, "1", state_name(program, stage));
 }
 
 static const char *
@@ -90,42 +86,68 @@ state_replace(Program *program, Stage *stage, const char *among)
                       state_delta(program, stage), delta_name(program, stage));
 }
 
-/*
- * Merges rows of `changes`, one for each key, into the state. `merged` lists the new row, from old$
- * and change$. New rows that satisfy `lost`, if given, are left in the stage's variable "lost".
- */
+/* Merges changes into the state, and sets the stage's delta. */
 const char *
-state_merge(Program *program, Stage *stage, const char *changes, const char *merged,
-            const char *lost)
+state_merge(Program *program, Stage *stage, Merge merge)
 {
     Arena *arena = program->arena;
     Target target = state_target(program, stage);
     /* A stage that shows only its keys seldom changes when its counts do. */
     stage->consolidates |= stage->fields.count == stage->keys.count;
+    List from = list_of(arena, "ON true");
+    list_extend(arena, &from, &merge.items);
+    bool defers = merge.lost && merge.defers_lost;
     return sql_fill(
         arena,
         "WITH change$ AS (\n${changes}),\n"
-        "pairs AS MATERIALIZED (\n"
-        "    SELECT *, ${stays} AS stays FROM (\n"
+        "${all} AS MATERIALIZED (\n"
+        "    SELECT *, ${stays} AS stays, ${stays} AND (${lost}) IS TRUE AS is_lost FROM (\n"
         "        SELECT old$.t$ AS t, old$.r$ AS before, ROW(\n${merged})::${state} AS after\n"
         "        FROM change$ LEFT JOIN LATERAL (\n"
         "            SELECT state$.ctid AS t$, (state$.*)::${state} AS r$, * FROM ${state} state$\n"
-        "            WHERE ${match} LIMIT 1) old$ ON true OFFSET 0) x$),\n"
-        "${writes}\n"
-        "SELECT bool_or((after).n < 0),\n    array_agg(after) FILTER (WHERE stays AND (${lost})),\n"
-        "    ${written}\nINTO astray, ${variable}, ${delta} FROM pairs;\n"
+        "            WHERE ${match} LIMIT 1) old$ ${items} OFFSET 0) x$),\n"
+        "${kept}${writes}\n"
+        "SELECT bool_or((after).n < 0), array_agg(after) FILTER (WHERE is_lost),\n"
+        "    ${written}\nINTO astray, ${variable}, ${delta} FROM ${all};\n"
         "IF astray THEN RAISE 'a group lost more rows than it had'; END IF;\n",
-        {"changes", term_indent(program, changes)},
+        {"changes", term_indent(program, merge.changes)}, {"all", defers ? "merged" : "pairs"},
+        {"kept",
+         defers ? "pairs AS NOT MATERIALIZED (SELECT * FROM merged WHERE NOT is_lost),\n" : ""},
         {"stays", stage->keys.count ? "(after).n > 0" : "true"},
-        {"merged", term_indent(program, term_indent(program, term_indent(program, merged)))},
-        {"state", target.name},
+        {"merged", term_indent(program, term_indent(program, term_indent(program, merge.merged)))},
+        {"state", target.name}, {"items", list_join(arena, &from, ",\n        ")},
         {"match", terms_match(program, terms_own(program, &stage->keys, "state$."),
                               terms_own(program, &stage->keys, "change$."), &stage->keys)},
-        {"writes", store_pairs(program, target)}, {"lost", lost ? lost : "false"},
+        {"writes", store_pairs(program, target)}, {"lost", merge.lost ? merge.lost : "false"},
         {"written", delta_value(program, stage, written_rows(program, stage))},
         {"delta", delta_name(program, stage)},
         {"variable",
          term_variable(program, stage, "lost", sql_format(arena, "%s[]", target.name))});
+}
+
+/* Room on each page lets most updates leave the indexes alone. */
+const char *
+state_define(const Program *program, Stage *stage, const char *query)
+{
+    Arena *arena = program->arena;
+    List accumulators = stage->running ? measures_accumulators(program, stage) : (List){0};
+    List changes = list_of(arena, "REPLICA IDENTITY FULL");
+    for (int i = 0; i < accumulators.count; i++) {
+        const Accumulator *accumulator = accumulators.items[i];
+        if (accumulator->is_large)
+            list_add(arena, &changes,
+                     sql_format(arena, "ALTER %s SET STORAGE EXTERNAL", accumulator->name));
+    }
+    return sql_fill(arena,
+                    "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
+                    "${query}\nWITH NO DATA;\n"
+                    "ALTER TABLE ${state} ${changes};\n"
+                    "SELECT freshet.protect_state(${state:L});\n"
+                    "CREATE VIEW ${view} AS ${rows};\n",
+                    {"state", state_name(program, stage)}, {"query", query},
+                    {"changes", list_join(arena, &changes, ", ")},
+                    {"view", program_view(program, stage)},
+                    {"rows", outputs(program, stage, "1", state_name(program, stage))});
 }
 
 static const char *

@@ -1,36 +1,37 @@
 /* Writes changes to a table. Each function returns the WITH list of one statement. */
 #include "dvm/codegen/rule.h"
 
-static const char *
-hash(const Program *program, const List *columns, const char *prefix)
+static List
+prefixed(const Program *program, const List *columns, const char *prefix)
 {
     List fields = {0};
     for (int i = 0; i < columns->count; i++)
         list_add(program->arena, &fields,
                  sql_format(program->arena, "%s%s", prefix, columns->items[i]));
+    return fields;
+}
+
+static const char *
+hash(const Program *program, const List *columns, const char *prefix)
+{
+    List fields = prefixed(program, columns, prefix);
     return term_hash(program, &fields);
 }
 
+/* The condition by which the table's index finds the stored rows x$ that may have these values. */
 static const char *
-same_key(const Program *program, Target target, const char *one, const char *other)
+indexed(const Program *program, Target target, const List *values)
 {
+    Arena *arena = program->arena;
+    if (!target.is_unique)
+        return sql_format(arena, "%s = %s", hash(program, &target.hashed, "x$."),
+                          term_hash(program, values));
     List tests = {0};
     for (int i = 0; i < target.hashed.count; i++)
-        list_add(program->arena, &tests,
-                 sql_format(program->arena, "%s%s OPERATOR(pg_catalog.=) %s%s", one,
-                            target.hashed.items[i], other, target.hashed.items[i]));
-    return list_join(program->arena, &tests, " AND ");
-}
-
-/* The condition by which the table's index finds the stored row x$ for a row c$.r. */
-static const char *
-lookup(const Program *program, Target target)
-{
-    const char *indexed = target.is_unique ? same_key(program, target, "x$.", "(c$.r).")
-                                           : sql_format(program->arena, "%s = %s",
-                                                        hash(program, &target.hashed, "x$."),
-                                                        hash(program, &target.hashed, "(c$.r)."));
-    return sql_format(program->arena, "%s AND record_image_eq(x$.*, c$.r)", indexed);
+        list_add(arena, &tests,
+                 sql_format(arena, "x$.%s OPERATOR(pg_catalog.=) %s", target.hashed.items[i],
+                            list_at(values, i)));
+    return list_join(arena, &tests, " AND ");
 }
 
 /*
@@ -49,17 +50,27 @@ store_pairs(const Program *program, Target target)
     const char *update = sql_format(
         arena,
         "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
-        "    WHERE x$.ctid = p$.t AND p$.stays AND record_image_ne(p$.before, p$.after)\n"
+        "    WHERE x$.ctid = p$.t AND p$.stays AND %s AND record_image_ne(p$.before, p$.after)\n"
         "        AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1",
-        target.name, list_join(arena, &assignments, ", "));
-    return sql_fill(arena,
-                    "deleted AS (DELETE FROM ONLY ${table} x$ USING pairs p$\n"
-                    "    WHERE x$.ctid = p$.t AND NOT p$.stays RETURNING 1),\n"
-                    "updated AS (${update}),\n"
-                    "inserted AS (INSERT INTO ${table} SELECT (after).* FROM pairs\n"
-                    "    WHERE t IS NULL AND stays AND (SELECT count(*) FROM updated) >= 0)",
-                    {"table", target.name},
-                    {"update", assignments.count ? update : "TABLE deleted"});
+        target.name, list_join(arena, &assignments, ", "), target.in_place);
+    return sql_fill(
+        arena,
+        "deleted AS (DELETE FROM ONLY ${table} x$ USING pairs p$\n"
+        "    WHERE x$.ctid = p$.t AND NOT (p$.stays AND ${in_place}) RETURNING 1),\n"
+        "updated AS (${update}),\n"
+        "inserted AS (INSERT INTO ${table} SELECT (after).* FROM pairs\n"
+        "    WHERE (t IS NULL OR NOT ${in_place}) AND stays AND (SELECT count(*) FROM updated) >= 0)",
+        {"in_place", target.in_place}, {"table", target.name},
+        {"update", assignments.count ? update : "TABLE deleted"});
+}
+
+static const char *
+replace_rows(const Program *program, Target target, const char *leaving, const char *arriving)
+{
+    return sql_format(program->arena,
+                      "replaced AS MATERIALIZED (SELECT freshet.replace_rows(%L, ARRAY(%s),\n"
+                      "    ARRAY(%s), %s))",
+                      target.name, leaving, arriving, target.in_place);
 }
 
 /* Reads "gone" and "change". A row that leaves is updated into one that arrives with its key. */
@@ -67,11 +78,8 @@ static const char *
 store_gone(const Program *program, Target target)
 {
     if (target.checked)
-        return sql_format(
-            program->arena,
-            "replaced AS MATERIALIZED (SELECT freshet.replace_rows(%L, ARRAY(SELECT t FROM gone),\n"
-            "    ARRAY(SELECT r FROM change, generate_series(1, w)), %s))",
-            target.name, target.in_place);
+        return replace_rows(program, target, "SELECT t FROM gone",
+                            "SELECT r FROM change, generate_series(1, w)");
     return sql_fill(
         program->arena,
         "pairs AS MATERIALIZED (\n"
@@ -94,37 +102,79 @@ store_reader(Target target)
     return target.checked ? "(SELECT count(*) FROM replaced) = 1" : "true";
 }
 
-/*
- * A key has at most one row that leaves and one that arrives, so a join pairs them. The stored rows
- * are then looked up in the order of the index.
- */
-static const char *
-store_changes_by_key(const Program *program, Target target, const char *query)
+/* Whether rows can be sorted, and found in an index, by these fields. */
+bool
+store_can_upsert(const List *key)
 {
-    List order = {0};
-    for (int i = 0; i < target.hashed.count; i++)
-        list_add(program->arena, &order,
-                 sql_format(program->arena, "(o$.r).%s", target.hashed.items[i]));
+    for (int i = 0; i < key->count; i++) {
+        const ColumnType *type = &((Field *)key->items[i])->type;
+        if (!type->equals || !type->hashable)
+            return false;
+    }
+    return key->count;
+}
+
+/* The select list of an upsert: the columns of the target's index, and the row "after" or NULL for
+ * none. */
+const char *
+store_key(const Program *program, Terms key, const char *after)
+{
+    List items = {0};
+    for (int i = 0; i < key.texts.count; i++)
+        list_add(program->arena, &items,
+                 sql_format(program->arena, "%s AS k%d", key.texts.items[i], i + 1));
+    return sql_format(program->arena, "%s, %s AS after", list_join(program->arena, &items, ", "),
+                      after ? after : "NULL");
+}
+
+/* The condition that finds the stored row x$ with these `values` of its key, which has the types of
+ * `key`. */
+const char *
+store_match(const Program *program, Target target, const List *key, const List *values)
+{
+    Arena *arena = program->arena;
+    if (target.is_unique)
+        return indexed(program, target, values);
+    bool is_exact = true;
+    for (int i = 0; i < key->count; i++)
+        is_exact &= !((Field *)key->items[i])->type.equal_may_differ;
+    List stored = prefixed(program, &target.hashed, "x$.");
+    return sql_format(arena, "%s AND %s(ROW(%s), ROW(%s))", indexed(program, target, values),
+                      is_exact ? "record_image_eq" : "record_eq", list_join(arena, &stored, ", "),
+                      list_join(arena, values, ", "));
+}
+
+/*
+ * Gives each key of `query` the row that some of its upserts have, or else none. They are looked up
+ * in the order of the index.
+ */
+const char *
+store_upserts(const Program *program, Target target, const List *key, const char *query)
+{
+    Arena *arena = program->arena;
+    List values = {0};
+    for (int i = 0; i < key->count; i++)
+        list_add(arena, &values, sql_format(arena, "c$.k%d", i + 1));
+    const char *order = list_join(arena, &values, ", ");
     return sql_fill(
-        program->arena,
-        "WITH change AS MATERIALIZED (\n${query}),\n"
-        "pairs AS MATERIALIZED (\n"
-        "    SELECT (SELECT x$.ctid FROM ONLY ${table} x$\n"
-        "            WHERE ${lookup} LIMIT 1) AS t,\n"
-        "        r AS before, after, stays\n"
-        "    FROM (SELECT o$.r, n$.r AS after, n$.w IS NOT NULL AS stays\n"
-        "          FROM (SELECT * FROM change WHERE w < 0) o$\n"
-        "          FULL JOIN (SELECT * FROM change WHERE w > 0) n$ ON ${same_key} AND ${in_place}\n"
-        "          ORDER BY ${order}) c$),\n"
-        "${writes}\n"
-        "SELECT EXISTS (SELECT FROM change WHERE abs(w) > 1)\n"
-        "    OR count(t) <> (SELECT count(*) FROM change WHERE w < 0) INTO astray FROM pairs;\n"
-        "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
-        {"query", term_indent(program, query)}, {"table", target.name},
-        {"lookup", lookup(program, target)}, {"in_place", target.in_place},
-        {"same_key", same_key(program, target, "(o$.r).", "(n$.r).")},
-        {"order", list_join(program->arena, &order, ", ")},
-        {"writes", store_pairs(program, target)});
+        arena,
+        "WITH pairs AS MATERIALIZED (\n"
+        "    SELECT t, before, after, stays FROM (\n"
+        "        SELECT DISTINCT ON (${order}) *, num_nulls(after) = 0 AS stays FROM (\n${query}) c$\n"
+        "        ORDER BY ${order}, stays DESC) c$\n"
+        "    LEFT JOIN LATERAL (SELECT x$.ctid AS t, (x$.*)::${table} AS before FROM ONLY ${table} x$\n"
+        "        WHERE ${match} LIMIT 1) x$ ON true\n"
+        "    WHERE COALESCE(record_image_ne(before, after), stays OR t IS NOT NULL)),\n"
+        "${writes}",
+        {"order", target.is_unique
+                      ? order
+                      : sql_format(arena, "%s, %s", term_hash(program, &values), order)},
+        {"query", term_indent(program, term_indent(program, term_indent(program, query)))},
+        {"table", target.name}, {"match", store_match(program, target, key, &values)},
+        {"writes", target.checked
+                       ? replace_rows(program, target, "SELECT t FROM pairs WHERE t IS NOT NULL",
+                                      "SELECT after FROM pairs WHERE stays")
+                       : store_pairs(program, target)});
 }
 
 /*
@@ -133,15 +183,14 @@ store_changes_by_key(const Program *program, Target target, const char *query)
 const char *
 store_changes(const Program *program, Target target, const char *query)
 {
-    if (target.is_unique && !target.checked)
-        return store_changes_by_key(program, target, query);
+    List values = prefixed(program, &target.hashed, "(c$.r).");
     return sql_fill(
         program->arena,
         "WITH change AS MATERIALIZED (\n${query}),\n"
         "gone AS MATERIALIZED (\n"
         "    SELECT x$.t, c$.r FROM change c$, LATERAL (\n"
         "        SELECT x$.ctid AS t FROM ONLY ${table} x$\n"
-        "        WHERE ${lookup}\n"
+        "        WHERE ${lookup} AND record_image_eq(x$.*, c$.r)\n"
         "        LIMIT greatest(-c$.w, 0)) x$\n"
         "    WHERE c$.w < 0),\n"
         "${writes}\n"
@@ -149,7 +198,7 @@ store_changes(const Program *program, Target target, const char *query)
         " FROM change WHERE w < 0;\n"
         "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
         {"query", term_indent(program, query)}, {"table", target.name},
-        {"done", store_reader(target)}, {"lookup", lookup(program, target)},
+        {"done", store_reader(target)}, {"lookup", indexed(program, target, &values)},
         {"writes", store_gone(program, target)});
 }
 

@@ -11,6 +11,8 @@ static const double UNKNOWN_ROWS = 100;
 static const double UNKNOWN_ELEMENTS = 3;
 static const double ROWS_PER_CALL = 10;
 static const double MOST_ROWS = 1e30;
+static const double LARGEST_SMALL_GROUP = 50;
+static const double LEAST_TELLING_ROWS = 1000;
 static const int MOST_TABLES = 1000;
 
 double
@@ -97,6 +99,24 @@ estimate_partners(const JoinGraph *graph, InputSet known, int input, const List 
         least = is_lookup ? fmin(least, share) : least;
     }
     return properties->rows * fmax(found, least) * others;
+}
+
+/*
+ * A table that is still small says nothing of its later groups. Nor does a computed key, or the
+ * product of several keys' values, which may each be far too high.
+ */
+bool
+estimate_groups_are_small(const Rel *input, const List *keys)
+{
+    while (input->kind == REL_STORE)
+        input = rel_input(input, 0);
+    double rows = input->properties.rows;
+    for (int i = 0; i < keys->count && input->properties.scanned > LEAST_TELLING_ROWS; i++) {
+        const ColumnFacts *facts = rel_facts(input, keys->items[i]);
+        if (facts->access != ACCESS_COMPUTED && rows <= LARGEST_SMALL_GROUP * facts->distinct)
+            return true;
+    }
+    return false;
 }
 
 static double

@@ -24,9 +24,38 @@ typedef enum {
     EXPR_AND,
     EXPR_OR,
     EXPR_NOT,
-    EXPR_AGGREGATE, /* the built-in `aggregate` of one column, or count(*) of none */
+    EXPR_AGGREGATE, /* the built-in `aggregate` of one column, count(*) of none, or see `ordering`
+                     */
     EXPR_OPAQUE,    /* any other text, which need not be a whole expression */
 } ExprKind;
+
+/*
+ * How an aggregate call orders its rows. An ordered-set aggregate has one argument, the column that
+ * it sorts. One that concatenates has three: its values, its first sort key, and the rest of its
+ * ORDER BY. A fourth is its FILTER.
+ */
+typedef struct Ordering {
+    const char *constant; /* a percentile's fraction, or string_agg's separator */
+    bool is_descending;
+    bool nests; /* the values are arrays or rows */
+} Ordering;
+
+/*
+ * The rows of its partition on which a window call's result depends. The call's last argument is
+ * its ORDER BY list, if it has one.
+ */
+typedef struct Frame {
+    const char *function; /* its name, if it is built in; or "" */
+    int partition_keys;
+    bool is_ordered;
+    bool counts_rows; /* the order of rows that tie would show in the result */
+    int preceding;    /* or FRAME_UNBOUNDED */
+    int following;
+} Frame;
+
+enum {
+    FRAME_UNBOUNDED = -1
+};
 
 typedef struct Expr {
     ExprKind kind;
@@ -36,6 +65,8 @@ typedef struct Expr {
     const Column *column;
     const Routine *routine;
     const char *aggregate;
+    const Ordering *ordering;
+    const Frame *frame; /* of a window call */
     bool is_parenthesized;
     bool is_fallible; /* it may raise an error even if its arguments do not */
     bool is_relabel;  /* a cast that leaves the value as it is, such as from varchar to text */

@@ -147,3 +147,31 @@ sort_keys_text(Arena *arena, const List *order)
     }
     return expr_join(arena, &items, ", ");
 }
+
+List
+sort_keys_of_window(Arena *arena, const Expr *call)
+{
+    List order = {0};
+    const Expr *list = list_at(&call->arguments, call->arguments.count - 1);
+    for (int i = 0; call->frame->is_ordered && i < list->arguments.count; i++) {
+        const Expr *item = list->arguments.items[i];
+        const char *direction = item->texts.items[1];
+        SortKey *key = arena_make(arena, SortKey);
+        *key =
+            (SortKey){((Expr *)item->arguments.items[0])->column, direction + (*direction == ' ')};
+        if (!key->column)
+            return (List){0};
+        list_add(arena, &order, key);
+    }
+    return order;
+}
+
+bool
+rel_is_numbering(const Rel *rel)
+{
+    if (rel->kind != REL_WINDOW || rel->keys.count || rel->assignments.count != 1)
+        return false;
+    const Frame *frame = ((Assignment *)rel->assignments.items[0])->value->frame;
+    return frame && !frame->partition_keys && !frame->is_ordered &&
+           name_among(frame->function, "row_number");
+}

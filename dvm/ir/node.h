@@ -191,6 +191,12 @@ const ColumnFacts *rel_facts(const Rel *rel, const Column *column);
 /* An ORDER BY list, from one of SortKey. */
 const Expr *sort_keys_text(Arena *arena, const List *order);
 
+/* The SortKeys of a window call. It is empty if one of them is not a column. */
+List sort_keys_of_window(Arena *arena, const Expr *call);
+
+/* Whether a window only numbers all rows, in no order. */
+bool rel_is_numbering(const Rel *rel);
+
 /* The columns of a list of Assignment. */
 List assigned_columns(Arena *arena, const List *assignments);
 

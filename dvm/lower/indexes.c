@@ -110,7 +110,7 @@ indexes_choose(Arena *arena, const Plan *plan)
     List lookups = {0};
     for (int i = 0; i < plan->stages.count; i++) {
         const Stage *stage = plan->stages.items[i];
-        for (int j = 0; j < stage->lookups.count && !stage->running; j++) {
+        for (int j = 0; j < stage->lookups.count && stage->running != RUNNING_ALWAYS; j++) {
             const Lookup *lookup = stage->lookups.items[j];
             List found = {0};
             for (int k = 0; k < lookup->values.count; k++)

@@ -1,22 +1,25 @@
 /* Lowers what works within keys, and stores its rows by them. */
+#include "dvm/ir/estimates.h"
 #include "dvm/lower/lowering.h"
 
 /* Rows kept past the boundary, so that members can leave without a new search. */
 enum {
     SPARE_ROWS = 100,
-    SPARE_ROWS_PER_KEY = 8
+    SPARE_ROWS_PER_KEY = 8,
+    FEW_FETCHED = 16 /* reading so many rows again costs less than keeping state for them */
 };
 
-static Stage *
+Stage *
 keyed_stage(Lowering *lowering, StageKind kind, const char *label, const Rel *rel,
             const List *inputs, const List *keys)
 {
     Arena *arena = lowering->arena;
     Stage *stage = build_stage(lowering, kind, label, rel, inputs);
     build_keys(arena, stage, keys);
+    stage->keyed.has_small_groups = estimate_groups_are_small(rel_input(rel, 0), keys);
     /* An input with the same keys is found by their hash. */
     const List *own = &stage->input->stage->keys;
-    bool same = own->count == keys->count;
+    bool same = own->count == keys->count && !stage->input->stage->row_key.count;
     for (int i = 0; same && i < keys->count; i++)
         same = input_field(stage->input, keys->items[i]) == own->items[i];
     List values = expr_of_columns(arena, keys);
@@ -25,47 +28,99 @@ keyed_stage(Lowering *lowering, StageKind kind, const char *label, const Rel *re
     return stage;
 }
 
-Input *
-keyed_aggregate(Lowering *lowering, const Rel *rel, const List *inputs)
+/* One of the node's keys by which an index finds only a few rows of its input, or NULL. */
+static const Column *
+cheap_key(const Rel *rel)
 {
-    Stage *stage = keyed_stage(lowering, STAGE_AGGREGATE, rel->label ? rel->label : "aggregate",
-                               rel, inputs, &rel->keys);
-    stage->keyed.is_scalar = rel->aggregate.is_scalar;
-    for (int i = 0; i < rel->keys.count; i++)
-        ((Field *)stage->keys.items[i])->is_exact_key =
-            list_has(&rel->aggregate.exact_keys, rel->keys.items[i]);
-    return build_outputs(lowering->arena, stage, &rel->columns, &rel->assignments);
+    const Rel *input = rel_input(rel, 0);
+    for (int i = 0; i < rel->keys.count && estimate_groups_are_small(input, &rel->keys); i++) {
+        const ColumnFacts *facts = rel_facts(input, rel->keys.items[i]);
+        if (facts->access == ACCESS_INDEX && facts->fetched <= FEW_FETCHED &&
+            input->properties.tables == 1)
+            return facts->column;
+    }
+    return NULL;
 }
 
-/* The rows of each key that the node's ranking keeps. With a limit, some are stored to spare. */
-static Input *
-ranked_rows(Lowering *lowering, const char *label, const Rel *rel, const List *inputs)
+/* Compiles the table again if the index that finds rows by a column goes. */
+static void
+rely_on_index(Lowering *lowering, const Rel *input, const Column *column)
 {
-    bool is_buffer = rel->ranking.limit >= 0;
+    list_merge(lowering->arena, &lowering->plan->proofs, &rel_facts(input, column)->indexes);
+}
+
+/* The rows of each key that the node's ranking keeps. Unless they are cheap to find again, some are
+ * stored to spare. */
+Input *
+keyed_ranked_rows(Lowering *lowering, const char *label, const Rel *rel, const List *inputs)
+{
+    const Column *cheap = rel->ranking.limit > 0 ? cheap_key(rel) : NULL;
+    bool is_buffer = rel->ranking.limit >= 0 && !cheap;
     Stage *stage = keyed_stage(lowering, is_buffer ? STAGE_TOP_K_BUFFER : STAGE_BY_KEY, label, rel,
                                inputs, &rel->keys);
     int wanted = rel->ranking.offset + rel->ranking.limit;
     int spare = rel->keys.count ? SPARE_ROWS_PER_KEY : SPARE_ROWS;
     stage->keyed.ranking = &rel->ranking;
     stage->keyed.capacity = wanted + (wanted > spare ? wanted : spare);
-    return build_outputs(lowering->arena, stage, is_buffer ? &stage->input->columns : &rel->columns,
+    if (cheap)
+        rely_on_index(lowering, rel_input(rel, 0), cheap);
+    bool needs_all = is_buffer || rel->kind == REL_WINDOW;
+    return build_outputs(lowering->arena, stage, needs_all ? &stage->input->columns : &rel->columns,
                          &(List){0});
 }
 
-Input *
-keyed_window(Lowering *lowering, const Rel *rel, const List *inputs)
+/* Whether nothing looks its rows up, so that it need only give its delta. */
+static bool
+is_never_searched(Lowering *lowering, const Stage *stage)
 {
-    List rows = rel->ranking.limit < 0
-                    ? *inputs
-                    : list_of(lowering->arena, ranked_rows(lowering, "leading rows", rel, inputs));
-    Stage *stage = keyed_stage(lowering, STAGE_BY_KEY, "window", rel, &rows, &rel->keys);
+    List readers = stage_readers(lowering->arena, &lowering->plan->stages, stage);
+    for (int i = 0; i < readers.count; i++) {
+        const Stage *reader = readers.items[i];
+        bool passes = reader->kind == STAGE_LINEAR || reader->kind == STAGE_UNION;
+        bool adds = reader->kind == STAGE_AGGREGATE;
+        for (int j = reader->keys.count; adds && j < reader->fields.count; j++) {
+            const char *name = ((Field *)reader->fields.items[j])->value->aggregate;
+            adds = name && name_among(name, "count sum avg");
+        }
+        if (passes ? !is_never_searched(lowering, reader) : !adds)
+            return false;
+    }
+    return !stage->loop;
+}
+
+/* A DISTINCT with a cheap key needs no counts, unless they would also serve to look its rows up. */
+void
+keyed_choose_probes(Lowering *lowering)
+{
+    const List *stages = &lowering->plan->stages;
+    for (int i = 0; i < stages->count; i++) {
+        Stage *stage = stages->items[i];
+        if (stage->kind != STAGE_AGGREGATE || !stage->keyed.probe)
+            continue;
+        if (is_never_searched(lowering, stage))
+            rely_on_index(lowering, stage->input->rel, stage->keyed.probe);
+        else
+            stage->keyed.probe = NULL;
+    }
+}
+
+Input *
+keyed_aggregate(Lowering *lowering, const Rel *rel, const List *inputs)
+{
+    Stage *stage = keyed_stage(lowering, STAGE_AGGREGATE, rel->label ? rel->label : "aggregate",
+                               rel, inputs, &rel->keys);
+    stage->keyed.is_scalar = rel->aggregate.is_scalar;
+    stage->keyed.probe = rel->assignments.count ? NULL : cheap_key(rel);
+    for (int i = 0; i < rel->keys.count; i++)
+        ((Field *)stage->keys.items[i])->is_exact_key =
+            list_has(&rel->aggregate.exact_keys, rel->keys.items[i]);
     return build_outputs(lowering->arena, stage, &rel->columns, &rel->assignments);
 }
 
 Input *
 keyed_top_k(Lowering *lowering, const Rel *rel, const List *inputs)
 {
-    Stage *stage = ranked_rows(lowering, rel->label, rel, inputs)->stage;
+    Stage *stage = keyed_ranked_rows(lowering, rel->label, rel, inputs)->stage;
     return build_outputs(lowering->arena, stage, &rel->columns, &(List){0});
 }
 

@@ -177,7 +177,8 @@ static Input *
 recursion_rows(Arena *arena, Stage *feedback, const Rel *rel)
 {
     Input *rows = arena_make(arena, Input);
-    *rows = (Input){feedback, 0, assigned_columns(arena, &rel->assignments), feedback->fields};
+    *rows =
+        (Input){feedback, 0, assigned_columns(arena, &rel->assignments), feedback->fields, NULL};
     return rows;
 }
 
@@ -235,7 +236,7 @@ lower_over_inputs(Lowering *lowering, const Rel *rel)
     case REL_AGGREGATE:
         return keyed_aggregate(lowering, rel, &inputs);
     case REL_WINDOW:
-        return keyed_window(lowering, rel, &inputs);
+        return windows_lower(lowering, rel, &inputs);
     case REL_TOP_K:
         return keyed_top_k(lowering, rel, &inputs);
     case REL_APPLY:
@@ -275,6 +276,7 @@ static Input *
 lower(Lowering *lowering, const Rel *rel)
 {
     Input *output = lower_node(lowering, rel);
+    output->rel = rel;
     output->stage->is_one_row = rel->properties.is_one_row;
     return output;
 }
@@ -296,10 +298,12 @@ Plan *
 lower_query(Arena *arena, const Result *query, bool inexact_text)
 {
     Plan *plan = arena_make(arena, Plan);
-    plan->root = *lower(&(Lowering){.arena = arena, .plan = plan},
-                        storage_choose(arena, query->rel, inexact_text));
+    Lowering lowering = {arena, plan, inexact_text, .shared = {0}};
+    plan->root = *lower(&lowering, storage_choose(arena, query->rel, inexact_text));
     for (int i = 0; i < query->columns.count; i++)
         list_add(arena, &plan->outputs, input_field(&plan->root, query->columns.items[i]));
     choose_key(arena, plan, query);
+    upserts_choose(&lowering);
+    keyed_choose_probes(&lowering);
     return plan;
 }

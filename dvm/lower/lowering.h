@@ -7,6 +7,7 @@
 typedef struct Lowering {
     Arena *arena;
     Plan *plan;
+    bool inexact_text;
     List shared;  /* of Rel */
     List lowered; /* an Input for each of those */
 } Lowering;
@@ -29,10 +30,19 @@ const int *storage_join_order(Arena *arena, const Rel *join, int changed);
 Input *joins_lower(Lowering *lowering, const Rel *rel, const List *inputs);
 
 /* keyed.c */
+Stage *keyed_stage(Lowering *lowering, StageKind kind, const char *label, const Rel *rel,
+                   const List *inputs, const List *keys);
+Input *keyed_ranked_rows(Lowering *lowering, const char *label, const Rel *rel, const List *inputs);
+void keyed_choose_probes(Lowering *lowering);
 Input *keyed_aggregate(Lowering *lowering, const Rel *rel, const List *inputs);
-Input *keyed_window(Lowering *lowering, const Rel *rel, const List *inputs);
 Input *keyed_top_k(Lowering *lowering, const Rel *rel, const List *inputs);
 Input *keyed_item(Lowering *lowering, const Rel *rel, const List *inputs);
 Input *keyed_apply(Lowering *lowering, const Rel *rel, const List *inputs);
+
+/* windows.c */
+Input *windows_lower(Lowering *lowering, const Rel *rel, const List *inputs);
+
+/* upserts.c */
+void upserts_choose(Lowering *lowering);
 
 #endif

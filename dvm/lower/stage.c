@@ -33,6 +33,35 @@ stage_copy_of(const Stage *stage, const Column *column)
     return NULL;
 }
 
+List
+stage_origins(Arena *arena, const Stage *stage, const List *fields)
+{
+    List origins = {0};
+    for (int i = 0; i < fields->count; i++) {
+        const Expr *value = ((Field *)fields->items[i])->value;
+        const Field *origin = stage->input && value && value->column
+                                  ? input_field(stage->input, value->column)
+                                  : NULL;
+        if (!origin)
+            return (List){0};
+        list_add(arena, &origins, origin);
+    }
+    return origins;
+}
+
+List
+stage_readers(Arena *arena, const List *stages, const Stage *stage)
+{
+    List readers = {0};
+    for (int i = 0; i < stages->count; i++) {
+        const Stage *above = stages->items[i];
+        for (int j = 0; j < above->inputs.count; j++)
+            if (stage_input(above, j)->stage == stage)
+                list_add(arena, &readers, above);
+    }
+    return readers;
+}
+
 bool
 stage_keeps_state(const Stage *stage)
 {
@@ -42,8 +71,9 @@ stage_keeps_state(const Stage *stage)
     case STAGE_AGGREGATE:
     case STAGE_BY_KEY:
     case STAGE_TOP_K_BUFFER:
+    case STAGE_NUMBERING:
     case STAGE_FEEDBACK:
-        return true;
+        return !stage->is_stateless;
     default:
         return false;
     }

@@ -18,6 +18,7 @@ typedef enum {
     STAGE_AGGREGATE,
     STAGE_BY_KEY,
     STAGE_TOP_K_BUFFER,
+    STAGE_NUMBERING, /* row_number() OVER () */
     STAGE_FIXPOINT,
     STAGE_FEEDBACK, /* the rows of a recursion, as its own step reads them */
 } StageKind;
@@ -49,9 +50,10 @@ typedef struct Field {
 /* One use of a stage by another. */
 typedef struct Input {
     Stage *stage;
-    int use;      /* how many earlier inputs of the same reader are this stage too */
-    List columns; /* those that the reader's expressions name */
-    List fields;  /* one of the stage's for each */
+    int use;        /* how many earlier inputs of the same reader are this stage too */
+    List columns;   /* those that the reader's expressions name */
+    List fields;    /* one of the stage's for each */
+    const Rel *rel; /* whose rows they are, or NULL */
 } Input;
 
 /* Values by which rows of an input are looked up together. The most selective comes first. */
@@ -80,6 +82,25 @@ typedef struct JoinTerm {
     List referenced; /* if any, its columns, under a new value of which it has no partner */
 } JoinTerm;
 
+/*
+ * How a window finds the rows that a change reaches, without reading the whole partition. It reads
+ * a run of rows around each changed one, or from the first of them to the partition's end.
+ */
+typedef struct Runs {
+    List order;    /* of SortKey: that of all the calls */
+    int preceding; /* the most rows before a row that any call reads, apart from running ones */
+    int following;
+    bool reach_end;
+    bool is_indexed; /* an index has the partition's keys, and then the first sort key */
+} Runs;
+
+/* Whether an aggregate follows from running state. */
+typedef enum {
+    RUNNING_NEVER,
+    RUNNING_MOSTLY, /* but some changes make it read their groups */
+    RUNNING_ALWAYS, /* or nearly */
+} Running;
+
 struct Stage {
     StageKind kind;
     int number;
@@ -89,7 +110,8 @@ struct Stage {
     List inputs;
     const Input *input; /* the first of them, unless all are only dependencies */
     List fields;
-    List keys; /* the first of its fields */
+    List keys;    /* the first of its fields */
+    List row_key; /* those that tell its rows apart, if it is a window with runs or may upsert */
     List conditions;
     List lookups;
     List indexes; /* of its state, beside that of its keys: a List of fields for each */
@@ -125,7 +147,10 @@ struct Stage {
             const Expr *item; /* what follows the input in FROM, or stands there alone */
             List dependencies;
             const Ranking *ranking;
-            int capacity;   /* the most rows of each key that a buffer holds */
+            int capacity; /* the most rows of each key that a buffer holds */
+            const Runs *runs;
+            const Column *probe; /* of a DISTINCT: an index finds few input rows by it */
+            bool has_small_groups;
             bool is_scalar; /* its input should have at most one row */
             bool is_clock;  /* it is evaluated at every refresh */
         } keyed;
@@ -134,9 +159,13 @@ struct Stage {
     };
 
     bool consolidates; /* a reader would waste work on rows that cancel out */
+    bool may_upsert;   /* it is one of Plan.upserting */
     /* These are set once its types are known. */
+    bool upserts;         /* its delta has the current rows of some row keys, changed or not */
+    bool is_found_by_row; /* its state is indexed by its row key, and not by its keys */
+    bool is_stateless;    /* although its kind keeps state */
     const struct Rule *rule;
-    bool running; /* an aggregate whose types all allow running state */
+    Running running;
     bool streams; /* its delta is a subquery, and not an array */
 };
 
@@ -150,6 +179,12 @@ const Input *stage_input_with(const Stage *stage, const Column *column);
 
 /* The stage's own field that is a copy of a column of its input, or NULL. */
 Field *stage_copy_of(const Stage *stage, const Column *column);
+
+/* The fields of its first input of which these are copies. It is empty unless all are. */
+List stage_origins(Arena *arena, const Stage *stage, const List *fields);
+
+/* The stages that read it, once for each use. */
+List stage_readers(Arena *arena, const List *stages, const Stage *stage);
 
 bool stage_keeps_state(const Stage *stage);
 bool stage_is_source(const Stage *stage);

@@ -238,12 +238,15 @@ prepare_comparison(Arena *arena, const Rel *rel)
                       store(arena, rel->origin, "rows in order", input, assignments));
 }
 
+/* A call that sorts may often have to read its group. */
 static bool
-may_keep_running_state(const Rel *aggregate)
+seldom_rereads(const Rel *aggregate)
 {
-    for (int i = 0; i < aggregate->assignments.count; i++)
-        if (((Assignment *)aggregate->assignments.items[i])->value->kind != EXPR_AGGREGATE)
+    for (int i = 0; i < aggregate->assignments.count; i++) {
+        const Expr *call = ((Assignment *)aggregate->assignments.items[i])->value;
+        if (call->kind != EXPR_AGGREGATE || call->ordering)
             return false;
+    }
     return true;
 }
 
@@ -257,7 +260,7 @@ prepare_inputs(Storage *storage, const Rel *rel)
     case REL_COMPARE:
         return prepare_comparison(arena, rel);
     case REL_AGGREGATE:
-        return may_keep_running_state(rel) ? rel : prepare_keyed(arena, rel, &rel->keys);
+        return seldom_rereads(rel) ? rel : prepare_keyed(arena, rel, &rel->keys);
     case REL_WINDOW:
     case REL_TOP_K:
         return prepare_keyed(arena, rel, &rel->keys);

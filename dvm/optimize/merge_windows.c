@@ -7,11 +7,12 @@
  */
 #include "dvm/optimize/pass.h"
 
-/* One with a limit sees only the first rows of each partition. */
+/* One with a limit sees only the first rows of each partition, and a numbering rereads none. */
 static bool
 can_merge(const Rel *rel)
 {
-    return rel->kind == REL_WINDOW && rel->ranking.limit < 0 && !rel->origin.is_plain;
+    return rel->kind == REL_WINDOW && rel->ranking.limit < 0 && !rel->origin.is_plain &&
+           !rel_is_numbering(rel);
 }
 
 static const Rel *

@@ -193,6 +193,7 @@ read_call_clauses(Reader *reader, Query *query, Span span, int end, Hole *call)
 {
     if (span_is(span, end, "WITHIN") && span_is(span, end + 2, "(")) {
         expression_read(reader, query, span.nodes[end + 2]->inside);
+        call->within = span_from(span.nodes[end + 2]->inside, 2);
         call->ordered = true;
         end += 3;
     }

@@ -37,6 +37,22 @@ name_among(const char *name, const char *names)
 }
 
 List
+span_sort_items(Arena *arena, Span list)
+{
+    List items = span_split(arena, list, ",");
+    for (int i = 0; i < items.count; i++) {
+        Span part = span_at(&items, i);
+        int end = 0;
+        while (end < part.count && !span_is(part, end, "DESC") && !span_is(part, end, "USING") &&
+               !span_is(part, end, "NULLS"))
+            end++;
+        SortItem *item = items.items[i] = arena_make(arena, SortItem);
+        *item = (SortItem){span_slice(part, 0, end), span_from(part, end)};
+    }
+    return items;
+}
+
+List
 span_conjuncts(Arena *arena, Span condition)
 {
     List parts = span_split(arena, span_bare(condition), "AND");

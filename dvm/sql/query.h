@@ -112,6 +112,7 @@ typedef struct Hole {
 
     const char *name; /* of a call to a built-in function; otherwise "" */
     Span arguments;
+    Span within; /* the list of WITHIN GROUP (ORDER BY ...) */
     Span filter;
     Span head; /* a window call up to OVER */
     bool distinct;
@@ -174,6 +175,9 @@ void span_holes(Arena *arena, Span span, List *holes);
 
 /* The hole that is the whole of a span, or NULL. */
 Hole *span_hole(Span span, HoleKind kind);
+
+/* A SortItem for each item of the list after ORDER BY. */
+List span_sort_items(Arena *arena, Span list);
 
 /* The conditions that AND joins, at any depth. */
 List span_conjuncts(Arena *arena, Span condition);

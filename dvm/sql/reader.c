@@ -52,19 +52,9 @@ reader_names(Reader *reader, Span list)
 List
 reader_sort_items(Reader *reader, Query *query, Span list)
 {
-    List parts = span_split(reader->arena, list, ",");
-    List items = {0};
-    for (int i = 0; i < parts.count; i++) {
-        Span part = span_at(&parts, i);
-        int end = 0;
-        while (end < part.count && !span_is(part, end, "DESC") && !span_is(part, end, "USING") &&
-               !span_is(part, end, "NULLS"))
-            end++;
-        SortItem *item = arena_make(reader->arena, SortItem);
-        *item = (SortItem){span_slice(part, 0, end), span_from(part, end)};
-        expression_read(reader, query, item->expression);
-        list_add(reader->arena, &items, item);
-    }
+    List items = span_sort_items(reader->arena, list);
+    for (int i = 0; i < items.count; i++)
+        expression_read(reader, query, ((SortItem *)items.items[i])->expression);
     return items;
 }
 

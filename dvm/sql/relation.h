@@ -22,7 +22,7 @@ typedef enum {
     CONSTRAINT_UNIQUE,
     CONSTRAINT_NOT_NULL,
     CONSTRAINT_FOREIGN_KEY,
-    CONSTRAINT_INDEX, /* its column leads a B-tree */
+    CONSTRAINT_INDEX, /* its columns lead a B-tree, in that order */
 } ConstraintKind;
 
 /* A row of freshet.constraints(). */
