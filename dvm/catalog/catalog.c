@@ -209,6 +209,7 @@ catalog_script(Arena *arena)
                            schema_refresh_sql,
                            schema_pipelines_sql,
                            schema_history_sql,
+                           schema_fast_path_sql,
                            schema_reads_sql,
                            schema_keys_sql,
                            schema_immediate_sql,

@@ -47,12 +47,12 @@ END $$;
 
 -- Asked in a trigger: whether the statement is a refresh's own, and not one of a trigger that it fired.
 CREATE FUNCTION freshet.is_writing(in_schema name, of_prefix name) RETURNS boolean LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     me oid := quote_ident(current_user)::regrole;
 BEGIN
-    RETURN EXISTS (SELECT FROM freshet.progress
-                   WHERE (owner, owner_schema, prefix, writing) = (me, in_schema, of_prefix, pg_trigger_depth() - 1));
+    RETURN (SELECT (whole).writing = pg_trigger_depth() - 1
+            FROM freshet.newest_progress(me, in_schema, of_prefix)) IS TRUE;
 END $$;
 
 -- Deletes every row, and leaves the table to be recomputed.

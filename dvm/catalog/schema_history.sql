@@ -37,22 +37,25 @@ END $$;
 CREATE TRIGGER delete_counts AFTER DELETE ON freshet.history REFERENCING OLD TABLE deleted
 EXECUTE FUNCTION freshet.delete_counts();
 
-CREATE FUNCTION freshet.record_refresh(d freshet.definitions, number bigint, started timestamptz,
+-- `changes` is NULL unless the table's queue schema is known to have its counts.
+CREATE FUNCTION freshet.record_refresh(g freshet.progress, number bigint, started timestamptz,
                                        action text, changes bigint, scheduled boolean, code text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    ignored text;
 BEGIN
     INSERT INTO freshet.own_history
         (owner, owner_schema, prefix, number, started_at, duration, action, scheduled, error_code)
-    VALUES (d.owner, d.owner_schema, d.prefix, number, started, clock_timestamp() - started, action, scheduled, code)
+    VALUES (g.owner, g.owner_schema, g.prefix, number, started, clock_timestamp() - started, action, scheduled, code)
     ON CONFLICT DO NOTHING;
     IF number % 10000 = 0 THEN
         PERFORM freshet.cap_history();
     END IF;
-    IF changes IS NOT NULL AND freshet.has_queue(d.owner_schema, 'counts') THEN
+    IF changes IS NOT NULL THEN
         -- The table is named through the path, so that the INSERT is planned only once.
-        PERFORM set_config('search_path',
-                           format('pg_catalog, %I, pg_temp', freshet.queue_schema(d.owner_schema)), true);
-        INSERT INTO counts VALUES (d.prefix, started, changes);
+        ignored := set_config('search_path',
+                              format('pg_catalog, %I, pg_temp', freshet.queue_schema(g.owner_schema)), true);
+        INSERT INTO counts VALUES (g.prefix, started, changes);
     END IF;
 END $$;
 
@@ -79,15 +82,15 @@ END;
 CREATE FUNCTION freshet.record_failure(d freshet.definitions, code text, message text, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    refresh_number bigint;
+    g freshet.progress;
 BEGIN
     PERFORM freshet.start_progress(d) WHERE ((freshet.state(d)).g).owner IS NULL;
     UPDATE freshet.own_progress SET error_code = code, number = number + 1
-    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) RETURNING number INTO refresh_number;
-    PERFORM freshet.record_refresh(d, refresh_number, clock_timestamp() - took, 'failed', NULL, true, code);
+    WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix) RETURNING * INTO g;
+    PERFORM freshet.record_refresh(g, g.number, clock_timestamp() - took, 'failed', NULL, true, code);
     EXECUTE format('DELETE FROM %1$I.errors WHERE stem = $1 AND number NOT BETWEEN $2 - 100 AND $2 - 1;'
                    'INSERT INTO %1$I.errors VALUES ($1, $2, $3)', d.owner_schema)
-    USING d.prefix, refresh_number, message;
+    USING d.prefix, g.number, message;
 END $$;
 
 -- Reading an owner's table can run that owner's code, so only the owner itself does.

@@ -79,9 +79,17 @@ DECLARE
                      WHERE (owner, owner_schema, prefix) = (quote_ident(current_user)::regrole, in_schema, of_prefix));
     tally text := coalesce(current_setting('freshet.refreshes', true), '');
     options text[];
+    fast freshet.refresh_result;
 BEGIN
     IF length(tally) < 8 THEN
         tally := set_config('freshet.refreshes', tally || 'x', true);
+        fast := (freshet.refresh_fast(ARRAY[relation], '{writer}'))[1];
+        IF fast.wants_trim THEN
+            PERFORM freshet.trim(in_schema, ARRAY[of_prefix]);
+        END IF;
+        IF fast.relation IS NOT NULL THEN
+            RETURN;
+        END IF;
     ELSE
         FOR options IN VALUES ('{only_once}'), ('{only_once,replace}') LOOP
             IF freshet.would_refresh(in_schema, of_prefix, relation, options) THEN

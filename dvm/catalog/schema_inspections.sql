@@ -12,6 +12,16 @@ CREATE TYPE freshet.table_version AS (
     columns text[] -- of a source: a hash of each of freshet.watched_columns(), a space, and the version of its row
 );
 
+-- See schema_fast_path.sql.
+CREATE TYPE freshet.fast_path AS (
+    settings text[],   -- the pinned ones, or NULL if the table may not take it
+    is_simple boolean, -- its fingerprint rests on nothing but the rows of its inspection
+    follows boolean,   -- it follows commits
+    routines oid[],    -- its guard and its way in
+    counts oid,
+    versions text      -- see freshet.fast_path_versions()
+);
+
 CREATE TABLE freshet.inspections (
     owner oid,
     owner_schema name,
@@ -38,6 +48,7 @@ CREATE TABLE freshet.inspections (
     index_rows tid[],
     versions xid[],
     context text,
+    fast_path freshet.fast_path,
     PRIMARY KEY (owner, owner_schema, prefix)
 ) WITH (vacuum_truncate = off, toast.vacuum_truncate = off);
 -- Every refresh reads these.
@@ -286,9 +297,9 @@ BEGIN
     UPDATE freshet.own_inspections
     SET (schema_hash, layout, storage_hash, stamps, detaching, descendants, whole_tables, partitioned, named_classes,
          named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows, rule_rows, routine_rows,
-         trigger_rows, index_rows, versions, context)
+         trigger_rows, index_rows, versions, context, fast_path)
       = (s.schema_hash, s.layout, s.storage_hash, s.stamps, s.detaching, s.descendants, s.whole_tables, s.partitioned,
          s.named_classes, s.named_objects, s.tables, s.parents, s.children, s.class_rows, s.attribute_rows,
-         s.namespace_rows, s.rule_rows, s.routine_rows, s.trigger_rows, s.index_rows, s.versions, s.context)
+         s.namespace_rows, s.rule_rows, s.routine_rows, s.trigger_rows, s.index_rows, s.versions, s.context, NULL)
     WHERE (owner, owner_schema, prefix) = (s.owner, s.owner_schema, s.prefix);
 END $$;

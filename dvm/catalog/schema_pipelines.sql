@@ -136,14 +136,25 @@ END $$;
 -- Refreshes tables in order, as their owner, once they are locked. `options` has an array for each,
 -- for freshet.maintain(). It stops after a table that says 'stale', 'outgrown' or 'unaligned'.
 CREATE FUNCTION freshet.refresh_together(relations oid[], options text[])
-RETURNS TABLE (action text, sizes json, wants_trim boolean) LANGUAGE plpgsql
+RETURNS TABLE (action text, sizes json, wants_trim boolean, was_fast boolean) LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     last integer := cardinality(relations);
     d freshet.definitions;
+    fast freshet.refresh_result;
 BEGIN
     FOR attempt IN 1 .. 5 LOOP
         FOR i IN 1 .. last LOOP
+            -- Only the first is sure to have no parent here.
+            fast := CASE WHEN i = 1 THEN (freshet.refresh_fast(relations[1:1], options[1]::text[]))[1] END;
+            was_fast := fast.relation IS NOT NULL;
+            IF was_fast THEN
+                action := fast.action;
+                sizes := fast.sizes;
+                wants_trim := fast.wants_trim;
+                RETURN NEXT;
+                CONTINUE;
+            END IF;
             d := freshet.definition(relations[i]);
             IF d.suspended AND i < last THEN
                 RAISE object_not_in_prerequisite_state USING

@@ -84,6 +84,14 @@ BEGIN
                  FROM unnest(sources) WITH ORDINALITY s (source, n) ORDER BY n);
 END $$;
 
+-- Whether a source has ten times the rows that a program was compiled for.
+CREATE FUNCTION freshet.has_grown(p freshet.programs) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM unnest(freshet.analyzed_rows(p.sources), p.source_rows) r (rows, before)
+                   WHERE rows >= 10 * greatest(before, 1000));
+END $$;
+
 -- The compiler's choices follow the statistics too. This says whether to compile a table again, because a source now
 -- has ten times the rows that it was compiled for. That is said once, whether or not compiling then succeeds. Other
 -- stages would need a recomputation, so unless one `is_wanted` anyway, it must be too short for readers to mind.
@@ -92,8 +100,7 @@ RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_
 DECLARE
     present real[] := freshet.analyzed_rows(p.sources);
 BEGIN
-    IF present = p.source_rows OR NOT EXISTS (SELECT FROM unnest(present, p.source_rows) r (rows, before)
-                                              WHERE rows >= 10 * greatest(before, 1000))
+    IF present = p.source_rows OR NOT freshet.has_grown(p)
        OR NOT is_wanted AND freshet.recomputation_seconds(g, (SELECT sum(r) FROM unnest(present) r))
                             > greatest(0.5, extract(epoch FROM d.period) / 10) THEN
         RETURN false;

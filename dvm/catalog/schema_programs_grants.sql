@@ -12,5 +12,5 @@ GRANT INSERT (owner, owner_schema, prefix, stream_table, found_at), UPDATE (stre
 GRANT INSERT (owner, owner_schema, prefix),
       UPDATE (schema_hash, layout, storage_hash, stamps, detaching, descendants, whole_tables, partitioned,
               named_classes, named_objects, tables, parents, children, class_rows, attribute_rows, namespace_rows,
-              rule_rows, routine_rows, trigger_rows, index_rows, versions, context)
+              rule_rows, routine_rows, trigger_rows, index_rows, versions, context, fast_path)
     ON freshet.own_inspections TO PUBLIC;

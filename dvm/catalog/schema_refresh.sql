@@ -33,6 +33,26 @@ EXCEPTION WHEN unique_violation THEN
     SELECT * INTO snapshot, state_lost FROM freshet.recompute_any_key(d, p, step, skip_stages);
 END $$;
 
+CREATE TYPE freshet.refresh_result AS (relation oid, action text, sizes json, wants_trim boolean, was_fast boolean);
+
+CREATE FUNCTION freshet.follows_commits(d freshet.definitions) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN d.schedule = 'continuous' OR d.refresh_mode = 'immediate';
+
+-- A table that `follows` commits and was looked at in vain was not, to its users, refreshed.
+CREATE FUNCTION freshet.is_idle(action text, g freshet.progress, options text[], follows boolean) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN action = 'none' AND 'scheduled' = ANY (options) AND g.last_action IS NOT NULL AND follows;
+
+-- The scheduler trims logs, where there is one. Callers do it about once in 5,000 rows.
+CREATE FUNCTION freshet.wants_trim(g freshet.progress, action text, consumed bigint, options text[]) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF action = 'full' OR g.number % (5000 / nullif(consumed, 0) + 1) = 0 THEN
+        RETURN 'scheduler_trims' <> ALL (options) OR NOT pg_has_role(freshet.service(), g.owner, 'USAGE');
+    END IF;
+    RETURN false;
+END $$;
+
 -- Called by <prefix>$refresh, with the table's settings in force and its sources locked.
 -- `options` may hold:
 --   full             recompute
@@ -128,6 +148,7 @@ BEGIN
     ignored := set_config('freshet.writing', 'on', true);
     IF g.owner IS NULL THEN
         PERFORM freshet.start_progress(d);
+        SELECT d.owner, d.owner_schema, d.prefix INTO g.owner, g.owner_schema, g.prefix;
     END IF;
     step := freshet.begin_writing(d);
     IF fits AND NOT unproven THEN
@@ -226,16 +247,14 @@ BEGIN
         ignored := freshet.require_settled(hashes.whole_tables, hashes.partitioned, hashes.is_saved);
     END IF;
 
-    -- A continuous table that was looked at in vain was not, to its users, refreshed.
-    idle := action = 'none' AND 'scheduled' = ANY (options) AND g.last_action IS NOT NULL
-            AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate');
+    idle := freshet.is_idle(action, g, options, freshet.follows_commits(d));
     IF NOT idle AND 'writer' <> ALL (options) THEN
-        ignored := freshet.record_refresh(d, coalesce(g.number, 0) + 1, started, action, consumed + tried.unlogged,
-                                          'scheduled' = ANY (options), NULL);
+        ignored := freshet.record_refresh(
+            g, coalesce(g.number, 0) + 1, started, action,
+            CASE WHEN freshet.has_queue(d.owner_schema, 'counts') THEN consumed + tried.unlogged END,
+            'scheduled' = ANY (options), NULL);
     END IF;
-
-    -- The scheduler trims logs, where there is one. Callers do it about once in 5,000 rows.
-    wants_trim := action = 'full' OR coalesce(g.number % (5000 / nullif(consumed, 0) + 1) = 0, false);
+    wants_trim := freshet.wants_trim(g, action, consumed, options);
     compared_all := action = 'full' OR 'keys_only' <> ALL (options) OR d.capture <> 'proxy';
     UPDATE freshet.own_progress
     SET snapshot = seen, own_xid = pg_current_xact_id(), own_step = step, newer_code = newer,
@@ -254,8 +273,8 @@ BEGIN
         error_code = NULL
     WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
     ignored := set_config('freshet.writing', coalesce(was_writing, ''), true);
-    IF wants_trim AND 'scheduler_trims' = ANY (options) THEN
-        wants_trim := NOT pg_has_role(freshet.service(), d.owner, 'USAGE');
+    IF fits AND seen IS NOT NULL AND freshet.suits_fast_path(p) THEN
+        ignored := freshet.prepare_fast_path(d);
     END IF;
 END $$;
 

@@ -141,10 +141,20 @@ CREATE UNLOGGED TABLE freshet.open_writes (
 -- A crash empties unlogged tables and leaves no other trace. It empties this one too.
 CREATE UNLOGGED TABLE freshet.crash_marker (token uuid PRIMARY KEY);
 
+-- While an old snapshot is open, every version of a row stays, and a lookup of its key passes them oldest first.
+-- This reads the index backwards, and so usually finds the present one at once.
+CREATE FUNCTION freshet.newest_progress(of_owner oid, in_schema name, of_prefix name)
+RETURNS TABLE (whole freshet.progress, place tid) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT g, ctid FROM freshet.progress g
+    WHERE (owner, owner_schema) = (of_owner, in_schema) AND prefix BETWEEN of_prefix AND of_prefix
+    ORDER BY prefix DESC LIMIT 1;
+END;
+
 CREATE VIEW freshet.own_progress AS
-    SELECT * FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
+    SELECT *, ctid AS place FROM freshet.progress WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;
 CREATE VIEW freshet.own_writing AS
-    SELECT owner, owner_schema, prefix, writing, cmin AS command FROM freshet.progress
+    SELECT owner, owner_schema, prefix, writing, cmin AS command, ctid AS place FROM freshet.progress
     WHERE pg_has_role(owner, 'USAGE');
 CREATE VIEW freshet.own_logs AS
     SELECT * FROM freshet.logs WHERE pg_has_role(owner, 'USAGE') WITH CHECK OPTION;

@@ -52,16 +52,18 @@ apply_function(Program *program)
     const char *write = table_apply(program);
     const char *statements = sql_format(
         arena,
+        "-- This locks the sources, and checks the right to read them.\nPERFORM FROM %s WHERE false LIMIT 0;\n"
         "consumed := 0;\nunlogged := 0;\n%smost := greatest(most, 4 * consumed);\n%s"
         "IF probe THEN RETURN; END IF;\n-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
-        list_join(arena, &counts, ""), list_join(arena, &steps, ""), write,
-        list_join(arena, &sizes, ", "), delta_any(program, plan->root.stage));
+        program_object(program, "query"), list_join(arena, &counts, ""),
+        list_join(arena, &steps, ""), write, list_join(arena, &sizes, ", "),
+        delta_any(program, plan->root.stage));
     return function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
-        "    in_place boolean, consolidate boolean, probe boolean, uncaptured oid[],\n"
+        "    in_place boolean, consolidate boolean, probe boolean, uncaptured oid[], checked boolean,\n"
         "    OUT action text, OUT sizes integer[], OUT consumed bigint, OUT unlogged bigint)",
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
@@ -117,7 +119,7 @@ recompute_function(Program *program)
                                        terms_list(program, terms_own(program, &plan->outputs, "")),
                                        program_view(program, plan->root.stage))));
     program->variables = (List){0};
-    list_add(arena, &program->variables, "done boolean;");
+    list_add(arena, &program->variables, "done boolean; checked boolean;");
     return function(
         program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
         "SET plan_cache_mode = force_custom_plan SET jit = off SET default_statistics_target = 25",

@@ -18,18 +18,23 @@ table_target(const Program *program)
 
 typedef const char *Writer(const Program *program, Target target, const char *rows);
 
-/* A foreign key or a trigger can be added at any time, but not between this lock and the commit. */
+/*
+ * A foreign key or a trigger can be added at any time, but not between this lock and the commit. A
+ * caller that gives `checked` looks for those afterwards.
+ */
 static const char *
 write_either_way(const Program *program, Writer *write, const char *rows)
 {
     Target plain = table_target(program);
     Target checked = plain;
     checked.checked = true;
-    return sql_format(
-        program->arena, "LOCK ONLY %s IN ROW EXCLUSIVE MODE;\n%s", program->table,
-        term_if_else(program,
-                     sql_format(program->arena, "freshet.needs_checked_writes(%L)", program->table),
-                     write(program, checked, rows), write(program, plain, rows)));
+    const char *ask = sql_fill(program->arena,
+                               "LOCK ONLY ${table} IN ROW EXCLUSIVE MODE;\n"
+                               "checked := freshet.needs_checked_writes(${table:L});\n",
+                               {"table", program->table});
+    return sql_format(program->arena, "%s%s", term_if(program, "checked IS NULL", ask),
+                      term_if_else(program, "checked", write(program, checked, rows),
+                                   write(program, plain, rows)));
 }
 
 /* For each column of the table's index, its field among those that stand for the plan's key. */

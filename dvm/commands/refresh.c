@@ -113,8 +113,11 @@ call_statement(Db *db, const Group *group)
     }
     const Definition *last = &refresh_last(group)->definition;
     const char *call =
-        sql_format(arena, "SELECT * FROM freshet.refresh_together('{%s}', ARRAY[%s])",
-                   list_join(arena, &oids, ","), list_join(arena, &options, ", "));
+        group->is_joint
+            ? sql_format(arena, "SELECT * FROM freshet.refresh_jointly('{%s}', %s)",
+                         list_join(arena, &oids, ","), options_literal(arena, group->options))
+            : sql_format(arena, "SELECT * FROM freshet.refresh_together('{%s}', ARRAY[%s])",
+                         list_join(arena, &oids, ","), list_join(arena, &options, ", "));
     return last->is_own ? call : owner_statement(compile_table_db(db, last), call, true);
 }
 
@@ -146,11 +149,12 @@ call_between(Db *db, const Group *group, List before, const char *after)
          !db_execute(db, time_constraints(db, group, "DEFERRED"))))
         return false;
     DbRows rows = via_runner ? owner_rows(db->arena, &cells) : cells;
-    for (int i = 0; rows.width == 3 && i < rows.count; i++) {
+    for (int i = 0; rows.width == 4 && i < rows.count; i++) {
         Refresh *refresh = group->refreshes.items[i % group->refreshes.count];
         refresh->action = db_cell(&rows, i, 0);
         refresh->sizes = db_cell(&rows, i, 1);
         refresh->wants_trim |= db_cell_true(&rows, i, 2);
+        refresh->was_fast = db_cell_true(&rows, i, 3);
     }
     return true;
 }

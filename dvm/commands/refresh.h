@@ -25,13 +25,15 @@ typedef struct Refresh {
     const char *action; /* set to what was done; NULL if it was not reached */
     const char *sizes;  /* and to the rows in each stage's delta, as a JSON array; or NULL */
     bool wants_trim;
+    bool was_fast; /* it took the fast path: see schema_fast_path.sql */
     bool compiled;
 } Refresh;
 
 /* Tables of one owner that are refreshed in one transaction, each after those that it reads. */
 typedef struct Group {
     List refreshes;
-    bool nowait;            /* it fails rather than wait for another refresh */
+    bool nowait;   /* it fails rather than wait for another refresh */
+    bool is_joint; /* none reads another, and those that cannot take the fast path are left out */
     RefreshOptions options; /* for all of them, beside each one's own */
     const char *check;      /* if given, a statement that must succeed first */
 

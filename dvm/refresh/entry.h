@@ -64,6 +64,7 @@ typedef struct RunState {
     double last_seconds;
     double cost;         /* what the next is expected to take */
     double full_seconds; /* what its last recomputation took */
+    bool was_fast;       /* its last refresh took the fast path, so the next may share a round */
     bool had_no_work;
     double active; /* when it last had some */
 

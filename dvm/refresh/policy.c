@@ -10,7 +10,7 @@
 #include "dvm/refresh/pipeline.h"
 
 enum {
-    FEW_WRITES = 4, /* with no more tables written, they are refreshed without a probe */
+    FEW_WRITES = 4, /* with more tables written, a probe comes first, unless they share a round */
     STUCK_RETRIES = 3
 };
 
@@ -186,8 +186,8 @@ policy_note_writes(TableList *list, const Tables *written, double now)
                 continue;
             entry->state.written = true;
             policy_attend(list, entry);
-            if (count <= FEW_WRITES && !entry->state.had_no_work && !entry->immediate &&
-                !entry->parents.count && !entry->suppliers.count)
+            if ((count <= FEW_WRITES || entry->state.was_fast) && !entry->state.had_no_work &&
+                !entry->immediate && !entry->parents.count && !entry->suppliers.count)
                 policy_make_due(list, entry, now);
         }
     }

@@ -23,6 +23,7 @@ typedef struct RoundTable {
     bool trusts_keys; /* set by the round: it compared none */
     bool done;
     bool changed;
+    bool was_fast; /* it took the fast path */
 } RoundTable;
 
 /*
@@ -32,6 +33,7 @@ typedef struct RoundTable {
 typedef struct Round {
     Definition subject; /* the entry for which it runs */
     List tables;        /* each after those that it reads, and the subject last */
+    bool is_joint;      /* the others are not its ancestors, but were due on the same sources */
     bool apart;         /* the subject is first tried in a transaction of its own */
     bool optimistic;    /* its ancestors were left out, though they may turn out to be needed */
     bool locks_ancestors;
@@ -47,7 +49,7 @@ typedef struct Round {
     double started;
     Outcome outcome;
     bool recorded; /* its failure is in the catalog */
-    long rows;     /* in the largest delta that it applied */
+    long rows;     /* in the largest delta that it applied; if it is joint, in that of each table */
 } Round;
 
 /* What the catalog says of a table's last refresh, whoever made it. */
@@ -113,6 +115,7 @@ Round policy_start(Arena *arena, TableList *list, Entry *entry, double now);
 void policy_finish(TableList *list, const Round *round, double seconds, double now);
 
 /* For the policy's own files. */
+List policy_companions(Arena *arena, const TableList *list, const Entry *subject, double now);
 void policy_attend(TableList *list, Entry *entry);
 void policy_schedule(TableList *list, Entry *entry, double refreshed_at);
 void policy_abandon(TableList *list, const Entry *entry, double moment);

@@ -105,6 +105,18 @@ plan_refresh(Arena *arena, Entry *entry, Round *round)
     round->nowait = !entry->follows && round->tables.count == 1;
 }
 
+static void
+note_start(Entry *entry, double now)
+{
+    RunState *state = &entry->state;
+    if (!state->retries)
+        state->behind_since = state->due;
+    state->running = true;
+    state->started = state->probed = now;
+    state->due = INFINITY;
+    state->written = state->parent_changed = state->unchecked = false;
+}
+
 Round
 policy_start(Arena *arena, TableList *list, Entry *entry, double now)
 {
@@ -114,16 +126,19 @@ policy_start(Arena *arena, TableList *list, Entry *entry, double now)
     round.patient = policy_is_slow(entry) || state->last_seconds > QUICK_SECONDS ||
                     state->retries % RETRIES_PER_PATIENT_ONE == RETRIES_PER_PATIENT_ONE - 1 ||
                     (entry->ancestors.count && policy_is_overdue(entry, now));
+    List companions = policy_companions(arena, list, entry, now);
+    for (int i = 0; i < companions.count; i++) {
+        add_table(arena, &round, companions.items[i]);
+        note_start(companions.items[i], now);
+    }
     if (entry->is_schema)
         plan_upkeep(arena, list, entry, &round);
     else
         plan_refresh(arena, entry, &round);
-    if (!state->retries)
-        state->behind_since = state->due;
-    state->running = true;
-    state->started = state->probed = now;
-    state->due = INFINITY;
-    state->written = state->parent_changed = state->unchecked = false;
+    round.is_joint = companions.count;
+    round.locks_ancestors &= !round.is_joint;
+    round.nowait |= round.is_joint;
+    note_start(entry, now);
     return round;
 }
 
@@ -179,6 +194,7 @@ note_table(TableList *list, const Round *round, const RoundTable *table, bool is
     if (!table->done)
         return;
     state->had_no_work = !table->changed;
+    state->was_fast = table->was_fast;
     if (!table->trusts_keys && round->started >= list->valid_from) {
         state->compared = round->started;
         state->compare_after = round->started + list->compare_interval;
@@ -244,9 +260,38 @@ back_off(TableList *list, Entry *entry, const Round *round, double seconds, doub
     policy_make_due(list, entry, now);
 }
 
+/* All rest as if each had done the whole round's work. One that was left out goes again at once. */
+static void
+finish_joint(TableList *list, const Round *round, double seconds, double now)
+{
+    for (int i = 0; i < round->tables.count; i++) {
+        const RoundTable *table = round->tables.items[i];
+        Entry *entry = pipeline_find(list, table->definition.oid);
+        if (!entry)
+            continue;
+        note_table(list, round, table, true);
+        RunState *state = &entry->state;
+        state->running = false;
+        state->finished = now;
+        state->was_fast = table->was_fast && seconds <= QUICK_SECONDS;
+        if (table->done) {
+            state->cost = state->last_seconds = seconds / round->tables.count;
+            state->rest_until = rest_until(entry, round, seconds, now);
+        } else {
+            state->rest_until = now;
+            policy_make_due(list, entry, state->behind_since);
+        }
+        state->retry_after = now;
+    }
+}
+
 void
 policy_finish(TableList *list, const Round *round, double seconds, double now)
 {
+    if (round->is_joint) {
+        finish_joint(list, round, seconds, now);
+        return;
+    }
     for (int i = 0; i < round->tables.count; i++)
         note_table(list, round, round->tables.items[i], i == round->tables.count - 1);
     Entry *entry = round->is_upkeep ? pipeline_find_schema(list, &round->subject)

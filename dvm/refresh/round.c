@@ -47,14 +47,15 @@ judge_failure(Job *job, Db *db, RoundRun *run)
 {
     const Error *error = &job->error;
     if (job->stop == STOP_OVERRAN)
-        return OUTCOME_FAILED;
+        return run->round.is_joint ? OUTCOME_DISCONNECTED : OUTCOME_FAILED;
     if (job->stop == STOP_PREEMPTED)
         return OUTCOME_PREEMPTED;
     if (!libpq_is_connected(db))
         return OUTCOME_DISCONNECTED;
     if (error_is(error, SQLSTATE_LOCK_NOT_AVAILABLE) || error_is(error, SQLSTATE_DEADLOCK_DETECTED))
         return OUTCOME_BLOCKED;
-    if (refresh_is_transient(error))
+    /* Which table of a joint round is at fault shows when each runs alone. */
+    if (refresh_is_transient(error) || run->round.is_joint)
         return OUTCOME_INTERRUPTED;
     /* A connection cannot forget a custom setting that another table's refresh has set. */
     if (!job->connection->is_new && error_is(error, SQLSTATE_NOT_IN_PREREQUISITE_STATE)) {

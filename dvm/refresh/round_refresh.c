@@ -47,13 +47,15 @@ check_commit(Db *db, const Group *group)
                                              "a write went unlogged during the refresh");
 }
 
-static void
-note_sizes(Round *round, const char *sizes)
+static long
+largest_size(const char *sizes)
 {
+    long largest = 0;
     for (char *end; sizes && (sizes = strpbrk(sizes, "0123456789")); sizes = end) {
         long size = strtol(sizes, &end, 10);
-        round->rows = size > round->rows ? size : round->rows;
+        largest = size > largest ? size : largest;
     }
+    return largest;
 }
 
 /* Refreshes some of the tables in one transaction. `aligned` is cleared if that left one out. */
@@ -62,6 +64,7 @@ refresh_some(Db *db, RoundRun *run, List tables, bool apart, bool *aligned)
 {
     Round *round = &run->round;
     Group group = {.nowait = round->nowait,
+                   .is_joint = round->is_joint,
                    .options = REFRESH_SCHEDULED | REFRESH_OPTIMIZE | (apart ? REFRESH_APART : 0)};
     bool has_subject = list_index(&tables, list_at(&round->tables, round->tables.count - 1)) >= 0;
     CommitCheck check = {run->freshness, tables, has_subject ? run->comparison : NULL};
@@ -81,7 +84,11 @@ refresh_some(Db *db, RoundRun *run, List tables, bool apart, bool *aligned)
         const Refresh *refresh = group.refreshes.items[i];
         bool done = refreshed && refresh->action && strcmp(refresh->action, "unaligned") != 0;
         run->list_is_outdated |= refreshed && refresh->compiled;
-        note_sizes(round, refresh->sizes);
+        long rows = largest_size(refresh->sizes);
+        round->rows = round->is_joint      ? round->rows + rows
+                      : rows > round->rows ? rows
+                                           : round->rows;
+        table->was_fast = done && refresh->was_fast;
         table->done |= done;
         table->changed |= done && strcmp(refresh->action, "none") != 0;
     }
