@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from options import QUICK, Options
-from refreshes.shapes import SHAPES
+from refreshes.shapes import ALL_SHAPES, SHAPES
 from refreshes.workloads import TPCH_NAMES
 from sections import SECTIONS
 
@@ -32,7 +32,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "scale": (float, "the TPC-H scale factor"),
     "rounds": (positive, "timed rounds"),
     "sweep_rounds": (positive, "timed rounds at each size of the sweep"),
-    "samples": (positive, "timed commits for each latency"),
+    "samples": (positive, "timed commits for each latency, and in each batch of rounds"),
     "pgbench_scale": (positive, "pgbench's scale factor"),
     "clients": (positive, "pgbench's clients"),
     "seconds": (positive, "the length of a pgbench run"),
@@ -43,6 +43,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "tables": (positive, "stream tables beside the busy one"),
     "partitions": (positive, "partitions of the busy table's source"),
     "chart": (Path, "the SVG file that the sweep writes"),
+    "peers_chart": (Path, "the SVG file that shows the results of ivm and trickle"),
 }
 # For each command, the fields that it offers, and those among them that it spells differently.
 OFFERED = {
@@ -55,7 +56,7 @@ OFFERED = {
 }
 SPELLINGS = {("writes", "pgbench_scale"): "scale", ("pipelines", "samples"): "rounds",
              ("pipelines", "idle_seconds"): "seconds", ("scale", "samples"): "rounds"}
-PARTS = {"refresh": ["small", "tpch"], "writes": ["pgbench", "bulk"],
+PARTS = {"refresh": ["small", "large", "tpch"], "writes": ["pgbench", "bulk"],
          "pipelines": ["visible", "chain", "idle"], "scale": ["tables", "partitions"],
          "proxy": ["queries", "tls", "copy", "memory"]}
 
@@ -69,7 +70,7 @@ def make_parser(command: str, defaults: Options) -> argparse.ArgumentParser:
     if command in ("run", "refresh"):
         parser.add_argument(
             "words", nargs="*", metavar="SECTION|SHAPE" if command == "run" else "SHAPE",
-            help=f"shapes, or patterns of them: {', '.join(SHAPES)}, tpch_q01 to tpch_q22")
+            help=f"shapes, or patterns of them: {', '.join(ALL_SHAPES)}, tpch_q01 to tpch_q22")
         parser.add_argument("--tpch-updates", action="store_true",
                             help="add the update batch to TPC-H's inserts and deletes")
     if command == "refresh":
@@ -96,7 +97,7 @@ def parse(command: str, arguments: list[str]) -> tuple[list[str], Options]:
     for word in given.pop("words", []):
         if command == "run" and word in SECTIONS:
             named.append(word)
-        elif matches := fnmatch.filter([*SHAPES, *TPCH_NAMES], word):
+        elif matches := fnmatch.filter([*ALL_SHAPES, *TPCH_NAMES], word):
             shapes += matches
         else:
             parser.error(f"no section or shape is named {word}")

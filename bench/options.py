@@ -32,6 +32,7 @@ class Options:
     tables: int = 2000
     partitions: int = 1000
     chart: Path = ROOT / "build" / "speedup.svg"
+    peers_chart: Path = ROOT / "build" / "peers.svg"
     settings: Sequence[str] = ()
 
     def chosen(self, names: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from harness.postgres import Connection, Postgres
 from harness.sandbox import running_proxy
 from options import Options
 from paired import compared, in_turns, paired_ratio, timed
-from targets import Bound, Scorecard
+from targets import COMMIT_TO_VISIBLE, Scorecard
 
 SETTINGS = {"shared_buffers": "512MB", "fsync": "on"}
 WARM_UP_ROUNDS = 10
@@ -196,7 +196,7 @@ def run_visible(options: Options, card: Scorecard) -> None:
         for name in options.chosen(WATCHED):
             with running_proxy(server.create_database()) as proxy:
                 figures[name] = measure_visible(proxy, name, options.samples)
-    card.each("Commit to visible, median in write round trips", Bound(20, upper=True), figures)
+    card.each("Commit to visible, median in write round trips", COMMIT_TO_VISIBLE, figures)
 
 
 def run_chain(options: Options, _: Scorecard) -> None:

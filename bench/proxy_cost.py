@@ -14,14 +14,13 @@ from harness.pgbouncer import PgBouncer
 from harness.support import server_directory
 from options import Options
 from paired import compared, in_round, in_turns, paired_ratio
-from targets import Bound, Scorecard
+from targets import LEVEL_WITH_PGBOUNCER, Scorecard
 
 STREAM_TABLES = [
     "balances AS SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1",
     "overdrawn AS SELECT aid, abalance FROM pgbench_accounts WHERE abalance < 0",
 ]
 CASES = [(protocol, clients) for protocol in ("simple", "prepared") for clients in (1, 16, 64)]
-LEVEL_WITH_PGBOUNCER = Bound(0.98)
 WARM_UP_SECONDS = 0.5
 TURN_SECONDS = 0.1
 

@@ -12,7 +12,7 @@ from harness.sandbox import running_proxy
 from options import Options
 from pipeline_cost import (PAUSE_SECONDS, SETTINGS, SOURCE, WRITE, compare, lag, listen,
                            print_columns)
-from targets import Bound, Scorecard
+from targets import CROWDED_LAG, HEALTH_CPU, Scorecard
 
 ROWS = 10_000
 TABLES_PER_SOURCE = 10
@@ -20,7 +20,6 @@ CREATORS = 2
 HEALTH_SESSIONS = 5
 SETTLING_SECONDS = 300
 TRIM_SECONDS = 30
-HEALTH_BOUND = Bound(200, upper=True, strict=True, unit=" ms")
 
 
 def make_source(database: Database, partitions: int = 0) -> None:
@@ -128,7 +127,7 @@ def measure_health(database: Database, among: str, card: Scorecard) -> None:
         figures[reader], second = health_cpu(database, role)
         rows = database.connect(role).execute("TABLE freshet.health").rowcount
         print_row(f"As {reader}", f"{figures[reader]:.0f}", f"{second:.0f}", rows)
-    card.each(f"CPU of freshet.health with {among}", HEALTH_BOUND, figures)
+    card.each(f"CPU of freshet.health with {among}", HEALTH_CPU, figures)
 
 
 def measure(large: Database, sources: int, among: str, options: Options, card: Scorecard) -> None:
@@ -144,7 +143,7 @@ def measure(large: Database, sources: int, among: str, options: Options, card: S
             print_columns("Commit to visible", f"With {among}", "Alone")
             ratios = {way: compare(f"Written {way}", [ours[way], theirs[way]], options.samples)
                       for way in ours}
-        card.each(f"Lag with {among}, against alone", Bound(2, upper=True), ratios)
+        card.each(f"Lag with {among}, against alone", CROWDED_LAG, ratios)
         measure_health(large, among, card)
 
 

@@ -4,11 +4,12 @@ from typing import Callable, NamedTuple, Sequence
 
 import pipeline_cost
 import proxy_cost
+import round_cost
 import scale_cost
 import write_cost
 from options import Options
-from refreshes import fill, ivm, scaling, speedup, sweep
-from refreshes.shapes import SHAPES
+from refreshes import fill, ivm, scaling, speedup, sweep, trickle
+from refreshes.shapes import FILL_SHAPES, LARGE_SHAPES, PEER_SHAPES, SHAPES
 from refreshes.workloads import TPCH_NAMES
 from targets import Scorecard
 
@@ -21,15 +22,18 @@ class Section(NamedTuple):
 
 SECTIONS = {
     "small": Section("A small change, against a full refresh", speedup.run_small, [*SHAPES]),
+    "large": Section("Large groups and partitions", speedup.run_large, [*LARGE_SHAPES]),
     "sweep": Section("Speed-up against change size", sweep.run, [*SHAPES]),
     "tpch": Section("TPC-H, one refresh batch", speedup.run_tpch, TPCH_NAMES),
     "scaling": Section("Ten times the data", scaling.run, [*SHAPES, *TPCH_NAMES]),
-    "ivm": Section("Write plus refresh, against pg_ivm's write", ivm.run, [*SHAPES]),
-    "fill": Section("The first fill", fill.run, [*SHAPES]),
+    "ivm": Section("Write plus refresh, against pg_ivm's write", ivm.run, [*PEER_SHAPES]),
+    "trickle": Section("A refresh, against pg_trickle's", trickle.run, [*PEER_SHAPES]),
+    "fill": Section("The first fill", fill.run, [*FILL_SHAPES]),
     "pgbench": Section("pgbench, against bare tables", write_cost.run_pgbench),
     "bulk": Section("Bulk writes, against a bare table", write_cost.run_bulk),
     "visible": Section("Commit to visible", pipeline_cost.run_visible, [*pipeline_cost.WATCHED]),
     "chain": Section("A chain of stream tables", pipeline_cost.run_chain),
+    "rounds": Section("A write that many continuous tables follow", round_cost.run),
     "idle": Section("Among idle stream tables", pipeline_cost.run_idle),
     "tables": Section("Beside thousands of stream tables", scale_cost.run_tables),
     "partitions": Section("A source with many partitions", scale_cost.run_partitions),

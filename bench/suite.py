@@ -7,6 +7,7 @@ import psycopg
 from command_line import parse
 from display import print_line, print_paragraph, progress
 from options import Options
+from refreshes import chart
 from sections import SECTIONS
 from targets import Scorecard
 
@@ -25,6 +26,9 @@ def main(command: str, *arguments: str) -> int:
         except (AssertionError, psycopg.Error) as error:
             card.failures.append(f"{name}: {error!r}")
             print_paragraph(f"FAILED: {error!r}")
+    if card.laps:
+        chart.draw_peers(card.laps, options.peers_chart)
+        print_paragraph(f"![Freshet beside its peers]({options.peers_chart})")
     card.print()
     unusual = [name for name in TARGETED if getattr(options, name) != getattr(Options, name)]
     if unusual and card.rows:

@@ -2,7 +2,7 @@
 
 import statistics
 from dataclasses import dataclass, field
-from typing import Mapping
+from typing import Mapping, NamedTuple, Optional, Sequence
 
 from display import print_header, print_paragraph, print_row
 
@@ -25,7 +25,65 @@ class Bound:
         return f"{('≥>', '≤<')[self.upper][self.strict]} {self.limit:g}{self.unit}"
 
 
+@dataclass(frozen=True)
+class ShapeBounds:
+    """A target that differs for some shapes. One whose bound is None is only reported."""
+
+    usual: Bound
+    exceptions: Mapping[str, Optional[Bound]]
+
+    def of(self, shape: str) -> Optional[Bound]:
+        return self.exceptions.get(shape, self.usual)
+
+
+class Speedup(NamedTuple):
+    each: Bound
+    mean: Bound
+
+
 FASTER = Bound(1, strict=True)
+
+# Speed-ups over REFRESH MATERIALIZED VIEW.
+SMALL_CHANGE = Speedup(each=Bound(35), mean=Bound(110))
+ONE_PERCENT = Speedup(each=Bound(3), mean=Bound(8))
+TPCH = Speedup(each=Bound(5), mean=Bound(30))
+# Half of this result changes, so maintaining it cannot be much faster than recomputing it.
+UNJUDGED = {"large_running_sum_middle": None}
+LARGE_GROUPS = ShapeBounds(
+    Bound(50), {"large_mode": Bound(25), "large_appends_huge": Bound(8), **UNJUDGED})
+
+# Speed-ups over the peers.
+PG_IVM = ShapeBounds(Bound(2), {"filter": Bound(1.3), **UNJUDGED})
+PG_TRICKLE = ShapeBounds(Bound(6), UNJUDGED)
+
+# Times, as multiples of the alternative's.
+AUTO = Bound(1.3, upper=True)
+TEN_TIMES_THE_DATA = Bound(1.5, upper=True)
+FILL = ShapeBounds(Bound(1.6, upper=True), {"count_distinct_no_index": Bound(3, upper=True)})
+FILL_ALLOWANCE_SECONDS = 0.05
+BULK_WRITE = Bound(1.6, upper=True)
+COMMIT_TO_VISIBLE = Bound(20, upper=True)
+CROWDED_LAG = Bound(2, upper=True)
+
+# Throughput, as a share of that on bare tables, or through PgBouncer.
+PGBENCH_CAPTURED = Bound(0.92)
+PGBENCH_CONTINUOUS = Bound(0.8)
+PGBENCH_IMMEDIATE = Bound(0.3)
+LEVEL_WITH_PGBOUNCER = Bound(0.98)
+
+HEALTH_CPU = Bound(200, upper=True, strict=True, unit=" ms")
+
+# For each write that many continuous tables follow. The first depends on the processor.
+FOLLOWED_WRITE_CPU = Bound(6.2, upper=True, unit=" ms")
+FOLLOWED_WRITE_IDS = Bound(3, upper=True, unit="")
+
+
+class Lap(NamedTuple):
+    """Median seconds for one shape, and the median of the rounds' ratios."""
+
+    ours: float
+    theirs: float
+    speedup: float
 
 
 @dataclass
@@ -34,6 +92,8 @@ class Scorecard:
 
     rows: list[tuple[str, str, str, str]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    # For the chart of the peers: by peer and panel title, then by shape.
+    laps: dict[tuple[str, str], dict[str, Lap]] = field(default_factory=dict)
 
     def each(self, measure: str, bound: Bound, figures: Figures, cases: int = 0) -> None:
         if not figures:
@@ -42,6 +102,18 @@ class Scorecard:
         missed = [name for name, figure in figures.items() if not bound.admits(figure)]
         self._add(measure, f"each {bound}", f"worst {figures[worst]:.2f}{bound.unit} ({worst})",
                   f"missed by {', '.join(missed)}" if missed else "", cases - len(figures))
+
+    def each_shape(self, measure: str, bounds: ShapeBounds, figures: Figures,
+                   shapes: Sequence[str]) -> None:
+        """A row for each bound that applies to some of `shapes`."""
+        for bound in filter(None, dict.fromkeys(map(bounds.of, shapes))):
+            own = [shape for shape in shapes if bounds.of(shape) == bound]
+            self.each(measure if bound == bounds.usual else f"{measure} ({', '.join(own)})", bound,
+                      {shape: figures[shape] for shape in own if shape in figures}, len(own))
+
+    def speedup(self, measure: str, target: Speedup, figures: Figures, cases: int) -> None:
+        self.each(measure, target.each, figures, cases)
+        self.mean(measure, target.mean, figures, cases)
 
     def mean(self, measure: str, bound: Bound, figures: Figures, cases: int = 0) -> None:
         if figures:

@@ -4,22 +4,24 @@ import contextlib
 import re
 from typing import Callable, Iterable, Iterator, Optional
 
+import targets
 from display import print_header, print_paragraph, print_row, progress
 from harness import Proxy
 from harness.sandbox import running_proxy
 from options import Options
 from paired import compared, in_turns, paired_ratio, timed
-from targets import Bound, Scorecard
+from targets import Scorecard
 
 QUERY = "SELECT bid, count(*), sum(abalance) FROM pgbench_accounts GROUP BY 1"
 BARE, CAPTURED, CONTINUOUS = "Bare tables", "Triggers, not refreshing", "Triggers, continuous"
+IMMEDIATE = "Immediate"
 WAYS = {
     BARE: None,
     CAPTURED: "schedule = manual",
     CONTINUOUS: "schedule = continuous",
     "Proxy, not refreshing": "capture = proxy, schedule = manual",
     "Proxy, continuous": "capture = proxy",
-    "Immediate": "refresh_mode = immediate",
+    IMMEDIATE: "refresh_mode = immediate",
 }
 SETTINGS = {"fsync": "on", "full_page_writes": "on", "shared_buffers": "2GB", "max_wal_size": "8GB",
             "checkpoint_timeout": "1h", "wal_level": "replica"}
@@ -116,10 +118,12 @@ def run_pgbench(options: Options, card: Scorecard) -> None:
                     " all through the proxy.")
     print_header("Accounts table", "Prepared, tps", "of bare", "Simple, tps", "of bare")
     print_results(results, ",.0f")
-    card.each("pgbench with its accounts captured, of bare", Bound(0.88),
+    card.each("pgbench with its accounts captured, of bare", targets.PGBENCH_CAPTURED,
               of_bare(results, CAPTURED, PROTOCOLS))
-    card.each("pgbench with a continuous aggregate, of bare", Bound(0.8),
+    card.each("pgbench with a continuous aggregate, of bare", targets.PGBENCH_CONTINUOUS,
               of_bare(results, CONTINUOUS, PROTOCOLS))
+    card.each("pgbench with an immediate aggregate, of bare", targets.PGBENCH_IMMEDIATE,
+              of_bare(results, IMMEDIATE, PROTOCOLS))
 
 
 def run_bulk(options: Options, card: Scorecard) -> None:
@@ -129,5 +133,5 @@ def run_bulk(options: Options, card: Scorecard) -> None:
     print_header(f"{options.bulk_rows:,} rows at once",
                  *(cell for name in BULK for cell in (f"{name}, s", "of bare")))
     print_results(results, ".2f")
-    card.each("Bulk INSERT and COPY, time", Bound(1.6, upper=True),
+    card.each("Bulk INSERT and COPY, time", targets.BULK_WRITE,
               of_bare(results, CAPTURED, ["INSERT", "COPY"]))

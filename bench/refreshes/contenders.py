@@ -1,14 +1,21 @@
 """The ways to keep a query's result."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from typing import Optional
 
 import psycopg
 from psycopg import sql
 
+from harness.postgres import Connection
+
 from .workloads import Workload
 
 PATIENCE_SECONDS = 30
+
+
+class Unfit(Exception):
+    """A peer does not maintain a shape. The message says why, and is no failure of the run."""
 
 
 class Contender(ABC):
@@ -18,6 +25,7 @@ class Contender(ABC):
         self.workload = workload
         self.connection = workload.connection
         self.name = name
+        self.actions: set[str] = set()  # how it says that it was refreshed
 
     @abstractmethod
     def create(self) -> None:
@@ -35,11 +43,14 @@ class Contender(ABC):
         if not self.connection.closed:
             self.connection.execute(f"DROP {self.kind} IF EXISTS {self.name}")
 
-    def _compare(self, own: str, query: str) -> Optional[str]:
-        ours, right = (self.connection.execute(
-            f"SELECT count(*), sum(hashtextextended((q.*)::text, 0)) FROM ({side}) q").fetchone()
-            for side in (own, query))
-        return None if ours == right else "wrong contents"
+    @property
+    def did(self) -> str:
+        return ", ".join(sorted(self.actions))
+
+    def _compare(self, query: str) -> Optional[str]:
+        """Only the query's columns are read, since the peers add their own."""
+        own = f"SELECT {', '.join(self.workload.columns())} FROM {self.name}"
+        return None if self.workload.comparison(self.connection, own, query) else "wrong contents"
 
 
 class MaterializedView(Contender):
@@ -87,7 +98,6 @@ class StreamTable(Contender):
         super().__init__(workload, f"maintained_{mode}")
         self.mode = mode
         self.deltas_only = mode == "differential" and not may_recompute
-        self.actions: set[str] = set()
 
     def create(self) -> None:
         self.connection.execute(f"CREATE STREAM TABLE {self.name} WITH (schedule = 'manual',"
@@ -102,15 +112,11 @@ class StreamTable(Contender):
             f" WHERE stream_table = '{self.name}'::regclass")
         self.actions.add(action)
         query = self.workload.query.replace("now()", sql.Literal(as_of).as_string(self.connection))
-        if wrong := self._compare(f"TABLE {self.name}", query):
+        if wrong := self._compare(query):
             return wrong
         if self.deltas_only and action != "differential":
             return f"last_action is '{action}'"
         return None
-
-    @property
-    def did(self) -> str:
-        return ", ".join(sorted(self.actions))
 
 
 class Immv(Contender):
@@ -122,17 +128,15 @@ class Immv(Contender):
         super().__init__(workload, "immv")
         self.connection = workload.direct
 
-    def obstacle(self) -> Optional[str]:
-        """Why it cannot be measured, if it cannot."""
+    def require_fit(self) -> None:
         try:
             with self.connection.transaction(force_rollback=True):
                 self.connection.execute(f"SET LOCAL statement_timeout = '{PATIENCE_SECONDS}s'")
                 self.create()
-        except psycopg.NotSupportedError:
-            return "refuses the query"
-        except psycopg.errors.QueryCanceled:
-            return f"is not filled in {PATIENCE_SECONDS} s"
-        return None
+        except psycopg.NotSupportedError as error:
+            raise Unfit("refuses the query") from error
+        except psycopg.errors.QueryCanceled as error:
+            raise Unfit(f"is not filled in {PATIENCE_SECONDS} s") from error
 
     def create(self) -> None:
         # Its releases differ in the function's schema.
@@ -149,5 +153,49 @@ class Immv(Contender):
         """The write's triggers have done it."""
 
     def fault(self) -> Optional[str]:
-        return self._compare(f"SELECT {', '.join(self.workload.columns())} FROM {self.name}",
-                             self.workload.query)
+        return self._compare(self.workload.query)
+
+
+class TrickleTable(Contender):
+    """pg_trickle's stream table. A superuser keeps it, around the proxy."""
+
+    def __init__(self, workload: Workload, admin: Connection) -> None:
+        super().__init__(workload, "trickled")
+        self.connection = admin
+        ((schema,),) = workload.direct.execute("SELECT current_schema")
+        admin.execute(f"SET search_path = {schema}")
+        self.qualified = f"{schema}.{self.name}"
+
+    def _call(self, call: str, arguments: list[str], failure: str) -> None:
+        try:
+            self.connection.execute(f"SELECT pgtrickle.{call}", arguments)
+        except psycopg.errors.QueryCanceled as error:
+            raise Unfit(f"takes over {PATIENCE_SECONDS} s") from error
+        except psycopg.Error as error:
+            if self.connection.closed:
+                raise
+            message = textwrap.shorten(error.diag.message_primary or "", 120)
+            raise Unfit(f"{failure}: {message}") from error
+
+    def create(self) -> None:
+        self.connection.execute(f"SET statement_timeout = '{PATIENCE_SECONDS}s'")
+        self._call("create_stream_table(%s, %s, refresh_mode => 'DIFFERENTIAL')",
+                   [self.qualified, self.workload.query], "refuses the query")
+        self.connection.execute(f"ANALYZE {self.name}")
+
+    def refresh(self) -> None:
+        self._call("refresh_stream_table(%s)", [self.qualified], "fails to refresh")
+
+    def fault(self) -> Optional[str]:
+        """None: a wrong result means that it does not maintain the shape."""
+        ((action,),) = self.connection.execute(
+            "SELECT lower(effective_refresh_mode) FROM pgtrickle.pgt_stream_tables")
+        self.actions.add(action or "unknown")
+        if self._compare(self.workload.query):
+            raise Unfit("differs from the query")
+        if self.actions == {"full"}:
+            raise Unfit("recomputes")
+        return None
+
+    def drop(self) -> None:
+        """It goes with its database."""

@@ -3,32 +3,30 @@
 from display import print_header, print_paragraph, print_row
 from options import Options
 from paired import paired_ratio
-from targets import Bound, Scorecard
+from targets import FILL, FILL_ALLOWANCE_SECONDS, Scorecard
 
 from .contenders import IndexedView, StreamTable
 from .measure import case, measure_creation, milliseconds
-from .shapes import SHAPES
+from .shapes import FILL_SHAPES
 from .workloads import SETTINGS, open_site
 
 
 def run(options: Options, card: Scorecard) -> None:
-    names = options.chosen(SHAPES)
-    judged = [name for name in names if SHAPES[name].aggregates_or_joins]
+    names = options.chosen(FILL_SHAPES)
+    allowance = f"less {FILL_ALLOWANCE_SECONDS * 1000:g} ms"
     figures = {}
     with options.server(SETTINGS) as server, open_site(server.create_database(), options) as site:
         print_paragraph(f"{options.rows:,} rows. Medians of {options.rounds} rounds,"
                         " in milliseconds.")
-        print_header("Shape", "Stream table", "Mat. view and index", "Ratio", "Aggregate or join")
+        print_header("Shape", "Stream table", "Mat. view and index", "Ratio", f"Ratio, {allowance}")
         for name in names:
             with case(card, name, name, names):
                 workload = site.workload(name)
                 ours, theirs = measure_creation(
                     [StreamTable(workload, options.mode, may_recompute=True),
                      IndexedView(workload)], options.rounds).values()
-                ratio = paired_ratio(ours, theirs)
-                if name in judged:
-                    figures[name] = ratio
-                print_row(name, milliseconds(ours), milliseconds(theirs), f"{ratio:.2f}×",
-                          "yes" if name in judged else "no")
-    card.each("First fill of an aggregate or join, time", Bound(2, upper=True), figures,
-              len(judged))
+                figures[name] = paired_ratio(
+                    [max(0, seconds - FILL_ALLOWANCE_SECONDS) for seconds in ours], theirs)
+                print_row(name, milliseconds(ours), milliseconds(theirs),
+                          f"{paired_ratio(ours, theirs):.2f}×", f"{figures[name]:.2f}×")
+    card.each_shape(f"First fill, time {allowance}", FILL, figures, names)

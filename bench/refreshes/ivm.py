@@ -1,60 +1,39 @@
 """A write and a refresh, against the same write under pg_ivm, which maintains its views at once."""
 
-from display import print_header, print_paragraph, print_row
+import contextlib
+from typing import Iterator
+
 from harness import Database
 from options import Options
-from paired import paired_ratio
-from targets import FASTER, Scorecard
+from targets import PG_IVM, Scorecard
 
-from .contenders import Immv, StreamTable
-from .measure import case, measure, milliseconds
-from .shapes import SHAPES
-from .workloads import SETTINGS, Site, open_site
+from .contenders import Immv
+from .peers import Peer
+from .workloads import SETTINGS, open_site
 
-LARGER = 100  # the second change is this many times the small one
-MEASURE = "Write plus refresh, speed-up over pg_ivm"
+PEER = Peer("pg_ivm", PG_IVM, with_write=True)
 
 
-def install(database: Database) -> bool:
-    """False if the server does not offer the extension."""
+def install(database: Database) -> Database:
     with database.connect("postgres") as admin:
-        if not admin.execute("SELECT FROM pg_available_extensions WHERE name = 'pg_ivm'").rowcount:
-            return False
         admin.execute("CREATE EXTENSION pg_ivm")
         admin.execute(f"ALTER DATABASE {database.name} SET session_preload_libraries = pg_ivm")
         ((schema,),) = admin.execute(
             "SELECT pronamespace::regnamespace::text FROM pg_proc WHERE proname = 'create_immv'")
         admin.execute(f"GRANT USAGE ON SCHEMA {schema} TO app")
-    return True
-
-
-def _one_size(ours: Site, theirs: Site, options: Options, card: Scorecard, changed: int) -> None:
-    names = options.chosen(SHAPES)
-    figures, refused = {}, 0
-    print_header(f"{changed:,} rows changed", "Write and refresh", "pg_ivm's write", "Speed-up")
-    for name in names:
-        with case(card, f"{name}, {changed:,} rows", name, names):
-            view = Immv(theirs.shape(name, changed))
-            if obstacle := view.obstacle():
-                refused += 1
-                print_row(name, "-", obstacle, "-")
-                continue
-            own, peer = measure([StreamTable(ours.shape(name, changed), options.mode), view],
-                                options.rounds, with_write=True).values()
-            figures[name] = paired_ratio(peer, own)
-            print_row(name, milliseconds(own), milliseconds(peer), f"{figures[name]:.2f}×")
-    card.each(f"{MEASURE} at {changed:,} rows", FASTER, figures, len(names) - refused)
+    return database
 
 
 def run(options: Options, card: Scorecard) -> None:
     # We commit twice where pg_ivm commits once, so flushes must count.
     with options.server({**SETTINGS, "fsync": "on"}) as server:
-        if not install(database := server.create_database()):
-            print_paragraph("Skipped: this server does not offer the pg_ivm extension.")
-            return card.unmeasured(MEASURE, FASTER, "pg_ivm is not installed")
-        with (open_site(server.create_database(), options) as ours,
-              open_site(database, options) as theirs):
-            print_paragraph(f"{options.rows:,} rows. Medians of {options.rounds} rounds,"
-                            " in milliseconds.")
-            for changed in (options.changed, options.changed * LARGER):
-                _one_size(ours, theirs, options, card, changed)
+        if not PEER.is_offered(server, card):
+            return
+        with open_site(install(server.create_database()), options) as site:
+            @contextlib.contextmanager
+            def open_view(name: str, changed: int) -> Iterator[Immv]:
+                view = Immv(site.shape(name, changed))
+                view.require_fit()
+                yield view
+
+            PEER.race(server, open_view, options, card)

@@ -3,18 +3,18 @@
 from display import print_header, print_paragraph, print_row
 from options import Options
 from paired import paired_ratio
-from targets import Bound, Scorecard
+from targets import TEN_TIMES_THE_DATA, Scorecard
 
 from .contenders import StreamTable
 from .measure import case, measure, milliseconds
 from .shapes import SHAPES
-from .workloads import SETTINGS, open_site
+from .workloads import SETTINGS, TPCH_NAMES, open_site
 
 GROWTH = 10
 
 
 def run(options: Options, card: Scorecard) -> None:
-    names = list(dict.fromkeys(options.shapes or SHAPES))
+    names = options.chosen([*SHAPES, *TPCH_NAMES] if options.shapes else SHAPES)
     figures = {}
     with (options.server(SETTINGS) as server,
           open_site(server.create_database(), options) as usual,
@@ -28,4 +28,4 @@ def run(options: Options, card: Scorecard) -> None:
                                         for site in (usual, grown)], options.rounds).values()
                 figures[name] = paired_ratio(large, small)
                 print_row(name, milliseconds(small), milliseconds(large), f"{figures[name]:.2f}×")
-    card.each("Ten times the data, time", Bound(1.5, upper=True), figures, len(names))
+    card.each("Ten times the data, time", TEN_TIMES_THE_DATA, figures, len(names))

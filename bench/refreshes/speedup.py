@@ -6,11 +6,11 @@ import tpch
 from display import print_header, print_paragraph, print_row
 from options import Options
 from paired import paired_ratio
-from targets import Bound, Scorecard
+from targets import LARGE_GROUPS, SMALL_CHANGE, TPCH, Scorecard
 
 from .contenders import IndexedView, MaterializedView, StreamTable
 from .measure import Timings, case, measure, milliseconds
-from .shapes import SHAPES
+from .shapes import LARGE_SHAPES, SHAPES
 from .workloads import SETTINGS, TPCH_NAMES, open_site
 
 COLUMNS = ("Stream table", "Its slowest", "It did", "Mat. view", "Speed-up", "CONCURRENTLY",
@@ -53,13 +53,18 @@ def run_small(options: Options, card: Scorecard) -> None:
     names = options.chosen(SHAPES)
     sizes = f"{options.changed:,} of {options.rows:,} rows changed"
     figures = _speedups(options, card, names, f"{sizes}.")
-    card.each(f"{sizes}, speed-up", Bound(50), figures, len(names))
-    card.mean(f"{sizes}, speed-up", Bound(150), figures, len(names))
+    card.speedup(f"{sizes}, speed-up", SMALL_CHANGE, figures, len(names))
+
+
+def run_large(options: Options, card: Scorecard) -> None:
+    names = options.chosen(LARGE_SHAPES)
+    sizes = f"{options.changed:,} of {options.rows:,} rows changed"
+    figures = _speedups(options, card, names, f"{sizes}.")
+    card.each_shape(f"Large groups, {sizes}, speed-up", LARGE_GROUPS, figures, names)
 
 
 def run_tpch(options: Options, card: Scorecard) -> None:
     names = options.chosen(TPCH_NAMES)
     sizes = f"TPC-H at scale {options.scale:g}, batches of {tpch.REFRESH_FRACTION:.1%}"
     figures = _speedups(options, card, names, f"{sizes}.")
-    card.each(f"{sizes}, speed-up", Bound(5), figures, len(names))
-    card.mean(f"{sizes}, speed-up", Bound(30), figures, len(names))
+    card.speedup(f"{sizes}, speed-up", TPCH, figures, len(names))

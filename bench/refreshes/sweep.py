@@ -5,7 +5,7 @@ import statistics
 from display import print_header, print_paragraph, print_row
 from options import Options
 from paired import paired_ratio
-from targets import Bound, Scorecard
+from targets import AUTO, ONE_PERCENT, Scorecard
 
 from . import chart
 from .contenders import StreamTable
@@ -16,8 +16,8 @@ from .workloads import SETTINGS, Site, open_site
 
 
 def _one_size(site: Site, options: Options, card: Scorecard, percent: float,
-              curves: chart.Curves) -> None:
-    """A `percent` of 0 stands for the small change."""
+              curves: chart.Curves) -> dict[str, float]:
+    """Returns `auto`'s time over the better way's. A `percent` of 0 stands for the small change."""
     names = options.chosen(SHAPES)
     size = f"{percent:g}%" if percent else f"{options.changed:,} rows"
     speedups, regrets = {}, {}
@@ -37,19 +37,19 @@ def _one_size(site: Site, options: Options, card: Scorecard, percent: float,
                       milliseconds(timings[full]), f"{regrets[name]:.2f}×")
     curves[size] = (percent or 100 * options.changed / options.rows, speedups)
     if percent == 1:
-        card.each("1% changed, speed-up", Bound(1), speedups, len(names))
-        card.mean("1% changed, speed-up", Bound(5), speedups, len(names))
-    if percent >= 10:
-        card.each(f"{size} changed, `auto` against the better way", Bound(1.3, upper=True),
-                  regrets, len(names))
+        card.speedup("1% changed, speed-up", ONE_PERCENT, speedups, len(names))
+    return {f"{name} at {size}": regret for name, regret in regrets.items()}
 
 
 def run(options: Options, card: Scorecard) -> None:
     curves: chart.Curves = {}
+    percents, regrets = (0, *options.percents), {}
     with options.server(SETTINGS) as server, open_site(server.create_database(), options) as site:
         print_paragraph(f"{options.rows:,} rows. Medians of {options.sweep_rounds} rounds,"
                         " in milliseconds.")
-        for percent in (0, *options.percents):
-            _one_size(site, options, card, percent, curves)
-    chart.draw(curves, options.rows, options.chart)
+        for percent in percents:
+            regrets.update(_one_size(site, options, card, percent, curves))
+    card.each("`auto` against the better way, time", AUTO, regrets,
+              len(percents) * len(options.chosen(SHAPES)))
+    chart.draw_sweep(curves, options.rows, options.chart)
     print_paragraph(f"![Speed-up against change size]({options.chart})")

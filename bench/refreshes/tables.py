@@ -1,5 +1,6 @@
 """Generated tables, and random changes to them."""
 
+import enum
 import random
 from dataclasses import dataclass, field
 
@@ -52,6 +53,18 @@ TABLES = {
 }
 
 
+class Place(enum.Enum):
+    """Where among a table's ids a change falls."""
+
+    ANYWHERE = enum.auto()
+    APPENDED = enum.auto()  # only inserts
+    LAST_ROWS = enum.auto()
+    MIDDLE = enum.auto()
+
+
+SPREAD = 10  # a change at the end or in the middle is drawn from this many times its rows
+
+
 @dataclass
 class Contents:
     """Which ids a table holds."""
@@ -60,13 +73,20 @@ class Contents:
     deleted: set[int] = field(default_factory=set)
     changed: int = 0  # rows, since it was loaded
 
-    def sample(self, source: random.Random, count: int) -> list[int]:
-        drawn = source.sample(range(1, self.last + 1), min(self.last, count + len(self.deleted)))
+    def ids_at(self, place: Place, count: int) -> range:
+        ids = range(1, self.last + 1)
+        if place is Place.MIDDLE:
+            return ids[self.last // 2:][:count * SPREAD]
+        return ids[-count * SPREAD:] if place is Place.LAST_ROWS else ids
+
+    def sample(self, source: random.Random, count: int, among: range) -> list[int]:
+        drawn = source.sample(among, min(len(among), count + len(self.deleted)))
         return [number for number in drawn if number not in self.deleted][:count]
 
-    def add(self, count: int) -> list[int]:
+    def add(self, count: int, place: Place) -> list[int]:
         """Ids to insert. Once 1% are missing they are reused, or joins would run dry."""
-        reused = sorted(self.deleted)[:count] if len(self.deleted) * 100 > self.last else []
+        reuse = place is Place.ANYWHERE and len(self.deleted) * 100 > self.last
+        reused = sorted(self.deleted)[:count] if reuse else []
         self.deleted.difference_update(reused)
         first, self.last = self.last + 1, self.last + count - len(reused)
         return [*reused, *range(first, self.last + 1)]
@@ -122,19 +142,24 @@ class Shop:
         self.loaded[name].deleted.update(ids)
         return [f"DELETE FROM {name} WHERE id = ANY ({_array(ids)})"]
 
-    def _change_table(self, name: str, count: int) -> list[str]:
-        """A quarter are inserts, a quarter deletes, and the rest updates."""
+    def _addition(self, name: str, count: int, place: Place) -> str:
+        return self._insertion(name, f"unnest({_array(self.loaded[name].add(count, place))})")
+
+    def _change_table(self, name: str, count: int, place: Place) -> list[str]:
+        """Unless all are appended, a quarter are inserts, a quarter deletes, the rest updates."""
         contents, columns, quarter = self.loaded[name], TABLES[name].updated, count // 4
         contents.changed += count
-        ids = contents.sample(self.source, count - quarter)
-        added = contents.add(quarter)
+        if place is Place.APPENDED:
+            return [self._addition(name, count, place)]
+        ids = contents.sample(self.source, count - quarter, contents.ids_at(place, count))
+        insertion = self._addition(name, quarter, place)
         return [*self.deletion(name, ids[:quarter]),
                 *(f"UPDATE {name} SET {column} = {self._value(name, column)}"
-                  f" WHERE id = ANY ({_array(ids[quarter + place::len(columns)])})"
-                  for place, column in enumerate(columns)),
-                self._insertion(name, f"unnest({_array(added)})")]
+                  f" WHERE id = ANY ({_array(ids[quarter + turn::len(columns)])})"
+                  for turn, column in enumerate(columns)),
+                insertion]
 
-    def change(self, names: list[str], count: int) -> list[str]:
+    def change(self, names: list[str], count: int, place: Place) -> list[str]:
         """Changes `count` rows in all, in proportion to the tables' sizes.
 
         From 40 rows up, even the smallest table gets an insert, a delete and two updates.
@@ -145,4 +170,4 @@ class Shop:
                   for name in others}
         return [statement
                 for name, share in {largest: count - sum(shares.values()), **shares}.items()
-                for statement in self._change_table(name, share)]
+                for statement in self._change_table(name, share, place)]

@@ -5,8 +5,6 @@ import re
 from dataclasses import dataclass
 from typing import Callable, Iterator
 
-from psycopg import sql
-
 import tpch
 from display import progress
 from harness import Database, Proxy
@@ -14,7 +12,8 @@ from harness.postgres import Connection
 from harness.sandbox import running_proxy
 from options import Options
 
-from .shapes import SHAPES
+from .comparisons import Comparison, column_names, same_rows
+from .shapes import ALL_SHAPES
 from .tables import Shop
 
 TPCH_NAMES = [f"tpch_{name}" for name in tpch.queries()]
@@ -32,17 +31,13 @@ class Workload:
     key: int  # this many leading columns identify a row; 0 if there can be duplicates
     draw_change: Callable[[], Callable[[], object]]  # chooses rows, and returns the write
     settle: Callable[[], None] = lambda: None  # upkeep after a write
+    comparison: Comparison = same_rows
 
     def columns(self) -> list[str]:
-        return _columns(self.direct, self.query)
+        return column_names(self.direct, self.query)
 
     def key_columns(self) -> str:
         return ", ".join(self.columns()[:self.key or 1])
-
-
-def _columns(connection: Connection, query: str) -> list[str]:
-    description = connection.execute(f"SELECT * FROM ({query}) q LIMIT 0").description or []
-    return [sql.Identifier(column.name).as_string(connection) for column in description]
 
 
 def _connect_to_new_schema(proxy: Proxy, schema: str) -> tuple[Connection, Connection]:
@@ -70,10 +65,10 @@ class Site:
         self.warehouse_loaded = False
 
     def workload(self, name: str) -> Workload:
-        return self.shape(name, self.options.changed) if name in SHAPES else self._tpch(name)
+        return self.shape(name, self.options.changed) if name in ALL_SHAPES else self._tpch(name)
 
     def shape(self, name: str, changed: int) -> Workload:
-        shape, writer = SHAPES[name], self.shop.connection
+        shape, writer = ALL_SHAPES[name], self.shop.connection
         for table in shape.tables:
             if not self.shop.is_ready(table):
                 progress(f"loading {self.shop.sizes[table]:,} {table}")
@@ -81,8 +76,8 @@ class Site:
 
         def draw_change() -> Callable[[], object]:
             doomed = [number for (number,) in writer.execute(shape.doomed)] if shape.doomed else []
-            script = ";".join([*self.shop.deletion("items", doomed),
-                               *self.shop.change(shape.tables, max(0, changed - len(doomed)))])
+            rest = self.shop.change(shape.tables, max(0, changed - len(doomed)), shape.place)
+            script = ";".join([*self.shop.deletion("items", doomed), *rest])
             return lambda: writer.execute(script)
 
         def settle() -> None:
@@ -90,7 +85,8 @@ class Site:
             if changed * 20 >= self.shop.size(shape.tables):
                 writer.execute(f"VACUUM ANALYZE {', '.join(shape.tables)}")
 
-        return Workload(self.shop_connection, writer, shape.query, shape.key, draw_change, settle)
+        return Workload(self.shop_connection, writer, shape.query, shape.key, draw_change, settle,
+                        shape.comparison)
 
     def _tpch(self, name: str) -> Workload:
         """A query that reads no order, and so would see no change, always gets the updates."""
@@ -107,8 +103,8 @@ class Site:
                 self.warehouse.update_batch()
 
         writer = self.warehouse.connection
-        return Workload(self.warehouse_connection, writer, query, len(_columns(writer, query)),
-                        lambda: change)
+        return Workload(self.warehouse_connection, writer, query,
+                        len(column_names(writer, query)), lambda: change)
 
 
 @contextlib.contextmanager
