@@ -53,7 +53,9 @@ bind_comparison(Block *block, const ExprParser *parser, Span span)
         const Expr *value = value_bind(block, binary.sides[own]);
         Rows threshold = bind_operand(binder, moving);
         Routine *routine = arena_make(arena, Routine);
-        *routine = (Routine){.comparison = own ? comparison_commute(comparison) : comparison};
+        *routine = (Routine){.schema = "",
+                             .name = "",
+                             .comparison = own ? comparison_commute(comparison) : comparison};
         const Expr *test = expr_operator(arena, value, comparison_symbol(routine->comparison),
                                          threshold.values.items[0], routine);
         const Assignment *result =

@@ -2,6 +2,7 @@
 #include "dvm/capture/chunks.h"
 
 #include "base/sql.h"
+#include "dvm/capture/updates.h"
 #include "dvm/embedded.h"
 
 enum {
@@ -120,7 +121,7 @@ changed_rows(const Log *log, Sides sides, const char *prefix, const char *format
 {
     Arena *arena = log->arena;
     const char *side = "SELECT %s'%d'::pg_catalog.int2 AS w%s FROM %s x";
-    const char *columns = log_each_column(log, format);
+    const char *columns = log_each_column(log, format, "x");
     List selects = {0};
     if (sides != SIDES_NEW)
         list_add(arena, &selects, sql_format(arena, side, prefix, -1, columns, "old_rows"));
@@ -131,13 +132,21 @@ changed_rows(const Log *log, Sides sides, const char *prefix, const char *format
 
 /* Under LIMIT, defaults take a plan node to fill in. That is dearer than one copy of them. */
 static const char *
-log_rows(const Log *log, Sides sides)
+log_singly(const Log *log, Sides sides, const char *limit)
 {
-    bool defaults = sides == SIDES_BOTH;
-    const char *xid = "pg_catalog.pg_current_xact_id(), ";
-    return sql_format(log->arena, "INSERT INTO %s (%sw%s) %s", log_object(log, "log"),
-                      defaults ? "" : "xid, ", log_each_column(log, ", ${logged:I}"),
-                      changed_rows(log, sides, defaults ? "" : xid, ", x.${column:I}"));
+    Arena *arena = log->arena;
+    const char *table = log_object(log, "log");
+    const char *columns = log_each_column(log, ", ${logged:I}", "x");
+    if (sides == SIDES_BOTH)
+        return updates_log_statement(log,
+                                     sql_format(arena, "INSERT INTO %s (w%s) SELECT * FROM (%s) x",
+                                                table, columns,
+                                                changed_rows(log, sides, "", ", ${value}")),
+                                     limit);
+    return sql_format(arena, "INSERT INTO %s (xid, w%s) %s%s; GET DIAGNOSTICS written = ROW_COUNT;",
+                      table, columns,
+                      changed_rows(log, sides, "pg_catalog.pg_current_xact_id(), ", ", ${value}"),
+                      limit);
 }
 
 const char *
@@ -145,17 +154,18 @@ chunks_log_statement(const Log *log, Sides sides)
 {
     Arena *arena = log->arena;
     if (!can_pack(log))
-        return sql_format(arena, "%s; GET DIAGNOSTICS written = ROW_COUNT;", log_rows(log, sides));
+        return log_singly(log, sides, "");
     return sql_fill(
-        arena, chunks_packing_sql, {"log_rows", log_rows(log, sides)},
+        arena, chunks_packing_sql,
+        {"log_head", log_singly(log, sides, sql_format(arena, " LIMIT %d", HEAD_ROWS))},
         {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},
         {"fetch", log_object(log, "fetch")}, {"head", sql_format(arena, "%d", HEAD_ROWS)},
         {"size", sql_format(arena, "%d", CHUNK_ROWS)},
-        {"rows", changed_rows(log, sides, "", ", x.${column:I}::${element} AS ${logged:I}")},
-        {"is_small", is_small(log)}, {"logged", log_each_column(log, ", ${logged:I}")},
-        {"definitions", log_each_column(log, ", ${logged:I} ${element}")},
+        {"rows", changed_rows(log, sides, "", ", ${value}::${element} AS ${logged:I}")},
+        {"is_small", is_small(log)}, {"logged", log_each_column(log, ", ${logged:I}", "x")},
+        {"definitions", log_each_column(log, ", ${logged:I} ${element}", "x")},
         {"aggregates",
-         log_each_column(log, ", pg_catalog.array_agg(x.${logged:I}) AS ${logged:I}")},
-        {"arrays", log_each_column(log, ", chunk.${logged:I}")},
-        {"elements", log_each_column(log, ", pg_catalog.unnest(chunk.${logged:I})")});
+         log_each_column(log, ", pg_catalog.array_agg(x.${logged:I}) AS ${logged:I}", "x")},
+        {"arrays", log_each_column(log, ", chunk.${logged:I}", "x")},
+        {"elements", log_each_column(log, ", pg_catalog.unnest(chunk.${logged:I})", "x")});
 }

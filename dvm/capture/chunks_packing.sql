@@ -1,5 +1,4 @@
-${log_rows} LIMIT ${head};
-            GET DIAGNOSTICS written = ROW_COUNT;
+${log_head}
             IF written OPERATOR(pg_catalog.=) ${head} THEN
                 -- The rest are packed, but for the large ones and those that do not fill a chunk.
                 -- Noting that a large one was passed over saves looking for them otherwise.

@@ -7,14 +7,26 @@
 
 typedef struct CaptureDriver CaptureDriver;
 
+/* In the catalog's lists of a log's columns, this stands for all the others. */
+#define EVERY_UPDATE "*"
+
+/* A column that is to be logged, or a function of one that is to be logged in its place. */
+typedef struct Wanted {
+    const char *column;
+    const char *function; /* an expression of $1, or NULL */
+    const char *argument_type;
+    const char *result_type;
+} Wanted;
+
 /* What one stream table needs of one source. */
 typedef struct Capture {
     const CaptureDriver *driver;
     const char *source; /* an OID */
     const char *title;  /* its name, for messages */
     bool only;
-    bool immediate; /* its writers must lock and refresh immediate tables */
-    List columns;   /* the names of those that are wanted */
+    bool immediate;    /* its writers must lock and refresh immediate tables */
+    bool every_update; /* even of other columns */
+    List columns;      /* of Wanted */
 
     /* Set by inspecting it. */
     const char *name;   /* starts the names of the log's objects; NULL if it has no log */

@@ -6,6 +6,7 @@
 #include "base/lexer.h"
 #include "base/sql.h"
 #include "dvm/capture/chunks.h"
+#include "dvm/capture/updates.h"
 #include "dvm/embedded.h"
 
 static bool unlogged;
@@ -77,7 +78,8 @@ log_read_columns(Db *db, Log *log)
     Lexer lexer = lexer_start(list, strlen(list));
     Token previous = {0};
     for (Token token; (token = lexer_next(&lexer)).kind != TOKEN_END; previous = token) {
-        if (!token_is(token, "AS") || token_is(previous, "true"))
+        log->every_update |= token.start == list && token_is(token, "false");
+        if (!token_is(token, "AS") || previous.start == list)
             continue;
         list_add(log->arena, &log->columns, token_value(log->arena, previous));
         list_add(log->arena, &log->logged, token_value(log->arena, lexer_next(&lexer)));
@@ -115,36 +117,83 @@ log_create(const Log *log)
 }
 
 const char *
-log_add_column(const Log *log, const LogColumn *column)
+log_mark(const char *name)
 {
-    return sql_format(log->arena, "ALTER TABLE %s ADD %I %s;\n%s", log_object(log, "log"),
-                      column->name, column->type, chunks_add_column(log, column));
+    return name + strcspn(name, "_");
+}
+
+bool
+log_has_number(const Log *log, const char *name)
+{
+    for (int i = 0; i < log->stored.count; i++) {
+        const char *stored = ((LogColumn *)log->stored.items[i])->name;
+        if (strncmp(stored, name, strlen(name)) == 0 && log_mark(stored) == stored + strlen(name))
+            return true;
+    }
+    return false;
+}
+
+/* The function whose result a column logs, or NULL. It is named after the column's number. */
+static const char *
+column_function(const Log *log, const char *name)
+{
+    return *log_mark(name) ? log_object(log, arena_strndup(log->arena, name, strcspn(name, "_")))
+                           : NULL;
+}
+
+/* A function's body is parsed here and now, so no writer's settings can change its meaning. */
+const char *
+log_add_column(const Log *log, const LogColumn *column, const Wanted *wanted)
+{
+    Arena *arena = log->arena;
+    const char *function = column_function(log, column->name);
+    return sql_format(
+        arena, "ALTER TABLE %s ADD %I %s;\n%s%s", log_object(log, "log"), column->name,
+        column->type, chunks_add_column(log, column),
+        function ? sql_fill(arena,
+                            "DROP FUNCTION IF EXISTS ${function};\n"
+                            "CREATE FUNCTION ${function}(pg_catalog.${argument:I}) RETURNS ${type}"
+                            " LANGUAGE sql IMMUTABLE RETURN ${body};\n",
+                            {"function", function}, {"argument", wanted->argument_type},
+                            {"type", column->type}, {"body", wanted->function})
+                 : "");
 }
 
 const char *
 log_drop_column(const Log *log, const LogColumn *column)
 {
-    return sql_format(log->arena, "ALTER TABLE %s DROP %I;\n%s", log_object(log, "log"),
-                      column->name, chunks_drop_column(log, column));
+    const char *function = column_function(log, column->name);
+    return sql_format(log->arena, "ALTER TABLE %s DROP %I;\n%s%s", log_object(log, "log"),
+                      column->name, chunks_drop_column(log, column),
+                      function ? sql_format(log->arena, "DROP FUNCTION IF EXISTS %s;\n", function)
+                               : "");
 }
 
 const char *
-log_each_column(const Log *log, const char *format)
+log_value(const Log *log, int index, const char *row)
+{
+    const char *function = column_function(log, log->logged.items[index]);
+    const char *column = sql_format(log->arena, "%s.%I", row, log->columns.items[index]);
+    return function ? sql_format(log->arena, "%s(%s)", function, column) : column;
+}
+
+const char *
+log_each_column(const Log *log, const char *format, const char *row)
 {
     List items = {0};
     for (int i = 0; i < log->columns.count; i++) {
         const LogColumn *stored = log_stored(log, log->logged.items[i]);
         list_add(log->arena, &items,
                  sql_fill(log->arena, format, {"column", log->columns.items[i]},
-                          {"logged", log->logged.items[i]},
+                          {"logged", log->logged.items[i]}, {"value", log_value(log, i, row)},
                           {"element", stored && stored->element ? stored->element : ""}));
     }
     return list_join(log->arena, &items, "");
 }
 
-/* Conditions that mention each type in the log that could be dropped. */
+/* Conditions that mention each type and function of the log that could be dropped. */
 static const char *
-droppable_types(const Log *log)
+droppable_parts(const Log *log)
 {
     List tests = {0};
     for (int i = 0; i < log->stored.count; i++) {
@@ -152,6 +201,11 @@ droppable_types(const Log *log)
         if (!column->element)
             list_add(log->arena, &tests,
                      sql_format(log->arena, " AND NULL::%s IS NULL", column->type));
+    }
+    for (int i = 0; i < log->logged.count; i++) {
+        const char *function = column_function(log, log->logged.items[i]);
+        if (function)
+            list_add(log->arena, &tests, sql_format(log->arena, " AND %s(NULL) IS NULL", function));
     }
     return list_join(log->arena, &tests, "");
 }
@@ -167,13 +221,14 @@ log_define_functions(const Log *log)
         {"list", log_object(log, "list")}, {"owner_schema", log->owner_schema},
         {"quoted_schema", sql_format(arena, "%I", log->owner_schema)},
         {"schema_oid", log->schema_oid}, {"log_name", object_name(log, "log")},
-        {"columns_name", object_name(log, "columns")}, {"cap_name", object_name(log, "cap")},
-        {"logged", log_each_column(log, ", ${logged:I}")},
+        {"function_prefix", object_name(log, "")}, {"columns_name", object_name(log, "columns")},
+        {"cap_name", object_name(log, "cap")},
+        {"logged", log_each_column(log, ", ${logged:I}", "x")},
         {"insert", chunks_log_statement(log, SIDES_NEW)},
-        {"update", chunks_log_statement(log, SIDES_BOTH)},
-        {"delete", chunks_log_statement(log, SIDES_OLD)},
-        {"old", log_each_column(log, ", OLD.${column:I}")},
-        {"new", log_each_column(log, ", NEW.${column:I}")});
+        {"update", chunks_log_statement(log, SIDES_BOTH)}, {"skips", log_object(log, "skips")},
+        {"row_matters", updates_row_matters(log)}, {"delete", chunks_log_statement(log, SIDES_OLD)},
+        {"old", log_each_column(log, ", ${value}", "OLD")},
+        {"new", log_each_column(log, ", ${value}", "NEW")});
     const char *same = sql_fill(
         arena,
         "BEGIN EXECUTE format('CREATE OR REPLACE FUNCTION %s() RETURNS regclass"
@@ -182,15 +237,24 @@ log_define_functions(const Log *log)
         " ${same:L}, ${list:L}, ${list}(), ${table:L}); END",
         {"same", log_object(log, "same")}, {"list", log_object(log, "list")},
         {"table", log->table});
-    return sql_fill(arena, log_functions_sql, {"columns", log_object(log, "columns")},
-                    {"anchor", anchor}, {"types", droppable_types(log)},
-                    {"unpack", chunks_define_unpack(log)}, {"cap", log_object(log, "cap")},
-                    {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},
-                    {"items", log_each_column(log, ", x.${column:I} AS ${logged:I}")},
-                    {"table", log->table}, {"list", log_object(log, "list")}, {"define_same", same},
-                    {"capture", log_object(log, "capture")}, {"body", body},
-                    {"owner_schema", log->owner_schema}, {"name", log->name},
-                    {"source", log->source}, {"logged", log_each_column(log, ", ${logged:L}")});
+    return sql_fill(
+        arena, log_functions_sql, {"columns", log_object(log, "columns")},
+        {"define_skips",
+         sql_format(
+             arena,
+             "BEGIN IF to_regclass(%L) IS NULL THEN CREATE UNLOGGED TABLE %s (); END IF; END",
+             log_object(log, "skips"), log_object(log, "skips"))},
+        {"anchor", anchor}, {"skips", log_object(log, "skips")},
+        {"present", log->every_update ? "false" : "true"},
+        {"every_update", log->every_update ? sql_format(arena, ", %L", EVERY_UPDATE) : ""},
+        {"parts", droppable_parts(log)}, {"unpack", chunks_define_unpack(log)},
+        {"cap", log_object(log, "cap")}, {"log", log_object(log, "log")},
+        {"chunks", log_object(log, "chunks")},
+        {"items", log_each_column(log, ", x.${column:I} AS ${logged:I}", "x")},
+        {"table", log->table}, {"list", log_object(log, "list")}, {"define_same", same},
+        {"capture", log_object(log, "capture")}, {"body", body},
+        {"owner_schema", log->owner_schema}, {"name", log->name}, {"source", log->source},
+        {"logged", log_each_column(log, ", ${logged:L}", "x")});
 }
 
 const char *
@@ -208,7 +272,9 @@ log_drop(const Log *log)
 {
     return sql_format(log->arena,
                       "DROP FUNCTION IF EXISTS %s CASCADE;\n%s"
-                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s;\nSELECT freshet.forget();\n",
+                      "DROP FUNCTION IF EXISTS %s, %s, %s, %s;\nDROP TABLE IF EXISTS %s;\n"
+                      "SELECT freshet.drop_column_functions(%L, %L), freshet.forget();\n",
                       log_object(log, "capture"), log_drop_tables(log), log_object(log, "fetch"),
-                      log_object(log, "same"), log_object(log, "list"), log_object(log, "columns"));
+                      log_object(log, "same"), log_object(log, "list"), log_object(log, "columns"),
+                      log_object(log, "skips"), log->owner_schema, log->name);
 }

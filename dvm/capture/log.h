@@ -2,8 +2,7 @@
 #ifndef DVM_CAPTURE_LOG_H
 #define DVM_CAPTURE_LOG_H
 
-#include "base/list.h"
-#include "dvm/db/db.h"
+#include "dvm/capture/driver.h"
 
 /* A column of a log's table. */
 typedef struct LogColumn {
@@ -20,10 +19,11 @@ typedef struct Log {
     const char *source; /* its OID */
     const char *table;  /* and its qualified name */
     const char *schema_oid;
-    List columns; /* the source's columns that are captured, as they are named now */
-    List logged;  /* and their names in the log */
-    List stored;  /* every LogColumn, in order, also those that are no longer captured */
-    bool current; /* the capture function knows them by those names, and no part is amiss */
+    List columns;      /* the source's columns that are captured, as they are named now */
+    List logged;       /* and their names in the log */
+    List stored;       /* every LogColumn, in order, also those that are no longer captured */
+    bool every_update; /* is logged, and not only one that changes those columns */
+    bool current;      /* the capture function knows them by those names, and no part is amiss */
 } Log;
 
 /* Whether logs are made unlogged. Call it before any thread is started. */
@@ -43,12 +43,22 @@ LogColumn *log_column(Arena *arena, const char *name, const DbRows *rows, int ro
 /* The stored column of this name, or NULL. */
 const LogColumn *log_stored(const Log *log, const char *name);
 
-/* Fills a template for each captured column, with ${column}, ${logged} and ${element}. */
-const char *log_each_column(const Log *log, const char *format);
+/* What follows the number in the name of a column that logs a function of the source's; or "". */
+const char *log_mark(const char *name);
+
+/* Whether a stored column has this name, apart from any mark. */
+bool log_has_number(const Log *log, const char *name);
+
+/* The logged value of the captured column at an index, in the source's row of this name. */
+const char *log_value(const Log *log, int index, const char *row);
+
+/* Fills a template for each captured column, with ${column}, ${logged}, ${element}, and its
+ * ${value} in `row`. */
+const char *log_each_column(const Log *log, const char *format, const char *row);
 
 /* Each returns statements. */
 const char *log_create(const Log *log);
-const char *log_add_column(const Log *log, const LogColumn *column);
+const char *log_add_column(const Log *log, const LogColumn *column, const Wanted *wanted);
 const char *log_drop_column(const Log *log, const LogColumn *column);
 const char *log_define_functions(const Log *log);
 const char *log_drop_tables(const Log *log);

@@ -4,11 +4,13 @@
 DECLARE
     written pg_catalog.int8;
     large pg_catalog.int8;
+    skipped pg_catalog.int8;
     portal pg_catalog.refcursor;
     chunk pg_catalog.record;
     owner_schema pg_catalog.text;
     source pg_catalog.oid;
     list pg_catalog.text;
+    columns pg_catalog.text;
 BEGIN
     -- Each expression costs a little in every transaction, so there are few on the common paths.
     -- The names below hold only while this function's schema keeps its name. Its OID is the quick
@@ -46,10 +48,12 @@ BEGIN
     ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN ${same}() END) IS NOT NULL THEN
         IF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
             INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, 1${new});
-        ELSIF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN
+        ELSIF TG_OP OPERATOR(pg_catalog.=) 'DELETE' THEN
+            INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, -1${old});
+        ELSIF ${row_matters} THEN
             INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, -1${old}), (TG_RELID, 1${new});
         ELSE
-            INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, -1${old});
+            PERFORM FROM ${skips};
         END IF;
     ELSE
         -- A column was renamed. Until this function is made again, the statement is built each time.
@@ -66,11 +70,16 @@ BEGIN
            OR pg_catalog.row_security_active(source) THEN
             INSERT INTO ${log} (w) VALUES (0);
         ELSE
+            columns := pg_catalog.regexp_replace(
+                pg_catalog.regexp_replace(list, '^[^,]*', ''),
+                E',\\s+(?:"?x"?\\.)?(?:"(?:[^"]|"")*"|[^\\s,"]+) AS ("?c\\w+"?)', E', \\1', 'g');
             EXECUTE pg_catalog.format(
-                'INSERT INTO %s (relation, w%2$s) SELECT $3, w%2$s FROM (%s) x', ${log:L},
-                pg_catalog.regexp_replace(
-                    pg_catalog.regexp_replace(list, '^[^,]*', ''),
-                    E',\\s+(?:"?x"?\\.)?(?:"(?:[^"]|"")*"|[^\\s,"]+) AS ("?c\\d+"?)', E', \\1', 'g'),
+                'INSERT INTO %s (relation, w%s) SELECT $3, w%s FROM (%s) x', ${log:L}, columns,
+                -- A column with a mark logs the function that is named after its number.
+                (SELECT pg_catalog.string_agg(pg_catalog.format(
+                            CASE WHEN m[3] IS NULL THEN ', %1$s' ELSE ', %2$s.%3$I(%1$s)' END, m[1], ${quoted_schema:L},
+                            pg_catalog.concat(${function_prefix:L}, m[2])), '')
+                 FROM pg_catalog.regexp_matches(columns, '((c[0-9]+)(_[0-9a-f]+)?)', 'g') m),
                 (SELECT pg_catalog.string_agg(
                             pg_catalog.format('SELECT %s AS w, %s FROM %s x', w, list,
                                 CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN one ELSE many END),

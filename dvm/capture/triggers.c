@@ -17,6 +17,7 @@ enum {
     FOUND_IMMEDIATE,
     FOUND_MAY_LOCK,
     FOUND_COLUMN,
+    FOUND_MARK,
     FOUND_TYPE
 };
 enum {
@@ -44,12 +45,20 @@ find(Db *db, const char *owner_schema, const Capture *capture, DbRows *found)
 {
     Arena *arena = db->arena;
     List names = {0};
-    for (int i = 0; i < capture->columns.count; i++)
-        list_add(arena, &names, sql_format(arena, "%L", capture->columns.items[i]));
+    List functions = {0};
+    List types = {0};
+    for (int i = 0; i < capture->columns.count; i++) {
+        const Wanted *wanted = capture->columns.items[i];
+        list_add(arena, &names, sql_format(arena, "%L", wanted->column));
+        list_add(arena, &functions, sql_format(arena, "%L", wanted->function));
+        list_add(arena, &types, sql_format(arena, "%L", wanted->result_type));
+    }
     return db_query(db,
                     sql_fill(arena, triggers_find_sql, {"owner_schema", owner_schema},
                              {"source", capture->source}, {"suffix", capture->only ? "#only" : ""},
-                             {"columns", list_join(arena, &names, ", ")}),
+                             {"columns", list_join(arena, &names, ", ")},
+                             {"functions", list_join(arena, &functions, ", ")},
+                             {"types", list_join(arena, &types, ", ")}),
                     found) &&
            (found->count || error_set(db->error, SQLSTATE_UNDEFINED_TABLE,
                                       "table \"%s\" no longer exists", capture->title));
@@ -69,6 +78,17 @@ drop_idle_columns(Log *log, List *statements)
     log->stored = kept;
 }
 
+/* The name in the log of a column, or of the function of it that has this mark; or NULL. */
+static const char *
+logged_as(const Log *log, const char *column, const char *mark)
+{
+    for (int i = 0; i < log->columns.count; i++)
+        if (strcmp(log->columns.items[i], column) == 0 &&
+            strcmp(log_mark(log->logged.items[i]), mark) == 0)
+            return log->logged.items[i];
+    return NULL;
+}
+
 /* Gives each wanted column a place in the log. Returns the statements that alter the table. */
 static List
 widen(Log *log, const DbRows *found, Capture *capture)
@@ -76,27 +96,26 @@ widen(Log *log, const DbRows *found, Capture *capture)
     Arena *arena = log->arena;
     List statements = {0};
     int width = db_cell_int(found, 0, FOUND_WIDTH);
-    for (int i = 0; i < found->count; i++) {
+    capture->logged = (List){0};
+    for (int i = 0; i < capture->columns.count; i++) {
         const char *column = db_cell(found, i, FOUND_COLUMN);
-        if (!column || list_find(&log->columns, column) >= 0)
-            continue;
-        const char *name = NULL;
-        do
-            name = sql_format(arena, "c%d", ++width);
-        while (log_stored(log, name));
-        LogColumn *added = log_column(arena, name, found, i, FOUND_TYPE);
-        list_add(arena, &log->columns, column);
-        list_add(arena, &log->logged, name);
-        list_add(arena, &log->stored, added);
-        list_add(arena, &statements, log_add_column(log, added));
+        const char *mark = db_cell(found, i, FOUND_MARK);
+        const char *name = column ? logged_as(log, column, mark) : "";
+        if (!name) {
+            do
+                name = sql_format(arena, "c%d", ++width);
+            while (log_has_number(log, name));
+            name = arena_printf(arena, "%s%s", name, mark);
+            LogColumn *added = log_column(arena, name, found, i, FOUND_TYPE);
+            list_add(arena, &log->columns, column);
+            list_add(arena, &log->logged, name);
+            list_add(arena, &log->stored, added);
+            list_add(arena, &statements, log_add_column(log, added, capture->columns.items[i]));
+        }
+        list_add(arena, &capture->logged, name);
     }
     if (statements.count)
         drop_idle_columns(log, &statements);
-    capture->logged = (List){0};
-    for (int i = 0; i < capture->columns.count; i++) {
-        int index = list_find(&log->columns, capture->columns.items[i]);
-        list_add(arena, &capture->logged, index < 0 ? "" : list_at(&log->logged, index));
-    }
     return statements;
 }
 
@@ -108,7 +127,8 @@ is_recorded(Arena *arena, const DbRows *found, const Capture *capture)
     for (int i = 0; i < capture->logged.count; i++)
         if (list_find(&recorded, capture->logged.items[i]) < 0)
             return false;
-    return db_cell(found, 0, FOUND_RECORDED) != NULL;
+    return db_cell(found, 0, FOUND_RECORDED) &&
+           (!capture->every_update || list_find(&recorded, EVERY_UPDATE) >= 0);
 }
 
 /* Replacing a trigger, like a lock, waits out the writers that could still log in the old way. */
@@ -171,13 +191,15 @@ inspect(Db *db, const char *owner_schema, Capture *capture)
         return false;
 
     List alterations = widen(&log, &found, capture);
+    bool widens = alterations.count || capture->every_update > log.every_update;
+    log.every_update |= capture->every_update;
     bool anew = !known || db_cell_true(&triggers, 0, TRIGGER_STARTS_ANEW);
     List script = {0};
     if (known && anew)
         list_add(arena, &script,
                  sql_format(arena, "DROP FUNCTION IF EXISTS %s CASCADE;\n",
                             log_object(&log, "capture")));
-    if (!anew && (alterations.count || !usable))
+    if (!anew && (widens || !usable))
         exclude_writers(&log, &found, &triggers, &script);
     if (known && !usable)
         list_add(arena, &script, log_drop_tables(&log));
@@ -205,6 +227,7 @@ narrow(Db *db, Log *log, const char *wanted)
     if (!log_read_columns(db, &all))
         return false;
     log->stored = all.stored;
+    log->every_update = list_find(&kept, EVERY_UPDATE) >= 0;
     for (int i = 0; i < all.logged.count; i++) {
         if (list_find(&kept, all.logged.items[i]) >= 0) {
             list_add(db->arena, &log->columns, all.columns.items[i]);

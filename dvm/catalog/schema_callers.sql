@@ -29,6 +29,7 @@ BEGIN
         WHERE pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.owner_schema, l.name || '#log'))
               + freshet.chunk_rows()
                 * pg_stat_get_xact_tuples_inserted(freshet.relation_in(l.owner_schema, l.name || '#chunks'))
+              + 2 * coalesce(pg_stat_get_xact_numscans(freshet.relation_in(l.owner_schema, l.name || '#skips')), 0)
               <> (SELECT sum(pg_stat_get_xact_tuples_inserted(m) + pg_stat_get_xact_tuples_deleted(m)
                              + 2 * pg_stat_get_xact_tuples_updated(m))
                   FROM unnest(freshet.descendants(ARRAY[l.source])) m));

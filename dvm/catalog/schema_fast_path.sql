@@ -19,8 +19,8 @@ BEGIN ATOMIC
                  UNION ALL SELECT concat(xmin, ctid) FROM pg_class WHERE oid = counts)::text;
 END;
 
--- What the fast path needs to know of a table whose program fits. It is closed to one that has triggers or foreign keys
--- of the user's, or more than the usual settings.
+-- What the fast path needs to know of a table whose program fits. It is closed to one that has triggers, foreign keys
+-- or code of the user's, or more than the usual settings.
 CREATE FUNCTION freshet.describe_fast_path(d freshet.definitions, p freshet.programs, s freshet.inspections)
 RETURNS freshet.fast_path LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -34,7 +34,7 @@ BEGIN
     fast.counts := freshet.relation_in(freshet.queue_schema(d.owner_schema), 'counts');
     fast.versions := (SELECT freshet.fast_path_versions(d.stream_table, fast.routines, fast.counts));
     IF d.suspended OR freshet.breakage(d) IS NOT NULL OR NOT freshet.has_queue(d.owner_schema, 'counts')
-       OR freshet.has_table_code(d.stream_table) OR freshet.needs_checked_writes(d.stream_table)
+       OR freshet.has_table_code(d.stream_table, true) OR freshet.needs_checked_writes(d.stream_table)
        OR EXISTS (SELECT FROM pg_class WHERE oid = d.stream_table AND (relowner <> d.owner OR relforcerowsecurity))
        OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = d.stream_table AND tgname !~ '^freshet_')
        OR p.key_columns <> '{}' AND NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = p.key_index)

@@ -74,12 +74,15 @@ END $$;
 -- The server's own choice would be the name that a user's migration is likely to ask for next.
 CREATE FUNCTION freshet.free_index_name(relation oid) RETURNS text LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t pg_class := (SELECT c FROM pg_class c WHERE oid = relation);
+    stem text := freshet.short_name(t.relname) || '_freshet_key';
+    n integer;
 BEGIN
-    RETURN (SELECT name FROM pg_class t, generate_series(0, 999) n,
-                             concat(freshet.short_name(t.relname), '_freshet_key', nullif(n, 0)) name
-            WHERE t.oid = relation
-              AND NOT EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = (name::name, t.relnamespace))
-            ORDER BY n LIMIT 1);
+    WHILE EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = (concat(stem, n)::name, t.relnamespace)) LOOP
+        n := coalesce(n, 0) + 1;
+    END LOOP;
+    RETURN concat(stem, n);
 END $$;
 
 CREATE FUNCTION freshet.drop_key_indexes(d freshet.definitions) RETURNS void LANGUAGE plpgsql

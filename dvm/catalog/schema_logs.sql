@@ -79,6 +79,15 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Drops the functions whose results a log's columns held.
+CREATE FUNCTION freshet.drop_column_functions(owner_schema name, log name) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE concat((SELECT string_agg(freshet.drop_statement('pg_proc', oid), '') FROM pg_proc
+                    WHERE proname >= (log || '#c0')::name AND proname < (log || '#c:')::name
+                      AND pronamespace = quote_ident(owner_schema)::regnamespace));
+END $$;
+
 -- Afterwards the triggers log nothing, and nothing depends on the source.
 CREATE FUNCTION freshet.retire_log(owner_schema name, log name) RETURNS void LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$

@@ -33,7 +33,7 @@ END $$;
 CREATE FUNCTION freshet.state_tables(p freshet.programs) RETURNS oid[] LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_rows$' ORDER BY oid);
+    RETURN ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (p.objects) AND relname ~ '_(rows|ahead)$' ORDER BY oid);
 END $$;
 
 -- The size of each table as a power of two pages, or NULL if one of them is locked. The smallest all count as one size.

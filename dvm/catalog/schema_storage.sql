@@ -122,8 +122,9 @@ RETURN ARRAY(SELECT (SELECT attnum FROM pg_attribute WHERE (attrelid, attname) =
 -- Takes these partitions' rows at the frontier out of a source's stage, and puts the present rows of those that are
 -- still part of it in. The caller cancels what the log says of them. `counts` has the number of rows that each had at
 -- the frontier. If as many predate it now, they are those rows, whatever was done to the table unlogged.
-CREATE FUNCTION freshet.replace_partitions(row_type anyelement, source regclass, columns name[], counts regclass,
-                                           moved oid[], frontier pg_snapshot)
+-- `befores` and `afters` have the text around each column of which a function is read.
+CREATE FUNCTION freshet.replace_partitions(row_type anyelement, source regclass, columns name[], befores text[],
+                                           afters text[], counts regclass, moved oid[], frontier pg_snapshot)
 RETURNS SETOF anyelement LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on
 SET extra_float_digits = 3 SET DateStyle = ISO AS $$
 DECLARE
@@ -143,15 +144,15 @@ BEGIN
             -- Its columns may have been renamed since. The lock keeps their present names.
             EXECUTE format('SELECT FROM %s LIMIT 0', rows);
             RETURN QUERY EXECUTE format('SELECT %s -1 FROM %s AND %s', (
-                SELECT string_agg(format('%I,', (pg_identify_object_as_address('pg_class'::regclass, partition,
-                                                                               number)).object_names[3]), '' ORDER BY n)
+                SELECT string_agg(format('%s%I%s,', befores[n], (pg_identify_object_as_address(
+                                      'pg_class'::regclass, partition, number)).object_names[3], afters[n]), '' ORDER BY n)
                 FROM unnest(numbers) WITH ORDINALITY c (number, n)), rows, freshet.predates(frontier));
             GET DIAGNOSTICS found_rows = ROW_COUNT;
             PERFORM freshet.too_large() WHERE found_rows <> had;
         END IF;
         IF partition = ANY (leaves) THEN
-            RETURN QUERY EXECUTE format('SELECT %s 1 FROM %s',
-                                        (SELECT string_agg(format('%I,', c), '') FROM unnest(columns) c), rows);
+            RETURN QUERY EXECUTE format('SELECT %s 1 FROM %s', (
+                SELECT string_agg(format('%s%I%s,', b, c, a), '') FROM unnest(befores, columns, afters) x (b, c, a)), rows);
             GET DIAGNOSTICS found_rows = ROW_COUNT;
             EXECUTE format('INSERT INTO %s VALUES ($1, $2, $3)', counts)
             USING partition, found_rows, freshet.column_numbers(partition, columns);

@@ -5,8 +5,10 @@
 CREATE FUNCTION freshet.has_own_path(settings text[]) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN EXISTS (SELECT FROM unnest(settings) s WHERE starts_with(s, 'search_path='));
 
--- A foreign key's action also runs the code of the table that references this one.
-CREATE FUNCTION freshet.has_table_code(relation oid) RETURNS boolean LANGUAGE plpgsql STABLE
+-- A foreign key's action also runs the code of the table that references this one. Code that sets its own path
+-- counts only with `of_any_kind`.
+CREATE FUNCTION freshet.has_table_code(relation oid, of_any_kind boolean DEFAULT false)
+RETURNS boolean LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -28,7 +30,7 @@ BEGIN
           AND NOT EXISTS (SELECT FROM pg_proc p
                           WHERE (p.tableoid, p.oid) = (uses.refclassid, uses.refobjid)
                             AND (proname ~ '[$#]' OR pronamespace = 'freshet'::regnamespace
-                                 OR freshet.has_own_path(proconfig))));
+                                 OR freshet.has_own_path(proconfig) AND NOT of_any_kind)));
 END $$;
 
 -- Adds the creator's path to a program, or takes it away. The stages need not be compiled again.

@@ -250,4 +250,5 @@ apply(Program *program, Stage *stage)
                       term_if(program, selection_found(program, stage), again));
 }
 
-const Rule by_key_rule = {"by key", "the rows under the affected keys", by_key_rows, apply, NULL};
+const Rule by_key_rule = {"by key", "the rows under the affected keys", .define = by_key_rows,
+                          .apply = apply};

@@ -14,14 +14,24 @@ enum {
 static const char NARROW_TYPES[] = "bool int2 int4 int8 oid float4 float8 numeric money date time "
                                    "timestamp timestamptz interval uuid anyenum";
 
+/* Whether it reads that input's delta as a query would, and needs no rows netted. */
 static bool
-takes_stream(const Stage *stage)
+takes_stream(const Stage *stage, const Stage *input)
 {
-    return !stage->loop &&
-           (stage->running == RUNNING_ALWAYS ||
-            (stage->kind == STAGE_AGGREGATE && stage->is_stateless && !stage->upserts) ||
-            stage->kind == STAGE_UNION ||
-            (stage->kind == STAGE_LINEAR && !stage->linear.multiplies));
+    if (stage->loop)
+        return false;
+    switch (stage->kind) {
+    case STAGE_LINEAR:
+        return !stage->linear.multiplies;
+    case STAGE_AGGREGATE:
+        return stage->running == RUNNING_ALWAYS || (stage->is_stateless && !stage->upserts);
+    case STAGE_TOP_K_BUFFER:
+        return !stage->keys.count;
+    case STAGE_DYNAMIC_FILTER:
+        return input != stage_input(stage, 1)->stage;
+    default:
+        return stage->kind == STAGE_UNION;
+    }
 }
 
 static bool
@@ -30,14 +40,14 @@ has_one_reader(const Program *program, const Stage *stage)
     List readers = stage_readers(program->arena, &program->plan->stages, stage);
     return program->plan->root.stage == stage
                ? !readers.count
-               : readers.count == 1 && takes_stream(readers.items[0]);
+               : readers.count == 1 && takes_stream(readers.items[0], stage);
 }
 
 /* An error in one of these is cheap, and leads to another try with the logs netted. */
 static bool
-takes_raw_rows(const Stage *stage)
+takes_raw_rows(const Stage *stage, const Stage *input)
 {
-    return takes_stream(stage) || (stage->kind == STAGE_INNER_JOIN && !stage->loop);
+    return takes_stream(stage, input) || (stage->kind == STAGE_INNER_JOIN && !stage->loop);
 }
 
 static bool
@@ -45,7 +55,7 @@ has_strict_reader(const Program *program, const Stage *stage)
 {
     List readers = stage_readers(program->arena, &program->plan->stages, stage);
     for (int i = 0; i < readers.count; i++)
-        if (!takes_raw_rows(readers.items[i]))
+        if (!takes_raw_rows(readers.items[i], stage))
             return true;
     return false;
 }
@@ -59,12 +69,12 @@ delta_choose_streams(const Program *program)
         Stage *stage = plan->stages.items[i];
         stage->streams =
             stage->rule->changes && stage->varies && !stage->loop && has_one_reader(program, stage);
-        bool is_raw = stage->kind == STAGE_SOURCE;
+        bool is_raw = stage->kind == STAGE_SOURCE || stage->kind == STAGE_DYNAMIC_FILTER;
         for (int j = 0;
              j < stage->inputs.count && !stage_keeps_state(stage) && !stage->is_stateless; j++)
             is_raw |= list_has(&raw, stage_input(stage, j)->stage);
         stage->consolidates |= is_raw && has_strict_reader(program, stage);
-        stage->consolidates &= !stage->upserts;
+        stage->consolidates &= !stage->upserts && !stage->streams;
         if (is_raw && !stage->consolidates)
             list_add(program->arena, &raw, stage);
     }

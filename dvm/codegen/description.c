@@ -78,12 +78,14 @@ program_explain(const Program *program, Stage *stage)
     List inputs = {0};
     for (int i = 0; i < stage->inputs.count; i++)
         list_add(arena, &inputs, arena_printf(arena, "%d", stage_input(stage, i)->stage->number));
-    const Rule *rule = stage->rule;
+    const Rule *rule =
+        stage->rule == &window_rule && !window_can_carry(stage) ? &by_key_rule : stage->rule;
     const char *cost = rule->cost;
     if (!stage->varies || stage_is_clock(stage))
         cost = "nothing";
-    else if (rule == &by_key_rule ? by_key_rereads(stage)
-                                  : rule == &inner_join_rule && inner_join_rereads(arena, stage))
+    else if ((rule == &by_key_rule && by_key_rereads(stage)) ||
+             (rule == &window_rule && window_rereads(stage)) ||
+             (rule == &inner_join_rule && inner_join_rereads(arena, stage)))
         cost = "its whole input";
     return arena_printf(arena, "%d. %s%s%s%s%s: %s; cost follows %s", stage->number, stage->label,
                         inputs.count ? " of " : "", list_join(arena, &inputs, ", "), stage->detail,

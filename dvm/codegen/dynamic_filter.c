@@ -81,6 +81,20 @@ is_between(Program *program, const Stage *stage)
                     {"x", term_value(program, stage, stage->filter.operand)});
 }
 
+/* Where the rows between its two places are looked for. */
+static const char *
+searched_rows(const Program *program, const Stage *stage)
+{
+    return stage->filter.ahead ? ahead_rows(program, stage) : term_rows(program, stage->input);
+}
+
+static const char *
+stays_in_copy(Program *program, const Stage *stage)
+{
+    return ahead_covers(program, stage, place(program, stage, "before"),
+                        place(program, stage, "after"));
+}
+
 /* Statements that return true if a row would change sides, were the second input `fresh`. */
 const char *
 dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh)
@@ -90,10 +104,72 @@ dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh)
         sql_format(arena, "(%s) %s", fresh, term_alias(program, stage_input(stage, 1)));
     return sql_format(
         arena,
-        "%sPERFORM FROM %s WHERE (%s OR %s) AND %s LIMIT 1;\nIF FOUND THEN RETURN true; END IF;\n",
+        "%s%sPERFORM FROM %s WHERE (%s OR %s) AND %s LIMIT 1;\nIF FOUND THEN RETURN true; END IF;\n",
         note_move(program, stage, current(program, stage), threshold(program, stage, from)),
-        term_rows(program, stage->input), has_null(program, stage), is_between(program, stage),
+        stage->filter.ahead
+            ? term_if(program, sql_format(arena, "NOT %s", stays_in_copy(program, stage)),
+                      "RETURN true;\n")
+            : "",
+        searched_rows(program, stage), has_null(program, stage), is_between(program, stage),
         flips(program, stage));
+}
+
+static const char *
+crossed_variable(Program *program, const Stage *stage)
+{
+    return term_variable(program, stage, "crossed",
+                         sql_format(program->arena, "%s[] := '{}'", program_view(program, stage)));
+}
+
+/* The statement that finds the rows of `from` that change sides, and pass a further test. */
+static const char *
+find_crossed(Program *program, Stage *stage, const char *from, const char *also)
+{
+    Arena *arena = program->arena;
+    const char *query = sql_format(
+        arena,
+        "SELECT %sside$.w\nFROM %s, LATERAL (VALUES (%s, -1), (%s, 1)) side$ (flag, w)\nWHERE %s AND (%s)",
+        term_outputs(program, stage, "side$.flag"), from,
+        test(program, stage, place(program, stage, "before")),
+        test(program, stage, place(program, stage, "after")), flips(program, stage), also);
+    return sql_format(arena, "%s := %s;\n", crossed_variable(program, stage),
+                      delta_array(program, stage, query));
+}
+
+static const char *
+search(Program *program, Stage *stage)
+{
+    Arena *arena = program->arena;
+    const char *input = term_rows(program, stage->input);
+    const char *between = is_between(program, stage);
+    const char *everywhere = term_scanning(
+        program, "true",
+        term_if_else(program, has_null(program, stage), find_crossed(program, stage, input, "true"),
+                     find_crossed(program, stage, input, between)));
+    if (!stage->filter.ahead)
+        return everywhere;
+    return term_if_else(
+        program, stays_in_copy(program, stage),
+        sql_format(
+            arena, "%s%s", find_crossed(program, stage, ahead_rows(program, stage), between),
+            term_if(program,
+                    sql_format(arena, "cardinality(%s) > 0", crossed_variable(program, stage)),
+                    ahead_drop_before(program, stage, place(program, stage, "before")))),
+        sql_format(arena, "%s%s", everywhere,
+                   term_scanning(program, NULL, ahead_fill(program, stage))));
+}
+
+/* Changed rows are tested against the old place, and the rows that cross then make up the
+ * difference. */
+static const char *
+changes(const Program *program, Stage *stage)
+{
+    return sql_format(
+        program->arena, "SELECT %s%s.w FROM %s\nUNION ALL SELECT * FROM unnest(crossed_%d)",
+        term_outputs(
+            program, stage,
+            test(program, stage, sql_format(program->arena, "move_%d.before", stage->number))),
+        term_alias(program, stage->input), delta_rows(program, stage->input), stage->number);
 }
 
 static const char *
@@ -101,37 +177,22 @@ apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
     const Input *value = stage_input(stage, 1);
-    const char *view = program_view(program, stage);
-    const char *old = test(program, stage, place(program, stage, "before"));
-    const char *new = test(program, stage, place(program, stage, "after"));
+    const char *moved = delta_any(program, value->stage);
     const char *before = sql_format(
-        arena, "CASE WHEN %s THEN %s ELSE %s END", delta_any(program, value->stage),
+        arena, "CASE WHEN %s THEN %s ELSE %s END", moved,
         threshold(program, stage, sql_format(arena, "%s WHERE w < 0", delta_rows(program, value))),
         current(program, stage));
-    const char *changed =
-        sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, old),
-                   term_alias(program, stage->input), delta_rows(program, stage->input));
-    const char *crossed = sql_format(
-        arena,
-        "SELECT %sside$.w\nFROM %s, LATERAL (VALUES (%s, -1), (%s, 1)) side$ (flag, w)\nWHERE %s",
-        term_outputs(program, stage, "side$.flag"), term_rows(program, stage->input), old, new,
-        flips(program, stage));
-    const char *delta = delta_name(program, stage);
-    const char *rows = term_variable(program, stage, "crossed", sql_format(arena, "%s[]", view));
-    const char *nearby = sql_format(arena, "%s AND (%s)", crossed, is_between(program, stage));
-    const char *search =
-        term_if_else(program, has_null(program, stage),
-                     sql_format(arena, "%s := %s;\n", rows, delta_array(program, stage, crossed)),
-                     sql_format(arena, "%s := %s;\n", rows, delta_array(program, stage, nearby)));
-    const char *moved = sql_format(arena, "%s%s", term_scanning(program, "true", search),
-                                   term_if(program, sql_format(arena, "cardinality(%s) > 0", rows),
-                                           sql_format(arena, "%s := %s || %s;\n%s", delta, delta,
-                                                      rows, delta_consolidate(program, stage))));
-    return sql_format(arena, "%s%s := %s;\n%s",
-                      note_move(program, stage, before, current(program, stage)), delta,
-                      delta_array(program, stage, changed),
-                      term_if(program, delta_any(program, value->stage), moved));
+    return sql_format(
+        arena, "%s := '{}';\n%s%s%s%s", crossed_variable(program, stage),
+        note_move(program, stage, before, current(program, stage)),
+        stage->filter.ahead
+            ? term_if(program, delta_any(program, stage->input->stage), ahead_apply(program, stage))
+            : "",
+        term_if(program, moved, search(program, stage)),
+        stage->streams ? ""
+                       : sql_format(arena, "%s := %s;\n", delta_name(program, stage),
+                                    delta_net_array(program, stage, changes(program, stage))));
 }
 
-const Rule dynamic_filter_rule = {"dynamic filter", "the change and the rows that cross", define,
-                                  apply, NULL};
+const Rule dynamic_filter_rule = {"dynamic filter", "the change and the rows that cross",
+                                  .define = define, .apply = apply, .changes = changes};

@@ -191,5 +191,6 @@ apply(Program *program, Stage *stage)
         delta_net_array(program, stage, sql_format(arena, "SELECT * FROM unnest(%s)", total)));
 }
 
-const Rule feedback_rule = {"stored copy", "the change", define_feedback, NULL, NULL};
-const Rule fixpoint_rule = {"fixpoint", "the affected derivations", define_fixpoint, apply, NULL};
+const Rule feedback_rule = {"stored copy", "the change", .define = define_feedback};
+const Rule fixpoint_rule = {"fixpoint", "the affected derivations", .define = define_fixpoint,
+                            .apply = apply};

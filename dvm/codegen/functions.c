@@ -38,7 +38,8 @@ apply_function(Program *program)
     delta_choose_streams(program);
     list_add(
         arena, &program->variables,
-        "reread boolean := false; astray boolean; differing bigint;\nno_rows boolean[] := '{}';");
+        "reread boolean := false; astray boolean; differing bigint;\nno_rows boolean[] := '{}';\n"
+        "is_held_back boolean := age(pg_snapshot_xmin(since)::xid) > age(pg_snapshot_xmax(since)::xid) + 100;");
     for (int i = 0; i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         term_variable(program, stage, "delta",
@@ -108,6 +109,8 @@ recompute_function(Program *program)
             list_add(arena, &steps, fixpoint_count(program, stage));
         else if (partitions_are_counted(stage))
             list_add(arena, &steps, partitions_fill(program, stage));
+        else if (stage_looks_ahead(stage))
+            list_add(arena, &steps, ahead_fill(program, stage));
     }
     if (plan)
         list_add(arena, &steps, report(program, ++step));

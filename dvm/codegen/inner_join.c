@@ -352,4 +352,5 @@ apply(Program *program, Stage *stage)
                               delta_consolidate(program, stage)));
 }
 
-const Rule inner_join_rule = {"join", "the change times its partners", define, apply, NULL};
+const Rule inner_join_rule = {"join", "the change times its partners", .define = define,
+                              .apply = apply};

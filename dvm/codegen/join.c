@@ -351,6 +351,6 @@ apply_upserts(Program *program, Stage *stage)
                    delta_array(program, stage, query(program, stage, rows, "1"))));
 }
 
-const Rule join_rule = {"join", "the change times its partners", define, apply, NULL};
-const Rule upserting_join_rule = {"join by row key", "the change times its partners", define,
-                                  apply_upserts, NULL};
+const Rule join_rule = {"join", "the change times its partners", .define = define, .apply = apply};
+const Rule upserting_join_rule = {"join by row key", "the change times its partners",
+                                  .define = define, .apply = apply_upserts};

@@ -110,6 +110,8 @@ apply_copy(Program *program, Stage *stage)
                       copy_store(program, stage, state_target(program, stage)));
 }
 
-const Rule linear_rule = {"linear", "the change", define_linear, apply, linear_changes};
-const Rule union_rule = {"linear", "the change", define_union, apply, union_changes};
-const Rule copy_rule = {"stored copy", "the change", copy_rows, apply_copy, NULL};
+const Rule linear_rule = {"linear", "the change", .define = define_linear, .apply = apply,
+                          .changes = linear_changes};
+const Rule union_rule = {"linear", "the change", .define = define_union, .apply = apply,
+                         .changes = union_changes};
+const Rule copy_rule = {"stored copy", "the change", .define = copy_rows, .apply = apply_copy};

@@ -14,6 +14,7 @@ typedef struct Measure {
     const ColumnType *type; /* of its argument, if that is a column */
     List parts;             /* of SqlPart: what its templates may name */
     List *accumulators;
+    bool is_first_fill; /* they are for all groups, and not for some that were lost */
 } Measure;
 
 typedef struct MeasureKind {

@@ -72,7 +72,7 @@ measures_key(const Program *program, const Field *key)
 }
 
 List
-measures_accumulators(const Program *program, const Stage *stage)
+measures_accumulators(const Program *program, const Stage *stage, bool is_first_fill)
 {
     List accumulators = {0};
     Measure group = measure_of(program, stage, NULL);
@@ -81,6 +81,7 @@ measures_accumulators(const Program *program, const Stage *stage)
     for (int i = stage->keys.count; i < stage->fields.count; i++) {
         Measure measure = measure_of(program, stage, stage->fields.items[i]);
         measure.accumulators = &accumulators;
+        measure.is_first_fill = is_first_fill;
         kind_of(&measure)->add(&measure);
     }
     add_spelling(&group);

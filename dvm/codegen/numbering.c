@@ -63,4 +63,4 @@ apply(Program *program, Stage *stage)
                       delta_array(program, stage, query), copy_store(program, stage, by_number));
 }
 
-const Rule numbering_rule = {"reused numbers", "the change", copy_rows, apply, NULL};
+const Rule numbering_rule = {"reused numbers", "the change", .define = copy_rows, .apply = apply};

@@ -35,6 +35,22 @@ column_names(const Program *program, const Stage *stage)
     return sql_format(program->arena, "ARRAY[%s]::name[]", list_join(program->arena, &names, ", "));
 }
 
+/* Two arrays: of the texts that go before each of those names, and of those that go after it. */
+static const char *
+column_forms(const Program *program, const Stage *stage)
+{
+    Arena *arena = program->arena;
+    List before = {0};
+    List after = {0};
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Attribute *attribute = ((Field *)stage->fields.items[i])->attribute;
+        list_add(arena, &before, sql_format(arena, "%L", attribute->before));
+        list_add(arena, &after, sql_format(arena, "%L", attribute->after));
+    }
+    return sql_format(arena, "ARRAY[%s]::text[], ARRAY[%s]::text[]",
+                      list_join(arena, &before, ", "), list_join(arena, &after, ", "));
+}
+
 const char *
 partitions_define(const Program *program, const Stage *stage)
 {
@@ -87,11 +103,11 @@ partitions_apply(Program *program, Stage *stage)
         "UNION ALL SELECT (ROW(x$.*)::${type}).* FROM (\n"
         "    SELECT ${items}-x$.w FROM ${log} WHERE x$.relation = ANY (${moved})) x$\n"
         "UNION ALL SELECT * FROM freshet.replace_partitions(NULL::${type}, ${source:L}, ${columns},\n"
-        "    ${counts:L}, ${moved}, since)",
-        {"delta", delta_name(program, stage)}, {"type", program_view(program, stage)},
-        {"items", source_items(program, stage, true)}, {"log", log}, {"moved", moved},
-        {"source", source(program, stage)}, {"columns", column_names(program, stage)},
-        {"counts", counts(program, stage)});
+        "    ${forms}, ${counts:L}, ${moved}, since)",
+        {"forms", column_forms(program, stage)}, {"delta", delta_name(program, stage)},
+        {"type", program_view(program, stage)}, {"items", source_items(program, stage, true)},
+        {"log", log}, {"moved", moved}, {"source", source(program, stage)},
+        {"columns", column_names(program, stage)}, {"counts", counts(program, stage)});
     const char *replace =
         sql_fill(arena, "${delta} := ${net};\n${logged} := ${logged} + cardinality(${delta});\n",
                  {"delta", delta_name(program, stage)},

@@ -43,4 +43,4 @@ apply(Program *program, Stage *stage)
                       delta_array(program, stage, query));
 }
 
-const Rule probe_rule = {"index probes", "the change", by_key_rows, apply, NULL};
+const Rule probe_rule = {"index probes", "the change", .define = by_key_rows, .apply = apply};

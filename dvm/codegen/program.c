@@ -68,7 +68,9 @@ define_stateless(const Program *program, const Stage *stage, const char *query)
 {
     return sql_format(program->arena, "CREATE VIEW %s (%sw) AS\n%s;\n%s",
                       program_view(program, stage), term_names(program, &stage->fields, ""), query,
-                      partitions_are_counted(stage) ? partitions_define(program, stage) : "");
+                      partitions_are_counted(stage) ? partitions_define(program, stage)
+                      : stage_looks_ahead(stage)    ? ahead_define(program, stage)
+                                                    : "");
 }
 
 const char *

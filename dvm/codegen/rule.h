@@ -14,6 +14,8 @@ typedef struct Rule {
     const char *(*apply)(Program *program, Stage *stage);
     /* If given, a query for its delta that reads each input's once, and writes nothing. */
     const char *(*changes)(const Program *program, Stage *stage);
+    /* If given, a quicker query than `define` for state that serves as well. */
+    const char *(*fill)(Program *program, Stage *stage);
 } Rule;
 
 extern const Rule source_rule, source_copy_rule, keyed_source_copy_rule, linear_rule, union_rule,
@@ -180,6 +182,8 @@ const char *join_reached(Program *program, Stage *stage);
 
 /* window.c */
 bool window_can_use_runs(const Program *program, const Stage *stage);
+bool window_can_carry(const Stage *stage);
+bool window_rereads(const Stage *stage);
 
 /* probe.c */
 bool probe_is_possible(const Program *program, const Stage *stage);
@@ -204,8 +208,17 @@ typedef struct Accumulator {
 } Accumulator;
 Running measures_choose(const Program *program, const Stage *stage);
 const char *measures_key(const Program *program, const Field *key);
-List measures_accumulators(const Program *program, const Stage *stage);
+List measures_accumulators(const Program *program, const Stage *stage, bool is_first_fill);
 const char *measures_result(const Program *program, const Stage *stage, const Field *column);
+
+/* rows_ahead.c */
+const char *ahead_define(const Program *program, const Stage *stage);
+const char *ahead_fill(const Program *program, const Stage *stage);
+const char *ahead_apply(const Program *program, const Stage *stage);
+const char *ahead_rows(const Program *program, const Stage *stage);
+const char *ahead_covers(const Program *program, const Stage *stage, const char *one,
+                         const char *other);
+const char *ahead_drop_before(const Program *program, const Stage *stage, const char *place);
 
 /* dynamic_filter.c */
 const char *dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh);

@@ -1,11 +1,22 @@
 /* Aggregates whose state takes rows in and out. A group is read again only if that loses track. */
 #include "dvm/codegen/rule.h"
 
+/*
+ * OFFSET keeps an argument from being computed again for each accumulator, or in advance of a
+ * FILTER if it is constant. Unquoted, it would have a cast, and rule out a parallel plan.
+ */
 static const char *
-body(Program *program, Stage *stage, const char *from)
+computed_once(const Program *program, const Stage *stage, const char *from)
+{
+    return sql_format(program->arena, "(SELECT * FROM %s OFFSET '0') %s", from,
+                      term_alias(program, stage->input));
+}
+
+static const char *
+groups_of(Program *program, Stage *stage, const char *from, bool is_first_fill)
 {
     Arena *arena = program->arena;
-    List accumulators = measures_accumulators(program, stage);
+    List accumulators = measures_accumulators(program, stage, is_first_fill);
     List fills = {0};
     List columns = {0};
     List items = {0};
@@ -21,7 +32,8 @@ body(Program *program, Stage *stage, const char *from)
                      ? accumulator->name
                      : sql_format(arena, "%s AS %s", accumulator->merge, accumulator->name));
     }
-    const char *groups = by_key_grouping(program, stage, list_join(arena, &fills, ",\n    "), from);
+    const char *groups = by_key_grouping(program, stage, list_join(arena, &fills, ",\n    "),
+                                         computed_once(program, stage, from));
     if (!groups || !items.count)
         return groups;
     return sql_format(arena, "SELECT %s%s FROM (\n%s) x$,\n%s",
@@ -29,17 +41,29 @@ body(Program *program, Stage *stage, const char *from)
                       term_indent(program, groups), list_join(arena, &items, ",\n"));
 }
 
-/*
- * OFFSET keeps an argument from being computed again for each accumulator. Unquoted, it would
- * have a cast, and rule out a parallel plan.
- */
+static const char *
+body(Program *program, Stage *stage, const char *from)
+{
+    return groups_of(program, stage, from, false);
+}
+
+static const char *
+all_rows(const Program *program, const Stage *stage)
+{
+    return sql_format(program->arena, "%s %s", program_view(program, stage->input->stage),
+                      term_alias(program, stage->input));
+}
+
 static const char *
 define(Program *program, Stage *stage)
 {
-    return body(program, stage,
-                sql_format(program->arena, "(SELECT * FROM %s OFFSET '0') %s",
-                           program_view(program, stage->input->stage),
-                           term_alias(program, stage->input)));
+    return body(program, stage, all_rows(program, stage));
+}
+
+static const char *
+fill(Program *program, Stage *stage)
+{
+    return groups_of(program, stage, all_rows(program, stage), true);
 }
 
 static void
@@ -53,7 +77,7 @@ static const char *
 apply(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    List accumulators = measures_accumulators(program, stage);
+    List accumulators = measures_accumulators(program, stage, false);
     List changes = {0};
     List merged = {0};
     List losses = {0};
@@ -67,8 +91,9 @@ apply(Program *program, Stage *stage)
         add_given(arena, &losses, accumulator->lost);
         add_given(arena, &merge.items, accumulator->merge_item);
     }
-    merge.changes = by_key_grouping(program, stage, list_join(arena, &changes, ",\n    "),
-                                    delta_rows(program, stage->input));
+    merge.changes =
+        by_key_grouping(program, stage, list_join(arena, &changes, ",\n    "),
+                        computed_once(program, stage, delta_rows(program, stage->input)));
     merge.merged = list_join(arena, &merged, ",\n");
     merge.lost = losses.count ? list_join(arena, &losses, " OR ") : NULL;
     const char *statement = state_merge(program, stage, merge);
@@ -76,4 +101,4 @@ apply(Program *program, Stage *stage)
                       : statement;
 }
 
-const Rule running_rule = {"running state", "the change", define, apply, NULL};
+const Rule running_rule = {"running state", "the change", define, apply, .fill = fill};

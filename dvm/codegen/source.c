@@ -41,4 +41,5 @@ changes(const Program *program, Stage *stage)
                       source_log(program, stage, most), delta_name(program, stage));
 }
 
-const Rule source_rule = {"change log", "the change", define, apply, changes};
+const Rule source_rule = {"change log", "the change", .define = define, .apply = apply,
+                          .changes = changes};

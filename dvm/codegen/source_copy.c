@@ -113,5 +113,6 @@ apply(Program *program, Stage *stage)
                 everything));
 }
 
-const Rule source_copy_rule = {"source copy", "its whole input", define, apply, NULL};
-const Rule keyed_source_copy_rule = {"source copy and key log", "the change", define, apply, NULL};
+const Rule source_copy_rule = {"source copy", "its whole input", .define = define, .apply = apply};
+const Rule keyed_source_copy_rule = {"source copy and key log", "the change", .define = define,
+                                     .apply = apply};

@@ -7,9 +7,12 @@ source_items(const Program *program, const Stage *stage, bool logged)
     List items = {0};
     for (int i = 0; i < stage->fields.count; i++) {
         const Field *column = stage->fields.items[i];
+        const Attribute *attribute = column->attribute;
+        bool computes = !logged && attribute->before;
         list_add(program->arena, &items,
-                 sql_format(program->arena, "x$.%I AS c%d, ",
-                            logged ? column->logged : column->attribute->name, column->number));
+                 sql_format(program->arena, "%sx$.%I%s AS c%d, ", computes ? attribute->before : "",
+                            logged ? column->logged : attribute->name,
+                            computes ? attribute->after : "", column->number));
     }
     return list_join(program->arena, &items, "");
 }
@@ -49,7 +52,8 @@ source_log(const Program *program, const Stage *stage, const char *most)
 
 /*
  * Statements that count the change against the budget. Most logs have nothing new, and one probe of
- * the index shows that sooner: whoever writes a chunk also writes single rows.
+ * the index shows that sooner: whoever writes a chunk also writes single rows. While an old
+ * transaction holds the frontier back, that probe would pass all the rows trimmed since it began.
  */
 const char *
 source_count(Program *program, const Stage *stage)
@@ -57,7 +61,8 @@ source_count(Program *program, const Stage *stage)
     Arena *arena = program->arena;
     return sql_fill(
         arena,
-        "IF EXISTS (SELECT FROM ${schema:I}.${log:I} WHERE xid >= least(pg_snapshot_xmin(since), own_xid)) THEN\n"
+        "IF (CASE WHEN is_held_back THEN true ELSE EXISTS (\n"
+        "    SELECT FROM ${schema:I}.${log:I} WHERE xid >= least(pg_snapshot_xmin(since), own_xid)) END) THEN\n"
         "    SELECT * INTO ${logged} FROM ${count};\n"
         "    consumed := consumed + ${logged};\n"
         "    IF consumed > budget THEN PERFORM freshet.too_large(); END IF;\n"

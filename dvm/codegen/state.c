@@ -21,7 +21,7 @@ state_target(const Program *program, Stage *stage)
     Arena *arena = program->arena;
     Target target = {.name = state_name(program, stage), .in_place = "true"};
     target.columns = terms_own(program, stage->running ? &stage->keys : &stage->fields, "").texts;
-    List accumulators = stage->running ? measures_accumulators(program, stage) : (List){0};
+    List accumulators = stage->running ? measures_accumulators(program, stage, false) : (List){0};
     for (int i = 0; i < accumulators.count; i++)
         list_add(arena, &target.columns, ((Accumulator *)accumulators.items[i])->name);
     if (!stage->running)
@@ -130,7 +130,7 @@ const char *
 state_define(const Program *program, Stage *stage, const char *query)
 {
     Arena *arena = program->arena;
-    List accumulators = stage->running ? measures_accumulators(program, stage) : (List){0};
+    List accumulators = stage->running ? measures_accumulators(program, stage, false) : (List){0};
     List changes = list_of(arena, "REPLICA IDENTITY FULL");
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
@@ -173,7 +173,9 @@ state_fill(Program *program, Stage *stage)
         arena, &statements,
         sql_format(arena, "DELETE FROM %s;\nINSERT INTO %s SELECT * FROM %s;\n", target.name,
                    target.name,
-                   term_in_parallel(program, target.name, stage->rule->define(program, stage))));
+                   term_in_parallel(program, target.name,
+                                    (stage->rule->fill ? stage->rule->fill
+                                                       : stage->rule->define)(program, stage))));
     if (target.hashed.count)
         list_add(arena, &statements,
                  create_index(program, stage, "key",

@@ -38,13 +38,15 @@ step_heading(const Program *program, const Stage *stage)
                       stage_is_source(stage) ? "source" : stage->label);
 }
 
-/* A stage is skipped unless an input has changed. */
+/* A stage is skipped unless an input has changed. A dynamic filter that streams must still say
+ * where its value is. */
 const char *
 step_statements(Program *program, Stage *stage)
 {
-    if (!stage->varies || (stage->streams && stage->kind != STAGE_SOURCE))
+    bool prepares_stream = stage->kind == STAGE_SOURCE || stage->kind == STAGE_DYNAMIC_FILTER;
+    if (!stage->varies || (stage->streams && !prepares_stream))
         return "";
-    List tests = varying_inputs(program, stage);
+    List tests = stage->streams ? (List){0} : varying_inputs(program, stage);
     for (int i = 0; i < tests.count; i++)
         tests.items[i] = (void *)delta_any(program, tests.items[i]);
     const char *statements = stage->rule->apply(program, stage);

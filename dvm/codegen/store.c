@@ -35,11 +35,12 @@ indexed(const Program *program, Target target, const List *values)
 }
 
 /*
- * Reads "pairs": the row "before" at address t, if any, becomes the row "after", if it stays.
- * Each write waits for the one before it, so that a unique index sees rows leave first.
+ * Reads "pairs": the row "before" at address t, if any, becomes the row "after", if it stays. It is
+ * updated if the pair p$ satisfies `in_place`, and otherwise replaced. Each write waits for those
+ * before it, so that a unique index sees rows leave first.
  */
-const char *
-store_pairs(const Program *program, Target target)
+static const char *
+write_pairs(const Program *program, Target target, const char *in_place)
 {
     Arena *arena = program->arena;
     List assignments = {0};
@@ -47,21 +48,27 @@ store_pairs(const Program *program, Target target)
         list_add(arena, &assignments,
                  sql_format(arena, "%s = (p$.after).%s", target.columns.items[i],
                             target.columns.items[i]));
-    const char *update = sql_format(
-        arena,
-        "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
-        "    WHERE x$.ctid = p$.t AND p$.stays AND %s AND record_image_ne(p$.before, p$.after)\n"
-        "        AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1",
-        target.name, list_join(arena, &assignments, ", "), target.in_place);
+    const char *update =
+        sql_format(arena,
+                   "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
+                   "    WHERE x$.ctid = p$.t AND %s AND record_image_ne(p$.before, p$.after)\n"
+                   "        AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1",
+                   target.name, list_join(arena, &assignments, ", "), in_place);
     return sql_fill(
         arena,
         "deleted AS (DELETE FROM ONLY ${table} x$ USING pairs p$\n"
-        "    WHERE x$.ctid = p$.t AND NOT (p$.stays AND ${in_place}) RETURNING 1),\n"
+        "    WHERE x$.ctid = p$.t AND NOT ${in_place} RETURNING 1),\n"
         "updated AS (${update}),\n"
-        "inserted AS (INSERT INTO ${table} SELECT (after).* FROM pairs\n"
-        "    WHERE (t IS NULL OR NOT ${in_place}) AND stays AND (SELECT count(*) FROM updated) >= 0)",
-        {"in_place", target.in_place}, {"table", target.name},
+        "inserted AS (INSERT INTO ${table} SELECT (after).* FROM pairs p$\n"
+        "    WHERE stays AND (t IS NULL OR NOT ${in_place}) AND (SELECT count(*) FROM updated) >= 0)",
+        {"in_place", in_place}, {"table", target.name},
         {"update", assignments.count ? update : "TABLE deleted"});
+}
+
+const char *
+store_pairs(const Program *program, Target target)
+{
+    return write_pairs(program, target, "p$.stays");
 }
 
 static const char *
@@ -159,7 +166,7 @@ store_upserts(const Program *program, Target target, const List *key, const char
     return sql_fill(
         arena,
         "WITH pairs AS MATERIALIZED (\n"
-        "    SELECT t, before, after, stays FROM (\n"
+        "    SELECT t, before, after, stays, stays AND ${in_place} AS is_updated FROM (\n"
         "        SELECT DISTINCT ON (${order}) *, num_nulls(after) = 0 AS stays FROM (\n${query}) c$\n"
         "        ORDER BY ${order}, stays DESC) c$\n"
         "    LEFT JOIN LATERAL (SELECT x$.ctid AS t, (x$.*)::${table} AS before FROM ONLY ${table} x$\n"
@@ -174,7 +181,8 @@ store_upserts(const Program *program, Target target, const List *key, const char
         {"writes", target.checked
                        ? replace_rows(program, target, "SELECT t FROM pairs WHERE t IS NOT NULL",
                                       "SELECT after FROM pairs WHERE stays")
-                       : store_pairs(program, target)});
+                       : write_pairs(program, target, "p$.is_updated")},
+        {"in_place", target.in_place});
 }
 
 /*

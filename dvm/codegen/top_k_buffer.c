@@ -3,6 +3,8 @@
  * Column "more" says that rows may follow the stored ones, all sorting no earlier than the last.
  * The input is read only when too few are left.
  */
+#include <string.h>
+
 #include "dvm/codegen/rule.h"
 
 static const char *
@@ -74,23 +76,27 @@ define(Program *program, Stage *stage)
     return body(program, stage, term_rows(program, stage->input));
 }
 
-/* With no key the buffer is long, and most changes lie wholly past its end. */
+/*
+ * With no key the buffer is long, and most changes sort after its end. The first sort key shows
+ * that of nearly all, before they are netted.
+ */
 static const char *
-reaches_buffer(Program *program, Stage *stage, const char *changes)
+near_changes(Program *program, Stage *stage, const char *changes)
 {
-    const char *order = own_order(program, stage, "");
-    return sql_fill(
-        program->arena,
-        "EXISTS (SELECT FROM (\n"
-        "    SELECT stored, bool_or(more) OVER () AS more, sum(stored::integer)\n"
-        "        OVER (${window} RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) > 0 AS inside\n"
-        "    FROM ((SELECT ${names}more, true AS stored FROM ${state}${window}\n"
-        "           OFFSET (SELECT greatest(count(*) - 1, 0) FROM ${state}))\n"
-        "          UNION ALL SELECT ${names}false, false FROM (${changes}) x$) x$) x$\n"
-        "    WHERE NOT stored AND (inside OR NOT more))",
-        {"window", by_key_window(program, terms_own(program, &stage->keys, ""), order)},
-        {"changes", changes}, {"names", term_names(program, &stage->fields, "")},
-        {"state", state_name(program, stage)});
+    Arena *arena = program->arena;
+    const List *order = &stage->keyed.ranking->order;
+    const SortKey *first = order->count ? order->items[0] : NULL;
+    const ColumnType *type = first ? &input_field(stage->input, first->column)->type : NULL;
+    if (!type || !*type->base || !type->equals || strstr(first->direction, "USING"))
+        return changes;
+    bool descends = strstr(first->direction, "DESC");
+    return sql_fill(arena,
+                    "SELECT * FROM (\n${changes}) x$\nWHERE (${key} ${after} (\n"
+                    "    SELECT ${key} FROM ${state} WHERE more ORDER BY ${key} ${direction}\n"
+                    "    OFFSET (SELECT greatest(count(*) - 1, 0) FROM ${state}))) IS NOT TRUE",
+                    {"changes", term_indent(program, changes)}, {"after", descends ? "<" : ">"},
+                    {"key", sql_format(arena, "c%d", stage_copy_of(stage, first->column)->number)},
+                    {"direction", first->direction}, {"state", state_name(program, stage)});
 }
 
 static const char *
@@ -99,9 +105,13 @@ apply(Program *program, Stage *stage)
     Arena *arena = program->arena;
     const char *state = state_name(program, stage);
     const char *array = sql_format(arena, "%s[]", state);
-    const char *changes =
+    const char *given =
         sql_format(arena, "SELECT %s%s.w FROM %s", term_outputs(program, stage, NULL),
                    term_alias(program, stage->input), delta_rows(program, stage->input));
+    const char *near = term_variable(program, stage, "near",
+                                     sql_format(arena, "%s[]", program_view(program, stage)));
+    const char *changes =
+        stage->keys.count ? given : sql_format(arena, "SELECT * FROM unnest(%s)", near);
     Terms keys = terms_own(program, &stage->keys, "(r).");
     const char *among =
         stage->keys.count
@@ -146,7 +156,10 @@ apply(Program *program, Stage *stage)
     return stage->keys.count
                ? sql_format(arena, "%s%s", selection_gather(program, stage, &stage->keys, changes),
                             statements)
-               : term_if(program, reaches_buffer(program, stage, changes), statements);
+               : sql_format(
+                     arena, "%s := %s;\n%s", near,
+                     delta_net_array(program, stage, near_changes(program, stage, given)),
+                     term_if(program, sql_format(arena, "cardinality(%s) > 0", near), statements));
 }
 
-const Rule top_k_buffer_rule = {"top-k buffer", "the change", define, apply, NULL};
+const Rule top_k_buffer_rule = {"top-k buffer", "the change", .define = define, .apply = apply};

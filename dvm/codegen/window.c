@@ -28,6 +28,21 @@ is_running(const Field *field)
     return field->value->frame && field->value->frame->preceding == FRAME_UNBOUNDED;
 }
 
+/* Only sums of integers and of numeric are the same however they are split. The stage must exist,
+ * so that its types are known. */
+bool
+window_can_carry(const Stage *stage)
+{
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Field *field = stage->fields.items[i];
+        if (is_running(field) && !(name_among(field->value->frame->function, "min max")
+                                       ? *field->type.base && !field->type.equal_may_differ
+                                       : name_among(field->type.base, "int8 numeric")))
+            return false;
+    }
+    return true;
+}
+
 bool
 window_can_use_runs(const Program *program, const Stage *stage)
 {
@@ -209,25 +224,19 @@ runs_query(const Program *program, Stage *stage)
         {"names", term_names(program, &stage->fields, "")});
 }
 
-/* Only sums of integers and of numeric are the same however they are split. */
-static bool
-can_carry(const Stage *stage)
+/* With no index on its order, it scans the input, although it writes only what the change reaches.
+ */
+bool
+window_rereads(const Stage *stage)
 {
-    for (int i = 0; i < stage->fields.count; i++) {
-        const Field *field = stage->fields.items[i];
-        if (is_running(field) && !(name_among(field->value->frame->function, "min max")
-                                       ? *field->type.base && !field->type.equal_may_differ
-                                       : name_among(field->type.base, "int8 numeric")))
-            return false;
-    }
-    return true;
+    return !stage->keyed.runs->is_indexed && by_key_rereads(stage);
 }
 
 static const char *
 evaluate(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    if (!can_carry(stage))
+    if (!window_can_carry(stage))
         return by_key_evaluate(program, stage);
     List values = terms_input_keys(program, stage).texts;
     list_add(arena, &values,
@@ -242,8 +251,9 @@ evaluate(Program *program, Stage *stage)
         {"rows", partition_rows(program, stage)},
         {"runs", term_if(program, sql_format(arena, "NOT %s", has_nulls),
                          by_key_fresh(program, stage, runs_query(program, stage)))});
-    return sql_format(arena, "%s%s",
+    return sql_format(arena, "%s%s%s",
                       stage->keyed.runs->is_indexed ? try : term_scanning(program, "true", try),
+                      window_rereads(stage) ? "reread := true;\n" : "",
                       term_if(program, has_nulls, by_key_evaluate(program, stage)));
 }
 
@@ -266,5 +276,5 @@ apply(Program *program, Stage *stage)
                       state_delta(program, stage), delta_name(program, stage));
 }
 
-const Rule window_rule = {"runs of rows", "the rows that the change reaches", by_key_rows, apply,
-                          NULL};
+const Rule window_rule = {"runs of rows", "the rows that the change reaches", .define = by_key_rows,
+                          .apply = apply};

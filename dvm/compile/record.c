@@ -55,6 +55,8 @@ record_statement(const Compiler *compiler, bool inside)
             list_add(arena, &columns,
                      arena_printf(arena, "%s.%s", capture->name,
                                   (const char *)capture->logged.items[j]));
+        if (capture->every_update && capture->name)
+            list_add(arena, &columns, arena_printf(arena, "%s.%s", capture->name, EVERY_UPDATE));
     }
     List stages = {0};
     List lookups = {0};

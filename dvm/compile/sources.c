@@ -44,9 +44,21 @@ is_captured(const Compiler *compiler, const Relation *relation)
     return false;
 }
 
+static Wanted *
+wanted_of(Arena *arena, const Attribute *attribute)
+{
+    Wanted *wanted = arena_make(arena, Wanted);
+    *wanted = (Wanted){attribute->name,
+                       attribute->before
+                           ? arena_printf(arena, "%s$1%s", attribute->before, attribute->after)
+                           : NULL,
+                       attribute->argument_type, attribute->result_type};
+    return wanted;
+}
+
 /*
- * A source with no stage logs no column. Its writes still matter: they make a recomputed table due,
- * and may break the constraint by which the optimizer removed it.
+ * A source with no stage logs no column. Its writes still matter: any of them makes a recomputed
+ * table due, and a replica's may break the constraint by which the optimizer removed it.
  */
 static void
 list_captures(Compiler *compiler)
@@ -59,13 +71,13 @@ list_captures(Compiler *compiler)
         Capture *capture = add_capture(compiler, stage->source.relation, stage->source.only);
         for (int j = 0; j < stage->fields.count; j++)
             list_add(compiler->arena, &capture->columns,
-                     ((Field *)stage->fields.items[j])->attribute->name);
+                     wanted_of(compiler->arena, ((Field *)stage->fields.items[j])->attribute));
     }
     const List *relations = &compiler->inventory.glossary.relations;
     for (int i = 0; compiler->tracked && i < relations->count; i++) {
         const Relation *relation = relations->items[i];
         if (!relation->is_view && !is_captured(compiler, relation))
-            add_capture(compiler, relation, false);
+            add_capture(compiler, relation, false)->every_update = !plan;
     }
 }
 

@@ -9,7 +9,8 @@ static ColumnFacts
 scan_facts(Arena *arena, const Rel *scan, const Column *column)
 {
     const Relation *relation = scan->scan.relation;
-    ColumnFacts facts = {.access = ACCESS_SCAN, .distinct = column->attribute->distinct};
+    ColumnFacts facts = {.access = column->attribute->before ? ACCESS_COMPUTED : ACCESS_SCAN,
+                         .distinct = column->attribute->distinct};
     for (int i = 0; i < relation->constraints.count; i++) {
         const Constraint *constraint = relation->constraints.items[i];
         if (constraint->columns.count != 1 || constraint->columns.items[0] != column->attribute)

@@ -102,10 +102,13 @@ add_scan(Printer *printer, const Rel *rel)
         const Column *column = rel->columns.items[i];
         const char *name = name_column(printer, column);
         const char *dot = strrchr(name, '.');
+        const Attribute *from = column->attribute;
+        const char *value =
+            from->before ? arena_printf(arena, "%s%s%s", from->before, from->name, from->after)
+                         : from->name;
         list_add(arena, &texts,
-                 dot && strcmp(dot + 1, column->attribute->name) == 0
-                     ? name
-                     : arena_printf(arena, "%s AS %s", column->attribute->name, name));
+                 dot && strcmp(dot + 1, value) == 0 ? name
+                                                    : arena_printf(arena, "%s AS %s", value, name));
     }
     add(printer,
         arena_printf(arena, " %s%s", rel->scan.only ? "ONLY " : "", rel->scan.relation->name));

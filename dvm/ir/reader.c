@@ -119,6 +119,27 @@ split_item(Span item, Span *value)
     return as < item.count ? span_from(item, as + 1) : item;
 }
 
+/* A column of the table, or an expression in brackets around one. */
+static const Attribute *
+read_attribute(Arena *arena, const List *attributes, Span value)
+{
+    const char *text = span_text(arena, value);
+    for (int i = 0; i < attributes->count; i++) {
+        const Attribute *attribute = attributes->items[i];
+        if (span_is(value, value.count - 1, attribute->name))
+            return attribute;
+        const char *at = *text == '(' ? strstr(text, attribute->name) : NULL;
+        if (at) {
+            Attribute *part = arena_make(arena, Attribute);
+            *part = *attribute;
+            part->before = arena_strndup(arena, text, (size_t)(at - text));
+            part->after = at + strlen(attribute->name);
+            return part;
+        }
+    }
+    return NULL;
+}
+
 static void
 read_scan(Reader *reader, const Line *line, Rel *draft)
 {
@@ -137,10 +158,7 @@ read_scan(Reader *reader, const Line *line, Rel *draft)
     for (int i = 0; i < items.count; i++) {
         Span value;
         Span name = split_item(span_at(&items, i), &value);
-        const Attribute *found = NULL;
-        for (int j = 0; j < attributes->count; j++)
-            if (span_is(value, value.count - 1, ((Attribute *)attributes->items[j])->name))
-                found = attributes->items[j];
+        const Attribute *found = read_attribute(reader->arena, attributes, value);
         int known = reading->columns.count;
         Column *column = reading_define(
             reading, name, found ? type_of_attribute(reading->glossary, found) : (Type){0});

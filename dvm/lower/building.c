@@ -2,12 +2,14 @@
 #include "dvm/ir/facts.h"
 #include "dvm/lower/lowering.h"
 
-/* These add up whatever rows they are given. An inner join decides for each input. */
+/* These may add up whatever rows they are given: the code generator knows when. An inner join
+ * decides for each input. */
 static bool
-takes_any_rows(StageKind kind)
+takes_any_rows(StageKind kind, int input)
 {
     return kind == STAGE_LINEAR || kind == STAGE_UNION || kind == STAGE_AGGREGATE ||
-           kind == STAGE_FIXPOINT || kind == STAGE_INNER_JOIN;
+           kind == STAGE_FIXPOINT || kind == STAGE_INNER_JOIN ||
+           (kind == STAGE_DYNAMIC_FILTER && !input);
 }
 
 Stage *
@@ -29,7 +31,7 @@ build_stage(Lowering *lowering, StageKind kind, const char *label, const Rel *re
         for (int j = 0; j < i; j++)
             input->use += stage_input(stage, j)->stage == input->stage;
         list_add(arena, &stage->inputs, input);
-        input->stage->consolidates |= !takes_any_rows(kind);
+        input->stage->consolidates |= !takes_any_rows(kind, i);
         if (input->stage->loop)
             stage->loop = input->stage->loop;
     }

@@ -13,7 +13,7 @@ trace(Arena *arena, const Input *input, const Expr *value, List *found)
 {
     const Column *column = value ? expr_plain_column(value) : NULL;
     Field *field = input && column ? input_field(input, column) : NULL;
-    if (!field || list_has(found, field))
+    if (!field || list_has(found, field) || (field->attribute && field->attribute->before))
         return;
     const Stage *stage = field->stage;
     list_add(arena, found, field);

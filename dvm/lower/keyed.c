@@ -109,6 +109,7 @@ keyed_aggregate(Lowering *lowering, const Rel *rel, const List *inputs)
 {
     Stage *stage = keyed_stage(lowering, STAGE_AGGREGATE, rel->label ? rel->label : "aggregate",
                                rel, inputs, &rel->keys);
+    stage->keyed.group_rows = rel_input(rel, 0)->properties.rows / rel->properties.rows;
     stage->keyed.is_scalar = rel->aggregate.is_scalar;
     stage->keyed.probe = rel->assignments.count ? NULL : cheap_key(rel);
     for (int i = 0; i < rel->keys.count; i++)

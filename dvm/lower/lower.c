@@ -166,7 +166,8 @@ lower_comparison(Lowering *lowering, const Rel *rel, const List *inputs)
     stage->filter.operand = predicate_side(result->value, 0);
     stage->filter.threshold = predicate_side(result->value, 1)->column;
     stage->filter.comparison = predicate_comparison(result->value);
-    List operand = list_of(arena, stage->filter.operand);
+    stage->filter.ahead = storage_rows_ahead(rel);
+    List operand = stage->filter.ahead ? (List){0} : list_of(arena, stage->filter.operand);
     build_lookup(arena, stage, rel_input(rel, 0), 0, &operand);
     List flag = list_of(arena, assignment_new(arena, result->column, NULL));
     return build_outputs(arena, stage, &rel->columns, &flag);

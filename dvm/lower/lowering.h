@@ -24,6 +24,7 @@ const char *build_detail(Arena *arena, const char *word, const List *exprs, cons
 
 /* storage.c */
 const Rel *storage_choose(Arena *arena, const Rel *query, bool inexact_text);
+int storage_rows_ahead(const Rel *comparison);
 const int *storage_join_order(Arena *arena, const Rel *join, int changed);
 
 /* joins.c */

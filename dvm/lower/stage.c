@@ -90,3 +90,9 @@ stage_is_clock(const Stage *stage)
 {
     return stage->kind == STAGE_BY_KEY && stage->keyed.is_clock;
 }
+
+bool
+stage_looks_ahead(const Stage *stage)
+{
+    return stage->kind == STAGE_DYNAMIC_FILTER && stage->filter.ahead;
+}

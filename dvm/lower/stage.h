@@ -141,6 +141,7 @@ struct Stage {
             const Expr *operand;
             const Column *threshold;
             Comparison comparison;
+            int ahead; /* if it copies the rows that will cross next, how many; or 0 */
         } filter;
         /* An aggregate, a top-k buffer, or any stage that is evaluated by key. */
         struct {
@@ -150,6 +151,7 @@ struct Stage {
             int capacity; /* the most rows of each key that a buffer holds */
             const Runs *runs;
             const Column *probe; /* of a DISTINCT: an index finds few input rows by it */
+            double group_rows;   /* an estimate */
             bool has_small_groups;
             bool is_scalar; /* its input should have at most one row */
             bool is_clock;  /* it is evaluated at every refresh */
@@ -188,6 +190,7 @@ List stage_readers(Arena *arena, const List *stages, const Stage *stage);
 
 bool stage_keeps_state(const Stage *stage);
 bool stage_is_source(const Stage *stage);
+bool stage_looks_ahead(const Stage *stage);
 bool stage_is_clock(const Stage *stage);
 
 #endif

@@ -3,6 +3,8 @@
  * ones whose source lacks the index or is nearly all filtered out. For a large one, the index is
  * only advised.
  */
+#include <math.h>
+
 #include "dvm/ir/facts.h"
 #include "dvm/ir/join_graph.h"
 #include "dvm/ir/predicate.h"
@@ -14,6 +16,9 @@ enum {
     LEAST_SCANNED = 5000,    /* a shorter scan costs less than keeping a copy */
     LEAST_WASTE = 10,        /* rows that a scan reads for each that it keeps */
     LEAST_DROPPED = 15,      /* and that lookups by index do */
+    SCANNED_PER_ROW_AHEAD = 200,
+    LEAST_AHEAD = 1000,
+    MOST_AHEAD = 100000,
     ROW_HEADER_BYTES = 32,
     COMPUTED_BYTES = 16,
     INDEX_ENTRY_BYTES = 24
@@ -220,6 +225,28 @@ prepare_keyed(Arena *arena, const Rel *rel, const List *keys)
                       store(arena, rel->origin, "rows stored for lookups", input, (List){0}));
 }
 
+/*
+ * A time that follows from the clock alone nearly always goes forward, so only the rows just ahead
+ * of it need a copy. The operand is then a column, and has the copy's index.
+ */
+int
+storage_rows_ahead(const Rel *comparison)
+{
+    const Rel *input = rel_input(comparison, 0);
+    const Rel *value = rel_input(comparison, 1);
+    const Expr *operand =
+        predicate_side(((Assignment *)comparison->assignments.items[0])->value, 0);
+    while (value->kind == REL_PROJECT || value->kind == REL_ALIAS)
+        value = rel_input(value, 0);
+    if (value->kind != REL_CLOCK || !operand->column ||
+        !type_is(operand->type, "date timestamp timestamptz") || input->properties.is_one_row ||
+        input->properties.feedback || comparison->origin.is_plain ||
+        rel_facts(input, operand->column)->access == ACCESS_INDEX)
+        return 0;
+    return (int)fmin(fmax(input->properties.scanned / SCANNED_PER_ROW_AHEAD, LEAST_AHEAD),
+                     MOST_AHEAD);
+}
+
 static const Rel *
 prepare_comparison(Arena *arena, const Rel *rel)
 {
@@ -234,8 +261,12 @@ prepare_comparison(Arena *arena, const Rel *rel)
         predicate_with_side(arena, result->value, 0, stored_value(arena, &assignments, operand));
     Rel draft = *rel;
     draft.assignments = list_of(arena, assignment_new(arena, result->column, test));
-    return with_input(arena, draft, 0,
-                      store(arena, rel->origin, "rows in order", input, assignments));
+    const Rel *computed =
+        with_input(arena, draft, 0, rel_project(arena, rel->origin, input, assignments));
+    return storage_rows_ahead(computed)
+               ? computed
+               : with_input(arena, draft, 0,
+                            store(arena, rel->origin, "rows in order", input, assignments));
 }
 
 /* A call that sorts may often have to read its group. */

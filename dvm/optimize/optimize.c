@@ -26,7 +26,7 @@ static const struct {
     PASS(derive_equalities), PASS(push_filters), PASS(share_subtrees), PASS(limit_ranks),
     PASS(prune_columns), PASS(remove_joins), PASS(fold_null_tests), PASS(inline_aliases),
     PASS(merge_joins), PASS(push_filters), PASS(prune_columns), PASS(aggregate_early),
-    PASS(merge_windows), PASS(share_subtrees),
+    PASS(merge_windows), PASS(share_subtrees), PASS(prune_columns), PASS(log_expressions),
     /* These annotate joins, which must not change afterwards. */
     PASS(prune_columns), PASS(order_joins), PASS(skip_new_references),
     /* clang-format on */

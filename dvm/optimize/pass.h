@@ -25,7 +25,8 @@ typedef const Rel *Pass(Optimizer *optimizer, const Rel *rel);
 Pass normalize_predicates, push_filters, reduce_outer_joins, fold_null_tests, remove_distinct,
     reduce_semi_joins, merge_joins, derive_equalities, filter_shared, chain_rollups, inline_aliases,
     estimate_filters, postpone_outer_joins, restrict_state, share_subtrees, limit_ranks,
-    merge_windows, prune_columns, remove_joins, aggregate_early, order_joins, skip_new_references;
+    merge_windows, prune_columns, remove_joins, aggregate_early, log_expressions, order_joins,
+    skip_new_references;
 
 /* Applies `step` to each node, after its inputs. A shared node is rewritten once. */
 const Rel *walk_nodes(Optimizer *optimizer, const Rel *rel, Pass *step);

@@ -16,6 +16,11 @@ typedef struct Attribute {
     bool has_modifier;     /* as in numeric(7, 2) */
     double distinct;       /* an estimate of how many values it has */
     int width;             /* and of their bytes */
+    /* If given, it stands for a function of the column, whose text goes around its name. */
+    const char *before;
+    const char *after;
+    const char *argument_type; /* the name of the column's own, which is built in */
+    const char *result_type;   /* and of the function's */
 } Attribute;
 
 typedef enum {

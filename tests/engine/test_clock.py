@@ -57,6 +57,21 @@ def test_a_crossing_reads_only_the_band(events):
     assert events.about("last_action", "result") == "differential"
 
 
+def test_with_no_index_the_rows_that_cross_next_are_copied(events):
+    events.run("INSERT INTO events SELECT n, now() + (n - 500) * interval '0.5 ms'"
+               " FROM generate_series(1, 6000) n; ANALYZE events")
+    events.create("result", "SELECT id FROM events WHERE at > now()")
+    number = 6000
+    while events.value("SELECT count(*) FROM result") > 10:
+        number += 1
+        events.run("INSERT INTO events VALUES (%s, now() + interval '50 ms')", number)
+        events.run("UPDATE events SET at = at + interval '20 ms' WHERE id %% 50 = %s", number % 50)
+        events.run("REFRESH STREAM TABLE result")
+        assert is_exact_as_of(events) and events.about("last_action", "result") != "full"
+    events.run("INSERT INTO events VALUES (0, now() + interval '1 day')")
+    assert events.rows_read("events", "result") < 100
+
+
 def test_a_value_that_has_not_moved_costs_nothing(events):
     events.run("INSERT INTO events VALUES (1, '2000-01-01')")
     events.create("result",

@@ -15,7 +15,8 @@ REFERS = PARENT + "CREATE TABLE t (a int REFERENCES p {});"
 # Each is a script, what is listed of table t after it, and the server versions that can run it.
 CASES = [
     ("CREATE TABLE t (a int PRIMARY KEY)", KEY),
-    ("CREATE TABLE t (a int, b int, c int, UNIQUE (b, a) INCLUDE (c))", {"unique a b", "index b"}),
+    ("CREATE TABLE t (a int, b int, c int, UNIQUE (b, a) INCLUDE (c))",
+     {"unique a b", "index b", "index a b"}),
     ("CREATE TABLE t (a int UNIQUE DEFERRABLE)", {"index a"}),
     ("CREATE TABLE t (a int); CREATE UNIQUE INDEX ON t (a) WHERE a > 0", set()),
     ("CREATE TABLE t (a int, b int); CREATE UNIQUE INDEX ON t (a, abs(b))", {"index a"}),

@@ -34,7 +34,7 @@ def test_explain_shows_each_stages_state_in_bytes(shop, make_role, proxy):
 
 
 def test_a_stage_that_rereads_its_input_says_so(shop):
-    shop.create("ranks", "SELECT id, rank() OVER (ORDER BY amount) FROM orders")
+    shop.create("ranks", "SELECT id, cume_dist() OVER (ORDER BY amount) FROM orders")
     assert "window of 1: by key; cost follows its whole input" in shop.lines(
         "EXPLAIN STREAM TABLE ranks")
     shop.run("DELETE FROM orders WHERE id = 2")

@@ -136,6 +136,22 @@ def test_rows_at_the_end_read_little_of_the_source(readings):
             if (read := readings.rows_read("readings", name)) > 30} == {}
 
 
+def test_extremes_that_were_filled_from_a_sample_follow_their_groups(streams):
+    streams.run("CREATE TABLE scores AS SELECT n AS id, n % 4 AS team, n % 4 * 20000 + n % 5003 AS score"
+                " FROM generate_series(1, 20000) n; ANALYZE scores")
+    create(streams, "best", "SELECT team, min(score), max(score) FROM scores GROUP BY 1", RUNNING)
+    assert streams.is_current("best")
+    for step in 1, 3, 40:
+        streams.run("DELETE FROM scores WHERE id %% 5003 NOT BETWEEN %s AND 5002 - %s", step, step)
+        assert streams.refresh("best") == "differential"
+
+
+def test_a_constant_that_is_no_finite_float_is_summed_too(readings):
+    create(readings, "endless", "SELECT sensor, avg('Infinity'::float8) FROM readings GROUP BY 1", RUNNING)
+    readings.run("DELETE FROM readings WHERE id < 9")
+    assert readings.refresh("endless") == "differential"
+
+
 @pytest.fixture
 def floats(streams):
     streams.run("CREATE TABLE floats (id serial, x float8)")

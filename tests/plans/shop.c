@@ -12,6 +12,7 @@ static const DataType TYPES[] = {
     {"numeric", {"numeric", "numeric"}, "numeric", "numeric_ops", "numeric", false, false, true},
     {"float8", {"double precision", "float8"}, "float8", "float_ops", "float8", false, false, true},
     {"text", {"text", "text"}, "text", "text_ops", "text", true, false, false},
+    {"jsonb", {"jsonb", "jsonb"}, "jsonb", "jsonb_ops", "jsonb", false, false, true},
 };
 
 static const struct {
@@ -44,6 +45,7 @@ static const struct {
     {"item", "brand", "int4", 1000, 0, NULL},
     {"item", "name", "text", 9e4, 0, NULL},
     {"item", "price", "numeric", 5000, 0, NULL},
+    {"item", "details", "jsonb", 1e5, 0, NULL},
     {"sale", "id", "int4", 1e6, KEY, NULL},
     {"sale", "shop", "int4", 50, INDEX, "shop"},
     {"sale", "item", "int4", 1e5, NOT_NULL | INDEX, "item"},
@@ -149,6 +151,8 @@ shop_glossary(Arena *arena)
             if (strcmp(TYPES[i].family, TYPES[j].family) == 0)
                 add_operators(arena, &glossary, &TYPES[i], &TYPES[j]);
     }
+    add_routine(arena, &glossary, (Routine){.name = "->>", .result = "text"}, "jsonb", "int4");
+    add_routine(arena, &glossary, (Routine){.name = "->", .result = "jsonb"}, "jsonb", "int4");
     for (int i = 0; i < COUNT(TABLES); i++) {
         Relation *table = arena_make(arena, Relation);
         *table = (Relation){.oid = TABLES[i].name,

@@ -103,10 +103,11 @@ def test_only_the_scheduler_can_report_a_delay(shop):
 
 def test_a_failure_that_its_owner_cannot_record_is_still_shown(shop, admin, direct, status_becomes):
     shop.create(options="")
-    admin.execute("REVOKE EXECUTE ON FUNCTION freshet.maintain, freshet.record_failure FROM PUBLIC")
+    admin.execute("REVOKE EXECUTE ON FUNCTION freshet.refresh_fast, freshet.record_failure"
+                  " FROM PUBLIC")
     direct.execute("UPDATE orders SET amount = 1")
     assert "lacks the rights" in status_becomes("revenue", "failing")
-    admin.execute("GRANT EXECUTE ON FUNCTION freshet.maintain TO PUBLIC")
+    admin.execute("GRANT EXECUTE ON FUNCTION freshet.refresh_fast TO PUBLIC")
     status_becomes("revenue", "active")
 
 

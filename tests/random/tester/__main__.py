@@ -67,6 +67,7 @@ class Campaign:
         self.totals: Counter[str] = Counter()
         self.failures: Counter[str] = Counter()
         self.discards: Counter[str] = Counter()
+        self.rules: Counter[str] = Counter()
         self.stopping = threading.Event()
         self.lock = threading.Lock()
         self.started = self.reported = time.monotonic()
@@ -86,6 +87,7 @@ class Campaign:
                 self.totals.update(twins=1)
             elif outcome.passed:
                 self.totals.update(outcome.shortfalls, passed=1, moved=outcome.moved)
+                self.rules.update(outcome.rules)
             else:
                 self.failures[likeness(outcome)] += 1
                 seen = likeness(outcome) != outcome.failure.kind and (
@@ -139,7 +141,8 @@ class Campaign:
                 f" {self.discards.total()} skipped")
 
     def print_summary(self) -> None:
-        for title, counts in (("Skipped", self.discards), ("Failed", self.failures)):
+        for title, counts in (("Rule", self.rules), ("Skipped", self.discards),
+                              ("Failed", self.failures)):
             for reason, count in counts.most_common():
                 print(f"{title} {count:5}  {reason}")
         print(f"Of those that passed, {self.totals['moved']} had an answer that changed,"

@@ -1,5 +1,6 @@
 """Runs the trials of one seed side by side, as stream tables over the same sources."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Callable, Optional
 
@@ -34,6 +35,7 @@ class Outcome:
     discarded: str = ""
     answers: list[Answer] = field(default_factory=list)  # at first, and after each step
     shortfalls: set[str] = field(default_factory=set)
+    rules: set[str] = field(default_factory=set)  # by which its stages are maintained
 
     @property
     def passed(self) -> bool:
@@ -135,6 +137,7 @@ def check_trials(outcomes: list[Outcome], proxy: Proxy) -> None:
         table.create()
         table.check_contents("after CREATE", outcome.answers[0])
         outcome.shortfalls |= table.check_action("after CREATE", may_recompute=True)
+        outcome.rules = set(re.findall(r": ([\w -]+); cost follows", "\n".join(table.plan())))
 
     def refresh(outcome: Outcome) -> None:
         table, when = table_of(outcome.trial), f"after step {number + 1}"

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Optional, Sequence
 
 from . import datatypes as t
-from . import recursion, selects
+from . import keyed, recursion, selects
 from .choices import Choices
 from .scope import Relation, Scope, Signature
 
@@ -58,6 +58,7 @@ def query(choices: Choices, scope: Scope, wanted: Optional[Signature] = None,
     form = choices.weighted("form", {
         selects.select: 15,
         _set_operation: 2.5 * (scope.may_nest and scope.statement.budget > 1),
+        keyed.query: 4 * (wanted is None and t.ROUNDED in types),  # only as the final output
         _with_ctes: (1 if scope.outer else 3) * (scope.may_nest and ctes),
     })
     return form(choices, scope, wanted, types)

@@ -191,6 +191,9 @@ def _random_table(source: random.Random, name: str, columns: list[str],
             add("NOT NULL", column)
         if column in ("k", "v", "src", "dst") and source.random() < 0.5:
             add("INDEX", column)
+    for pair in (("k", "id"), ("k", "v"), ("v", "id")) if "id" in columns else ():
+        if source.random() < 0.3:
+            add("INDEX", *pair)
     return table
 
 
