@@ -41,8 +41,6 @@ class Speedup(NamedTuple):
     mean: Bound
 
 
-FASTER = Bound(1, strict=True)
-
 # Speed-ups over REFRESH MATERIALIZED VIEW.
 SMALL_CHANGE = Speedup(each=Bound(35), mean=Bound(110))
 ONE_PERCENT = Speedup(each=Bound(3), mean=Bound(8))

@@ -83,6 +83,9 @@ const char *term_hash(const Program *program, const List *values);
 const char *terms_hash(const Program *program, Terms terms);
 const char *terms_spelling(const Program *program, const char *values);
 List terms_identity(const Program *program, Terms terms, const List *keys);
+const char *term_newest(const Program *program, const char *stored, const char *value,
+                        const char *test);
+const char *terms_find(const Program *program, Terms stored, Terms wanted, const List *keys);
 const char *terms_match(const Program *program, Terms a, Terms b, const List *keys);
 
 /* terms.c: statements */

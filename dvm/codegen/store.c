@@ -18,19 +18,26 @@ hash(const Program *program, const List *columns, const char *prefix)
     return term_hash(program, &fields);
 }
 
-/* The condition by which the table's index finds the stored rows x$ that may have these values. */
+/* What follows WHERE to find, in the table's index, the rows x$ with these values that pass a test.
+ */
 static const char *
-indexed(const Program *program, Target target, const List *values)
+indexed(const Program *program, Target target, const List *values, const char *test)
 {
     Arena *arena = program->arena;
+    if (!target.hashed.count)
+        return test;
     if (!target.is_unique)
-        return sql_format(arena, "%s = %s", hash(program, &target.hashed, "x$."),
-                          term_hash(program, values));
+        return term_newest(program, hash(program, &target.hashed, "x$."),
+                           term_hash(program, values), test);
+    if (target.hashed.count == 1)
+        return term_newest(program, sql_format(arena, "x$.%s", target.hashed.items[0]),
+                           values->items[0], test);
     List tests = {0};
     for (int i = 0; i < target.hashed.count; i++)
         list_add(arena, &tests,
                  sql_format(arena, "x$.%s OPERATOR(pg_catalog.=) %s", target.hashed.items[i],
                             list_at(values, i)));
+    list_add(arena, &tests, test);
     return list_join(arena, &tests, " AND ");
 }
 
@@ -134,21 +141,21 @@ store_key(const Program *program, Terms key, const char *after)
                       after ? after : "NULL");
 }
 
-/* The condition that finds the stored row x$ with these `values` of its key, which has the types of
- * `key`. */
+/* What follows WHERE to find the row x$ with these `values` of a key with the types of `key`. */
 const char *
 store_match(const Program *program, Target target, const List *key, const List *values)
 {
     Arena *arena = program->arena;
     if (target.is_unique)
-        return indexed(program, target, values);
+        return indexed(program, target, values, "true");
     bool is_exact = true;
     for (int i = 0; i < key->count; i++)
         is_exact &= !((Field *)key->items[i])->type.equal_may_differ;
     List stored = prefixed(program, &target.hashed, "x$.");
-    return sql_format(arena, "%s AND %s(ROW(%s), ROW(%s))", indexed(program, target, values),
-                      is_exact ? "record_image_eq" : "record_eq", list_join(arena, &stored, ", "),
-                      list_join(arena, values, ", "));
+    return indexed(program, target, values,
+                   sql_format(arena, "%s(ROW(%s), ROW(%s))",
+                              is_exact ? "record_image_eq" : "record_eq",
+                              list_join(arena, &stored, ", "), list_join(arena, values, ", ")));
 }
 
 /*
@@ -198,7 +205,7 @@ store_changes(const Program *program, Target target, const char *query)
         "gone AS MATERIALIZED (\n"
         "    SELECT x$.t, c$.r FROM change c$, LATERAL (\n"
         "        SELECT x$.ctid AS t FROM ONLY ${table} x$\n"
-        "        WHERE ${lookup} AND record_image_eq(x$.*, c$.r)\n"
+        "        WHERE ${lookup}\n"
         "        LIMIT greatest(-c$.w, 0)) x$\n"
         "    WHERE c$.w < 0),\n"
         "${writes}\n"
@@ -206,7 +213,8 @@ store_changes(const Program *program, Target target, const char *query)
         " FROM change WHERE w < 0;\n"
         "IF astray THEN RAISE 'a stored row is missing'; END IF;\n",
         {"query", term_indent(program, query)}, {"table", target.name},
-        {"done", store_reader(target)}, {"lookup", indexed(program, target, &values)},
+        {"done", store_reader(target)},
+        {"lookup", indexed(program, target, &values, "record_image_eq(x$.*, c$.r)")},
         {"writes", store_gone(program, target)});
 }
 

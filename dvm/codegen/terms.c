@@ -188,16 +188,46 @@ terms_identity(const Program *program, Terms terms, const List *keys)
 }
 
 /* Comparing records uses each type's own equality, and takes two NULLs for equal. */
+static const char *
+are_identical(const Program *program, Terms a, Terms b, const List *keys)
+{
+    List identities[] = {terms_identity(program, a, keys), terms_identity(program, b, keys)};
+    return sql_format(program->arena, "record_eq(ROW(%s), ROW(%s))",
+                      list_join(program->arena, &identities[0], ", "),
+                      list_join(program->arena, &identities[1], ", "));
+}
+
 const char *
 terms_match(const Program *program, Terms a, Terms b, const List *keys)
 {
-    if (!a.texts.count)
-        return "true";
-    List identities[] = {terms_identity(program, a, keys), terms_identity(program, b, keys)};
-    return sql_format(program->arena, "%s = %s AND record_eq(ROW(%s), ROW(%s))",
-                      terms_hash(program, a), terms_hash(program, b),
-                      list_join(program->arena, &identities[0], ", "),
-                      list_join(program->arena, &identities[1], ", "));
+    return a.texts.count ? sql_format(program->arena, "%s = %s AND %s", terms_hash(program, a),
+                                      terms_hash(program, b), are_identical(program, a, b, keys))
+                         : "true";
+}
+
+/*
+ * While an old snapshot is open, an index keeps every version of a row, oldest first. This
+ * condition and order read it backwards, and so find the present one at once. With = there would be
+ * no order.
+ */
+const char *
+term_newest(const Program *program, const char *stored, const char *value, const char *test)
+{
+    return sql_fill(
+        program->arena,
+        "${stored} OPERATOR(pg_catalog.>=) ${value} AND ${stored} OPERATOR(pg_catalog.<=) ${value}\n"
+        "        AND ${test} ORDER BY ${stored} DESC",
+        {"stored", stored}, {"value", value}, {"test", test});
+}
+
+/* As terms_match, but all that follows WHERE, to find one row of a state table. */
+const char *
+terms_find(const Program *program, Terms stored, Terms wanted, const List *keys)
+{
+    return terms_hashable(program, stored).count
+               ? term_newest(program, terms_hash(program, stored), terms_hash(program, wanted),
+                             are_identical(program, stored, wanted, keys))
+               : terms_match(program, stored, wanted, keys);
 }
 
 /* Line breaks inside quotes are the user's, and stay as they are. */

@@ -306,7 +306,7 @@ prepare_inputs(Storage *storage, const Rel *rel)
 
 /*
  * The server moves a lookup into each arm of a union, where the hash of a key would follow that
- * arm's collation and not the union's.
+ * arm's collation and not the union's. It may likewise reduce a CASE or COALESCE to one arm.
  */
 static bool
 hashes_unevenly(const Storage *storage, const Rel *rel)
@@ -315,6 +315,12 @@ hashes_unevenly(const Storage *storage, const Rel *rel)
          i++) {
         Type type = ((Column *)rel->columns.items[i])->type;
         if (type.collation && !*type.collation && (!type.data || type.data->is_collatable))
+            return true;
+    }
+    for (int i = 0; storage->inexact_text && rel->kind == REL_PROJECT && i < rel->assignments.count;
+         i++) {
+        const Expr *value = ((Assignment *)rel->assignments.items[i])->value;
+        if (value->kind == EXPR_OPAQUE && (!value->type.data || value->type.collation))
             return true;
     }
     return false;

@@ -12,7 +12,7 @@ from refreshes.contenders import StreamTable
 from refreshes.measure import measure
 from refreshes.shapes import SHAPES
 from refreshes.workloads import Site
-from targets import FASTER, Bound, Scorecard
+from targets import Bound, Scorecard
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -32,7 +32,7 @@ def test_wrong_contents_are_noticed(proxy, direct):
 def test_verdicts():
     card, figures = Scorecard(), {"a": 1.0, "b": 9.0}
     card.each("", Bound(1), figures)
-    card.each("", FASTER, figures)
+    card.each("", Bound(1, strict=True), figures)
     card.each("", Bound(2, upper=True), figures)
     card.each("", Bound(1), figures, cases=3)
     card.each("", Bound(1), {})
@@ -60,7 +60,8 @@ def test_command_lines(line, sections, values):
 
 @pytest.mark.parametrize("section, shape, targets", [
     ("sweep", "aggregate", 1), ("tpch", "tpch_q01", 2),
-    ("scaling", "not_exists", 1), ("fill", "aggregate", 1), ("visible", "aggregate", 1)])
+    ("scaling", "not_exists", 1), ("fill", "aggregate", 1), ("visible", "aggregate", 1),
+    ("large", "large_mode", 1)])
 def test_section_reports_its_shape_and_targets(section, shape, targets, tmp_path):
     chart = tmp_path / "chart.svg"
     result = subprocess.run(

@@ -84,3 +84,14 @@ SELECT a.k, b.j FROM a LEFT JOIN b ON a.k = b.k OR a.k = b.j;
 INSERT INTO b VALUES (1, 5), (1, 6);
 -- step
 DELETE FROM b;
+
+-- case: grouping_key_whose_collation_the_planner_drops
+-- server: 15
+-- The COALESCE is reduced to its constant, which has the default collation.
+CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+CREATE TABLE t (id int PRIMARY KEY, v int, tag text COLLATE caseless);
+INSERT INTO t VALUES (1, 1, 'a'), (2, 2, NULL);
+-- query
+SELECT id, bit_or(v) AS bits FROM t GROUP BY id, coalesce('b', tag);
+-- step
+UPDATE t SET v = 4 WHERE id = 1;
