@@ -42,6 +42,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "idle_seconds": (positive, "how long idling is watched"),
     "tables": (positive, "stream tables beside the busy one"),
     "partitions": (positive, "partitions of the busy table's source"),
+    "refreshes": (positive, "refreshes while a snapshot is held"),
     "chart": (Path, "the SVG file that the sweep writes"),
     "peers_chart": (Path, "the SVG file that shows the results of ivm and trickle"),
 }

@@ -31,6 +31,7 @@ class Options:
     idle_seconds: int = 60
     tables: int = 2000
     partitions: int = 1000
+    refreshes: int = 4000
     chart: Path = ROOT / "build" / "speedup.svg"
     peers_chart: Path = ROOT / "build" / "peers.svg"
     settings: Sequence[str] = ()
@@ -51,4 +52,4 @@ class Options:
 QUICK: dict[str, Any] = {
     "rows": 20_000, "scale": 0.01, "rounds": 3, "sweep_rounds": 1, "samples": 50,
     "pgbench_scale": 1, "seconds": 1, "bulk_rows": 20_000, "copy_rows": 200_000, "idle": 20,
-    "idle_seconds": 5, "tables": 50, "partitions": 50}
+    "idle_seconds": 5, "tables": 50, "partitions": 50, "refreshes": 200}

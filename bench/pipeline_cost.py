@@ -6,7 +6,7 @@ import select
 import statistics
 import subprocess
 import time
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Sequence
 
 from display import print_header, print_paragraph, print_row, progress
 from harness import Proxy, mock
@@ -73,22 +73,28 @@ def wait_for(reader: Connection, value: int) -> None:
         reader.pgconn.consume_input()
 
 
-def lag(writer: Connection, reader: Connection, table: str) -> float:
+def lag(writer: Connection, reader: Connection, table: str, write: str = WRITE) -> float:
     """From a commit until the reader can see it."""
     time.sleep(PAUSE_SECONDS)
-    ((written,),) = writer.execute(WRITE)
+    ((written,),) = writer.execute(write)
     taken = timed(lambda: wait_for(reader, written))
     assert reader.execute(f"SELECT n FROM {table} WHERE id = 1").fetchone() == (written,)
     return taken
 
 
+def take_turns(label: str, measures: Sequence[Callable[[], float]], rounds: int,
+               warm_up: int = WARM_UP_ROUNDS) -> list[list[float]]:
+    """The figures of each of two measures, without those of the warm-up."""
+    sides: list[list[float]] = [[], []]
+    for side in in_turns([0, 1], rounds + warm_up):
+        progress(f"{label}, {len(sides[side]) + 1} of {rounds + warm_up}")
+        sides[side].append(measures[side]())
+    return [side[warm_up:] for side in sides]
+
+
 def compare(label: str, measures: list[Callable[[], float]], rounds: int) -> float:
     """Prints a row in milliseconds, and returns the ratio of the first measure to the second."""
-    sides: list[list[float]] = [[], []]
-    for side in in_turns([0, 1], rounds + WARM_UP_ROUNDS):
-        progress(f"{label}, {len(sides[side]) + 1} of {rounds + WARM_UP_ROUNDS}")
-        sides[side].append(measures[side]() * 1000)
-    sides = [side[WARM_UP_ROUNDS:] for side in sides]
+    sides = [[taken * 1000 for taken in side] for side in take_turns(label, measures, rounds)]
     ratio = paired_ratio(*sides)
     p99 = sorted(sides[0])[math.ceil(rounds * 0.99) - 1]
     print_row(label, *compared(sides, ".2f")[:2], f"{ratio:.2f}", f"{p99:.1f}",
@@ -101,11 +107,11 @@ def print_columns(title: str, ours: str, theirs: str) -> None:
 
 
 @contextlib.contextmanager
-def light_load(proxy: Proxy, most_seconds: int) -> Iterator[None]:
+def light_load(proxy: Proxy, most_seconds: int, rate: int = LOAD_RATE) -> Iterator[None]:
     server = proxy.database.postgres
     (script := server.directory / "load.sql").write_text(LOAD)
     with subprocess.Popen([str(server.bin / "pgbench"), "--no-vacuum", f"--file={script}",
-                           f"--rate={LOAD_RATE}", f"--time={most_seconds}", proxy.dsn()],
+                           f"--rate={rate}", f"--time={most_seconds}", proxy.dsn()],
                           stdout=subprocess.DEVNULL) as load:
         try:
             yield

@@ -2,6 +2,8 @@
 
 from typing import Callable, NamedTuple, Sequence
 
+import held_cost
+import interfaces
 import pipeline_cost
 import proxy_cost
 import round_cost
@@ -37,6 +39,8 @@ SECTIONS = {
     "idle": Section("Among idle stream tables", pipeline_cost.run_idle),
     "tables": Section("Beside thousands of stream tables", scale_cost.run_tables),
     "partitions": Section("A source with many partitions", scale_cost.run_partitions),
+    "interfaces": Section("Other ways to refresh, read and connect", interfaces.run),
+    "held": Section("Refreshes while a snapshot is held", held_cost.run),
     "queries": Section("Relaying queries, against PgBouncer", proxy_cost.run_queries),
     "tls": Section("The same with TLS on both legs", proxy_cost.run_tls),
     "copy": Section("Relaying COPY, against a direct connection", proxy_cost.run_copy),

@@ -1,5 +1,4 @@
-/* Binds aggregate calls, in the forms for which running state can be kept if all of them have one.
- */
+/* Binds aggregate calls, in forms that can keep running state if all of them have one. */
 #include <stdlib.h>
 
 #include "dvm/bind/binder.h"

@@ -42,6 +42,7 @@ SELECT coalesce(known.name,
        a.attname, w.mark, t.*
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace LEFT JOIN known ON true
 LEFT JOIN wanted w ON true LEFT JOIN pg_attribute a ON (a.attrelid, a.attname) = (c.oid, column_name)
-LEFT JOIN freshet.logged_type(coalesce(w.type::regtype, a.atttypid), CASE WHEN w.type IS NULL THEN a.atttypmod ELSE -1 END) t
+LEFT JOIN freshet.logged_type(coalesce(w.type::regtype, a.atttypid),
+                              CASE WHEN w.type IS NULL THEN a.atttypmod ELSE -1 END) t
     ON true
 WHERE c.oid = ${source:L}::oid ORDER BY n

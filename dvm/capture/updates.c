@@ -11,8 +11,7 @@ logged_value(const Log *log, int index, const char *row)
     return sql_format(log->arena, "%s.%I", row, log->logged.items[index]);
 }
 
-/* Values are compared one by one, and huge ones not at all, since a row cannot exceed a gigabyte.
- */
+/* Values are compared one by one, and huge ones not at all, as a row is limited to 1 GB. */
 static const char *
 rows_differ(const Log *log, ValueOf *value_of, const char *old, const char *new)
 {

@@ -145,14 +145,16 @@ BEGIN
             EXECUTE format('SELECT FROM %s LIMIT 0', rows);
             RETURN QUERY EXECUTE format('SELECT %s -1 FROM %s AND %s', (
                 SELECT string_agg(format('%s%I%s,', befores[n], (pg_identify_object_as_address(
-                                      'pg_class'::regclass, partition, number)).object_names[3], afters[n]), '' ORDER BY n)
+                                      'pg_class'::regclass, partition, number)).object_names[3], afters[n]),
+                                  '' ORDER BY n)
                 FROM unnest(numbers) WITH ORDINALITY c (number, n)), rows, freshet.predates(frontier));
             GET DIAGNOSTICS found_rows = ROW_COUNT;
             PERFORM freshet.too_large() WHERE found_rows <> had;
         END IF;
         IF partition = ANY (leaves) THEN
             RETURN QUERY EXECUTE format('SELECT %s 1 FROM %s', (
-                SELECT string_agg(format('%s%I%s,', b, c, a), '') FROM unnest(befores, columns, afters) x (b, c, a)), rows);
+                SELECT string_agg(format('%s%I%s,', b, c, a), '')
+                FROM unnest(befores, columns, afters) x (b, c, a)), rows);
             GET DIAGNOSTICS found_rows = ROW_COUNT;
             EXECUTE format('INSERT INTO %s VALUES ($1, $2, $3)', counts)
             USING partition, found_rows, freshet.column_numbers(partition, columns);

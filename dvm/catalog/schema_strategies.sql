@@ -44,7 +44,8 @@ CREATE FUNCTION freshet.apply_changes(d freshet.definitions, p freshet.programs,
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     tried.snapshot := pg_current_snapshot();
-    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, false, $8, NULL)', d.owner_schema, d.prefix || '$apply')
+    EXECUTE format('SELECT * FROM %I.%I($1, $2, $3, $4, $5, $6, $7, false, $8, NULL)',
+                   d.owner_schema, d.prefix || '$apply')
     INTO tried.action, tried.sizes, tried.consumed, tried.unlogged
     USING g.snapshot, g.own_xid, g.own_step, budget, most, in_place, consolidate, uncaptured;
     IF current_setting('transaction_isolation') LIKE 'read %' AND inspected::text <> pg_current_snapshot()::text THEN

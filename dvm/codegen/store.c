@@ -18,8 +18,7 @@ hash(const Program *program, const List *columns, const char *prefix)
     return term_hash(program, &fields);
 }
 
-/* What follows WHERE to find, in the table's index, the rows x$ with these values that pass a test.
- */
+/* What follows WHERE to look up the rows x$ that have these values and pass a test. */
 static const char *
 indexed(const Program *program, Target target, const List *values, const char *test)
 {

@@ -224,8 +224,7 @@ runs_query(const Program *program, Stage *stage)
         {"names", term_names(program, &stage->fields, "")});
 }
 
-/* With no index on its order, it scans the input, although it writes only what the change reaches.
- */
+/* With no index on its order, it scans the input, but writes only what the change reaches. */
 bool
 window_rereads(const Stage *stage)
 {

@@ -24,8 +24,7 @@ typedef enum {
     EXPR_AND,
     EXPR_OR,
     EXPR_NOT,
-    EXPR_AGGREGATE, /* the built-in `aggregate` of one column, count(*) of none, or see `ordering`
-                     */
+    EXPR_AGGREGATE, /* the built-in `aggregate` of one column or none, or see `ordering` */
     EXPR_OPAQUE,    /* any other text, which need not be a whole expression */
 } ExprKind;
 

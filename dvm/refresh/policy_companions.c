@@ -32,8 +32,7 @@ share_source(const Entry *one, const Entry *other)
     return false;
 }
 
-/* One that is only resting comes along, so that they fall into step. A reader waits for no others.
- */
+/* One that only rests comes along, so that they fall into step. No reader waits for others. */
 List
 policy_companions(Arena *arena, const TableList *list, const Entry *subject, double now)
 {

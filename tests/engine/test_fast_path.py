@@ -26,12 +26,15 @@ def warm_up(streams, name="revenue"):
     "ALTER TABLE orders ALTER note TYPE int USING 1",
     "ALTER TABLE orders DISABLE TRIGGER USER; DELETE FROM orders WHERE id = 2;"
     " ALTER TABLE orders ENABLE TRIGGER USER",
-    "CREATE TABLE more (LIKE orders); INSERT INTO more VALUES (9, 1, 9); ALTER TABLE more INHERIT orders",
-    "ALTER TABLE customers DROP CONSTRAINT customers_pkey; INSERT INTO customers VALUES (1, 'west')",
+    "CREATE TABLE more (LIKE orders); INSERT INTO more VALUES (9, 1, 9);"
+    " ALTER TABLE more INHERIT orders",
+    "ALTER TABLE customers DROP CONSTRAINT customers_pkey;"
+    " INSERT INTO customers VALUES (1, 'west')",
     "ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
 ], ids=["rewrite", "unlogged write", "child", "key", "row security"])
 def test_ddl_around_the_proxy_closes_it(shop, direct, ddl):
-    shop.create(query="SELECT o.id, amount, region FROM orders o LEFT JOIN customers c ON c.id = customer")
+    shop.create(query="SELECT o.id, amount, region"
+                      " FROM orders o LEFT JOIN customers c ON c.id = customer")
     warm_up(shop)
     direct.execute(ddl)
     assert not takes_fast_path(shop)
@@ -39,7 +42,8 @@ def test_ddl_around_the_proxy_closes_it(shop, direct, ddl):
 
 
 def test_it_uses_the_creators_settings_and_gives_the_callers_back(shop):
-    query = "SELECT id, (timestamptz '2020-01-01 12:00+00' + amount::int * interval '1 h')::text FROM orders"
+    query = ("SELECT id, (timestamptz '2020-01-01 12:00+00' + amount::int * interval '1 h')::text"
+             " FROM orders")
     shop.run("SET TimeZone = 'UTC'")
     shop.create("hours", query)
     warm_up(shop, "hours")

@@ -32,7 +32,8 @@ AGGREGATES = {
     "floats": grouped("sum(level), avg(level), avg(value::real), count(*)"),
     "median": grouped("percentile_cont(0.5) WITHIN GROUP (ORDER BY value)"),
     "percentiles": grouped("""percentile_cont(0.9) WITHIN GROUP (ORDER BY id),
-        percentile_disc(0) WITHIN GROUP (ORDER BY at), percentile_disc(1) WITHIN GROUP (ORDER BY at),
+        percentile_disc(0) WITHIN GROUP (ORDER BY at),
+        percentile_disc(1) WITHIN GROUP (ORDER BY at),
         percentile_disc(0.25) WITHIN GROUP (ORDER BY note) FILTER (WHERE value > 20),
         percentile_cont(0.33) WITHIN GROUP (ORDER BY id * interval '1 hour'), min(value)"""),
     "one_median": (RUNNING, "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM readings"),
@@ -51,17 +52,21 @@ WINDOWS = {
     "ranks": windowed("rank() OVER w, dense_rank() OVER w, sum(value) OVER w", f"{BY_SENSOR} at"),
     "descending": windowed("rank() OVER w, sum(value) OVER w",
                            f"{BY_SENSOR} at DESC, value NULLS FIRST"),
-    "neighbours": windowed("lag(value) OVER w, lead(note, 2, 'none') OVER w", f"{BY_SENSOR} at, id"),
+    "neighbours": windowed("lag(value) OVER w, lead(note, 2, 'none') OVER w",
+                           f"{BY_SENSOR} at, id"),
     "moving": windowed("avg(value) OVER w, first_value(id) OVER w",
                        "ORDER BY at DESC, id ROWS BETWEEN 3 PRECEDING AND 2 FOLLOWING"),
     "mixed": windowed("lead(value, 2) OVER w, lag(value) OVER w, sum(amount) OVER w",
                       f"{BY_SENSOR} id DESC"),
     "no_index": windowed("lag(id) OVER w, lead(id) OVER w", f"{BY_SENSOR} value, id"),
     "filtered": (RUNS, f"""SELECT id, total * 2 FROM (
-        SELECT id, sum(value) OVER ({BY_SENSOR} id) AS total FROM readings) r WHERE total % 3 = 0"""),
+        SELECT id, sum(value) OVER ({BY_SENSOR} id) AS total FROM readings) r
+        WHERE total % 3 = 0"""),
     "steps": (RUNS, f"""SELECT sensor, sum(abs(step)) FROM (
-        SELECT sensor, value - lag(value) OVER ({BY_SENSOR} id) AS step FROM readings) r GROUP BY 1"""),
-    "over_groups": (RUNS, "SELECT at, sum(sum(value)) OVER (ORDER BY at) FROM readings GROUP BY at"),
+        SELECT sensor, value - lag(value) OVER ({BY_SENSOR} id) AS step FROM readings) r
+        GROUP BY 1"""),
+    "over_groups": (RUNS,
+                    "SELECT at, sum(sum(value)) OVER (ORDER BY at) FROM readings GROUP BY at"),
 }
 
 
@@ -87,10 +92,12 @@ def changes(seed):
         rows = ", ".join(new_row(source, number, number // 4 + 1, nulls) for number in numbers)
         script = [f"INSERT INTO readings VALUES {rows}"]
         if step >= 4:
-            some = [", ".join(str(source.randint(first, last)) for _ in range(source.choice([1, 9])))
+            some = [", ".join(str(source.randint(first, last))
+                              for _ in range(source.choice([1, 9])))
                     for _ in range(2)]
-            column = source.choice(["value = value + 1", "sensor = (sensor + 1) % 3", "at = at - 40",
-                                    "note = NULL, value = NULL", "level = level * 2"])
+            column = source.choice(["value = value + 1", "sensor = (sensor + 1) % 3",
+                                    "at = at - 40", "note = NULL, value = NULL",
+                                    "level = level * 2"])
             script += [f"DELETE FROM readings WHERE id IN ({some[0]})",
                        f"UPDATE readings SET {column} WHERE id IN ({some[1]})"]
         if step == 9:
@@ -137,8 +144,9 @@ def test_rows_at_the_end_read_little_of_the_source(readings):
 
 
 def test_extremes_that_were_filled_from_a_sample_follow_their_groups(streams):
-    streams.run("CREATE TABLE scores AS SELECT n AS id, n % 4 AS team, n % 4 * 20000 + n % 5003 AS score"
-                " FROM generate_series(1, 20000) n; ANALYZE scores")
+    streams.run("CREATE TABLE scores AS SELECT n AS id, n % 4 AS team,"
+                " n % 4 * 20000 + n % 5003 AS score FROM generate_series(1, 20000) n;"
+                " ANALYZE scores")
     create(streams, "best", "SELECT team, min(score), max(score) FROM scores GROUP BY 1", RUNNING)
     assert streams.is_current("best")
     for step in 1, 3, 40:
@@ -147,7 +155,8 @@ def test_extremes_that_were_filled_from_a_sample_follow_their_groups(streams):
 
 
 def test_a_constant_that_is_no_finite_float_is_summed_too(readings):
-    create(readings, "endless", "SELECT sensor, avg('Infinity'::float8) FROM readings GROUP BY 1", RUNNING)
+    create(readings, "endless", "SELECT sensor, avg('Infinity'::float8) FROM readings GROUP BY 1",
+           RUNNING)
     readings.run("DELETE FROM readings WHERE id < 9")
     assert readings.refresh("endless") == "differential"
 

@@ -7,7 +7,8 @@ from engine.streams import Streams
 DOCUMENTS = """
     CREATE TABLE documents (id int PRIMARY KEY, body jsonb, essay text, views int DEFAULT 0) {};
     {}
-    INSERT INTO documents SELECT n, jsonb_build_object('state', n % 3, 'tags', ARRAY['a', 'b']), 'text'
+    INSERT INTO documents
+    SELECT n, jsonb_build_object('state', n % 3, 'tags', ARRAY['a', 'b']), 'text'
     FROM generate_series(1, 20) n"""
 STATES = """SELECT body ->> 'state' AS state, body #>> '{tags,0}' AS tag, sum(length(essay))
             FROM documents WHERE body ? 'tags' GROUP BY 1, 2"""
@@ -24,14 +25,17 @@ def documents(request, streams):
 
 
 def test_only_updates_that_a_query_can_see_are_logged(documents):
-    documents.run("""UPDATE documents SET views = 1, essay = 'same', body = body || '{"seen": 1}'""")
+    documents.run("""UPDATE documents SET views = 1, essay = 'same',
+                     body = body || '{"seen": 1}'""")
     assert documents.logged("documents") == 0
     assert documents.refresh("states") == "none"
-    documents.run("""UPDATE documents SET body = CASE id WHEN 17 THEN '{"tags": 1}' ELSE body END""")
+    documents.run("""UPDATE documents
+                     SET body = CASE id WHEN 17 THEN '{"tags": 1}' ELSE body END""")
     assert documents.refresh("states") == "differential"
 
 
-@pytest.mark.parametrize("state", ['null', '"null"', '"a\\"b"', '1.0', '{"b": [1, null]}', 'true'])
+@pytest.mark.parametrize("state",
+                         ['null', '"null"', '"a\\"b"', '1.0', '{"b": [1, null]}', 'true'])
 def test_a_logged_part_prints_as_it_would_in_place(documents, state):
     documents.run("UPDATE documents SET body = jsonb_set(body, '{state}', %s) WHERE id = 1", state)
     assert documents.refresh("states") == "differential"
@@ -68,7 +72,8 @@ def test_a_recomputed_table_follows_columns_that_nobody_logs(documents):
 
 
 def test_a_replicas_update_is_applied(documents, admin):
-    admin.execute("SET session_replication_role = replica; UPDATE documents SET essay = '' WHERE id < 4")
+    admin.execute("SET session_replication_role = replica;"
+                  " UPDATE documents SET essay = '' WHERE id < 4")
     assert documents.refresh("states") == "differential"
 
 
@@ -83,5 +88,6 @@ def test_a_refresh_after_a_skipped_update_in_its_transaction_is_differential(doc
 def test_a_skipped_update_does_not_hide_a_write_in_progress(documents):
     with documents.connection.transaction():
         documents.run("UPDATE documents SET views = 1 WHERE id = 1")
-        documents.run("UPDATE documents SET essay = '' WHERE id = 2 RETURNING freshet.refresh('states')")
+        documents.run("UPDATE documents SET essay = '' WHERE id = 2"
+                      " RETURNING freshet.refresh('states')")
     documents.refresh("states")

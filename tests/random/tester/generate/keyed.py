@@ -26,14 +26,15 @@ def _number(choices: Choices, name: str, table: "sources.Source") -> Column:
 
 
 def _order(choices: Choices, table: "sources.Source", is_total: bool) -> str:
-    first = f"{_number(choices, 'sorted', table)}{choices.pick('direction', expressions.DIRECTIONS)}"
+    first = _number(choices, "sorted", table).sql
+    first += choices.pick("direction", expressions.DIRECTIONS)
     return ", ".join([first, *table.identity * is_total])
 
 
 def _window(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
     is_total = choices.chance("total", 0.6)
-    partition = choices.pick("partition", ["", *(f"PARTITION BY {key} " for key in table.columns[1:3])],
-                             [2, 3, 1])
+    partitions = ["", *(f"PARTITION BY {key} " for key in table.columns[1:3])]
+    partition = choices.pick("partition", partitions, [2, 3, 1])
     frame = choices.weighted("frame", FRAMES) if is_total else ""
     calls = [part.pick("call", OVER_ROWS if is_total else OVER_PEERS)
              .format(_number(part, "argument", table)) for part in choices.many("call", 1, 3)]
@@ -48,7 +49,8 @@ def _first_of_each(choices: Choices, scope: Scope, table: "sources.Source") -> P
 
 
 def _distinct(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
-    return "DISTINCT ", [_number(part, "key", table).sql for part in choices.many("key", 1, 2)], "", ""
+    keys = [_number(part, "key", table).sql for part in choices.many("key", 1, 2)]
+    return "DISTINCT ", keys, "", ""
 
 
 def _groups(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
@@ -78,7 +80,8 @@ def query(choices: Choices, scope: Scope, wanted: Optional[Signature],
     form = choices.weighted("shape", {_window: 5, _first_of_each: 2, _distinct: 1, _groups: 2,
                                       _lookups: 2})
     head, outputs, joins, clauses = form(choices.part("parts"), scope, table)
-    tests = [expressions.simple_filter(part, table.columns) for part in choices.many("filter", 0, 1)]
+    tests = [expressions.simple_filter(part, table.columns)
+             for part in choices.many("filter", 0, 1)]
     if part := choices.maybe("partner", 0.2):
         other = sources.table(part.part("table"), scope)
         tests.append(f"{part.pick('test', ('NOT ', ''))}EXISTS (SELECT FROM {other.sql} WHERE"
