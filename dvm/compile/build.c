@@ -17,6 +17,16 @@ enum {
     MOST_TRIES = 100
 };
 
+/* From a row that starts with those of freshet.describe(). */
+static ColumnType
+column_type(const DbRows *rows, int i)
+{
+    return (ColumnType){db_cell(rows, i, 1),      db_cell(rows, i, 2),
+                        db_cell_true(rows, i, 3), db_cell_true(rows, i, 4),
+                        db_cell_true(rows, i, 5), db_cell(rows, i, 6),
+                        db_cell_int(rows, i, 7),  db_cell(rows, i, 8)};
+}
+
 bool
 build_describe(Db *db, const char *relation, List *names, List *types)
 {
@@ -25,22 +35,25 @@ build_describe(Db *db, const char *relation, List *names, List *types)
         return false;
     for (int i = 0; i < rows.count; i++) {
         ColumnType *type = arena_make(db->arena, ColumnType);
-        *type = (ColumnType){db_cell(&rows, i, 1),      db_cell(&rows, i, 2),
-                             db_cell_true(&rows, i, 3), db_cell_true(&rows, i, 4),
-                             db_cell_true(&rows, i, 5), db_cell(&rows, i, 6),
-                             db_cell_int(&rows, i, 7),  db_cell(&rows, i, 8)};
+        *type = column_type(&rows, i);
         list_add(db->arena, names, db_cell(&rows, i, 0));
         list_add(db->arena, types, type);
     }
     return true;
 }
 
+static const char *
+attempt_call(Arena *arena, const Inventory *inventory, const char *script)
+{
+    return sql_format(arena, "freshet.attempt(%L, %L, %L)", script, inventory->path,
+                      inventory->money_locale);
+}
+
 static bool
 attempt(Db *db, const Inventory *inventory, const char *script, const char **complaint)
 {
     return db_value(db,
-                    sql_format(db->arena, "SELECT freshet.attempt(%L, %L, %L)", script,
-                               inventory->path, inventory->money_locale),
+                    sql_format(db->arena, "SELECT %s", attempt_call(db->arena, inventory, script)),
                     complaint);
 }
 
@@ -50,16 +63,23 @@ create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
 {
     const char *script = program_define(program, stage);
     *complaint = "a type that its rule cannot compare";
-    if (script && !attempt(db, inventory, script, complaint))
+    if (!script)
+        return true;
+    DbRows rows = {0};
+    if (!db_query(
+            db,
+            sql_format(db->arena,
+                       "SELECT d.*, complaint FROM %s complaint LEFT JOIN freshet.describe("
+                       "to_regclass(CASE WHEN complaint IS NULL THEN %L END)) WITH ORDINALITY d"
+                       " ON true ORDER BY d.ordinality",
+                       attempt_call(db->arena, inventory, script), program_view(program, stage)),
+            &rows))
         return false;
+    *complaint = db_cell(&rows, 0, rows.width - 1);
     if (*complaint)
         return true;
-    List names = {0};
-    List types = {0};
-    if (!build_describe(db, program_view(program, stage), &names, &types))
-        return false;
     for (int i = 0; i < stage->fields.count; i++)
-        ((Field *)stage->fields.items[i])->type = *(ColumnType *)list_at(&types, i);
+        ((Field *)stage->fields.items[i])->type = column_type(&rows, i);
     scales_prove(stage);
     return true;
 }

@@ -103,16 +103,18 @@ make_plan(Compiler *compiler)
     const Definition *definition = compiler->definition;
     if (!inventory_take(db, catalog_object(arena, definition, "query"),
                         catalog_object(arena, definition, "refresh"), definition->capture,
-                        compiler->immediate, &compiler->inventory) ||
-        !db_execute(db, sql_format(arena,
-                                   "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
-                                   definition->oid, compiler->inventory.path)))
+                        compiler->immediate, &compiler->inventory))
         return false;
     compiler->program = (Program){arena, definition->owner_schema, definition->prefix,
                                   .path = compiler->inventory.path, .table = definition->name};
     compiler->types = compiler->captures = (List){0};
-    return read_generation(compiler, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
-                                                definition->owner_schema, definition->prefix)) &&
+    return read_generation(
+               compiler,
+               sql_format(
+                   arena,
+                   "SELECT freshet.free_generation(%L, %L), freshet.require_safe_path(freshet.definition(%L), %L)",
+                   definition->owner_schema, definition->prefix, definition->oid,
+                   compiler->inventory.path)) &&
            check_columns(compiler) && mode_choose(compiler) && row_key_choose(compiler);
 }
 
