@@ -97,7 +97,8 @@ BEGIN
             DETAIL = format('It is needed as the private schema of role %s.', role::regrole),
             HINT = 'Rename or drop it.';
     END IF;
-    IF NOT has_schema_privilege(role, owner_schema, 'CREATE') THEN
+    IF NOT has_schema_privilege(role, owner_schema, 'CREATE')
+       OR (SELECT NOT freshet.is_granted(role, nspowner, nspacl) FROM pg_namespace WHERE nspname = owner_schema) THEN
         EXECUTE format('GRANT USAGE, CREATE ON SCHEMA %I TO %s', owner_schema, role::regrole);
     END IF;
     RETURN owner_schema;

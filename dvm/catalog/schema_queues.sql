@@ -22,7 +22,11 @@ BEGIN ATOMIC
     WHERE relname = queue AND nspname = freshet.queue_schema(owner_schema) AND freshet.has_queue(owner_schema, queue);
 END;
 
--- Makes one if it is missing, on which the role of the owner schema has some privileges.
+-- Whether a role has privileges on an object in its own name. Those that it inherits go when the other role does.
+CREATE FUNCTION freshet.is_granted(role oid, owner oid, acl aclitem[]) RETURNS boolean LANGUAGE sql STABLE
+RETURN role = owner OR EXISTS (SELECT FROM aclexplode(acl) WHERE grantee = role);
+
+-- Makes a queue if it is missing, on which the role of the owner schema has some privileges.
 CREATE FUNCTION freshet.make_queue(owner_schema name, queue name, columns text, indexed text, privileges text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -47,7 +51,8 @@ BEGIN
                        queue_schema, queue, columns, indexed);
         PERFORM freshet.seal_table(freshet.relation_in(queue_schema, queue)), freshet.unpublish_new(queue_schema);
     END IF;
-    IF NOT has_table_privilege(reader, freshet.relation_in(queue_schema, queue), 'SELECT') THEN
+    IF (SELECT NOT freshet.is_granted(reader, relowner, relacl) FROM pg_class
+        WHERE oid = freshet.relation_in(queue_schema, queue)) THEN
         EXECUTE format('GRANT USAGE ON SCHEMA %1$I TO %3$s; GRANT %4$s ON %1$I.%2$I TO %3$s',
                        queue_schema, queue, reader, privileges);
     END IF;

@@ -40,6 +40,15 @@ def test_the_scheduler_follows_a_new_owner(shop, heir, admin, options, statement
     wait_until(lambda: not heir.run("TABLE freshet.health").fetchall())
 
 
+def test_a_member_that_takes_a_table_over_outlives_the_old_owners_grants(shop, heir, admin):
+    heir.create()
+    for statement in "REASSIGN OWNED BY heir TO app", "DROP OWNED BY heir":
+        admin.execute(statement)
+        for _ in range(2):
+            shop.run("UPDATE orders SET amount = amount + 1")
+            shop.refresh()
+
+
 @pytest.mark.parametrize("transaction", [False, True])
 def test_a_refresh_follows_it_at_once(shop, heir, transaction):
     shop.create()
