@@ -129,9 +129,10 @@ BEGIN
     RETURN latest;
 END $$;
 
--- The changes that advance_subscription() last announced.
+-- The changes that advance_subscription() last announced. They are grouped by hashing, as arrays are slow to sort.
 CREATE FUNCTION freshet.changes(own uuid) RETURNS TABLE (refresh bigint, weight bigint, fields text[])
-LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_sort = off
+SET enable_incremental_sort = off SET jit = off AS $$
 DECLARE
     state record := freshet.subscription(own);
 BEGIN
