@@ -1,5 +1,6 @@
 """The rules for large groups and partitions give the query's rows, and read few of the source's."""
 
+import itertools
 import math
 import random
 
@@ -141,6 +142,16 @@ def test_rows_at_the_end_read_little_of_the_source(readings):
     readings.run("INSERT INTO readings VALUES (2000, 1, 500, 77, 1.5, 0.5, 'n3')")
     assert {name: read for name in shapes
             if (read := readings.rows_read("readings", name)) > 30} == {}
+
+
+def test_windows_outlive_the_indexes_that_they_use(readings):
+    for name, (rule, query) in WINDOWS.items():
+        create(readings, name, named_columns(readings, query), rule)
+    readings.run("DROP INDEX readings_sensor_id_idx, readings_sensor_at_idx, readings_at_idx")
+    for script in itertools.islice(changes(4), 4, 6):
+        readings.run(script)
+        for name in WINDOWS:
+            readings.refresh(name)
 
 
 def test_extremes_that_were_filled_from_a_sample_follow_their_groups(streams):

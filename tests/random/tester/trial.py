@@ -11,7 +11,7 @@ from .generate import queries
 from .generate.changes import Change, random_history
 from .generate.choices import Choices
 from .generate.datatypes import ROUNDED, STORABLE
-from .generate.schema import Table, helper_objects, random_tables
+from .generate.schema import Table, add_window_indexes, helper_objects, random_tables
 from .generate.scope import Scope, Statement
 
 STEPS = 5
@@ -136,6 +136,7 @@ def random_trials(seed: int, count: int, has_icu: bool) -> list[Trial]:
     source = random.Random(seed)
     tables = random_tables(source)
     world = World(tables, *random_history(source, tables, STEPS), has_icu)
+    add_window_indexes(source, tables)
     trials = []
     for number in range(1, count + 1):
         choices = Choices(source)

@@ -42,6 +42,11 @@ def _window(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
             f" WINDOW w AS ({partition}ORDER BY {_order(choices, table, is_total)}{frame})")
 
 
+def _numbers(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
+    """With no other column, it does not matter which row gets which."""
+    return "", ["row_number() OVER ()"], "", ""
+
+
 def _first_of_each(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
     key = _number(choices, "key", table)
     return (f"DISTINCT ON ({key}) ", [column.sql for column in table.columns[:3]], "",
@@ -78,7 +83,7 @@ def query(choices: Choices, scope: Scope, wanted: Optional[Signature],
           types: Sequence[t.Type]) -> Relation:
     table = sources.table(choices.part("table"), scope, likely=choices.pick("likely", ("ta", "tb")))
     form = choices.weighted("shape", {_window: 5, _first_of_each: 2, _distinct: 1, _groups: 2,
-                                      _lookups: 2})
+                                      _lookups: 2, _numbers: 0.5})
     head, outputs, joins, clauses = form(choices.part("parts"), scope, table)
     tests = [expressions.simple_filter(part, table.columns)
              for part in choices.many("filter", 0, 1)]

@@ -191,9 +191,6 @@ def _random_table(source: random.Random, name: str, columns: list[str],
             add("NOT NULL", column)
         if column in ("k", "v", "src", "dst") and source.random() < 0.5:
             add("INDEX", column)
-    for pair in (("k", "id"), ("k", "v"), ("v", "id")) if "id" in columns else ():
-        if source.random() < 0.3:
-            add("INDEX", *pair)
     return table
 
 
@@ -228,3 +225,11 @@ def random_tables(source: random.Random) -> list[Table]:
             weights = [1, 1, 1, 3, 4] if table.name == "ta" else [1, 6, 3, 1, 0]
             (table.analyzed_rows,) = source.choices([0, 5, 200, 3000, 30000], weights)
     return list(tables.values())
+
+
+def add_window_indexes(source: random.Random, tables: list[Table]) -> None:
+    """Indexes on a partition's key and then its order. They are never dropped."""
+    for table in tables:
+        for pair in ("k", "id"), ("k", "v"), ("v", "id"):
+            if "id" in table.columns and source.random() < 0.3:
+                table.constraints.append(Constraint(table.name, "INDEX", pair))
