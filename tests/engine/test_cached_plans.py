@@ -83,6 +83,8 @@ def test_a_session_frees_the_plans_of_what_it_drops_or_compiles_again(shop, prox
     for _ in range(4):
         for statement in [*cycle, "REFRESH STREAM TABLE revenue",
                           "UPDATE orders SET amount = amount + 1", "REFRESH STREAM TABLE revenue"]:
+            # The fast path plans other statements, and is taken only after a quick refresh.
+            mighty.run("UPDATE freshet.own_progress SET last_duration = '25 ms'")
             mighty.run(statement.format(REVENUE))
         mighty.run("RESET ROLE")
         kept.append(mighty.value("SELECT count(*) FROM pg_backend_memory_contexts WHERE"

@@ -100,7 +100,7 @@ def test_auto_recomputes_when_one_row_reaches_most_others(items):
     items.create("totals", query)
     items.create("always", query, "schedule = manual, refresh_mode = differential")
     pretend(items, full_seconds=0.01)
-    items.run("UPDATE kinds SET label = upper(label)")
+    items.run("UPDATE kinds SET label = label || 's'")
     assert (items.refresh("totals"), items.refresh("always")) == ("full", "differential")
 
 
@@ -117,8 +117,9 @@ def test_small_changes_are_applied_around_one_that_fans_out(items):
     items.create("totals", SPREAD)
     for _ in range(2):
         pretend(items, full_seconds=0.05)
-        assert [relabel(items), relabel(items, "2"), change(items, 100)] == [
-            "full", "differential", "differential"]
+        assert [relabel(items), relabel(items, "2")] == ["full", "differential"]
+        items.run("UPDATE items SET kind = 1 - kind WHERE id BETWEEN 1 AND 50")
+        assert items.refresh("totals") == "differential"
 
 
 def test_auto_learns_what_a_fan_out_costs(items):

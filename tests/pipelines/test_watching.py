@@ -156,7 +156,7 @@ def test_a_table_is_behind_only_if_its_sources_changed(shop, proxy, direct, admi
     proxy.stop()
     own = Streams(direct)
     backdate(admin, "30 seconds")
-    own.run("UPDATE customers SET note = note")
+    own.run("UPDATE customers SET region = 'east'")
     assert not problems(own)
     wait_until(lambda: not own.run("TABLE freshet.schedulers").fetchall())
     backdate(admin, "40 seconds")

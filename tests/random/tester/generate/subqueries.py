@@ -54,7 +54,8 @@ def _above_its_group(choices, scope):
     rows = sources.table(choices.part("table"), inner)
     call = expressions.aggregate_call(
         choices, replace(inner.flat(), columns=rows.columns),
-        choices.pick("aggregate", ("avg({int})", "sum({int})", "max({int})", "count(*)")))
+        choices.weighted("aggregate",
+                         {"avg({int})": 3, "sum({int})": 1, "max({int})": 1, "count(*)": 1}))
     links = [expressions.link(part, rows.columns, inner.outer)
              for part in choices.many("link", 1, 2 if choices.chance("two keys", 0.2) else 1)]
     value = expressions.expression(choices.part("left"), scope.flat(), t.INT, 0, constant=False)
