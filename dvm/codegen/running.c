@@ -48,22 +48,15 @@ body(Program *program, Stage *stage, const char *from)
 }
 
 static const char *
-all_rows(const Program *program, const Stage *stage)
-{
-    return sql_format(program->arena, "%s %s", program_view(program, stage->input->stage),
-                      term_alias(program, stage->input));
-}
-
-static const char *
 define(Program *program, Stage *stage)
 {
-    return body(program, stage, all_rows(program, stage));
+    return body(program, stage, term_rows(program, stage->input));
 }
 
 static const char *
 fill(Program *program, Stage *stage)
 {
-    return groups_of(program, stage, all_rows(program, stage), true);
+    return groups_of(program, stage, term_rows(program, stage->input), true);
 }
 
 static void
