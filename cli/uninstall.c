@@ -71,8 +71,8 @@ try_step(Db *db, const DbRows *steps, int step)
         "SET LOCAL lock_timeout = '3s'",
         table ? sql_format(db->arena, "LOCK %s IN SHARE UPDATE EXCLUSIVE MODE", table) : "",
         is_private ? "" : "SET LOCAL lock_timeout = '40ms'", db_cell(steps, step, STEP_SQL)};
-    return db_end(db, subcommand_begin(db) &&
-                          db->run(db, script, sizeof script / sizeof *script, NULL));
+    return db_end(db,
+                  subcommand_begin(db) && db_run(db, script, sizeof script / sizeof *script, NULL));
 }
 
 /* A scheduler that drops the same object at the same time can cause an internal error. */

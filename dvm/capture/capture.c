@@ -18,9 +18,24 @@ enum {
 };
 
 bool
-capture_inspect(Db *db, const char *owner_schema, Capture *capture)
+capture_inspect(Db *db, const char *owner_schema, const List *captures)
 {
-    return capture->driver->inspect(db, owner_schema, capture);
+    List answers = {0};
+    for (int i = 0; i < captures->count; i++) {
+        const Capture *capture = captures->items[i];
+        list_add(db->arena, &answers,
+                 capture->driver->find ? capture->driver->find(db, owner_schema, capture) : NULL);
+    }
+    bool inspected = db_flush(db);
+    for (int i = 0; inspected && i < captures->count; i++) {
+        Capture *capture = captures->items[i];
+        const DbRows *found = answers.items[i];
+        if (found && !found->count)
+            return error_set(db->error, SQLSTATE_UNDEFINED_TABLE, "table \"%s\" no longer exists",
+                             capture->title);
+        inspected = !found || capture->driver->inspect(db, owner_schema, found, capture);
+    }
+    return inspected;
 }
 
 static bool
@@ -65,17 +80,18 @@ capture_install(Db *db, const char *owner_schema, const List *captures)
         return false;
     if (!writers_take)
         return refuse_lock(db, captures);
-    if (!db_execute(db, sql_format(arena, "SELECT freshet.stop_vacuum(%s)",
-                                   sources_to_lock(arena, captures))))
+    db_defer(db,
+             sql_format(arena, "SELECT freshet.stop_vacuum(%s)", sources_to_lock(arena, captures)));
+    for (int i = 0; i < captures->count; i++) {
+        const Log log = {arena, owner_schema, .source = ((Capture *)captures->items[i])->source};
+        db_defer(db, log_editing_lock(&log, "pg_advisory_xact_lock"));
+    }
+    if (!capture_inspect(db, owner_schema, captures))
         return false;
 
     List scripts = {0};
     for (int i = 0; i < captures->count; i++) {
-        Capture *capture = captures->items[i];
-        const Log log = {arena, owner_schema, .source = capture->source};
-        if (!db_execute(db, log_editing_lock(&log, "pg_advisory_xact_lock")) ||
-            !capture_inspect(db, owner_schema, capture))
-            return false;
+        const Capture *capture = captures->items[i];
         if (capture->script)
             list_add(arena, &scripts, sql_format(arena, "%L", capture->script));
     }
@@ -129,9 +145,11 @@ capture_release(Db *db, const char *owner_schema, Release how)
     DbRows rows = {0};
     if (!db_query(db, unread, &rows))
         return false;
-    const char *lock = sql_format(arena, "LOCK %I.creating IN SHARE MODE", owner_schema);
-    if (rows.count && !db->run(db, (const char *[]){lock, unread}, 2, &rows))
-        return false;
+    if (rows.count) {
+        db_defer(db, sql_format(arena, "LOCK %I.creating IN SHARE MODE", owner_schema));
+        if (!db_query(db, unread, &rows))
+            return false;
+    }
     for (int i = 0; i < rows.count; i++)
         if (!release_log(db, owner_schema, &rows, i, how))
             return false;

@@ -16,7 +16,7 @@
 
 #include "dvm/capture/driver.h"
 
-bool capture_inspect(Db *db, const char *owner_schema, Capture *capture) DB_CHECKED;
+bool capture_inspect(Db *db, const char *owner_schema, const List *captures) DB_CHECKED;
 
 /*
  * Installs what is missing of inspected captures. The sources' writers then wait until the

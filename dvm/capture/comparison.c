@@ -3,13 +3,4 @@
  */
 #include "dvm/capture/driver.h"
 
-static bool
-inspect(Db *db, const char *owner_schema, Capture *capture)
-{
-    (void)db;
-    (void)owner_schema;
-    capture->name = NULL;
-    return true;
-}
-
-const CaptureDriver comparison_driver = {"comparison", .inspect = inspect};
+const CaptureDriver comparison_driver = {.name = "comparison"};

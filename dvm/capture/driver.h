@@ -57,10 +57,12 @@ struct CaptureDriver {
     const char *name;      /* as the catalog has it */
     bool logs_every_write; /* otherwise a refresh reads the source through a copy */
 
-    /* Finds or names the source's log. What would lock the source is left in capture->script. */
-    bool (*inspect)(Db *db, const char *owner_schema, Capture *capture);
+    /* The rest are NULL if it keeps no log. This defers a query for the source's log. */
+    const DbRows *(*find)(Db *db, const char *owner_schema, const Capture *capture);
 
-    /* NULL if it keeps no log. */
+    /* Names the source's log. What would lock the source is left in capture->script. */
+    bool (*inspect)(Db *db, const char *owner_schema, const DbRows *found, Capture *capture);
+
     bool (*release)(Db *db, const UnreadLog *unread, Release how);
 };
 

@@ -59,12 +59,9 @@ log_stored(const Log *log, const char *name)
 bool
 log_read_columns(Db *db, Log *log)
 {
+    const DbRows *stored =
+        db_defer_query(db, sql_fill(db->arena, log_stored_sql, {"log", log_object(log, "log")}));
     DbRows rows = {0};
-    if (!db_query(db, sql_fill(db->arena, log_stored_sql, {"log", log_object(log, "log")}), &rows))
-        return false;
-    for (int i = 0; i < rows.count; i++)
-        list_add(log->arena, &log->stored,
-                 log_column(log->arena, db_cell(&rows, i, 0), &rows, i, 1));
     if (!db_query(db,
                   sql_format(db->arena,
                              "SELECT %s(), %s() IS NOT NULL AND freshet.ignores_copied_rows(%L)"
@@ -73,6 +70,9 @@ log_read_columns(Db *db, Log *log)
                              log_object(log, "log"), log_object(log, "chunks")),
                   &rows))
         return false;
+    for (int i = 0; i < stored->count; i++)
+        list_add(log->arena, &log->stored,
+                 log_column(log->arena, db_cell(stored, i, 0), stored, i, 1));
     log->current = db_cell_true(&rows, 0, 1);
     const char *list = db_cell(&rows, 0, 0) ? db_cell(&rows, 0, 0) : "";
     Lexer lexer = lexer_start(list, strlen(list));

@@ -7,28 +7,27 @@
 #include "dvm/capture/log.h"
 #include "dvm/embedded.h"
 
+static const DbRows *
+find(Db *db, const char *owner_schema, const Capture *capture)
+{
+    db_defer(db, sql_format(db->arena,
+                            "SELECT pg_advisory_xact_lock(hashtextextended(%L || '/keys', 0))",
+                            owner_schema));
+    return db_defer_query(db, sql_fill(db->arena, proxy_find_sql, {"owner_schema", owner_schema},
+                                       {"source", capture->source}));
+}
+
 /* Making the log takes no lock on the source, so it is done here. */
 static bool
-inspect(Db *db, const char *owner_schema, Capture *capture)
+inspect(Db *db, const char *owner_schema, const DbRows *found, Capture *capture)
 {
     Arena *arena = db->arena;
-    DbRows found = {0};
-    const char *find[] = {
-        sql_format(arena, "SELECT pg_advisory_xact_lock(hashtextextended(%L || '/keys', 0))",
-                   owner_schema),
-        sql_fill(arena, proxy_find_sql, {"owner_schema", owner_schema},
-                 {"source", capture->source})};
-    if (!db->run(db, find, 2, &found))
-        return false;
-    if (!found.count)
-        return error_set(db->error, SQLSTATE_UNDEFINED_TABLE, "table \"%s\" no longer exists",
-                         capture->title);
-    capture->name = db_cell(&found, 0, 0);
+    capture->name = db_cell(found, 0, 0);
     capture->tables = (List){0};
     list_add(arena, &capture->tables, arena_printf(arena, "%s#log", capture->name));
     const Log log = {arena, owner_schema, capture->name, .source = capture->source};
     const char *view = log_object(&log, "log");
-    return db_cell_true(&found, 0, 1) ||
+    return db_cell_true(found, 0, 1) ||
            db_execute(db, sql_fill(arena, proxy_log_sql, {"owner_schema", owner_schema},
                                    {"name", log.name}, {"source", log.source},
                                    {"queue_schema", arena_printf(arena, "%s#mail", owner_schema)},
@@ -48,4 +47,4 @@ release(Db *db, const UnreadLog *unread, Release how)
                                      log_object(&log, "log"), log.owner_schema, log.name));
 }
 
-const CaptureDriver proxy_driver = {"proxy", .inspect = inspect, .release = release};
+const CaptureDriver proxy_driver = {"proxy", .find = find, .inspect = inspect, .release = release};

@@ -40,8 +40,8 @@ words(Arena *arena, const char *text)
     return found;
 }
 
-static bool
-find(Db *db, const char *owner_schema, const Capture *capture, DbRows *found)
+static const DbRows *
+find(Db *db, const char *owner_schema, const Capture *capture)
 {
     Arena *arena = db->arena;
     List names = {0};
@@ -53,15 +53,12 @@ find(Db *db, const char *owner_schema, const Capture *capture, DbRows *found)
         list_add(arena, &functions, sql_format(arena, "%L", wanted->function));
         list_add(arena, &types, sql_format(arena, "%L", wanted->result_type));
     }
-    return db_query(db,
-                    sql_fill(arena, triggers_find_sql, {"owner_schema", owner_schema},
-                             {"source", capture->source}, {"suffix", capture->only ? "#only" : ""},
-                             {"columns", list_join(arena, &names, ", ")},
-                             {"functions", list_join(arena, &functions, ", ")},
-                             {"types", list_join(arena, &types, ", ")}),
-                    found) &&
-           (found->count || error_set(db->error, SQLSTATE_UNDEFINED_TABLE,
-                                      "table \"%s\" no longer exists", capture->title));
+    return db_defer_query(db, sql_fill(arena, triggers_find_sql, {"owner_schema", owner_schema},
+                                       {"source", capture->source},
+                                       {"suffix", capture->only ? "#only" : ""},
+                                       {"columns", list_join(arena, &names, ", ")},
+                                       {"functions", list_join(arena, &functions, ", ")},
+                                       {"types", list_join(arena, &types, ", ")}));
 }
 
 static void
@@ -162,58 +159,53 @@ missing_triggers(Arena *arena, const DbRows *triggers, bool anew)
 }
 
 static bool
-inspect(Db *db, const char *owner_schema, Capture *capture)
+inspect(Db *db, const char *owner_schema, const DbRows *found, Capture *capture)
 {
     Arena *arena = db->arena;
-    DbRows found = {0};
-    DbRows triggers = {0};
-    if (!find(db, owner_schema, capture, &found))
-        return false;
-    capture->name = db_cell(&found, 0, FOUND_NAME);
+    capture->name = db_cell(found, 0, FOUND_NAME);
     capture->tables = (List){0};
     list_add(arena, &capture->tables, arena_printf(arena, "%s#log", capture->name));
     list_add(arena, &capture->tables, arena_printf(arena, "%s#chunks", capture->name));
-    bool known = db_cell_true(&found, 0, FOUND_KNOWN);
+    bool known = db_cell_true(found, 0, FOUND_KNOWN);
     Log log = {arena,
                owner_schema,
                capture->name,
                capture->source,
-               .table = db_cell(&found, 0, FOUND_TABLE),
-               .schema_oid = db_cell(&found, 0, FOUND_SCHEMA)};
-    bool usable = db_cell_true(&found, 0, FOUND_THIS_FORMAT);
-    if ((usable && !log_read_columns(db, &log)) ||
-        !db_query(db,
-                  sql_fill(arena, triggers_wanted_sql, {"source", capture->source},
-                           {"only", capture->only ? "true" : "false"},
-                           {"immediate", capture->immediate ? "true" : "false"},
-                           {"capture", log_object(&log, "capture")}),
-                  &triggers))
+               .table = db_cell(found, 0, FOUND_TABLE),
+               .schema_oid = db_cell(found, 0, FOUND_SCHEMA)};
+    bool usable = db_cell_true(found, 0, FOUND_THIS_FORMAT);
+    const DbRows *triggers =
+        db_defer_query(db, sql_fill(arena, triggers_wanted_sql, {"source", capture->source},
+                                    {"only", capture->only ? "true" : "false"},
+                                    {"immediate", capture->immediate ? "true" : "false"},
+                                    {"capture", log_object(&log, "capture")}));
+    if (!(usable ? log_read_columns(db, &log) : db_flush(db)))
         return false;
 
-    List alterations = widen(&log, &found, capture);
+    List alterations = widen(&log, found, capture);
     bool widens = alterations.count || capture->every_update > log.every_update;
     log.every_update |= capture->every_update;
-    bool anew = !known || db_cell_true(&triggers, 0, TRIGGER_STARTS_ANEW);
+    bool anew = !known || db_cell_true(triggers, 0, TRIGGER_STARTS_ANEW);
     List script = {0};
     if (known && anew)
         list_add(arena, &script,
                  sql_format(arena, "DROP FUNCTION IF EXISTS %s CASCADE;\n",
                             log_object(&log, "capture")));
     if (!anew && (widens || !usable))
-        exclude_writers(&log, &found, &triggers, &script);
+        exclude_writers(&log, found, triggers, &script);
     if (known && !usable)
         list_add(arena, &script, log_drop_tables(&log));
     if (!usable)
         list_add(arena, &script, log_create(&log));
     list_extend(arena, &script, &alterations);
-    List missing = missing_triggers(arena, &triggers, anew);
+    List missing = missing_triggers(arena, triggers, anew);
     if (capture->immediate && !immediate_inspect(db, &log, &missing))
         return false;
     capture->locks_source = script.count || missing.count;
-    if (script.count || !log.current || !is_recorded(arena, &found, capture))
+    if (script.count || !log.current || !is_recorded(arena, found, capture))
         list_add(arena, &script, log_define_functions(&log));
     list_extend(arena, &script, &missing);
-    if (capture->immediate && !db_cell_true(&found, 0, FOUND_IMMEDIATE))
+    if (capture->immediate && !db_cell_true(found, 0, FOUND_IMMEDIATE))
         list_add(arena, &script, immediate_record(&log, true));
     capture->script = script.count ? list_join(arena, &script, "\n") : NULL;
     return true;
@@ -265,5 +257,5 @@ release(Db *db, const UnreadLog *unread, Release how)
             if_unlocked(db, sql_format(arena, "%s%s", immediate_drop(log), log_drop(log))));
 }
 
-const CaptureDriver triggers_driver = {"trigger", .logs_every_write = true, .inspect = inspect,
-                                       .release = release};
+const CaptureDriver triggers_driver = {"trigger", .logs_every_write = true, .find = find,
+                                       .inspect = inspect, .release = release};

@@ -26,15 +26,19 @@ BEGIN ATOMIC
     WHERE stream_table IN (TABLE below) AND stream_table <> ALL (relations) ORDER BY stream_table::oid;
 END;
 
--- Whether a stream table reads itself, through others or through a view.
-CREATE FUNCTION freshet.is_cyclic(d freshet.definitions) RETURNS boolean LANGUAGE sql STABLE
-BEGIN ATOMIC
-    WITH RECURSIVE above(relation) AS (
-        SELECT unnest(freshet.inputs(d.stream_table))
-        UNION
-        SELECT unnest(freshet.inputs(relation)) FROM above)
-    SELECT d.stream_table::oid IN (TABLE above);
-END;
+-- Fails if a stream table reads itself, through others or through a view.
+CREATE FUNCTION freshet.refuse_cycle(d freshet.definitions, title text) RETURNS void LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF d.stream_table::oid IN (WITH RECURSIVE above(relation) AS (
+                                   SELECT unnest(freshet.inputs(d.stream_table))
+                                   UNION
+                                   SELECT unnest(freshet.inputs(relation)) FROM above)
+                               TABLE above) THEN
+        RAISE invalid_object_definition USING MESSAGE = format('stream table "%s" would read itself', title),
+            HINT = 'A cycle cannot be refreshed. Within one query, use WITH RECURSIVE.';
+    END IF;
+END $$;
 
 CREATE FUNCTION freshet.move_view(view regclass, new_owner oid, owner_schema name, name name) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

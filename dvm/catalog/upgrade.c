@@ -58,7 +58,7 @@ await_quiet(Db *db, const DbRows *found)
     DbRows again = {0};
     if (!catalog_is_restoring(db, &restoring) ||
         (!restoring &&
-         !db->run(db, (const char *[]){"SELECT pg_sleep(0.3)", upgrade_status_sql}, 2, &again)))
+         !db_run(db, (const char *[]){"SELECT pg_sleep(0.3)", upgrade_status_sql}, 2, &again)))
         return false;
     return (again.count &&
             strcmp(db_cell(&again, 0, FOUND_STAMP), db_cell(found, 0, FOUND_STAMP)) == 0) ||
@@ -89,7 +89,7 @@ upgrade(Db *db)
         sql_format(db->arena, "SELECT freshet.when_unlocked('{}', ARRAY[%L], '10s')", finish)};
     DbRows finished = {0};
     return may_upgrade(&found, db->error) && await_quiet(db, &found) &&
-           db->run(db, script, 4, &finished) &&
+           db_run(db, script, 4, &finished) &&
            (db_cell_true(&finished, 0, 0) ||
             error_set(db->error, SQLSTATE_LOCK_NOT_AVAILABLE,
                       "the catalog must be installed again, and open transactions are in the way"));

@@ -68,7 +68,7 @@ move(Change *change)
         sql_format(db->arena, "ALTER TABLE %s %s", definition->name, change->context),
         sql_format(db->arena, "SELECT freshet.rename_objects(freshet.definition(%L))",
                    definition->oid)};
-    return db->run(db, script, 2, NULL) && catalog_reread(db, &change->definition);
+    return db_run(db, script, 2, NULL) && catalog_reread(db, &change->definition);
 }
 
 static bool

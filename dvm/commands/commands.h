@@ -40,8 +40,8 @@ bool command_notify(Command *command, const char *message, const char *detail,
 /* Adds a row of one column for each line of `text`. */
 void command_add_lines(Command *command, const char *text);
 
-/* explain.c: the CREATE INDEX for each lookup that would scan. */
-bool explain_advice(Command *command, const Definition *definition, List *statements) DB_CHECKED;
+/* explain.c: the CREATE INDEX for each lookup that would scan. The query is deferred. */
+const DbRows *explain_advice(Command *command, const Definition *definition);
 bool explain_program(Command *command, const Definition *definition, const char *sizes) DB_CHECKED;
 
 #endif

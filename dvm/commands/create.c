@@ -98,8 +98,8 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
 {
     Arena *arena = command->arena;
     Db *db = command->db;
-    if (!owner_schema_keep(db, definition) ||
-        !db_value(db,
+    owner_schema_keep(db, definition);
+    if (!db_value(db,
                   sql_format(arena,
                              "SELECT freshet.free_prefix(%L, %L, %L, '$guard'), freshet.forget()",
                              definition->owner_schema, place->schema, definition->title),
@@ -113,11 +113,15 @@ create_define(Command *command, const Place *place, bool trial, Definition *defi
         sql_format(arena, "ALTER TABLE %s REPLICA IDENTITY FULL, SET (vacuum_truncate = off)",
                    definition->name),
         definition_objects(arena, definition),
-        sql_format(arena, "SELECT %L::pg_catalog.regclass::pg_catalog.oid", definition->name)};
+        sql_format(arena, "SELECT * FROM freshet.summarize(freshet.find(%L::pg_catalog.regclass))",
+                   definition->name)};
     DbRows rows = {0};
-    if (!define_query(command, definition) || !db->run(db, statements, 4, &rows))
+    if (!define_query(command, definition) || !db_run(db, statements, 4, &rows))
         return false;
-    definition->oid = db_cell(&rows, 0, 0);
+    if (trial)
+        definition->oid = db_cell(&rows, 0, 0);
+    else
+        *definition = catalog_definition(arena, &rows, 0);
     return true;
 }
 
@@ -127,7 +131,7 @@ create_discard(Db *db, const Definition *definition)
     const char *statements[] = {sql_format(db->arena, "DROP TABLE %s", definition->name),
                                 sql_format(db->arena, "SELECT freshet.drop_objects(%L, %L, true)",
                                            definition->owner_schema, definition->prefix)};
-    return db->run(db, statements, 2, NULL);
+    return db_run(db, statements, 2, NULL);
 }
 
 /* An event trigger may have given the new table to another role. */
@@ -137,7 +141,6 @@ make(Change *change)
     Db *db = change->command->db;
     Definition *definition = &change->definition;
     return create_define(change->command, change->context, false, definition) &&
-           catalog_reread(db, definition) &&
            (!definition->has_new_owner ||
             (compile_follow_owner(db, definition) && definition_require_service(db, definition)));
 }
@@ -172,11 +175,10 @@ bool
 create_run(Command *command)
 {
     Db *db = command->db;
-    const char *function = NULL;
-    if (!db_value(db, EVENT_TRIGGER_WITHOUT_PATH, &function))
-        return false;
+    const DbRows *functions = db_defer_query(db, EVENT_TRIGGER_WITHOUT_PATH);
     if (create(command))
         return true;
+    const char *function = functions->count ? db_cell(functions, 0, 0) : NULL;
     return function && !command->position && !db->error->hint &&
            (error_is(db->error, SQLSTATE_UNDEFINED_TABLE) ||
             error_is(db->error, SQLSTATE_UNDEFINED_FUNCTION)) &&

@@ -122,11 +122,13 @@ begin_alone(Change *change, const Group *ancestors)
     const char *const *statements = (const char *const *)begin.items;
     if (ancestors->refreshes.count && !refresh_together(db, ancestors))
         return false;
-    if (db->run(db, statements, begin.count, NULL))
+    if (db_run(db, statements, begin.count, NULL))
         return true;
     /* The owner schema may have gone just now, with its owner's last table. */
-    return owner_schema_may_be_gone(db->error) && db_execute(db, "ROLLBACK") &&
-           owner_schema_keep(db, &change->definition) && db->run(db, statements, begin.count, NULL);
+    if (!owner_schema_may_be_gone(db->error) || !db_execute(db, "ROLLBACK"))
+        return false;
+    owner_schema_keep(db, &change->definition);
+    return db_flush(db) && db_run(db, statements, begin.count, NULL);
 }
 
 /* What capture a table needs is known only once it is compiled, so the first try may be undone. */
@@ -242,7 +244,7 @@ definition_report(Change *change)
     Arena *arena = command->arena;
     const Definition *definition = &change->definition;
     const char *reason = change->compilation.reason;
-    List advice = {0};
+    const DbRows *advice = explain_advice(command, definition);
     if (!report_locks(change) || !definition_report_parents(command, definition))
         return false;
     if (reason && strcmp(definition->refresh_mode, "auto") == 0)
@@ -251,14 +253,12 @@ definition_report(Change *change)
             arena_printf(arena, "stream table \"%s\" will be recomputed in full at each refresh",
                          definition->title),
             reason, NULL);
-    return explain_advice(command, definition, &advice) &&
-           (!advice.count ||
-            command_notify(command,
-                           arena_printf(arena,
-                                        "refreshing stream table \"%s\" may scan a whole source",
-                                        definition->title),
-                           "It looks up rows by columns that have no index.",
-                           list_join(arena, &advice, "\n")));
+    return !advice->count ||
+           command_notify(
+               command,
+               arena_printf(arena, "refreshing stream table \"%s\" may scan a whole source",
+                            definition->title),
+               "It looks up rows by columns that have no index.", db_join(arena, advice, "\n"));
 }
 
 bool

@@ -30,7 +30,7 @@ drop_tables(Command *command, const List *definitions)
         list_add(arena, &locks, refresh_lock_one(arena, definitions->items[i]));
         list_add(arena, &names, ((Definition *)definitions->items[i])->name);
     }
-    bool dropped = db->run(db, (const char *const *)locks.items, locks.count, NULL);
+    bool dropped = db_run(db, (const char *const *)locks.items, locks.count, NULL);
     for (int i = 0; dropped && i < definitions->count; i++)
         dropped = drop_objects(db, definitions->items[i], false);
     for (int i = 0; dropped && i < definitions->count; i++) {

@@ -4,48 +4,43 @@
 #include "dvm/commands/refresh.h"
 #include "dvm/embedded.h"
 
-/* These read only the catalog, so they need no rights but the caller's. */
-static bool
-ask(Command *command, const char *question, const Definition *definition, const char *sizes,
-    List *lines)
+/* These read only the catalog, so they need no rights but the caller's. Each row is a line. */
+static const DbRows *
+ask(Command *command, const char *question, const Definition *definition, const char *sizes)
 {
     Arena *arena = command->arena;
-    DbRows rows = {0};
     const char *sql = sql_fill(arena, question, {"table", definition->oid}, {"sizes", sizes});
-    if (!db_query(command->db,
-                  sql_format(arena,
-                             "SELECT pg_catalog.json_object_field_text(line, 'line')"
-                             " FROM pg_catalog.json_array_elements(freshet.perform(%L, true)) line",
-                             sql),
-                  &rows))
-        return false;
-    for (int i = 0; i < rows.count; i++)
-        list_add(arena, lines, db_cell(&rows, i, 0));
-    return true;
+    return db_defer_query(
+        command->db,
+        sql_format(arena,
+                   "SELECT pg_catalog.json_object_field_text(line, 'line')"
+                   " FROM pg_catalog.json_array_elements(freshet.perform(%L, true)) line",
+                   sql));
 }
 
-bool
-explain_advice(Command *command, const Definition *definition, List *statements)
+const DbRows *
+explain_advice(Command *command, const Definition *definition)
 {
-    return ask(command, explain_advice_sql, definition, NULL, statements);
+    return ask(command, explain_advice_sql, definition, NULL);
 }
 
 bool
 explain_program(Command *command, const Definition *definition, const char *sizes)
 {
     Arena *arena = command->arena;
-    List lines = {0};
-    List advice = {0};
-    if (!ask(command, explain_stages_sql, definition, sizes, &lines) ||
-        !explain_advice(command, definition, &advice))
+    const DbRows *stages = ask(command, explain_stages_sql, definition, sizes);
+    const DbRows *advice = explain_advice(command, definition);
+    const DbRows *source = command->statement.verbose
+                               ? ask(command, explain_source_sql, definition, NULL)
+                               : &(DbRows){0};
+    if (!db_flush(command->db))
         return false;
-    if (advice.count)
-        list_add(arena, &lines,
-                 arena_printf(arena, "Lookups that would scan, and their remedy:\n  %s",
-                              list_join(arena, &advice, "\n  ")));
-    if (command->statement.verbose && !ask(command, explain_source_sql, definition, NULL, &lines))
-        return false;
-    command_add_lines(command, list_join(arena, &lines, "\n"));
+    command_add_lines(command, db_join(arena, stages, "\n"));
+    if (advice->count)
+        command_add_lines(command,
+                          arena_printf(arena, "Lookups that would scan, and their remedy:\n  %s",
+                                       db_join(arena, advice, "\n  ")));
+    command_add_lines(command, db_join(arena, source, "\n"));
     return true;
 }
 

@@ -144,7 +144,7 @@ call_between(Db *db, const Group *group, List before, const char *after)
     if (after)
         list_add(db->arena, &before, after);
     DbRows cells = {0};
-    if (!db->run(db, (const char *const *)before.items, before.count, &cells) ||
+    if (!db_run(db, (const char *const *)before.items, before.count, &cells) ||
         (via_runner && !db->stands_alone &&
          !db_execute(db, time_constraints(db, group, "DEFERRED"))))
         return false;
@@ -316,7 +316,7 @@ trim(Db *db, const Definition *definition)
     /* Losing this in a crash loses nothing. */
     const char *script[] = {"BEGIN ISOLATION LEVEL READ COMMITTED",
                             "SET LOCAL synchronous_commit = off", call, "COMMIT"};
-    return db->run(db, script, 4, NULL) || db_end(db, false);
+    return db_run(db, script, 4, NULL) || db_end(db, false);
 }
 
 const Refresh *

@@ -19,7 +19,7 @@ refresh_by_grant(Db *db, const Definition *definition, bool full)
                                        full ? "true" : "false"),
                             "COMMIT"};
     for (int try = 0; db->stands_alone && try < MOST_TRIES; try++) {
-        if (db->run(db, script, 3, NULL))
+        if (db_run(db, script, 3, NULL))
             return true;
         db_end(db, false);
         if (!error_is(db->error, SQLSTATE_SERIALIZATION_FAILURE))

@@ -84,7 +84,7 @@ make(Change *change)
            (replacement->same_columns ||
             compile_table(db, &trial, COMPILE_ONLY, &(Compilation){0})) &&
            adopt_query(command, definition, &trial, db_cell(&comparison, 0, SETTINGS)) &&
-           compile_refuse_cycle(db, definition) &&
+           db_execute(db, compile_cycle_check(db->arena, definition)) &&
            (replacement->same_columns || replace_columns(change));
 }
 

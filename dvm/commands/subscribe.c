@@ -31,7 +31,7 @@ ask(Feed *feed, const char *question, const char **answer)
 {
     const char *script[] = {"BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE", question, "COMMIT"};
     DbRows rows = {0};
-    if (!feed->db->run(feed->db, script, 3, &rows))
+    if (!db_run(feed->db, script, 3, &rows))
         return db_end(feed->db, false);
     *answer = db_cell(&rows, 0, 0) ? db_cell(&rows, 0, 0) : "0";
     return true;

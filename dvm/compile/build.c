@@ -27,19 +27,15 @@ column_type(const DbRows *rows, int i)
                         db_cell_int(rows, i, 7),  db_cell(rows, i, 8)};
 }
 
-bool
-build_describe(Db *db, const char *relation, List *names, List *types)
+void
+build_read_columns(Arena *arena, const DbRows *rows, List *names, List *types)
 {
-    DbRows rows = {0};
-    if (!db_query(db, sql_format(db->arena, "SELECT * FROM freshet.describe(%L)", relation), &rows))
-        return false;
-    for (int i = 0; i < rows.count; i++) {
-        ColumnType *type = arena_make(db->arena, ColumnType);
-        *type = column_type(&rows, i);
-        list_add(db->arena, names, db_cell(&rows, i, 0));
-        list_add(db->arena, types, type);
+    for (int i = 0; i < rows->count; i++) {
+        ColumnType *type = arena_make(arena, ColumnType);
+        *type = column_type(rows, i);
+        list_add(arena, names, db_cell(rows, i, 0));
+        list_add(arena, types, type);
     }
-    return true;
 }
 
 static const char *
@@ -57,31 +53,47 @@ attempt(Db *db, const Inventory *inventory, const char *script, const char **com
                     complaint);
 }
 
-static bool
-create_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage,
-             const char **complaint)
+/* Its answer has a row for each column, or else a complaint. NULL if it cannot be defined. */
+static const DbRows *
+ask_for_stage(Db *db, const Inventory *inventory, Program *program, Stage *stage)
 {
     const char *script = program_define(program, stage);
-    *complaint = "a type that its rule cannot compare";
     if (!script)
-        return true;
-    DbRows rows = {0};
-    if (!db_query(
-            db,
-            sql_format(db->arena,
+        return NULL;
+    return db_defer_query(
+        db, sql_format(db->arena,
                        "SELECT d.*, complaint FROM %s complaint LEFT JOIN freshet.describe("
                        "to_regclass(CASE WHEN complaint IS NULL THEN %L END)) WITH ORDINALITY d"
                        " ON true ORDER BY d.ordinality",
-                       attempt_call(db->arena, inventory, script), program_view(program, stage)),
-            &rows))
-        return false;
-    *complaint = db_cell(&rows, 0, rows.width - 1);
-    if (*complaint)
-        return true;
+                       attempt_call(db->arena, inventory, script), program_view(program, stage)));
+}
+
+/* Returns the server's complaint, or NULL. */
+static const char *
+take_types(Stage *stage, const DbRows *answer)
+{
+    const char *complaint =
+        answer ? db_cell(answer, 0, answer->width - 1) : "a type that its rule cannot compare";
+    if (complaint)
+        return complaint;
     for (int i = 0; i < stage->fields.count; i++)
-        ((Field *)stage->fields.items[i])->type = column_type(&rows, i);
+        ((Field *)stage->fields.items[i])->type = column_type(answer, i);
     scales_prove(stage);
-    return true;
+    return NULL;
+}
+
+/* Each stage is written from the types of those before it, but the sources can go together. */
+static List
+next_stages(Arena *arena, List *waiting)
+{
+    List next = {0};
+    List rest = {0};
+    for (int i = 0; i < waiting->count; i++) {
+        const Stage *stage = waiting->items[i];
+        list_add(arena, !i || stage->kind == STAGE_SOURCE ? &next : &rest, stage);
+    }
+    *waiting = rest;
+    return next;
 }
 
 /* `refused` is set to the stage that the server would not have, if there is one. */
@@ -90,12 +102,19 @@ create_stages(Db *db, const Inventory *inventory, Program *program, Stage **refu
               const char **complaint)
 {
     Plan *plan = program->plan;
-    for (int i = 0; i < plan->stages.count; i++) {
-        *refused = plan->stages.items[i];
-        if (!create_stage(db, inventory, program, *refused, complaint))
+    for (List waiting = plan->stages; waiting.count;) {
+        List stages = next_stages(db->arena, &waiting);
+        List answers = {0};
+        for (int i = 0; i < stages.count; i++)
+            list_add(db->arena, &answers, ask_for_stage(db, inventory, program, stages.items[i]));
+        if (!db_flush(db))
             return false;
-        if (*complaint)
-            return true;
+        for (int i = 0; i < stages.count; i++) {
+            *refused = stages.items[i];
+            *complaint = take_types(*refused, answers.items[i]);
+            if (*complaint)
+                return true;
+        }
     }
     *refused = NULL;
     for (int i = 0; i < plan->outputs.count; i++) {
@@ -169,8 +188,7 @@ unfold(Db *db, const Inventory *inventory, const Program *program, Glossary *glo
             !unfold_view(db, inventory, program, relation, &types, &made))
             return false;
     }
-    return glossary_load_tables(db, glossary, program->table) &&
-           glossary_load_names(db, glossary, &made, inventory->inexact_text);
+    return glossary_load(db, glossary, program->table, &made, inventory->inexact_text);
 }
 
 static bool
@@ -193,7 +211,7 @@ copy_row_types(Db *db, const Program *program, const Glossary *glossary)
                  sql_format(arena, "CREATE VIEW %s AS TABLE %I.%I", relation->row_type,
                             relation->schema, relation->name));
     }
-    return db->run(db, (const char *const *)script.items, script.count, NULL);
+    return db_run(db, (const char *const *)script.items, script.count, NULL);
 }
 
 typedef struct Server {

@@ -7,8 +7,8 @@
 #include "dvm/codegen/program.h"
 #include "dvm/sql/inventory.h"
 
-/* Columns as freshet.describe() gives them. */
-bool build_describe(Db *db, const char *relation, List *names, List *types) DB_CHECKED;
+/* Reads what freshet.describe() gave. */
+void build_read_columns(Arena *arena, const DbRows *rows, List *names, List *types);
 
 /* Sets program->plan, or else `problem`. */
 bool build_stages(Db *db, const Inventory *inventory, Program *program,

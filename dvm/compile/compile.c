@@ -14,8 +14,6 @@
 #include "dvm/db/owner.h"
 #include "dvm/embedded.h"
 
-#define SQLSTATE_INVALID_OBJECT_DEFINITION "42P17"
-
 Db *
 compile_table_db(Db *db, const Definition *definition)
 {
@@ -23,12 +21,10 @@ compile_table_db(Db *db, const Definition *definition)
 }
 
 static bool
-check_columns(Compiler *compiler)
+check_columns(Compiler *compiler, const DbRows *columns)
 {
     const List *wanted = &compiler->inventory.query->columns;
-    if (!build_describe(compiler->db, compiler->definition->name, &compiler->program.columns,
-                        &compiler->types))
-        return false;
+    build_read_columns(compiler->arena, columns, &compiler->program.columns, &compiler->types);
     bool same = wanted->count == compiler->types.count;
     for (int i = 0; same && i < wanted->count; i++)
         same = strcmp(((Attribute *)wanted->items[i])->type,
@@ -42,48 +38,30 @@ check_columns(Compiler *compiler)
                       "Undo the change to them, or drop it and create it again.");
 }
 
-static bool
-read_generation(Compiler *compiler, const char *query)
-{
-    DbRows rows = {0};
-    if (!db_query(compiler->db, query, &rows))
-        return false;
-    compiler->program.generation = db_cell_int(&rows, 0, 0);
-    return true;
-}
-
 /* The functions come last, as storing decides whether they use the new stages or the old. */
 static bool
 store(Compiler *compiler, CompileSetting setting)
 {
     Arena *arena = compiler->arena;
     sources_connect(compiler);
-    if (!read_generation(compiler, record_statement(compiler, setting == COMPILE_INSIDE)))
+    DbRows stored = {0};
+    if (!db_query(compiler->db, record_statement(compiler, setting == COMPILE_INSIDE), &stored))
         return false;
+    compiler->program.generation = db_cell_int(&stored, 0, 0);
     const char *script[] = {
         program_functions(&compiler->program),
         sql_format(arena,
                    "SELECT freshet.seal(owner_schema), freshet.reorder_dependencies(d)"
                    " FROM freshet.definition(%L) d",
                    compiler->definition->oid)};
-    return compiler->db->run(compiler->db, script, 2, NULL);
+    return db_run(compiler->db, script, 2, NULL);
 }
 
-bool
-compile_refuse_cycle(Db *db, const Definition *definition)
+const char *
+compile_cycle_check(Arena *arena, const Definition *definition)
 {
-    bool cyclic = false;
-    if (!db_truth(db,
-                  sql_format(db->arena, "SELECT freshet.is_cyclic(freshet.definition(%L))",
-                             definition->oid),
-                  &cyclic))
-        return false;
-    if (!cyclic)
-        return true;
-    error_set(db->error, SQLSTATE_INVALID_OBJECT_DEFINITION,
-              "stream table \"%s\" would read itself", definition->title);
-    return error_hint(db->error,
-                      "A cycle cannot be refreshed. Within one query, use WITH RECURSIVE.");
+    return sql_format(arena, "SELECT freshet.refuse_cycle(freshet.definition(%L), %L)",
+                      definition->oid, definition->title);
 }
 
 bool
@@ -101,6 +79,11 @@ make_plan(Compiler *compiler)
     Db *db = compiler->db;
     Arena *arena = compiler->arena;
     const Definition *definition = compiler->definition;
+    const DbRows *generation =
+        db_defer_query(db, sql_format(arena, "SELECT freshet.free_generation(%L, %L)",
+                                      definition->owner_schema, definition->prefix));
+    const DbRows *columns = db_defer_query(
+        db, sql_format(arena, "SELECT * FROM freshet.describe(%L)", definition->name));
     if (!inventory_take(db, catalog_object(arena, definition, "query"),
                         catalog_object(arena, definition, "refresh"), definition->capture,
                         compiler->immediate, &compiler->inventory))
@@ -108,14 +91,10 @@ make_plan(Compiler *compiler)
     compiler->program = (Program){arena, definition->owner_schema, definition->prefix,
                                   .path = compiler->inventory.path, .table = definition->name};
     compiler->types = compiler->captures = (List){0};
-    return read_generation(
-               compiler,
-               sql_format(
-                   arena,
-                   "SELECT freshet.free_generation(%L, %L), freshet.require_safe_path(freshet.definition(%L), %L)",
-                   definition->owner_schema, definition->prefix, definition->oid,
-                   compiler->inventory.path)) &&
-           check_columns(compiler) && mode_choose(compiler) && row_key_choose(compiler);
+    compiler->program.generation = db_cell_int(generation, 0, 0);
+    db_defer(db, sql_format(arena, "SELECT freshet.require_safe_path(freshet.definition(%L), %L)",
+                            definition->oid, compiler->inventory.path));
+    return check_columns(compiler, columns) && mode_choose(compiler) && row_key_choose(compiler);
 }
 
 /*
@@ -162,8 +141,8 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
         arena, compile_start_sql, {"owner_schema", definition->owner_schema},
         {"prefix", definition->prefix}, {"entry", catalog_object(arena, definition, "refresh")},
         {"view", catalog_object(arena, definition, "query")}, {"table", definition->oid});
-    if (!compile_refuse_cycle(db, definition) || !db_execute(owner, start))
-        return false;
+    db_defer(db, compile_cycle_check(arena, definition));
+    db_defer(owner, start);
     bool rejected = false;
     do {
         if (!make_plan(&compiler))
@@ -201,9 +180,9 @@ compile_install_missing(Db *db, const Definition *definition, const List *missin
     Db *owner = owner_schema_db(db, definition->owner, definition->owner_schema);
     for (int i = 0; i < missing->count; i++) {
         List one = {.items = missing->items + i, .count = 1};
-        if (!db_begin(db) ||
-            !db_end(db, owner_schema_keep(db, definition) &&
-                            capture_install(owner, definition->owner_schema, &one)))
+        db_defer(db, "BEGIN ISOLATION LEVEL READ COMMITTED");
+        owner_schema_keep(db, definition);
+        if (!db_end(db, capture_install(owner, definition->owner_schema, &one)))
             return false;
     }
     return true;

@@ -24,7 +24,8 @@ bool compile_table(Db *db, const Definition *definition, CompileSetting setting,
 /* Hands a table that has a new owner over to it, and reads the definition again. */
 bool compile_follow_owner(Db *db, Definition *definition) DB_CHECKED;
 
-bool compile_refuse_cycle(Db *db, const Definition *definition) DB_CHECKED;
+/* A statement that fails if the table reads itself. */
+const char *compile_cycle_check(Arena *arena, const Definition *definition);
 
 /*
  * Drops the table's own indexes that its program has no use for, unless readers keep it locked for

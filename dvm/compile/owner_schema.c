@@ -11,11 +11,11 @@ owner_schema_db(Db *db, const char *owner, const char *owner_schema)
     return owner_db(db, owner, sql_format(db->arena, "%I.gate", owner_schema));
 }
 
-bool
+void
 owner_schema_keep(Db *db, const Definition *definition)
 {
-    return db_execute(db, sql_format(db->arena, "SELECT freshet.keep_owner_schema(%L, %L)",
-                                     definition->owner, definition->owner_schema));
+    db_defer(db, sql_format(db->arena, "SELECT freshet.keep_owner_schema(%L, %L)",
+                            definition->owner, definition->owner_schema));
 }
 
 bool

@@ -12,8 +12,8 @@ Db *owner_schema_db(Db *db, const char *owner, const char *owner_schema);
 
 /* Each acts on the owner schema of `definition`, on a connection with that owner's rights. */
 
-/* Keeps the owner schema until the transaction ends, or makes it again if it is gone. */
-bool owner_schema_keep(Db *db, const Definition *definition) DB_CHECKED;
+/* Keeps it until the transaction ends, or makes it again if it is gone. This is deferred. */
+void owner_schema_keep(Db *db, const Definition *definition);
 
 /* Removes it if nothing is left there. */
 bool owner_schema_remove(Db *db, const Definition *definition) DB_CHECKED;

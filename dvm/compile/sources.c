@@ -85,10 +85,10 @@ bool
 sources_inspect(Compiler *compiler, List *missing)
 {
     list_captures(compiler);
+    if (!capture_inspect(compiler->db, compiler->definition->owner_schema, &compiler->captures))
+        return false;
     for (int i = 0; i < compiler->captures.count; i++) {
         Capture *capture = compiler->captures.items[i];
-        if (!capture_inspect(compiler->db, compiler->definition->owner_schema, capture))
-            return false;
         if (capture->script)
             list_add(compiler->arena, missing, capture);
     }

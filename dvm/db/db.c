@@ -3,10 +3,57 @@
 
 #include <stdlib.h>
 
+static void
+defer(Db *db, const char *sql, DbRows *rows)
+{
+    DbRequest *request = arena_make(db->arena, DbRequest);
+    *request = (DbRequest){sql, rows};
+    list_add(db->arena, &db->deferred, request);
+}
+
+void
+db_defer(Db *db, const char *sql)
+{
+    defer(db, sql, NULL);
+}
+
+const DbRows *
+db_defer_query(Db *db, const char *sql)
+{
+    DbRows *rows = arena_make(db->arena, DbRows);
+    defer(db, sql, rows);
+    return rows;
+}
+
+bool
+db_flush(Db *db)
+{
+    int count = db->deferred.count;
+    DbRequest *requests = arena_alloc(db->arena, sizeof *requests * (size_t)count);
+    for (int i = 0; i < count; i++)
+        requests[i] = *(DbRequest *)db->deferred.items[i];
+    db->deferred = (List){0};
+    return !count || db->run(db, requests, count);
+}
+
+bool
+db_run(Db *db, const char *const *statements, int count, DbRows *rows)
+{
+    DbRows *results = arena_alloc(db->arena, sizeof *results * (size_t)count);
+    for (int i = 0; i < count; i++)
+        defer(db, statements[i], rows ? &results[i] : NULL);
+    if (!db_flush(db))
+        return false;
+    for (int i = 0; rows && i < count; i++)
+        if (results[i].width || !i)
+            *rows = results[i];
+    return true;
+}
+
 bool
 db_query(Db *db, const char *sql, DbRows *rows)
 {
-    return db->run(db, &sql, 1, rows);
+    return db_run(db, &sql, 1, rows);
 }
 
 bool
@@ -43,8 +90,10 @@ db_begin(Db *db)
 bool
 db_end(Db *db, bool succeeded)
 {
+    if (!succeeded)
+        db->deferred = (List){0};
     if (!db->stands_alone)
-        return succeeded;
+        return succeeded && db_flush(db);
     if (succeeded)
         return db_execute(db, "COMMIT");
     Error cause = *db->error;
@@ -71,4 +120,11 @@ db_cell_int(const DbRows *rows, int row, int column)
 {
     const char *cell = db_cell(rows, row, column);
     return cell ? (int)strtol(cell, NULL, 10) : 0;
+}
+
+const char *
+db_join(Arena *arena, const DbRows *rows, const char *separator)
+{
+    return list_join(arena, &(List){.items = (void **)rows->cells, .count = rows->count},
+                     separator);
 }

@@ -8,6 +8,7 @@
 #define DVM_DB_DB_H
 
 #include "base/error.h"
+#include "base/list.h"
 
 typedef struct DbRows {
     int count;
@@ -15,14 +16,19 @@ typedef struct DbRows {
     const char **cells; /* row after row, as text; NULL for SQL's NULL */
 } DbRows;
 
+typedef struct DbRequest {
+    const char *sql;
+    DbRows *rows; /* gets its result, or is NULL */
+} DbRequest;
+
 typedef struct Db Db;
 struct Db {
     /*
-     * Runs the statements in order, in one round trip, and stops at the first that fails. Each
-     * string is one statement. Unless NULL, `rows` gets the result of the last one that returns
-     * rows. What COPY TO STDOUT gives goes to the user, as one stream however often it is run.
+     * Runs the statements in order, in one round trip, and stops at the first that fails. What
+     * COPY TO STDOUT gives goes to the user, as one stream however often it is run.
      */
-    bool (*run)(Db *db, const char *const *statements, int count, DbRows *rows);
+    bool (*run)(Db *db, const DbRequest *requests, int count);
+    List deferred; /* of DbRequest */
 
     Arena *arena; /* holds the rows, and whatever else the work at hand needs */
     Error *error; /* set when a call fails */
@@ -43,6 +49,18 @@ struct Db {
 
 #define DB_CHECKED __attribute__((warn_unused_result))
 
+/* Each string is one statement. Unless NULL, `rows` gets the last result that has columns. */
+bool db_run(Db *db, const char *const *statements, int count, DbRows *rows) DB_CHECKED;
+
+/*
+ * Saves a round trip: the statement is sent ahead of the next call on this Db, in its transaction,
+ * and that call fails if it does. The result has no rows until then.
+ */
+void db_defer(Db *db, const char *sql);
+const DbRows *db_defer_query(Db *db, const char *sql);
+/* Sends what is deferred, if anything is. */
+bool db_flush(Db *db) DB_CHECKED;
+
 bool db_query(Db *db, const char *sql, DbRows *rows) DB_CHECKED;
 bool db_execute(Db *db, const char *sql) DB_CHECKED;
 
@@ -59,5 +77,8 @@ bool db_end(Db *db, bool succeeded);
 const char *db_cell(const DbRows *rows, int row, int column);
 bool db_cell_true(const DbRows *rows, int row, int column);
 int db_cell_int(const DbRows *rows, int row, int column);
+
+/* The cells of a result with one column. */
+const char *db_join(Arena *arena, const DbRows *rows, const char *separator);
 
 #endif

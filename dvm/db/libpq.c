@@ -97,11 +97,15 @@ pass_on_copy(const Connection *connection)
                      strerror(errno));
 }
 
-/* `rows` and `reply` may be NULL. */
+/* The last request may hold several statements. `reply` may be NULL. */
 static bool
-exchange(Connection *connection, const char *sql, DbRows *rows, LibpqReply *reply)
+exchange(Connection *connection, const DbRequest *requests, int count, LibpqReply *reply)
 {
     Db *db = &connection->db;
+    List script = {0};
+    for (int i = 0; i < count; i++)
+        list_add(db->arena, &script, requests[i].sql);
+    const char *sql = list_join(db->arena, &script, "\n;\n");
     PGconn *server = connection->server;
     if (atomic_exchange(&connection->interrupted, false))
         return error_set(db->error, SQLSTATE_QUERY_CANCELED,
@@ -110,8 +114,11 @@ exchange(Connection *connection, const char *sql, DbRows *rows, LibpqReply *repl
     bool succeeded = PQsendQuery(server, sql) || connection_failed(server, db->error);
 
     bool copied = false;
+    int answered = 0;
     for (PGresult *result; (result = PQgetResult(server)); PQclear(result)) {
         ExecStatusType status = PQresultStatus(result);
+        DbRows *rows = requests[answered].rows;
+        answered += status != PGRES_COPY_OUT && answered < count - 1;
         copied |= status == PGRES_COPY_OUT;
         if (status == PGRES_TUPLES_OK && rows)
             copy_rows(db->arena, result, rows);
@@ -133,19 +140,18 @@ exchange(Connection *connection, const char *sql, DbRows *rows, LibpqReply *repl
 }
 
 static bool
-run(Db *db, const char *const *statements, int count, DbRows *rows)
+run(Db *db, const DbRequest *requests, int count)
 {
     Connection *connection = (Connection *)db;
-    List script = {.items = (void **)statements, .count = count};
     return (db->stands_alone || PQtransactionStatus(connection->server) != PQTRANS_INERROR) &&
-           exchange(connection, list_join(db->arena, &script, "\n;\n"), rows, NULL);
+           exchange(connection, requests, count, NULL);
 }
 
 bool
 libpq_ask(Db *db, const char *sql, LibpqReply *reply)
 {
     *reply = (LibpqReply){0};
-    return exchange((Connection *)db, sql, &reply->rows, reply);
+    return exchange((Connection *)db, &(DbRequest){sql, &reply->rows}, 1, reply);
 }
 
 /* Notices come from owners' code and can quote their rows, so they stay out of the log. */
@@ -268,7 +274,7 @@ libpq_reset_settings(Db *db)
         "SET search_path = pg_catalog, pg_temp; SET ROLE NONE",
         "SET default_transaction_read_only = off",
         "SET default_transaction_isolation = 'read committed'"};
-    return db->run(db, script, sizeof script / sizeof *script, NULL);
+    return db_run(db, script, sizeof script / sizeof *script, NULL);
 }
 
 Db *

@@ -1,7 +1,6 @@
 /* Runs SQL through freshet.as_owner(), whose rows come back as JSON. */
 #include "dvm/db/owner.h"
 
-#include "base/list.h"
 #include "base/sql.h"
 
 typedef struct Owner {
@@ -34,25 +33,22 @@ owner_rows(Arena *arena, const DbRows *cells)
     return rows;
 }
 
-/* Only the last statement can return rows, and it must be a query. */
+/* A statement whose rows are wanted must be a query. The carrier's deferred ones go first. */
 static bool
-run(Db *db, const char *const *statements, int count, DbRows *rows)
+run(Db *db, const DbRequest *requests, int count)
 {
     Db *carrier = ((Owner *)db)->carrier;
-    List script = {.items = (void **)statements, .count = count - (rows != NULL)};
-    List calls = {0};
-    if (script.count)
-        list_add(db->arena, &calls,
-                 owner_statement(db, list_join(db->arena, &script, "\n;\n"), false));
-    if (rows)
-        list_add(db->arena, &calls, owner_statement(db, statements[count - 1], true));
-    DbRows cells = {0};
-    if (!carrier->run(carrier, (const char *const *)calls.items, calls.count, &cells)) {
+    const DbRows **cells = arena_alloc(db->arena, sizeof(DbRows *) * (size_t)count);
+    for (int i = 0; i < count; i++)
+        cells[i] =
+            db_defer_query(carrier, owner_statement(db, requests[i].sql, requests[i].rows != NULL));
+    if (!db_flush(carrier)) {
         db->error->position = 0;
         return false;
     }
-    if (rows)
-        *rows = owner_rows(db->arena, &cells);
+    for (int i = 0; i < count; i++)
+        if (requests[i].rows)
+            *requests[i].rows = owner_rows(db->arena, cells[i]);
     return true;
 }
 

@@ -76,7 +76,7 @@ ask(Connection *connection, const Probe *probe)
         sql_format(arena, "SELECT unnest(ARRAY[%s])", list_join(arena, &calls, ", ")), "ROLLBACK"};
     DbRows answers = {0};
     if (!make_function(connection, &probe->first, function) ||
-        !(db->run(db, script, sizeof script / sizeof *script, &answers) || db_end(db, false)))
+        !(db_run(db, script, sizeof script / sizeof *script, &answers) || db_end(db, false)))
         return false;
     for (int i = 0; i < answers.count; i++)
         ((Question *)list_at(&probe->questions, i))->has_work = db_cell_true(&answers, i, 0);

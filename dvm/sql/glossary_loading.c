@@ -62,8 +62,8 @@ find_attributes(Arena *arena, const Relation *relation, const char *numbers)
     return attributes;
 }
 
-static bool
-load_constraints(Db *db, const Glossary *glossary, const char *stream_table)
+static void
+read_constraints(Arena *arena, const Glossary *glossary, const DbRows *rows)
 {
     static const struct {
         const char *name;
@@ -72,34 +72,22 @@ load_constraints(Db *db, const Glossary *glossary, const char *stream_table)
                  {"not null", CONSTRAINT_NOT_NULL},
                  {"foreign key", CONSTRAINT_FOREIGN_KEY},
                  {"index", CONSTRAINT_INDEX}};
-    Arena *arena = db->arena;
-    DbRows rows = {0};
-    if (!db_query(db,
-                  sql_format(arena,
-                             "SELECT r::oid, id, kind, array_to_string(columns, ' '), referenced,"
-                             " array_to_string(referenced_columns, ' ')"
-                             " FROM unnest(%s) r, freshet.usable_constraints(%L::regclass, r)"
-                             " ORDER BY 1, cardinality(columns), columns, kind, id",
-                             oid_array(arena, glossary, &(List){0}), stream_table),
-                  &rows))
-        return false;
-    for (int i = 0; i < rows.count; i++) {
-        Relation *relation = find_relation(glossary, db_cell(&rows, i, 0));
+    for (int i = 0; i < rows->count; i++) {
+        Relation *relation = find_relation(glossary, db_cell(rows, i, 0));
         Constraint *constraint = arena_make(arena, Constraint);
-        constraint->id = db_cell(&rows, i, 1);
-        constraint->columns = find_attributes(arena, relation, db_cell(&rows, i, 3));
-        constraint->referenced = find_relation(glossary, db_cell(&rows, i, 4));
+        constraint->id = db_cell(rows, i, 1);
+        constraint->columns = find_attributes(arena, relation, db_cell(rows, i, 3));
+        constraint->referenced = find_relation(glossary, db_cell(rows, i, 4));
         if (constraint->referenced)
             constraint->referenced_columns =
-                find_attributes(arena, constraint->referenced, db_cell(&rows, i, 5));
+                find_attributes(arena, constraint->referenced, db_cell(rows, i, 5));
         for (size_t j = 0; j < sizeof kinds / sizeof *kinds; j++) {
-            if (strcmp(kinds[j].name, db_cell(&rows, i, 2)) == 0) {
+            if (strcmp(kinds[j].name, db_cell(rows, i, 2)) == 0) {
                 constraint->kind = kinds[j].kind;
                 list_add(arena, &relation->constraints, constraint);
             }
         }
     }
-    return true;
 }
 
 static void
@@ -113,38 +101,23 @@ assume_size(Relation *relation, double rows)
     }
 }
 
-static bool
-load_estimates(Db *db, const Glossary *glossary)
+static void
+read_estimates(Arena *arena, const Glossary *glossary, const DbRows *rows)
 {
-    DbRows rows = {0};
-    if (!db_query(db,
-                  sql_format(
-                      db->arena,
-                      "SELECT relation, number, estimate::bigint, width FROM freshet.estimates(%s)",
-                      oid_array(db->arena, glossary, &(List){0})),
-                  &rows))
-        return false;
     double size = 0;
-    for (int i = 0; i < rows.count; i++) {
-        Relation *relation = find_relation(glossary, db_cell(&rows, i, 0));
-        List columns = find_attributes(db->arena, relation, db_cell(&rows, i, 1));
-        double estimate = strtod(db_cell(&rows, i, 2), NULL);
-        if (!db_cell(&rows, i, 1)) {
+    for (int i = 0; i < rows->count; i++) {
+        Relation *relation = find_relation(glossary, db_cell(rows, i, 0));
+        List columns = find_attributes(arena, relation, db_cell(rows, i, 1));
+        double estimate = strtod(db_cell(rows, i, 2), NULL);
+        if (!db_cell(rows, i, 1)) {
             size = estimate;
             assume_size(relation, size);
         } else if (columns.count) {
             relation->rows = size;
             ((Attribute *)columns.items[0])->distinct = estimate > 1 ? estimate : 1;
-            ((Attribute *)columns.items[0])->width = db_cell_int(&rows, i, 3);
+            ((Attribute *)columns.items[0])->width = db_cell_int(rows, i, 3);
         }
     }
-    return true;
-}
-
-bool
-glossary_load_tables(Db *db, const Glossary *glossary, const char *stream_table)
-{
-    return load_constraints(db, glossary, stream_table) && load_estimates(db, glossary);
 }
 
 static DataType *
@@ -194,21 +167,36 @@ read_routine(Arena *arena, const DbRows *rows, int row)
 }
 
 bool
-glossary_load_names(Db *db, Glossary *glossary, const List *more_views, bool inexact_text)
+glossary_load(Db *db, Glossary *glossary, const char *stream_table, const List *more_views,
+              bool inexact_text)
 {
     Arena *arena = db->arena;
-    const char *relations = oid_array(arena, glossary, more_views);
-    DbRows types = {0};
-    DbRows routines = {0};
-    if (!db_query(db, sql_format(arena, "SELECT * FROM freshet.named_types(%s)", relations),
-                  &types) ||
-        !db_query(db, sql_format(arena, "SELECT * FROM freshet.named_routines(%s)", relations),
-                  &routines))
+    const char *own = oid_array(arena, glossary, &(List){0});
+    const char *all = oid_array(arena, glossary, more_views);
+    const DbRows *constraints = db_defer_query(
+        db, sql_format(arena,
+                       "SELECT r::oid, id, kind, array_to_string(columns, ' '), referenced,"
+                       " array_to_string(referenced_columns, ' ')"
+                       " FROM unnest(%s) r, freshet.usable_constraints(%L::regclass, r)"
+                       " ORDER BY 1, cardinality(columns), columns, kind, id",
+                       own, stream_table));
+    const DbRows *estimates = db_defer_query(
+        db,
+        sql_format(arena,
+                   "SELECT relation, number, estimate::bigint, width FROM freshet.estimates(%s)",
+                   own));
+    const DbRows *types =
+        db_defer_query(db, sql_format(arena, "SELECT * FROM freshet.named_types(%s)", all));
+    const DbRows *routines =
+        db_defer_query(db, sql_format(arena, "SELECT * FROM freshet.named_routines(%s)", all));
+    if (!db_flush(db))
         return false;
+    read_constraints(arena, glossary, constraints);
+    read_estimates(arena, glossary, estimates);
     glossary->data_types = glossary->routines = (List){0};
-    for (int i = 0; i < types.count; i++)
-        list_add(arena, &glossary->data_types, read_type(arena, &types, i, inexact_text));
-    for (int i = 0; i < routines.count; i++)
-        list_add(arena, &glossary->routines, read_routine(arena, &routines, i));
+    for (int i = 0; i < types->count; i++)
+        list_add(arena, &glossary->data_types, read_type(arena, types, i, inexact_text));
+    for (int i = 0; i < routines->count; i++)
+        list_add(arena, &glossary->routines, read_routine(arena, routines, i));
     return true;
 }

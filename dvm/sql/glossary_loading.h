@@ -5,14 +5,12 @@
 #include "dvm/db/db.h"
 #include "dvm/sql/glossary.h"
 
-/* Gives the tables their statistics, and the constraints that `stream_table` may rely on. */
-bool glossary_load_tables(Db *db, const Glossary *glossary, const char *stream_table) DB_CHECKED;
-
 /*
- * Lists the types and routines that its relations' definitions name, and those of `more_views`.
- * With `inexact_text`, equal texts may differ.
+ * Gives the tables their statistics, and the constraints that `stream_table` may rely on. Lists the
+ * types and routines that its relations' definitions name, and those of `more_views`. With
+ * `inexact_text`, equal texts may differ.
  */
-bool glossary_load_names(Db *db, Glossary *glossary, const List *more_views,
-                         bool inexact_text) DB_CHECKED;
+bool glossary_load(Db *db, Glossary *glossary, const char *stream_table, const List *more_views,
+                   bool inexact_text) DB_CHECKED;
 
 #endif

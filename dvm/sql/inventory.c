@@ -89,12 +89,10 @@ bool
 inventory_take(Db *db, const char *view, const char *entry, const char *capture, bool immediate,
                Inventory *inventory)
 {
-    DbRows relations = {0};
+    const DbRows *relations = db_defer_query(
+        db, sql_fill(db->arena, inventory_relations_sql, {"view", view}, {"capture", capture}));
     DbRows facts = {0};
-    if (!db_query(
-            db, sql_fill(db->arena, inventory_relations_sql, {"view", view}, {"capture", capture}),
-            &relations) ||
-        !db_query(db,
+    if (!db_query(db,
                   sql_format(db->arena,
                              "SELECT DISTINCT kind, value COLLATE \"C\""
                              " FROM freshet.facts(%L, %L, %L, %s) ORDER BY 1, 2",
@@ -102,7 +100,7 @@ inventory_take(Db *db, const char *view, const char *entry, const char *capture,
                   &facts))
         return false;
     *inventory = (Inventory){0};
-    read_relations(db->arena, &relations, view, inventory);
+    read_relations(db->arena, relations, view, inventory);
     for (int i = 0; i < facts.count; i++)
         read_fact(db->arena, db_cell(&facts, i, 0), db_cell(&facts, i, 1), inventory);
     return (inventory->query && inventory->path && inventory->money_locale) ||
@@ -110,32 +108,48 @@ inventory_take(Db *db, const char *view, const char *entry, const char *capture,
                      entry);
 }
 
+static const DbRows *
+ask_text(Db *db, const Inventory *inventory, const char *relation, const char *scratch)
+{
+    return db_defer_query(db,
+                          sql_format(db->arena, "SELECT * FROM freshet.canonical(%L, %L, %L, %L)",
+                                     relation, scratch, inventory->path, inventory->money_locale));
+}
+
+static void
+take_text(const DbRows *answer, const char **text, const char **problem)
+{
+    *problem = db_cell(answer, 0, 1);
+    if (!*problem)
+        *text = db_cell(answer, 0, 0);
+}
+
 bool
 inventory_read_text(Db *db, const Inventory *inventory, const char *relation, const char *scratch,
                     const char **text, const char **problem)
 {
-    DbRows rows = {0};
-    if (!db_query(db,
-                  sql_format(db->arena, "SELECT * FROM freshet.canonical(%L, %L, %L, %L)", relation,
-                             scratch, inventory->path, inventory->money_locale),
-                  &rows))
+    const DbRows *answer = ask_text(db, inventory, relation, scratch);
+    if (!db_flush(db))
         return false;
-    *problem = db_cell(&rows, 0, 1);
-    if (!*problem)
-        *text = db_cell(&rows, 0, 0);
+    take_text(answer, text, problem);
     return true;
 }
 
 bool
 inventory_read_texts(Db *db, Inventory *inventory, const char *scratch, const char **problem)
 {
-    const List *relations = &inventory->glossary.relations;
-    for (int i = 0; i < relations->count && !*problem; i++) {
-        Relation *relation = relations->items[i];
-        if (relation->definition && !*relation->definition &&
-            !inventory_read_text(db, inventory, relation->oid, scratch, &relation->definition,
-                                 problem))
-            return false;
+    List unread = {0};
+    List answers = {0};
+    for (int i = 0; i < inventory->glossary.relations.count; i++) {
+        const Relation *relation = inventory->glossary.relations.items[i];
+        if (relation->definition && !*relation->definition) {
+            list_add(db->arena, &unread, relation);
+            list_add(db->arena, &answers, ask_text(db, inventory, relation->oid, scratch));
+        }
     }
+    if (!db_flush(db))
+        return false;
+    for (int i = 0; i < unread.count && !*problem; i++)
+        take_text(answers.items[i], &((Relation *)unread.items[i])->definition, problem);
     return true;
 }

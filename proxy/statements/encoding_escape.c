@@ -68,19 +68,19 @@ change_error(const EscapingDb *escaping, Change *change, Error *error)
 }
 
 static bool
-run(Db *db, const char *const *statements, int count, DbRows *rows)
+run(Db *db, const DbRequest *requests, int count)
 {
     const EscapingDb *escaping = (EscapingDb *)db;
-    const char **plain = arena_alloc(db->arena, sizeof *plain * (size_t)count);
+    DbRequest *plain = arena_alloc(db->arena, sizeof *plain * (size_t)count);
     for (int i = 0; i < count; i++)
-        plain[i] = unescape(escaping, statements[i]);
+        plain[i] = (DbRequest){unescape(escaping, requests[i].sql), requests[i].rows};
     const char *earlier = db->error->message;
     escaping->inner->activity = db->activity;
     escaping->inner->arena = db->arena;
-    bool succeeded = escaping->inner->run(escaping->inner, plain, count, rows);
-    if (succeeded)
-        change_rows(escaping, escape, rows);
-    else if (db->error->message != earlier)
+    bool succeeded = escaping->inner->run(escaping->inner, plain, count);
+    for (int i = 0; succeeded && i < count; i++)
+        change_rows(escaping, escape, requests[i].rows);
+    if (!succeeded && db->error->message != earlier)
         change_error(escaping, escape, db->error);
     return succeeded;
 }

@@ -12,6 +12,7 @@
 
 typedef struct Result {
     bool succeeded;
+    const DbRequest *request; /* the one that is being answered */
     int count;
     int width;
     List cells;
@@ -39,7 +40,16 @@ static void
 note_description(const Message *reply, Result *result)
 {
     Fields fields = wire_fields(reply);
-    *result = (Result){.succeeded = result->succeeded, .width = wire_read_int16(&fields)};
+    result->width = wire_read_int16(&fields);
+}
+
+static void
+note_completion(Result *result)
+{
+    if (result->request->rows)
+        *result->request->rows =
+            (DbRows){result->count, result->width, (const char **)result->cells.items};
+    *result = (Result){result->succeeded, .request = result->request + 1};
 }
 
 static void
@@ -81,7 +91,7 @@ relay_notice(SessionDb *connection, const Message *reply)
 }
 
 static void
-take_reply(SessionDb *connection, const Message *reply, bool wants_rows, Result *result)
+take_reply(SessionDb *connection, const Message *reply, Result *result)
 {
     if (reply->type == REPLY_ERROR && message_is_fatal(reply)) {
         note_error(connection, reply, result);
@@ -101,34 +111,34 @@ take_reply(SessionDb *connection, const Message *reply, bool wants_rows, Result 
         return;
     } else if (reply->type == REPLY_ERROR) {
         note_error(connection, reply, result);
-    } else if (wants_rows && reply->type == REPLY_ROW_DESCRIPTION) {
+    } else if (reply->type == REPLY_ROW_DESCRIPTION) {
         note_description(reply, result);
-    } else if (wants_rows && reply->type == REPLY_DATA_ROW) {
+    } else if (reply->type == REPLY_DATA_ROW && result->request->rows) {
         note_row(connection, reply, result);
+    } else if (reply->type == REPLY_COMMAND_COMPLETE || reply->type == REPLY_EMPTY_QUERY) {
+        note_completion(result);
     }
     exchange_drop(connection->exchange, reply);
 }
 
-/* One round trip. */
+/* Sends `messages`, which execute `requests`. */
 static bool
-round_trip(SessionDb *connection, Buffer *requests, RequestType ending, DbRows *rows)
+round_trip(SessionDb *connection, Buffer *messages, RequestType ending, const DbRequest *requests)
 {
     Exchange *exchange = connection->exchange;
-    wire_put_message(requests, (char)ending, NULL, 0);
-    exchange_request(exchange, requests);
+    wire_put_message(messages, (char)ending, NULL, 0);
+    exchange_request(exchange, messages);
 
     exchange->activity = connection->db.activity;
-    Result result = {.succeeded = true};
+    Result result = {.succeeded = true, .request = requests};
     Message reply;
     while (!tracker_is_drained(&exchange->session->tracker) && exchange_peek(exchange, &reply) &&
            exchange_complete(exchange, &reply))
-        take_reply(connection, &reply, rows, &result);
+        take_reply(connection, &reply, &result);
     exchange->activity = NULL;
     if (exchange->lost && result.succeeded)
         return error_set(connection->db.error, SQLSTATE_CONNECTION_FAILURE,
                          "the connection was lost");
-    if (rows && result.succeeded)
-        *rows = (DbRows){result.count, result.width, (const char **)result.cells.items};
     return result.succeeded;
 }
 
@@ -150,22 +160,22 @@ fit_for_pipeline(const SessionDb *connection, const char *sql)
 
 /* A cancel request fails one step. Were it still on its way, it could also fail the cleanup. */
 static bool
-run_steps(SessionDb *connection, const char *const *statements, int count, DbRows *rows)
+run_steps(SessionDb *connection, const DbRequest *requests, int count)
 {
     exchange_outwait_cancels(connection->exchange);
-    if (count && !starts_with(statements[0], KEYWORD_ROLLBACK) &&
+    if (!starts_with(requests[0].sql, KEYWORD_ROLLBACK) &&
         exchange_take_cancel(connection->exchange, connection->db.error))
         return false;
-    Buffer requests = {0};
-    put_closes(&requests); /* of what an earlier error left behind */
+    Buffer messages = {0};
+    put_closes(&messages); /* of what an earlier error left behind */
     for (int i = 0; i < count; i++)
-        put_step(&requests, fit_for_pipeline(connection, statements[i]), rows);
-    return round_trip(connection, &requests,
-                      connection->db.stands_alone ? REQUEST_SYNC : REQUEST_FLUSH, rows);
+        put_step(&messages, fit_for_pipeline(connection, requests[i].sql), requests[i].rows);
+    return round_trip(connection, &messages,
+                      connection->db.stands_alone ? REQUEST_SYNC : REQUEST_FLUSH, requests);
 }
 
 static bool
-run(Db *db, const char *const *statements, int count, DbRows *rows)
+run(Db *db, const DbRequest *requests, int count)
 {
     SessionDb *connection = (SessionDb *)db;
     if (connection->failed)
@@ -176,7 +186,7 @@ run(Db *db, const char *const *statements, int count, DbRows *rows)
         connection->client_left = true;
         return error_set(db->error, SQLSTATE_CONNECTION_FAILURE, "the client has left");
     }
-    bool succeeded = run_steps(connection, statements, count, rows);
+    bool succeeded = run_steps(connection, requests, count);
     connection->failed = !succeeded && !db->stands_alone;
     if (connection->pool)
         task_move(&connection->exchange->session->task, connection->pool);
