@@ -15,23 +15,44 @@ BEGIN
       AND owner = freshet.owner_of(in_schema);
 END $$;
 
+-- Tells a statement apart from all others of its transaction. `place` is where it starts in the client's message.
+CREATE FUNCTION freshet.statement_id(place integer) RETURNS text LANGUAGE sql STABLE
+RETURN encode(timestamptz_send(statement_timestamp()), 'hex') || place::text;
+
+-- False once the statement has logged a NULL for the rest of its keys. The server inlines this.
+CREATE FUNCTION freshet.logs_keys(place integer) RETURNS boolean LANGUAGE sql STABLE
+RETURN current_setting('freshet.bulk_statement', true) IS DISTINCT FROM freshet.statement_id(place);
+
 -- Always returns NULL. Anyone may call it, since a key that was not touched yields no change.
 -- The key queue is named through the path, so that the INSERT is planned only once.
-CREATE FUNCTION freshet.touch(relation oid, key record) RETURNS boolean LANGUAGE plpgsql
+--
+-- A key costs as much as comparing some fifty rows. So a transaction that has logged that share of a source logs a
+-- NULL, which asks for a comparison. A writer that changes the settings does no more than one that avoids the proxy.
+CREATE FUNCTION freshet.touch(relation oid, key record, place integer = 0) RETURNS boolean LANGUAGE plpgsql
 SECURITY DEFINER COST 10000 SET search_path = pg_catalog, pg_temp SET DateStyle = ISO
 SET IntervalStyle = postgres SET extra_float_digits = 3 AS $$
 DECLARE
     spelled text := format('%s', key);
+    root oid := coalesce(pg_partition_root(relation), relation);
+    counter text := 'freshet.keys_of_' || root;
+    logged bigint := set_config(
+        counter, (coalesce(nullif(current_setting(counter, true), ''), '0')::bigint + 1)::text, true);
     watcher record;
-    path text;
+    ignored text;
 BEGIN
+    IF logged % 1000 = 0 THEN
+        IF logged > freshet.estimate_rows(freshet.descendants(ARRAY[root])) / 50 THEN
+            spelled := NULL;
+            ignored := set_config('freshet.bulk_statement', freshet.statement_id(place), true);
+        END IF;
+    END IF;
     FOR watcher IN
         SELECT format('pg_catalog, %I, pg_temp', freshet.queue_schema(owner_schema)) AS path, name FROM freshet.logs l
-        WHERE capture = 'proxy' AND source = coalesce(pg_partition_root(relation), relation)
+        WHERE capture = 'proxy' AND source = root
           AND has_table_privilege(owner, source, 'SELECT')
           AND key_queue = to_regclass(quote_ident(freshet.queue_schema(owner_schema)) || '.inbox')
     LOOP
-        path := pg_catalog.set_config('search_path', watcher.path, true);
+        ignored := pg_catalog.set_config('search_path', watcher.path, true);
         INSERT INTO inbox (log, key) VALUES (watcher.name, spelled);
     END LOOP;
     RETURN NULL;

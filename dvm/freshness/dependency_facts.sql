@@ -77,7 +77,9 @@ SELECT * FROM (
     UNION
     SELECT 'key', relname, n::text, name, '' FROM keys k, unnest(columns) WITH ORDINALITY c (name, n)
     WHERE has_schema_privilege('public', 'freshet', 'USAGE')
-      AND has_function_privilege('public', to_regprocedure('freshet.touch(oid, record)'), 'EXECUTE')
+      AND (SELECT count(*) = 3 FROM unnest(ARRAY['touch(oid, record, integer)', 'logs_keys(integer)',
+                                                 'statement_id(integer)']) routine
+           WHERE has_function_privilege('public', to_regprocedure('freshet.' || routine), 'EXECUTE'))
       AND (SELECT count(*) FROM keys WHERE relname = k.relname) = 1 AND NOT EXISTS (
         SELECT FROM namesakes c, unnest(freshet.descendants(ARRAY[c.oid])) member
         JOIN pg_class m ON m.oid = member

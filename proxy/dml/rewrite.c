@@ -40,7 +40,7 @@ outline(const char *text, size_t length)
  * since. So each key column is looked for in the row first, and failing that among NULLs.
  */
 static const char *
-touch(Arena *arena, const Write *write, const Word *table)
+touch(Arena *arena, const Write *write, const Word *table, size_t offset)
 {
     List columns = {0};
     List nulls = {0};
@@ -48,12 +48,13 @@ touch(Arena *arena, const Write *write, const Word *table)
         list_add(arena, &columns, sql_format(arena, "%I", table->key.items[i]));
         list_add(arena, &nulls, sql_format(arena, "NULL AS %I", table->key.items[i]));
     }
-    return sql_fill(
-        arena,
-        "freshet.touch(${alias:I}.tableoid, (SELECT (SELECT ROW(${columns})"
-        " FROM (SELECT ${alias:I}.*) \"freshet row\") FROM (SELECT ${nulls}) \"freshet nulls\"))",
-        {"alias", write->alias}, {"columns", list_join(arena, &columns, ", ")},
-        {"nulls", list_join(arena, &nulls, ", ")});
+    return sql_fill(arena,
+                    "CASE WHEN freshet.logs_keys(${place}) THEN freshet.touch(${alias:I}.tableoid,"
+                    " (SELECT (SELECT ROW(${columns}) FROM (SELECT ${alias:I}.*) \"freshet row\")"
+                    " FROM (SELECT ${nulls}) \"freshet nulls\"), ${place}) END",
+                    {"place", sql_format(arena, "%d", (int)offset)}, {"alias", write->alias},
+                    {"columns", list_join(arena, &columns, ", ")},
+                    {"nulls", list_join(arena, &nulls, ", ")});
 }
 
 static bool
@@ -87,7 +88,7 @@ rewrite_plan(Arena *arena, const char *text, size_t offset, size_t length, const
     if (!table->key.count || !write->alias || clauses.returns != write->returns ||
         (moves && write->uses_cursor))
         return false;
-    const char *call = touch(arena, write, table);
+    const char *call = touch(arena, write, table, offset);
     if (moves && clauses.condition)
         insert(arena, insertions, (size_t)(clauses.condition - text), " (");
     if (moves)

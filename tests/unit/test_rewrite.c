@@ -2,13 +2,13 @@
 #include "proxy/dml/rewrite.h"
 #include "tests/unit/unit.h"
 
-#define CALL_END "\"freshet nulls\"))"
+#define CALL_END ") END"
 #define COLUMN "@ AS \"" REWRITE_COLUMN "\""
 
 static const char *
 abridged(const char *text)
 {
-    for (const char *call; (call = strstr(text, "freshet.touch("));)
+    for (const char *call; (call = strstr(text, "CASE WHEN freshet."));)
         text = arena_printf(arena, "%.*s@%s", (int)(call - text), text,
                             strstr(call, CALL_END) + strlen(CALL_END));
     return text;

@@ -55,6 +55,29 @@ def test_forged_keys_change_nothing(live):
     assert live.about("status") == "active"
 
 
+def test_bulk_write_logs_few_keys_and_shows_at_once(live):
+    many = "INSERT INTO orders SELECT i, 1, i FROM generate_series({}, {}) i"
+    live.run("BEGIN")
+    live.run(many.format(10, 5000))
+    assert live.value('SELECT count(*) FROM "freshet_app#mail".inbox'
+                      " WHERE xid = pg_current_xact_id()") == 1000
+    live.run("COMMIT")
+    assert live.is_current()
+    assert compares(live, "UPDATE orders SET id = -id")
+    assert not compares(live, "UPDATE orders SET amount = 7 WHERE id = -10")
+
+
+@pytest.mark.parametrize("between", ["SELECT freshet.refresh('revenue')", "ROLLBACK TO early"])
+def test_keys_are_logged_again_after_a_bulk_write_in_the_same_message(live, between):
+    live.run("BEGIN; SAVEPOINT early;"
+             " INSERT INTO orders SELECT i, 1, i FROM generate_series(10, 2000) i;"
+             f" {between}; UPDATE orders SET amount = 77 WHERE id = 1")
+    assert live.value('SELECT count(*) FROM "freshet_app#mail".inbox WHERE step IS NULL'
+                      " AND xid = pg_current_xact_id() AND key = '(1)'") == 1
+    live.run("COMMIT")
+    assert live.is_current()
+
+
 def test_keys_reach_only_those_who_may_read_the_source(make_role, live, admin, proxy):
     make_role("spy")
     admin.execute("GRANT CREATE ON SCHEMA public TO spy")
