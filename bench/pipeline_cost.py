@@ -73,9 +73,10 @@ def wait_for(reader: Connection, value: int) -> None:
         reader.pgconn.consume_input()
 
 
-def lag(writer: Connection, reader: Connection, table: str, write: str = WRITE) -> float:
+def lag(writer: Connection, reader: Connection, table: str, write: str = WRITE,
+        pause: float = PAUSE_SECONDS) -> float:
     """From a commit until the reader can see it."""
-    time.sleep(PAUSE_SECONDS)
+    time.sleep(pause)
     ((written,),) = writer.execute(write)
     taken = timed(lambda: wait_for(reader, written))
     assert reader.execute(f"SELECT n FROM {table} WHERE id = 1").fetchone() == (written,)

@@ -7,7 +7,7 @@ from typing import Callable
 from harness import Postgres, mock
 from harness.postgres import Connection
 from interfaces.report import print_titles, report, short_rounds
-from interfaces.sites import Site, open_site, rest, sizes
+from interfaces.sites import Site, open_site, sizes
 from options import Options
 
 BACKENDS = "SELECT pid FROM pg_stat_activity WHERE datname = %s AND backend_type = 'client backend'"
@@ -26,7 +26,7 @@ def cpu_by_backend(admin: Connection, site: Site) -> dict[int, float]:
 def cpu_of_a_refresh(admin: Connection, site: Site, lag: Callable[[], float]) -> float:
     before = cpu_by_backend(admin, site)
     lag()
-    rest()  # what the scheduler does after the commit counts too
+    site.rest()  # what the scheduler does after the commit counts too
     return sum(used - before.get(pid, 0) for pid, used in cpu_by_backend(admin, site).items())
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from display import print_paragraph
 from harness import Postgres
 from interfaces.report import print_titles, report, short_rounds
-from interfaces.sites import Site, open_site, rest, sizes
+from interfaces.sites import Site, open_site, sizes
 from options import Options
 from paired import timed
 from pipeline_cost import light_load
@@ -48,7 +48,7 @@ def run_function(server: Postgres, options: Options) -> None:
 
 
 def write_and_read(site: Site, explicit: bool) -> float:
-    rest()
+    site.rest()
     steps = [site.write, site.refresh, site.read] if explicit else [site.write, site.read]
     return sum(map(timed, steps))
 

@@ -13,6 +13,7 @@ from pipeline_cost import PAUSE_SECONDS, SOURCE, WATCHED, lag, listen
 WRITE = """WITH written AS (UPDATE source SET n = n + 1 WHERE id <= {} RETURNING id, n)
            SELECT {}(n) FROM written WHERE id % 100 = 1"""
 REFRESH = "REFRESH STREAM TABLE watched"
+LONG_PAUSE_SECONDS = 0.15  # longer than a table rests after many rows
 
 
 class Size(NamedTuple):
@@ -42,10 +43,14 @@ class Site:
         self.direct = proxy.database.connect()
         self.statement = WRITE.format(size.changed, "sum" if shape == "aggregate" else "max")
         self.written = 0
+        self.pause = PAUSE_SECONDS if size.changed == 1 else LONG_PAUSE_SECONDS
         self.client.execute(f"{SOURCE.format('source', size.rows)}; ANALYZE source")
         self.client.execute(
             f"CREATE STREAM TABLE watched WITH (schedule = {schedule}) AS {WATCHED[shape]}")
         self.client.execute("CREATE INDEX ON watched (id)")
+
+    def rest(self) -> None:
+        time.sleep(self.pause)
 
     def write(self) -> None:
         ((self.written,),) = self.client.execute(self.statement)
@@ -67,15 +72,11 @@ class Site:
     def lag_measure(self) -> Callable[[], float]:
         """Of commit to visible. It adds a trigger, so call it once."""
         reader = listen(self.proxy, "watched")
-        return lambda: lag(self.client, reader, "watched", self.statement)
+        return lambda: lag(self.client, reader, "watched", self.statement, self.pause)
 
     def verify(self, table: str = "watched") -> None:
         ((result, *_),) = self.client.execute(f"VERIFY STREAM TABLE {table}")
         assert result == "equal", result
-
-
-def rest() -> None:
-    time.sleep(PAUSE_SECONDS)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from harness import Postgres
 from harness.mock import READY
 from harness.wire import Wire, query
 from interfaces.report import print_titles, report, short_rounds
-from interfaces.sites import Site, Size, large_rows, open_site, rest, sizes
+from interfaces.sites import Site, Size, large_rows, open_site, sizes
 from options import Options
 
 # A CopyData message: the refresh's number, and then the weight, the id and the value.
@@ -45,7 +45,7 @@ def receive(wire: Wire, lines: int, ending: bytes = b"") -> tuple[float, list[tu
 
 def delivery_time(site: Site, wire: Wire, size: Size, explicit: bool = False) -> float:
     """From the write's commit, or an explicit refresh's. An update is a removal and an addition."""
-    rest()
+    site.rest()
     site.write()
     if explicit:
         site.refresh()

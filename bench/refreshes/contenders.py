@@ -26,6 +26,7 @@ class Contender(ABC):
         self.connection = workload.connection
         self.name = name
         self.actions: set[str] = set()  # how it says that it was refreshed
+        self.writes: list[float] = []  # the seconds of each round that went on the change
 
     @abstractmethod
     def create(self) -> None:

@@ -49,6 +49,7 @@ def measure(contenders: Sequence[Contender], rounds: int, with_write: bool = Fal
                     workload.settle()
             for contender in in_round(contenders, number):
                 write = timed(contender.workload.draw_change()) if with_write else 0
+                contender.writes.append(write)
                 timings[contender].append(write + timed(contender.refresh))
             for contender in contenders:
                 check(contender)

@@ -58,7 +58,9 @@ class Peer:
                   changed: int) -> None:
         names, size = options.chosen(PEER_SHAPES), f"{changed:,} rows"
         laps, judged = {}, list(names)
-        print_header(f"{size} changed", self._work, "It did", self.extension, "It did", "Speed-up")
+        extra = ["With a free refresh"] if self.with_write else []
+        print_header(f"{size} changed", self._work, "It did", self.extension, "It did", "Speed-up",
+                     *extra)
         for name in names:
             with case(card, f"{name}, {size}", name, names):
                 try:
@@ -67,13 +69,14 @@ class Peer:
                         timings = measure([peer, table], options.rounds, self.with_write)
                 except Unfit as reason:
                     judged.remove(name)
-                    print_row(name, "-", "-", "-", reason, "-")
+                    print_row(name, "-", "-", "-", reason, "-", *("-" for _ in extra))
                     continue
                 ours, theirs = timings[table], timings[peer]
                 laps[name] = Lap(statistics.median(ours), statistics.median(theirs),
                                  paired_ratio(theirs, ours))
                 print_row(name, milliseconds(ours), table.did, milliseconds(theirs),
-                          peer.did or "-", f"{laps[name].speedup:.2f}×")
+                          peer.did or "-", f"{laps[name].speedup:.2f}×",
+                          *(f"{paired_ratio(theirs, table.writes[1:]):.2f}×" for _ in extra))
         card.each_shape(f"{self._measure} at {size}", self.target,
                         {name: lap.speedup for name, lap in laps.items()}, judged)
         if laps:

@@ -81,6 +81,7 @@ DECLARE
     larger record;
     in_place boolean := 'replace' <> ALL (options);
     consolidate boolean := false;
+    started timestamptz := clock_timestamp();
     races integer := 0;
     tried freshet.apply_result;
     too_large boolean;
@@ -105,9 +106,10 @@ BEGIN
             END IF;
             RETURN tried;
         EXCEPTION
+        -- A try may fall between two commits yet. That is worth up to half the time of a recomputation.
         WHEN SQLSTATE 'FR002' THEN
             races := races + 1;
-            EXIT WHEN races = 3;
+            EXIT WHEN races >= 3 AND (clock_timestamp() < started + g.full_seconds * interval '0.5 s') IS NOT TRUE;
         WHEN SQLSTATE 'FR003' THEN
             larger := freshet.budget(d, g, freshet.estimate_rows(descendants));
             too_large := larger.logged < 1.5 * budget.logged AND larger.most < 1.5 * budget.most;
