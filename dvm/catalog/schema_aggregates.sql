@@ -91,6 +91,13 @@ BEGIN
         FROM (SELECT unnest(sorted[first:last])) x (v) GROUP BY v, v::text COLLATE "C") x;
 END $$;
 
+-- Joins two JSON arrays, neither of them empty. It cuts their brackets off as bytes, since counting characters is slow.
+CREATE FUNCTION freshet.join_json(first text, separator text, second text) RETURNS json
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN convert_from(substr(convert_to(first, getdatabaseencoding()), 1, octet_length(first) - 1)
+                    || (convert_to(separator, getdatabaseencoding())
+                        || substr(convert_to(second, getdatabaseencoding()), 2)), getdatabaseencoding())::json;
+
 CREATE FUNCTION freshet.first_of(anyelement, anyelement) RETURNS anyelement
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS 'SELECT $1';
 CREATE AGGREGATE freshet.any_value(anyelement) (SFUNC = freshet.first_of, STYPE = anyelement);

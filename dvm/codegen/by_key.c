@@ -93,13 +93,13 @@ by_key_rows(Program *program, Stage *stage)
     return body(program, stage, stage->input ? term_rows(program, stage->input) : "");
 }
 
-/* The statement that keeps a query's rows: as the delta of an upserting stage, or else in variable
- * "fresh". */
+/* The statement that keeps a query's rows: as the delta of a stage with no state, or else in
+ * variable "fresh". */
 const char *
 by_key_fresh(Program *program, Stage *stage, const char *query)
 {
     Arena *arena = program->arena;
-    if (stage->upserts)
+    if (stage->is_stateless)
         return sql_format(arena, "%s := %s;\n", delta_name(program, stage),
                           delta_array(program, stage, query));
     const char *type = state_name(program, stage);
@@ -142,7 +142,7 @@ static const char *
 rescan(Program *program, Stage *stage, Evaluator *evaluate)
 {
     const char *fresh = evaluate_selection(program, stage, evaluate);
-    if (stage->upserts)
+    if (stage->is_stateless)
         return fresh;
     const char *among =
         stage->keys.count

@@ -19,7 +19,7 @@ joined(const Measure *measure, const char *first, const char *second)
     if (name_among(name, "string_agg"))
         form = "${first} || ${separator} || ${second}";
     else if (name_among(name, "json_agg"))
-        form = "(left(${first}::text, -1) || ', '${line} || substr(${second}::text, 2))::json";
+        form = "freshet.join_json(${first}::text, ', '${line}, ${second}::text)";
     Arena *arena = measure->program->arena;
     const Ordering *ordering = measure->call->ordering;
     const char *line = sql_format(
@@ -30,31 +30,53 @@ joined(const Measure *measure, const char *first, const char *second)
                     {"line", ordering->nests ? line : ""});
 }
 
+/* Whether all the sort keys of one result are greater than those of another. */
+static const char *
+is_above(const Measure *measure, const char *one, const char *other)
+{
+    return sql_format(measure->program->arena, "%s_least > %s_most", one, other);
+}
+
+/* The result for the rows of both, either of which may be NULL. */
+static const char *
+extended(const Measure *measure, const char *old, const char *new)
+{
+    bool is_descending = measure->call->ordering->is_descending;
+    const char *appended = joined(measure, old, new);
+    const char *prepended = joined(measure, new, old);
+    return sql_fill(measure->program->arena,
+                    "COALESCE(CASE WHEN ${is_above} THEN ${above}\n"
+                    "    WHEN ${is_below} THEN ${below} END, ${new}, ${old})",
+                    {"is_above", is_above(measure, new, old)},
+                    {"is_below", is_above(measure, old, new)},
+                    {"above", is_descending ? prepended : appended},
+                    {"below", is_descending ? appended : prepended}, {"new", new}, {"old", old});
+}
+
 static void
 add(Measure *measure)
 {
     const Program *program = measure->program;
     const List *arguments = &measure->call->arguments;
-    const char *old = measure_fill(measure, "old$.${own}");
-    const char *new = measure_fill(measure, "change$.${own}");
-    bool is_descending = measure->call->ordering->is_descending;
     measure_quote(measure, "key", term_value(program, measure->stage, arguments->items[SORT_KEY]));
     measure_quote(measure, "filter",
                   arguments->count > FILTER
                       ? sql_format(program->arena, " FILTER (WHERE %s)",
                                    term_value(program, measure->stage, arguments->items[FILTER]))
                       : "");
-    measure_quote(measure, "above",
-                  joined(measure, is_descending ? new : old, is_descending ? old : new));
-    measure_quote(measure, "below",
-                  joined(measure, is_descending ? old : new, is_descending ? new : old));
-    measure_define(measure, "is_above", "change$.${own}_least > old$.${own}_most");
-    measure_define(measure, "is_below", "change$.${own}_most < old$.${own}_least");
-    measure_add(measure, (Accumulator){
-                             "${own}", "${call}", "${call} AS ${own}",
-                             "COALESCE(CASE WHEN ${is_above} THEN ${above}\n"
-                             "    WHEN ${is_below} THEN ${below} END, change$.${own}, old$.${own})",
-                             .is_large = true});
+    const char *old = measure_fill(measure, "old$.${own}");
+    const char *new = measure_fill(measure, "change$.${own}");
+    measure_quote(measure, "is_above", is_above(measure, new, old));
+    measure_quote(measure, "is_below", is_above(measure, old, new));
+    /* Where no delta needs the result, the UPDATE computes it, and so it is never copied. */
+    bool upserts = measure->stage->upserts;
+    measure_quote(measure, "value",
+                  upserts ? extended(measure, measure_fill(measure, "x$.${own}"),
+                                     measure_fill(measure, "p$.${own}"))
+                          : extended(measure, old, new));
+    measure_add(measure,
+                (Accumulator){"${own}", "${call}", "${call} AS ${own}", upserts ? new : "${value}",
+                              .is_large = true, .update = upserts ? "${value}" : NULL});
     measure_add(measure, (Accumulator){"${own}_least", "min(${key})${filter}",
                                        "min(${key})${filter} AS ${own}_least",
                                        .merge = "least(old$.${own}_least, change$.${own}_least)"});
@@ -78,5 +100,5 @@ result(Measure *measure)
     return measure_fill(measure, "${own}");
 }
 
-const MeasureKind concatenation_measure = {"string_agg array_agg json_agg jsonb_agg", NULL, add,
-                                           result, true};
+const MeasureKind concatenation_measure = {
+    "string_agg array_agg json_agg jsonb_agg", NULL, add, result, .rereads = true, .grows = true};

@@ -125,8 +125,10 @@ spread(Measure *measure)
                             name_among(name, "var_pop stddev_pop") ? "false" : "true"));
 }
 
-const MeasureKind count_measure = {"count", NULL, add_count, count, false};
-const MeasureKind truth_measure = {"bool_and bool_or every", NULL, add_truths, truth, false};
-const MeasureKind sum_measure = {"sum avg", adds_exactly, add_total, sum_or_average, false};
+const MeasureKind count_measure = {"count", NULL, add_count, count, .rereads = false};
+const MeasureKind truth_measure = {"bool_and bool_or every", NULL, add_truths, truth,
+                                   .rereads = false};
+const MeasureKind sum_measure = {"sum avg", adds_exactly, add_total, sum_or_average,
+                                 .rereads = false};
 const MeasureKind spread_measure = {"variance var_pop var_samp stddev stddev_pop stddev_samp",
-                                    is_exact_number, add_squares, spread, false};
+                                    is_exact_number, add_squares, spread, .rereads = false};

@@ -69,4 +69,4 @@ result(Measure *measure)
     return measure_fill(measure, "${a}_${aggregate}[1]");
 }
 
-const MeasureKind extreme_measure = {"min max", accepts, add, result, false};
+const MeasureKind extreme_measure = {"min max", accepts, add, result, .rereads = false};

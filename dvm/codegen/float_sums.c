@@ -66,4 +66,4 @@ result(Measure *measure)
                                      : "CASE WHEN ${a}_count > 0 THEN ${sum} END");
 }
 
-const MeasureKind float_sum_measure = {"sum avg", accepts, add, result, true};
+const MeasureKind float_sum_measure = {"sum avg", accepts, add, result, .rereads = true};

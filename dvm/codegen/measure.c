@@ -67,7 +67,8 @@ measure_add(const Measure *measure, Accumulator templates)
                            measure_fill(measure, templates.lost),
                            measure_fill(measure, templates.fill_item),
                            measure_fill(measure, templates.merge_item),
-                           templates.is_large};
+                           templates.is_large,
+                           measure_fill(measure, templates.update)};
     list_add(arena, measure->accumulators, added);
 }
 

@@ -23,6 +23,7 @@ typedef struct MeasureKind {
     void (*add)(Measure *measure);
     const char *(*result)(Measure *measure); /* from the state's columns */
     bool rereads; /* it often loses track, so an index should find a group's rows */
+    bool grows;   /* its result is as long as its group */
 } MeasureKind;
 
 extern const MeasureKind count_measure, truth_measure, sum_measure, spread_measure, extreme_measure,

@@ -33,6 +33,19 @@ measures_choose(const Program *program, const Stage *stage)
     return running;
 }
 
+/* The fields of a running stage whose values are as long as their groups. */
+List
+measures_growing(const Program *program, const Stage *stage)
+{
+    List fields = {0};
+    for (int i = stage->keys.count; stage->running && i < stage->fields.count; i++) {
+        Measure measure = measure_of(program, stage, stage->fields.items[i]);
+        if (kind_of(&measure)->grows)
+            list_add(program->arena, &fields, stage->fields.items[i]);
+    }
+    return fields;
+}
+
 /* A key must be shown as one of its rows has it: not 1.0 once only 1.00 is left. */
 static void
 add_spelling(Measure *group)

@@ -63,4 +63,4 @@ result(Measure *measure)
 }
 
 const MeasureKind percentile_measure = {"percentile_cont percentile_disc", accepts, add, result,
-                                        true};
+                                        .rereads = true};

@@ -44,6 +44,22 @@ record_definition(const Program *program, const Stage *stage, const char *query)
                : sql_format(program->arena, "CREATE VIEW %s AS\n%s;\n", name, query);
 }
 
+/*
+ * Running state has its old rows anyway, and upserts only to spare its delta long values. The table
+ * then looks its rows up through the stages above, so those must be linear.
+ */
+static bool
+gains_by_upserts(const Program *program, const Stage *stage)
+{
+    const List *upserting = &program->plan->upserting;
+    if (!stage->running)
+        return stage->kind != STAGE_AGGREGATE || !probe_is_possible(program, stage);
+    for (int i = 1; i < upserting->count; i++)
+        if (((Stage *)upserting->items[i])->kind != STAGE_LINEAR)
+            return false;
+    return measures_growing(program, stage).count;
+}
+
 /* The upserting stages all do, or none does: each has a copy of the first one's key. */
 static void
 settle_rule(const Program *program, Stage *stage)
@@ -52,14 +68,13 @@ settle_rule(const Program *program, Stage *stage)
         stage->running = measures_choose(program, stage);
     if (stage->may_upsert && stage == program->plan->upserting.items[0]) {
         List key = stage_origins(program->arena, stage, &stage->row_key);
-        stage->upserts = store_can_upsert(&key) && !stage->running &&
-                         !(stage->kind == STAGE_AGGREGATE && probe_is_possible(program, stage));
+        stage->upserts = store_can_upsert(&key) && gains_by_upserts(program, stage);
     } else if (stage->may_upsert) {
         stage->upserts = stage->input->stage->upserts;
     }
     stage->rule = choose_rule(program, stage);
     stage->is_found_by_row = stage->rule == &window_rule;
-    stage->is_stateless = stage->upserts || stage->rule == &probe_rule;
+    stage->is_stateless = (stage->upserts && !stage->running) || stage->rule == &probe_rule;
 }
 
 /* The query of a rule that may keep state calls its last column otherwise. */

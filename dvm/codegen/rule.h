@@ -37,6 +37,7 @@ typedef struct Target {
     List hashed;          /* those of its index */
     bool is_unique;       /* they are a key, and that index is a B-tree on them */
     const char *in_place; /* the condition under which a row may be updated into another */
+    List updates;         /* where not NULL, what an update gives a column instead of "after" */
     bool checked;         /* it is written by freshet.replace_rows() */
 } Target;
 
@@ -113,6 +114,8 @@ const char *selection_test(Program *program, const Stage *stage, Terms terms, Se
 
 /* store.c */
 const char *store_pairs(const Program *program, Target target);
+const char *store_merges(const Program *program, Target target);
+const char *store_uncompressed(const Program *program, const char *table, const List *columns);
 const char *store_reader(Target target);
 const char *store_changes(const Program *program, Target target, const char *query);
 bool store_can_upsert(const List *key);
@@ -120,6 +123,8 @@ const char *store_key(const Program *program, Terms key, const char *after);
 const char *store_match(const Program *program, Target target, const List *key, const List *values);
 const char *store_upserts(const Program *program, Target target, const List *key,
                           const char *query);
+const char *store_lookups(const Program *program, Target target, const List *key, const char *keys,
+                          Terms row, const char *lookup);
 const char *store_difference(const Program *program, Target target, const char *query,
                              const char *among);
 
@@ -138,6 +143,7 @@ typedef struct Merge {
     const char *changes; /* a query with a row for each key */
     List items;          /* of FROM, that read such a row as change$ and the stored one as old$ */
     const char *merged;  /* lists the new row, from those */
+    List updates;        /* as Target has them, from the stored row x$ and the change p$ */
     const char *lost; /* if given, new rows "after" that satisfy it are left in variable "lost" */
     bool defers_lost; /* and are not stored */
 } Merge;
@@ -207,9 +213,11 @@ typedef struct Accumulator {
      */
     const char *fill_item;
     const char *merge_item;
-    bool is_large; /* it is rewritten whole, so compressing it would take most of the time */
+    bool is_large;      /* it is rewritten whole, so compressing it would take most of the time */
+    const char *update; /* see Merge.updates. Then `merge` serves only a new group. */
 } Accumulator;
 Running measures_choose(const Program *program, const Stage *stage);
+List measures_growing(const Program *program, const Stage *stage);
 const char *measures_key(const Program *program, const Field *key);
 List measures_accumulators(const Program *program, const Stage *stage, bool is_first_fill);
 const char *measures_result(const Program *program, const Stage *stage, const Field *column);

@@ -75,11 +75,14 @@ apply(Program *program, Stage *stage)
     List merged = {0};
     List losses = {0};
     Merge merge = {.defers_lost = true};
-    for (int i = 0; i < stage->keys.count; i++)
+    for (int i = 0; i < stage->keys.count; i++) {
         list_add(arena, &merged, measures_key(program, stage->keys.items[i]));
+        list_add(arena, &merge.updates, NULL);
+    }
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
         list_add(arena, &merged, accumulator->merge);
+        list_add(arena, &merge.updates, accumulator->update);
         add_given(arena, &changes, accumulator->changes);
         add_given(arena, &losses, accumulator->lost);
         add_given(arena, &merge.items, accumulator->merge_item);

@@ -83,7 +83,19 @@ state_replace(Program *program, Stage *stage, const char *among)
     return sql_format(arena, "%s\nSELECT %s\nINTO %s;\n",
                       store_difference(program, target,
                                        sql_format(arena, "SELECT unnest(%s) AS r", fresh), among),
-                      state_delta(program, stage), delta_name(program, stage));
+                      stage->upserts ? delta_name(program, stage) : state_delta(program, stage),
+                      delta_name(program, stage));
+}
+
+/* A query of the delta of an upserting stage, which has only the keys of the rows in change$. */
+static const char *
+changed_keys(const Program *program, const Stage *stage)
+{
+    List items = terms_own(program, &stage->keys, "").texts;
+    for (int i = stage->keys.count; i < stage->fields.count; i++)
+        list_add(program->arena, &items, term_null(program, stage->fields.items[i]));
+    return sql_format(program->arena, "SELECT %s, 1 FROM change$",
+                      list_join(program->arena, &items, ", "));
 }
 
 /* Merges changes into the state, and sets the stage's delta. */
@@ -92,6 +104,7 @@ state_merge(Program *program, Stage *stage, Merge merge)
 {
     Arena *arena = program->arena;
     Target target = state_target(program, stage);
+    target.updates = merge.updates;
     /* A stage that shows only its keys seldom changes when its counts do. */
     stage->consolidates |= stage->fields.count == stage->keys.count;
     List from = list_of(arena, "ON true");
@@ -102,7 +115,7 @@ state_merge(Program *program, Stage *stage, Merge merge)
         "WITH change$ AS (\n${changes}),\n"
         "${all} AS MATERIALIZED (\n"
         "    SELECT *, ${stays} AS stays, ${stays} AND (${lost}) IS TRUE AS is_lost FROM (\n"
-        "        SELECT old$.t$ AS t, old$.r$ AS before, ROW(\n${merged})::${state} AS after\n"
+        "        SELECT old$.t$ AS t, ${before}, ROW(\n${merged})::${state} AS after\n"
         "        FROM change$ LEFT JOIN LATERAL (\n"
         "            SELECT state$.ctid AS t$, (state$.*)::${state} AS r$, * FROM ${state} state$\n"
         "            WHERE ${match} LIMIT 1) old$ ${items} OFFSET 0) x$),\n"
@@ -118,8 +131,11 @@ state_merge(Program *program, Stage *stage, Merge merge)
         {"state", target.name}, {"items", list_join(arena, &from, ",\n        ")},
         {"match", terms_find(program, terms_own(program, &stage->keys, "state$."),
                              terms_own(program, &stage->keys, "change$."), &stage->keys)},
-        {"writes", store_pairs(program, target)}, {"lost", merge.lost ? merge.lost : "false"},
-        {"written", delta_value(program, stage, written_rows(program, stage))},
+        {"before", stage->upserts ? "change$.*" : "old$.r$ AS before"},
+        {"writes", (stage->upserts ? store_merges : store_pairs)(program, target)},
+        {"lost", merge.lost ? merge.lost : "false"},
+        {"written", delta_value(program, stage,
+                                (stage->upserts ? changed_keys : written_rows)(program, stage))},
         {"delta", delta_name(program, stage)},
         {"variable",
          term_variable(program, stage, "lost", sql_format(arena, "%s[]", target.name))});
@@ -131,21 +147,20 @@ state_define(const Program *program, Stage *stage, const char *query)
 {
     Arena *arena = program->arena;
     List accumulators = stage->running ? measures_accumulators(program, stage, false) : (List){0};
-    List changes = list_of(arena, "REPLICA IDENTITY FULL");
+    List large = {0};
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
         if (accumulator->is_large)
-            list_add(arena, &changes,
-                     sql_format(arena, "ALTER %s SET STORAGE EXTERNAL", accumulator->name));
+            list_add(arena, &large, accumulator->name);
     }
     return sql_fill(arena,
                     "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
                     "${query}\nWITH NO DATA;\n"
-                    "ALTER TABLE ${state} ${changes};\n"
+                    "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n${storage}"
                     "SELECT freshet.protect_state(${state:L});\n"
                     "CREATE VIEW ${view} AS ${rows};\n",
                     {"state", state_name(program, stage)}, {"query", query},
-                    {"changes", list_join(arena, &changes, ", ")},
+                    {"storage", store_uncompressed(program, state_name(program, stage), &large)},
                     {"view", program_view(program, stage)},
                     {"rows", outputs(program, stage, "1", state_name(program, stage))});
 }

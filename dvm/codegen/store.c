@@ -1,4 +1,4 @@
-/* Writes changes to a table. Each function returns the WITH list of one statement. */
+/* Writes changes to a table. Most functions return the WITH list of one statement. */
 #include "dvm/codegen/rule.h"
 
 static List
@@ -43,23 +43,27 @@ indexed(const Program *program, Target target, const List *values, const char *t
 /*
  * Reads "pairs": the row "before" at address t, if any, becomes the row "after", if it stays. It is
  * updated if the pair p$ satisfies `in_place`, and otherwise replaced. Each write waits for those
- * before it, so that a unique index sees rows leave first.
+ * before it, so that a unique index sees rows leave first. Only if it `compares` does it read
+ * "before", to skip the rows that stay the same.
  */
 static const char *
-write_pairs(const Program *program, Target target, const char *in_place)
+write_pairs(const Program *program, Target target, const char *in_place, bool compares)
 {
     Arena *arena = program->arena;
     List assignments = {0};
-    for (int i = 0; i < target.columns.count; i++)
+    for (int i = 0; i < target.columns.count; i++) {
+        const char *column = target.columns.items[i];
+        const char *value = i < target.updates.count ? target.updates.items[i] : NULL;
         list_add(arena, &assignments,
-                 sql_format(arena, "%s = (p$.after).%s", target.columns.items[i],
-                            target.columns.items[i]));
-    const char *update =
-        sql_format(arena,
-                   "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
-                   "    WHERE x$.ctid = p$.t AND %s AND record_image_ne(p$.before, p$.after)\n"
-                   "        AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1",
-                   target.name, list_join(arena, &assignments, ", "), in_place);
+                 sql_format(arena, "%s = %s", column,
+                            value ? value : sql_format(arena, "(p$.after).%s", column)));
+    }
+    const char *update = sql_format(arena,
+                                    "UPDATE ONLY %s x$ SET %s FROM pairs p$\n"
+                                    "    WHERE x$.ctid = p$.t AND %s%s\n"
+                                    "        AND (SELECT count(*) FROM deleted) >= 0 RETURNING 1",
+                                    target.name, list_join(arena, &assignments, ", "), in_place,
+                                    compares ? " AND record_image_ne(p$.before, p$.after)" : "");
     return sql_fill(
         arena,
         "deleted AS (DELETE FROM ONLY ${table} x$ USING pairs p$\n"
@@ -74,7 +78,14 @@ write_pairs(const Program *program, Target target, const char *in_place)
 const char *
 store_pairs(const Program *program, Target target)
 {
-    return write_pairs(program, target, "p$.stays");
+    return write_pairs(program, target, "p$.stays", true);
+}
+
+/* The same for pairs that have no "before". */
+const char *
+store_merges(const Program *program, Target target)
+{
+    return write_pairs(program, target, "p$.stays", false);
 }
 
 static const char *
@@ -113,6 +124,19 @@ const char *
 store_reader(Target target)
 {
     return target.checked ? "(SELECT count(*) FROM replaced) = 1" : "true";
+}
+
+/* Statements for columns that are rewritten whole, where compression would take most of the time.
+ */
+const char *
+store_uncompressed(const Program *program, const char *table, const List *columns)
+{
+    List statements = {0};
+    for (int i = 0; i < columns->count; i++)
+        list_add(program->arena, &statements,
+                 sql_format(program->arena, "ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL;\n",
+                            table, columns->items[i]));
+    return list_join(program->arena, &statements, "");
 }
 
 /* Whether rows can be sorted, and found in an index, by these fields. */
@@ -157,6 +181,25 @@ store_match(const Program *program, Target target, const List *key, const List *
                               list_join(arena, &stored, ", "), list_join(arena, values, ", ")));
 }
 
+/* The columns of c$ that store_key() names. */
+static List
+key_values(const Program *program, const List *key)
+{
+    List values = {0};
+    for (int i = 0; i < key->count; i++)
+        list_add(program->arena, &values, sql_format(program->arena, "c$.k%d", i + 1));
+    return values;
+}
+
+/* Reads "pairs", all of which differ, and which say whether each "is_updated". */
+static const char *
+write_differing(const Program *program, Target target)
+{
+    return target.checked ? replace_rows(program, target, "SELECT t FROM pairs WHERE t IS NOT NULL",
+                                         "SELECT after FROM pairs WHERE stays")
+                          : write_pairs(program, target, "p$.is_updated", false);
+}
+
 /*
  * Gives each key of `query` the row that some of its upserts have, or else none. They are looked up
  * in the order of the index.
@@ -165,9 +208,7 @@ const char *
 store_upserts(const Program *program, Target target, const List *key, const char *query)
 {
     Arena *arena = program->arena;
-    List values = {0};
-    for (int i = 0; i < key->count; i++)
-        list_add(arena, &values, sql_format(arena, "c$.k%d", i + 1));
+    List values = key_values(program, key);
     const char *order = list_join(arena, &values, ", ");
     return sql_fill(
         arena,
@@ -184,11 +225,57 @@ store_upserts(const Program *program, Target target, const List *key, const char
                       : sql_format(arena, "%s, %s", term_hash(program, &values), order)},
         {"query", term_indent(program, term_indent(program, term_indent(program, query)))},
         {"table", target.name}, {"match", store_match(program, target, key, &values)},
-        {"writes", target.checked
-                       ? replace_rows(program, target, "SELECT t FROM pairs WHERE t IS NOT NULL",
-                                      "SELECT after FROM pairs WHERE stays")
-                       : write_pairs(program, target, "p$.is_updated")},
-        {"in_place", target.in_place});
+        {"writes", write_differing(program, target)}, {"in_place", target.in_place});
+}
+
+/* True only if two values differ. It reads neither. Their headers take from 0 to 4 bytes. */
+static const char *
+sizes_differ(const Program *program, const char *one, const char *other)
+{
+    return sql_fill(
+        program->arena,
+        "(abs(pg_column_size(${one}) - pg_column_size(${other})) > 4"
+        " AND num_nonnulls(pg_column_compression(${one}), pg_column_compression(${other})) = 0) IS TRUE",
+        {"one", one}, {"other", other});
+}
+
+/*
+ * Gives each key c$ of `keys`, which are distinct, the `row` that the query `lookup` finds as r$,
+ * or else none. It suits long values: forming a row would read and copy them, whereas a column
+ * holds only their address. The planner reduces a field of "after" to its column.
+ */
+const char *
+store_lookups(const Program *program, Target target, const List *key, const char *keys, Terms row,
+              const char *lookup)
+{
+    Arena *arena = program->arena;
+    List values = key_values(program, key);
+    List tests = {0};
+    for (int i = 0; i < row.texts.count; i++)
+        if (!((Field *)row.fields.items[i])->type.most_bytes)
+            list_add(arena, &tests,
+                     sql_format(arena, "%s\n            OR ",
+                                sizes_differ(program,
+                                             sql_format(arena, "x$.%s", target.columns.items[i]),
+                                             row.texts.items[i])));
+    return sql_fill(
+        arena,
+        "WITH changed AS MATERIALIZED (\n"
+        "    SELECT t, r$.* FROM (${keys}) c$\n"
+        "    LEFT JOIN LATERAL (${lookup} LIMIT 1) r$ ON true\n"
+        "    LEFT JOIN LATERAL (\n"
+        "        SELECT x$.ctid AS t, CASE WHEN r$.w IS NULL THEN true ELSE\n"
+        "            ${tests}record_image_ne((x$.*)::${table}, ROW(${row})::${table}) END AS differs\n"
+        "        FROM ONLY ${table} x$ WHERE ${match} LIMIT 1) x$ ON true\n"
+        "    WHERE COALESCE(differs, r$.w IS NOT NULL)),\n"
+        "pairs AS NOT MATERIALIZED (\n"
+        "    SELECT t, ROW(${row})::${table} AS after, w IS NOT NULL AS stays,\n"
+        "        w IS NOT NULL AND ${in_place} AS is_updated FROM changed r$),\n"
+        "${writes}",
+        {"keys", keys}, {"lookup", lookup}, {"tests", list_join(arena, &tests, "")},
+        {"table", target.name}, {"row", terms_list(program, row)},
+        {"match", store_match(program, target, key, &values)}, {"in_place", target.in_place},
+        {"writes", write_differing(program, target)});
 }
 
 /*

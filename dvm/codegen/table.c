@@ -59,6 +59,39 @@ write_upserts(const Program *program, Target target, const char *rows)
                       store_upserts(program, target, &key, rows), store_reader(target));
 }
 
+/* `keys` is a query of the running stage's changed keys. Its state's index finds their rows. */
+static const char *
+write_lookups(const Program *program, Target target, const char *keys)
+{
+    Arena *arena = program->arena;
+    const Plan *plan = program->plan;
+    const Stage *running = plan->upserting.items[0];
+    List shown = {0};
+    for (int i = 0; i < running->keys.count; i++)
+        list_add(arena, &shown,
+                 list_at(&plan->key, list_index(&running->row_key, running->keys.items[i])));
+    const char *lookup =
+        sql_format(arena, "SELECT * FROM %s\n        WHERE %s", term_rows(program, &plan->root),
+                   terms_find(program, terms_read(program, &plan->root, &shown),
+                              terms_own(program, &running->keys, "c$."), &running->keys));
+    List key = table_key(program, &plan->key);
+    return sql_format(arena, "%s\nSELECT %s INTO astray;\n",
+                      store_lookups(program, target, &key, keys,
+                                    terms_own(program, &plan->outputs, "r$."), lookup),
+                      store_reader(target));
+}
+
+static const char *
+apply_lookups(const Program *program, const Stage *running)
+{
+    List key = table_key(program, &running->row_key);
+    const char *keys = sql_format(
+        program->arena, "SELECT %s%s FROM unnest(%s)", term_names(program, &running->keys, ""),
+        store_key(program, terms_own(program, &key, ""), NULL), delta_name(program, running));
+    return term_if(program, delta_any(program, running),
+                   write_either_way(program, write_lookups, keys));
+}
+
 /* A query of the keys in an array of a stage's rows, which have no row unless another says so. */
 static const char *
 cleared_keys(const Program *program, const List *row_key, const char *array, bool all)
@@ -155,14 +188,33 @@ const char *
 table_apply(Program *program)
 {
     const Plan *plan = program->plan;
-    if (plan->root.stage->upserts)
-        return apply_upserts(program);
+    if (plan->root.stage->upserts) {
+        const Stage *first = plan->upserting.items[0];
+        return first->running ? apply_lookups(program, first) : apply_upserts(program);
+    }
     const char *write = plan->key_is_proven && store_can_upsert(&plan->key)
                             ? write_either_way(program, write_upserts, delta_as_upserts(program))
                             : write_either_way(program, store_changes,
                                                delta_net(program, &plan->outputs, program->table,
                                                          NULL, delta_rows(program, &plan->root)));
     return term_if(program, delta_any(program, plan->root.stage), write);
+}
+
+const char *
+program_prepare_table(const Program *program)
+{
+    Arena *arena = program->arena;
+    List columns = {0};
+    for (int i = 0; program->plan && i < program->plan->stages.count; i++) {
+        List fields = measures_growing(program, program->plan->stages.items[i]);
+        for (int j = 0; j < fields.count; j++) {
+            int output = lower_output_of(arena, program->plan, fields.items[j]);
+            if (output >= 0)
+                list_add(arena, &columns,
+                         sql_format(arena, "%I", list_at(&program->columns, output)));
+        }
+    }
+    return columns.count ? store_uncompressed(program, program->table, &columns) : NULL;
 }
 
 static const char *

@@ -163,7 +163,7 @@ struct Stage {
     bool consolidates; /* a reader would waste work on rows that cancel out */
     bool may_upsert;   /* it is one of Plan.upserting */
     /* These are set once its types are known. */
-    bool upserts;         /* its delta has the current rows of some row keys, changed or not */
+    bool upserts;         /* its delta has some row keys' current rows; if running, only the keys */
     bool is_found_by_row; /* its state is indexed by its row key, and not by its keys */
     bool is_stateless;    /* although its kind keeps state */
     const struct Rule *rule;
