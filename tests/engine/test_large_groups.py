@@ -45,6 +45,11 @@ AGGREGATES = {
         json_agg(note ORDER BY at, id) FILTER (WHERE value > 50), jsonb_agg(value ORDER BY id)"""),
     "nested_lists": grouped("""array_agg(ARRAY[id, value] ORDER BY id),
         json_agg(string_to_array(note, '1') ORDER BY id)"""),
+    "some_lists": (RUNNING, """SELECT sensor, md5(string_agg(note, 'é' ORDER BY id)),
+        json_agg(note || 'é' ORDER BY id DESC) FROM readings GROUP BY 1 HAVING count(*) % 2 = 0"""),
+    "lists_by_two": (RUNNING, """SELECT sensor, array_agg(id ORDER BY id), id % 2 FROM readings
+        GROUP BY 3, 1"""),
+    "one_list": (RUNNING, "SELECT string_agg(note, '' ORDER BY id) FROM readings"),
 }
 WINDOWS = {
     "totals": windowed("sum(value) OVER w, sum(amount) OVER w, count(value) OVER w,"
@@ -163,6 +168,45 @@ def test_extremes_that_were_filled_from_a_sample_follow_their_groups(streams):
     for step in 1, 3, 40:
         streams.run("DELETE FROM scores WHERE id %% 5003 NOT BETWEEN %s AND 5002 - %s", step, step)
         assert streams.refresh("best") == "differential"
+
+
+LISTS = """SELECT sensor, string_agg(note, ',' ORDER BY id) FILTER (WHERE value > 0) AS notes,
+    max(note) FROM readings GROUP BY 1"""
+
+
+def test_only_a_new_table_has_compression_turned_off_for_its_lists(readings):
+    storage = ("SELECT string_agg(attstorage::text, '' ORDER BY attnum) FROM pg_attribute"
+               " WHERE attrelid = 'lists'::regclass AND attnum > 0")
+    create(readings, "lists", LISTS, RUNNING)
+    assert readings.value(storage) == "pex"
+    readings.run("ALTER TABLE lists ALTER notes SET STORAGE EXTENDED")
+    readings.run("ALTER STREAM TABLE lists SET (refresh_mode = 'auto')")
+    readings.run("INSERT INTO readings VALUES (2000, 1, 500, 77, 1.5, 0.5, 'n3')")
+    readings.refresh("lists")
+    assert readings.value(storage) == "pxx"
+
+
+@pytest.mark.parametrize("setup", [
+    "SELECT", "ALTER TABLE lists ALTER notes SET STORAGE EXTENDED",
+    """CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+       CREATE TRIGGER pass BEFORE UPDATE ON lists FOR EACH ROW EXECUTE FUNCTION pass()"""],
+    ids=["plain", "compressed", "checked"])
+def test_a_list_is_written_only_if_it_differs(readings, setup):
+    def written(script):
+        versions = "SELECT sensor, xmin::text FROM lists"
+        before = set(readings.run(versions))
+        readings.run(script)
+        assert readings.refresh("lists") == "differential"
+        return {sensor for sensor, _ in before ^ set(readings.run(versions))}
+
+    create(readings, "lists", LISTS, RUNNING)
+    readings.run(setup)
+    assert written("INSERT INTO readings (id, sensor, value, note) VALUES (2000, 1, 1, ''),"
+                   " (2001, 7, 1, 'a'), (2002, 2, 1, repeat('a', 5000))") == {1, 2, 7}
+    assert written("INSERT INTO readings (id, sensor, value, note)"
+                   " SELECT 3000 + n, n, 0, 'a' FROM unnest('{0,1,2,7}'::int[]) n") == set()
+    assert written("UPDATE readings SET note = 'm1' WHERE id = 1") == {1}
+    assert written("DELETE FROM readings WHERE sensor = 7") == {7}
 
 
 def test_a_constant_that_is_no_finite_float_is_summed_too(readings):
