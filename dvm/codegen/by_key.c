@@ -157,7 +157,7 @@ const char *
 by_key_mend(Program *program, Stage *stage, Evaluator *evaluate)
 {
     Arena *arena = program->arena;
-    const char *lost = sql_format(arena, "lost_%d", stage->number);
+    const char *lost = term_variable_name(program, stage, "lost");
     const char *rows = sql_format(arena, "SELECT * FROM unnest(%s)", lost);
     const char *gather =
         stage->keys.count ? selection_gather(program, stage, &stage->keys, rows) : "";

@@ -83,7 +83,7 @@ delta_choose_streams(const Program *program)
 const char *
 delta_name(const Program *program, const Stage *stage)
 {
-    return sql_format(program->arena, "delta_%d", stage->number);
+    return term_variable_name(program, stage, "delta");
 }
 
 /* An item of FROM. */

@@ -78,8 +78,7 @@ program_explain(const Program *program, Stage *stage)
     List inputs = {0};
     for (int i = 0; i < stage->inputs.count; i++)
         list_add(arena, &inputs, arena_printf(arena, "%d", stage_input(stage, i)->stage->number));
-    const Rule *rule =
-        stage->rule == &window_rule && !window_can_carry(stage) ? &by_key_rule : stage->rule;
+    const Rule *rule = stage->rule->in_effect ? stage->rule->in_effect(stage) : stage->rule;
     const char *cost = rule->cost;
     if (!stage->varies || stage_is_clock(stage))
         cost = "nothing";

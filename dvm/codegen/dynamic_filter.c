@@ -1,5 +1,9 @@
 /* A comparison with one value that moves. Only rows between its old and new places change sides. */
 #include "dvm/codegen/rule.h"
+
+/* The stage's variables. */
+static const char CROSSED[] = "crossed";
+static const char MOVE[] = "move";
 #include "dvm/ir/predicate.h"
 
 static const char *
@@ -33,17 +37,16 @@ define(Program *program, Stage *stage)
 }
 
 static const char *
-place(Program *program, const Stage *stage, const char *which)
+place(const Program *program, const Stage *stage, const char *which)
 {
-    return sql_format(program->arena, "%s.%s", term_variable(program, stage, "move", "record"),
-                      which);
+    return sql_format(program->arena, "%s.%s", term_variable_name(program, stage, MOVE), which);
 }
 
 static const char *
 note_move(Program *program, const Stage *stage, const char *before, const char *after)
 {
     return sql_format(program->arena, "SELECT %s AS before, %s AS after INTO %s;\n", before, after,
-                      term_variable(program, stage, "move", "record"));
+                      term_variable(program, stage, MOVE, "record"));
 }
 
 static const char *
@@ -117,7 +120,7 @@ dynamic_filter_crossed(Program *program, Stage *stage, const char *fresh)
 static const char *
 crossed_variable(Program *program, const Stage *stage)
 {
-    return term_variable(program, stage, "crossed",
+    return term_variable(program, stage, CROSSED,
                          sql_format(program->arena, "%s[] := '{}'", program_view(program, stage)));
 }
 
@@ -165,11 +168,10 @@ static const char *
 changes(const Program *program, Stage *stage)
 {
     return sql_format(
-        program->arena, "SELECT %s%s.w FROM %s\nUNION ALL SELECT * FROM unnest(crossed_%d)",
-        term_outputs(
-            program, stage,
-            test(program, stage, sql_format(program->arena, "move_%d.before", stage->number))),
-        term_alias(program, stage->input), delta_rows(program, stage->input), stage->number);
+        program->arena, "SELECT %s%s.w FROM %s\nUNION ALL SELECT * FROM unnest(%s)",
+        term_outputs(program, stage, test(program, stage, place(program, stage, "before"))),
+        term_alias(program, stage->input), delta_rows(program, stage->input),
+        term_variable_name(program, stage, CROSSED));
 }
 
 static const char *

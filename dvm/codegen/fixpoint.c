@@ -121,8 +121,8 @@ settle_set(Program *program, Stage *feedback, const char *change)
         {"waiting",
          term_variable(program, feedback, "waiting",
                        sql_format(arena, "%s[] := '{}'", program_view(program, feedback)))},
-        {"lost", sql_format(arena, "lost_%d", feedback->number)},
-        {"total", sql_format(arena, "total_%d", feedback->number)}, {"names", names},
+        {"lost", term_variable_name(program, feedback, "lost")},
+        {"total", term_variable_name(program, feedback, "total")}, {"names", names},
         {"type", program_view(program, feedback)}, {"state", state_name(program, feedback)},
         {"change", change}, {"hiding", hiding});
 }

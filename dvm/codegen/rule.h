@@ -16,6 +16,9 @@ typedef struct Rule {
     const char *(*changes)(const Program *program, Stage *stage);
     /* If given, a quicker query than `define` for state that serves as well. */
     const char *(*fill)(Program *program, Stage *stage);
+    /* If given, the rule that EXPLAIN names, which may depend on the types of the stage's results.
+     */
+    const struct Rule *(*in_effect)(const Stage *stage);
 } Rule;
 
 extern const Rule source_rule, source_copy_rule, keyed_source_copy_rule, linear_rule, union_rule,
@@ -66,6 +69,7 @@ const char *delta_consolidate(const Program *program, Stage *stage);
 const char *term_alias(const Program *program, const Input *input);
 const char *term_rows(const Program *program, const Input *input);
 const char *term_null(const Program *program, const Field *field);
+const char *term_variable_name(const Program *program, const Stage *stage, const char *name);
 const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
 
 /* terms.c: expressions of a stage */

@@ -28,7 +28,7 @@ source_rows(const Program *program, const Stage *stage, const char *last)
 const char *
 source_logged(const Program *program, const Stage *stage)
 {
-    return sql_format(program->arena, "logged_%d", stage->number);
+    return term_variable_name(program, stage, "logged");
 }
 
 static const char *

@@ -25,11 +25,17 @@ term_null(const Program *program, const Field *field)
                       field->number);
 }
 
+const char *
+term_variable_name(const Program *program, const Stage *stage, const char *name)
+{
+    return sql_format(program->arena, "%s_%d", name, stage->number);
+}
+
 /* Declares a variable of a stage, if that is not yet done, and returns its name. */
 const char *
 term_variable(Program *program, const Stage *stage, const char *name, const char *type)
 {
-    name = sql_format(program->arena, "%s_%d", name, stage->number);
+    name = term_variable_name(program, stage, name);
     const char *declaration = sql_format(program->arena, "%s %s;", name, type);
     if (list_find(&program->variables, declaration) < 0)
         list_add(program->arena, &program->variables, declaration);

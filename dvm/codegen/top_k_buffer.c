@@ -3,8 +3,6 @@
  * Column "more" says that rows may follow the stored ones, all sorting no earlier than the last.
  * The input is read only when too few are left.
  */
-#include <string.h>
-
 #include "dvm/codegen/rule.h"
 
 static const char *
@@ -87,9 +85,9 @@ near_changes(Program *program, Stage *stage, const char *changes)
     const List *order = &stage->keyed.ranking->order;
     const SortKey *first = order->count ? order->items[0] : NULL;
     const ColumnType *type = first ? &input_field(stage->input, first->column)->type : NULL;
-    if (!type || !*type->base || !type->equals || strstr(first->direction, "USING"))
+    if (!type || !*type->base || !type->equals || sort_key_names_operator(first))
         return changes;
-    bool descends = strstr(first->direction, "DESC");
+    bool descends = sort_key_descends(first);
     return sql_fill(arena,
                     "SELECT * FROM (\n${changes}) x$\nWHERE (${key} ${after} (\n"
                     "    SELECT ${key} FROM ${state} WHERE more ORDER BY ${key} ${direction}\n"

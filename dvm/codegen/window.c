@@ -16,18 +16,6 @@ first_key(const Stage *stage)
     return list_at(&stage->keyed.runs->order, 0);
 }
 
-static bool
-is_descending(const SortKey *key)
-{
-    return strstr(key->direction, "DESC");
-}
-
-static bool
-is_running(const Field *field)
-{
-    return field->value->frame && field->value->frame->preceding == FRAME_UNBOUNDED;
-}
-
 /* Only sums of integers and of numeric are the same however they are split. The stage must exist,
  * so that its types are known. */
 bool
@@ -35,9 +23,10 @@ window_can_carry(const Stage *stage)
 {
     for (int i = 0; i < stage->fields.count; i++) {
         const Field *field = stage->fields.items[i];
-        if (is_running(field) && !(name_among(field->value->frame->function, "min max")
-                                       ? *field->type.base && !field->type.equal_may_differ
-                                       : name_among(field->type.base, "int8 numeric")))
+        if (call_is_running(field->value) &&
+            !(name_among(field->value->frame->function, "min max")
+                  ? *field->type.base && !field->type.equal_may_differ
+                  : name_among(field->type.base, "int8 numeric")))
             return false;
     }
     return true;
@@ -64,13 +53,13 @@ sort_order(const Program *program, const Stage *stage, bool reversed)
     for (int i = 0; i < order->count; i++) {
         const SortKey *key = order->items[i];
         bool nulls_first = strstr(key->direction, "NULLS") ? strstr(key->direction, "FIRST") != NULL
-                                                           : is_descending(key);
+                                                           : sort_key_descends(key);
         /* The first has no NULLs, so it can take the place for them that an index has. */
         const char *nulls = !i ? "" : nulls_first != reversed ? " NULLS FIRST" : " NULLS LAST";
         list_add(arena, &items,
                  sql_format(arena, "%s%s%s",
                             term_value(program, stage, expr_column(arena, key->column)),
-                            is_descending(key) != reversed ? " DESC" : "", nulls));
+                            sort_key_descends(key) != reversed ? " DESC" : "", nulls));
     }
     return list_join(arena, &items, ", ");
 }
@@ -102,7 +91,7 @@ context(const Program *program, const Stage *stage)
 {
     Arena *arena = program->arena;
     const Runs *runs = stage->keyed.runs;
-    bool descends = is_descending(first_key(stage));
+    bool descends = sort_key_descends(first_key(stage));
     int margin = runs->following + (runs->preceding || !runs->reach_end ? runs->preceding : 1);
     return sql_fill(
         arena,
@@ -156,7 +145,7 @@ anchor(const Program *program, Stage *stage)
     List stored = {0};
     for (int i = 0; i < stage->fields.count; i++) {
         const Field *field = stage->fields.items[i];
-        if (is_running(field))
+        if (call_is_running(field->value))
             list_add(arena, &stored,
                      sql_format(
                          arena, ", x$.%s AS stored%d",
@@ -186,7 +175,7 @@ starts(const Program *program, const Stage *stage, bool first_only)
     const char *sorted = term_value(program, stage, expr_column(arena, first_key(stage)->column));
     List order = list_clone(arena, &keys);
     list_add(arena, &order,
-             sql_format(arena, "%s%s", sorted, is_descending(first_key(stage)) ? " DESC" : ""));
+             sql_format(arena, "%s%s", sorted, sort_key_descends(first_key(stage)) ? " DESC" : ""));
     if (!first_only)
         list_add(arena, &keys, sorted);
     return sql_format(
@@ -205,8 +194,8 @@ runs_query(const Program *program, Stage *stage)
     for (int i = 0; i < stage->fields.count; i++) {
         const Field *field = stage->fields.items[i];
         list_add(arena, &results,
-                 is_running(field) ? carried(program, field)
-                                   : sql_format(arena, "rows$.c%d", field->number));
+                 call_is_running(field->value) ? carried(program, field)
+                                               : sql_format(arena, "rows$.c%d", field->number));
     }
     return sql_fill(
         arena,
@@ -264,16 +253,23 @@ apply(Program *program, Stage *stage)
         return evaluate(program, stage);
     Target target = state_target(program, stage);
     List origins = stage_origins(arena, stage, &stage->row_key);
-    const char *upserts = sql_format(
-        arena, "SELECT %s FROM unnest(fresh_%d) x$\nUNION ALL SELECT %s FROM %s WHERE w < 0",
-        store_key(program, terms_own(program, &stage->row_key, ""),
-                  sql_format(arena, "(x$.*)::%s", target.name)),
-        stage->number, store_key(program, terms_own(program, &origins, ""), NULL),
-        delta_rows(program, stage->input));
+    const char *upserts =
+        sql_format(arena, "SELECT %s FROM unnest(%s) x$\nUNION ALL SELECT %s FROM %s WHERE w < 0",
+                   store_key(program, terms_own(program, &stage->row_key, ""),
+                             sql_format(arena, "(x$.*)::%s", target.name)),
+                   term_variable_name(program, stage, "fresh"),
+                   store_key(program, terms_own(program, &origins, ""), NULL),
+                   delta_rows(program, stage->input));
     return sql_format(arena, "%s%s\nSELECT %s\nINTO %s;\n", evaluate(program, stage),
                       store_upserts(program, target, &stage->row_key, upserts),
                       state_delta(program, stage), delta_name(program, stage));
 }
 
+static const Rule *
+in_effect(const Stage *stage)
+{
+    return window_can_carry(stage) ? &window_rule : &by_key_rule;
+}
+
 const Rule window_rule = {"runs of rows", "the rows that the change reaches", .define = by_key_rows,
-                          .apply = apply};
+                          .apply = apply, .in_effect = in_effect};

@@ -1,5 +1,7 @@
 #include "dvm/lower/stage.h"
 
+#include <string.h>
+
 const Input *
 stage_input(const Stage *stage, int index)
 {
@@ -95,4 +97,22 @@ bool
 stage_looks_ahead(const Stage *stage)
 {
     return stage->kind == STAGE_DYNAMIC_FILTER && stage->filter.ahead;
+}
+
+bool
+call_is_running(const Expr *call)
+{
+    return call->frame && call->frame->preceding == FRAME_UNBOUNDED;
+}
+
+bool
+sort_key_descends(const SortKey *key)
+{
+    return strstr(key->direction, "DESC");
+}
+
+bool
+sort_key_names_operator(const SortKey *key)
+{
+    return strstr(key->direction, "USING");
 }

@@ -193,4 +193,10 @@ bool stage_is_source(const Stage *stage);
 bool stage_looks_ahead(const Stage *stage);
 bool stage_is_clock(const Stage *stage);
 
+/* Whether it is a window call whose frame starts with the partition, as a running total's does. */
+bool call_is_running(const Expr *call);
+
+bool sort_key_descends(const SortKey *key);
+bool sort_key_names_operator(const SortKey *key);
+
 #endif

@@ -52,8 +52,7 @@ has_what_it_reads(Arena *arena, const Plan *plan, const List *above, const Stage
             return false;
     for (int i = 0; i < stage->fields.count; i++) {
         const Field *field = stage->fields.items[i];
-        const Frame *frame = field->value->frame;
-        if (frame && frame->preceding == FRAME_UNBOUNDED && lower_output_of(arena, plan, field) < 0)
+        if (call_is_running(field->value) && lower_output_of(arena, plan, field) < 0)
             return false;
     }
     return true;

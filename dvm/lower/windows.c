@@ -1,18 +1,10 @@
 /* Lowers a window: to a numbering, to runs of rows in large partitions, or to whole partitions. */
-#include <string.h>
-
 #include "dvm/ir/keys.h"
 #include "dvm/lower/lowering.h"
 
 enum {
     LONGEST_FRAME = 1000
 };
-
-static bool
-is_running(const Frame *frame)
-{
-    return frame->preceding == FRAME_UNBOUNDED;
-}
 
 /* Finds how far all calls read, or returns false if one of them needs the whole partition. */
 static bool
@@ -23,7 +15,7 @@ measure_frames(Arena *arena, const Rel *rel, Runs *runs, bool *counts_rows)
         const Frame *frame = call->frame;
         if (!frame || frame->following == FRAME_UNBOUNDED ||
             frame->partition_keys != rel->keys.count ||
-            (is_running(frame) &&
+            (call_is_running(call) &&
              !name_among(frame->function, "row_number rank dense_rank count sum min max")))
             return false;
         List order = sort_keys_of_window(arena, call);
@@ -33,11 +25,11 @@ measure_frames(Arena *arena, const Rel *rel, Runs *runs, bool *counts_rows)
         runs->order = order;
         runs->preceding = frame->preceding > runs->preceding ? frame->preceding : runs->preceding;
         runs->following = frame->following > runs->following ? frame->following : runs->following;
-        runs->reach_end |= is_running(frame);
+        runs->reach_end |= call_is_running(call);
         *counts_rows |= frame->counts_rows;
     }
     for (int i = 0; i < runs->order.count; i++)
-        if (strstr(((SortKey *)runs->order.items[i])->direction, "USING"))
+        if (sort_key_names_operator(runs->order.items[i]))
             return false;
     return runs->order.count && runs->preceding + runs->following <= LONGEST_FRAME;
 }
