@@ -195,7 +195,6 @@ const char *join_reached(Program *program, Stage *stage);
 
 /* window.c */
 bool window_can_use_runs(const Program *program, const Stage *stage);
-bool window_can_carry(const Stage *stage);
 bool window_rereads(const Stage *stage);
 
 /* probe.c */

@@ -84,8 +84,8 @@ near_changes(Program *program, Stage *stage, const char *changes)
     Arena *arena = program->arena;
     const List *order = &stage->keyed.ranking->order;
     const SortKey *first = order->count ? order->items[0] : NULL;
-    const ColumnType *type = first ? &input_field(stage->input, first->column)->type : NULL;
-    if (!type || !*type->base || !type->equals || sort_key_names_operator(first))
+    if (!first || !field_has_ranges(input_field(stage->input, first->column)) ||
+        sort_key_names_operator(first))
         return changes;
     bool descends = sort_key_descends(first);
     return sql_fill(arena,

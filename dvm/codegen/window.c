@@ -16,32 +16,15 @@ first_key(const Stage *stage)
     return list_at(&stage->keyed.runs->order, 0);
 }
 
-/* Only sums of integers and of numeric are the same however they are split. The stage must exist,
- * so that its types are known. */
-bool
-window_can_carry(const Stage *stage)
-{
-    for (int i = 0; i < stage->fields.count; i++) {
-        const Field *field = stage->fields.items[i];
-        if (call_is_running(field->value) &&
-            !(name_among(field->value->frame->function, "min max")
-                  ? *field->type.base && !field->type.equal_may_differ
-                  : name_among(field->type.base, "int8 numeric")))
-            return false;
-    }
-    return true;
-}
-
 bool
 window_can_use_runs(const Program *program, const Stage *stage)
 {
     if (!stage->keyed.runs)
         return false;
-    const ColumnType *sorted = &input_field(stage->input, first_key(stage)->column)->type;
     List row_key = stage_origins(program->arena, stage, &stage->row_key);
     List keys = terms_input_keys(program, stage).fields;
-    return *sorted->base && sorted->equals && store_can_upsert(&row_key) &&
-           (!keys.count || store_can_upsert(&keys));
+    return field_has_ranges(input_field(stage->input, first_key(stage)->column)) &&
+           store_can_upsert(&row_key) && (!keys.count || store_can_upsert(&keys));
 }
 
 static const char *
@@ -224,7 +207,7 @@ static const char *
 evaluate(Program *program, Stage *stage)
 {
     Arena *arena = program->arena;
-    if (!window_can_carry(stage))
+    if (!stage_can_carry(stage))
         return by_key_evaluate(program, stage);
     List values = terms_input_keys(program, stage).texts;
     list_add(arena, &values,
@@ -268,7 +251,7 @@ apply(Program *program, Stage *stage)
 static const Rule *
 in_effect(const Stage *stage)
 {
-    return window_can_carry(stage) ? &window_rule : &by_key_rule;
+    return stage_can_carry(stage) ? &window_rule : &by_key_rule;
 }
 
 const Rule window_rule = {"runs of rows", "the rows that the change reaches", .define = by_key_rows,

@@ -104,12 +104,40 @@ add_source_lookups(Arena *arena, const List *fields, List *lookups)
     }
 }
 
+/* The source's lookup by which a window would read runs of rows, or NULL if there is none to ask
+ * for. */
+static SourceLookup *
+ordered_lookup(Arena *arena, const Stage *stage)
+{
+    const Column *sorted = stage->kind == STAGE_BY_KEY ? stage->keyed.unindexed : NULL;
+    if (!sorted || !stage->varies || !stage_can_carry(stage) ||
+        !field_has_ranges(input_field(stage->input, sorted)))
+        return NULL;
+    List found = {0};
+    for (int i = 0; i < stage->keys.count; i++)
+        trace(arena, stage->input, ((Field *)stage->keys.items[i])->value, &found);
+    trace(arena, stage->input, expr_column(arena, sorted), &found);
+    List lookups = {0};
+    add_source_lookups(arena, &found, &lookups);
+    SourceLookup *lookup = lookups.count ? lookups.items[0] : NULL;
+    if (!lookup || lookup->columns.count != stage->keys.count + 1)
+        return NULL;
+    list_add(arena, &lookup->columns, lookup->columns.items[stage->keys.count]);
+    lookup->columns.items[stage->keys.count] = (void *)"";
+    return lookup;
+}
+
 List
 indexes_choose(Arena *arena, const Plan *plan)
 {
     List lookups = {0};
     for (int i = 0; i < plan->stages.count; i++) {
         const Stage *stage = plan->stages.items[i];
+        const SourceLookup *ordered = ordered_lookup(arena, stage);
+        if (ordered) {
+            list_add(arena, &lookups, ordered);
+            continue;
+        }
         for (int j = 0; j < stage->lookups.count && stage->running != RUNNING_ALWAYS; j++) {
             const Lookup *lookup = stage->lookups.items[j];
             List found = {0};

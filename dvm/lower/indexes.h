@@ -4,7 +4,10 @@
 
 #include "dvm/lower/lower.h"
 
-/* Columns of a source by which rows are looked up. An index on any of them would do. */
+/*
+ * Columns of a source by which rows are looked up. An index on any of them would do, unless the
+ * last follows an empty name. Rows are then read in its order, which needs an index on all of them.
+ */
 typedef struct SourceLookup {
     const Relation *relation;
     List columns; /* names */

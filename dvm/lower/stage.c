@@ -116,3 +116,25 @@ sort_key_names_operator(const SortKey *key)
 {
     return strstr(key->direction, "USING");
 }
+
+/* Only sums of integers and of numeric are the same however they are split. The stage must exist,
+ * so that its types are known. */
+bool
+stage_can_carry(const Stage *stage)
+{
+    for (int i = 0; i < stage->fields.count; i++) {
+        const Field *field = stage->fields.items[i];
+        if (call_is_running(field->value) &&
+            !(name_among(field->value->frame->function, "min max")
+                  ? *field->type.base && !field->type.equal_may_differ
+                  : name_among(field->type.base, "int8 numeric")))
+            return false;
+    }
+    return true;
+}
+
+bool
+field_has_ranges(const Field *field)
+{
+    return *field->type.base && field->type.equals;
+}

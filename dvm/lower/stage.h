@@ -150,8 +150,9 @@ struct Stage {
             const Ranking *ranking;
             int capacity; /* the most rows of each key that a buffer holds */
             const Runs *runs;
-            const Column *probe; /* of a DISTINCT: an index finds few input rows by it */
-            double group_rows;   /* an estimate */
+            const Column *unindexed; /* a window's first sort key, if runs lack an index on it */
+            const Column *probe;     /* of a DISTINCT: an index finds few input rows by it */
+            double group_rows;       /* an estimate */
             bool has_small_groups;
             bool is_scalar; /* its input should have at most one row */
             bool is_clock;  /* it is evaluated at every refresh */
@@ -195,6 +196,12 @@ bool stage_is_clock(const Stage *stage);
 
 /* Whether it is a window call whose frame starts with the partition, as a running total's does. */
 bool call_is_running(const Expr *call);
+
+/* Whether each of a window's running calls can go on from an earlier result. */
+bool stage_can_carry(const Stage *stage);
+
+/* Whether the built-in < and > compare its values as ORDER BY does. */
+bool field_has_ranges(const Field *field);
 
 bool sort_key_descends(const SortKey *key);
 bool sort_key_names_operator(const SortKey *key);

@@ -34,19 +34,28 @@ measure_frames(Arena *arena, const Rel *rel, Runs *runs, bool *counts_rows)
     return runs->order.count && runs->preceding + runs->following <= LONGEST_FRAME;
 }
 
-/* A B-tree of a source that starts with the partition's keys, in any order, and then `sorted`. */
-static const Constraint *
-find_index(Arena *arena, const Rel *input, const List *keys, const Column *sorted)
+/* The one source that has the partition's keys and `sorted`, or NULL. */
+static const Relation *
+find_source(const Rel *input, const List *keys, const Column *sorted)
 {
+    if (rel_is_stored(input))
+        return NULL;
     while (input->kind == REL_FILTER || input->kind == REL_PROJECT)
         input = rel_input(input, 0);
-    if (input->kind != REL_SCAN || !list_has_all(&input->columns, keys) ||
-        !list_has(&input->columns, sorted))
-        return NULL;
+    return input->kind == REL_SCAN && list_has_all(&input->columns, keys) &&
+                   list_has(&input->columns, sorted)
+               ? input->scan.relation
+               : NULL;
+}
+
+/* A B-tree that starts with the partition's keys, in any order, and then `sorted`. */
+static const Constraint *
+find_index(Arena *arena, const Relation *source, const List *keys, const Column *sorted)
+{
     List attributes = {0};
     for (int i = 0; i < keys->count; i++)
         list_add(arena, &attributes, ((Column *)keys->items[i])->attribute);
-    const List *constraints = &input->scan.relation->constraints;
+    const List *constraints = &source->constraints;
     for (int i = 0; i < constraints->count; i++) {
         const Constraint *index = constraints->items[i];
         if (index->kind == CONSTRAINT_INDEX && index->columns.count == keys->count + 1 &&
@@ -60,14 +69,15 @@ find_index(Arena *arena, const Rel *input, const List *keys, const Column *sorte
 /* Without an index on the order, each changed partition is read a few times, and not once for each
  * row. */
 static bool
-choose_access(Lowering *lowering, const Rel *rel, Runs *runs, List *proofs)
+choose_access(Lowering *lowering, const Rel *rel, Stage *stage, Runs *runs, List *proofs)
 {
     Arena *arena = lowering->arena;
     const Rel *input = rel_input(rel, 0);
-    const Constraint *index =
-        rel_is_stored(input)
-            ? NULL
-            : find_index(arena, input, &rel->keys, ((SortKey *)runs->order.items[0])->column);
+    const Column *sorted = ((SortKey *)runs->order.items[0])->column;
+    const Relation *source = find_source(input, &rel->keys, sorted);
+    const Constraint *index = source ? find_index(arena, source, &rel->keys, sorted) : NULL;
+    if (source && !index && !list_has(&rel->keys, sorted))
+        stage->keyed.unindexed = sorted;
     runs->is_indexed = index;
     runs->reach_end |= !index;
     if (index)
@@ -95,13 +105,13 @@ choose_runs(Lowering *lowering, const Rel *rel, Stage *stage)
     if (stage->keyed.has_small_groups || lowering->inexact_text || rel->origin.is_plain ||
         stage->loop || !key || !key->columns.count ||
         !keys_prove_distinct(arena, input, &key->columns, &proofs) ||
-        !measure_frames(arena, rel, runs, &counts_rows) ||
-        !choose_access(lowering, rel, runs, &proofs))
+        !measure_frames(arena, rel, runs, &counts_rows))
         return;
     List sorted = list_clone(arena, &rel->keys);
     for (int i = 0; i < runs->order.count; i++)
         list_add(arena, &sorted, ((SortKey *)runs->order.items[i])->column);
-    if (counts_rows && !keys_prove_distinct(arena, input, &sorted, &proofs))
+    if ((counts_rows && !keys_prove_distinct(arena, input, &sorted, &proofs)) ||
+        !choose_access(lowering, rel, stage, runs, &proofs))
         return;
     list_merge(arena, &lowering->plan->proofs, &proofs);
     stage->keyed.runs = runs;

@@ -51,6 +51,28 @@ def test_a_lookup_that_would_scan_gets_advice_until_it_is_taken(shop):
     assert "CREATE INDEX" not in shop.lines("EXPLAIN STREAM TABLE revenue")
 
 
+def test_a_window_is_advised_the_index_that_finds_runs_of_rows(streams):
+    def advice(call):
+        plan = streams.lines(f"EXPLAIN CREATE STREAM TABLE w AS SELECT id, {call} FROM ticks")
+        return re.findall(r"CREATE INDEX ON public.ticks \((.*)\);", plan)
+
+    streams.run("""CREATE TABLE ticks (id int PRIMARY KEY, a int, b int, "At" int, x float8);
+        INSERT INTO ticks SELECT n, n % 2, n % 3, n, n FROM generate_series(1, 3000) n;
+        ANALYZE ticks""")
+    assert advice('rank() OVER (ORDER BY "At")') == ['"At"']
+    assert advice("rank() OVER (ORDER BY id)") == []
+    assert advice("sum(x) OVER (PARTITION BY a ORDER BY id)") == ["a"]  # floats allow no runs
+    assert advice("lag(x) OVER (PARTITION BY a ORDER BY b)") == ["a"]  # nor do ties
+    query = 'SELECT id, lag(x) OVER (PARTITION BY a, b ORDER BY "At" DESC, id) FROM ticks'
+    streams.create("steps", query)
+    streams.run('CREATE INDEX ON ticks (a, "At", b); CREATE INDEX ON ticks (a, b)')
+    assert 'ticks (a, b, "At");' in streams.lines("EXPLAIN STREAM TABLE steps")
+    streams.run('CREATE INDEX ON ticks (b, a, "At", x)')
+    assert "CREATE INDEX" not in streams.lines("EXPLAIN STREAM TABLE steps")
+    streams.run("ALTER STREAM TABLE steps SET (refresh_mode = 'differential')")
+    assert "runs of rows" in streams.lines("EXPLAIN STREAM TABLE steps")
+
+
 def test_explain_create_makes_nothing_and_waits_for_no_writer(shop, direct):
     with direct.transaction():
         direct.execute("DELETE FROM orders")
