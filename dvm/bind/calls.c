@@ -1,5 +1,6 @@
 /* Binds aggregate calls, in forms that can keep running state if all of them have one. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "dvm/bind/binder.h"
 
@@ -8,21 +9,32 @@ static const char OF_ONE_VALUE[] = "count sum avg min max bool_and bool_or every
 static const char WITH_MIN_AND_MAX[] =
     "int2 int4 int8 numeric float4 float8 date time timestamp timestamptz text varchar";
 
+enum {
+    MOST_FRACTIONS = 20 /* each has a band of its own */
+};
+
 static bool
 is_descending(const SortItem *item)
 {
     return span_is(item->direction, 0, "DESC");
 }
 
-/* A literal, which may be in parentheses and have a cast. */
+/* A value without the parentheses and casts around it. */
+static Span
+uncast(Span span)
+{
+    span = span_bare(span);
+    bool is_cast = span_is(span, 1, "::");
+    for (int i = 2; i < span.count; i++)
+        is_cast &= !span_is(span, i, "::") && !span_is_operator(span, i);
+    return is_cast ? uncast(span_slice(span, 0, 1)) : span;
+}
+
 static const Node *
 literal_of(Span span)
 {
-    span = span_bare(span);
-    bool is_cast = span_is(span, 1, "::") && span_find(span_from(span, 2), "::") == span.count - 2;
-    if (span.count != 1 && !is_cast)
-        return NULL;
-    return span_is(span, 0, "(") ? literal_of(span.nodes[0]->inside) : span.nodes[0];
+    span = uncast(span);
+    return span.count == 1 ? span.nodes[0] : NULL;
 }
 
 static bool
@@ -34,6 +46,43 @@ is_fraction(Arena *arena, Span span)
     return strtod(arena_strndup(arena, literal->token.start, literal->token.length), NULL) <= 1;
 }
 
+/* The elements of ARRAY[...], or of a string that the server wrote for such an array. */
+static List
+array_elements(Arena *arena, Span span)
+{
+    span = uncast(span);
+    if (span.count == 2 && span_is(span, 0, "ARRAY") && span_is(span, 1, "["))
+        return span_split(arena, span.nodes[1]->inside, ",");
+    const char *text = span.count == 1 ? span_text(arena, span) : "";
+    size_t length = strlen(text);
+    Span elements;
+    if (length < 4 || strncmp(text, "'{", 2) != 0 || strcmp(text + length - 2, "}'") != 0 ||
+        tree_read(arena, arena_strndup(arena, text + 2, length - 4), &elements) != TREE_READ)
+        return (List){0};
+    return span_split(arena, elements, ",");
+}
+
+/* As Ordering.fractions has them. It is empty unless all are fractions or NULL, and not all NULL.
+ */
+static List
+array_fractions(Arena *arena, Span span)
+{
+    List elements = array_elements(arena, span);
+    List fractions = {0};
+    bool has_fraction = false;
+    for (int i = 0; i < elements.count; i++) {
+        Span element = span_at(&elements, i);
+        bool is_null = literal_of(element) && span_is(uncast(element), 0, "NULL");
+        if (!is_null && !is_fraction(arena, element))
+            return (List){0};
+        has_fraction |= !is_null;
+        /* The array's casts may round an element, so the server takes it from there. */
+        list_add(arena, &fractions,
+                 is_null ? NULL : arena_printf(arena, "(%s)[%d]", span_text(arena, span), i + 1));
+    }
+    return has_fraction && fractions.count <= MOST_FRACTIONS ? fractions : (List){0};
+}
+
 /* The one item that a percentile or mode() sorts by, or NULL for any other call. */
 static const SortItem *
 sorted_item(Arena *arena, const Hole *hole)
@@ -42,8 +91,9 @@ sorted_item(Arena *arena, const Hole *hole)
     const SortItem *item = order.count == 1 ? order.items[0] : NULL;
     if (!item || span_is(item->direction, 0, "USING"))
         return NULL;
-    bool is_percentile = name_among(hole->name, "percentile_cont percentile_disc") &&
-                         !is_descending(item) && is_fraction(arena, hole->arguments);
+    bool is_percentile =
+        name_among(hole->name, "percentile_cont percentile_disc") && !is_descending(item) &&
+        (is_fraction(arena, hole->arguments) || array_fractions(arena, hole->arguments).count);
     return is_percentile || name_among(hole->name, "mode") ? item : NULL;
 }
 
@@ -77,8 +127,9 @@ bind_concatenation(Block *block, const Hole *hole)
     const DataType *type = value->type.data;
 
     Ordering *ordering = arena_make(arena, Ordering);
-    *ordering = (Ordering){arguments.count > 1 ? span_text(arena, span_at(&arguments, 1)) : NULL,
-                           is_descending(first), type && (type->is_row || *type->base == '_')};
+    *ordering =
+        (Ordering){arguments.count > 1 ? span_text(arena, span_at(&arguments, 1)) : NULL,
+                   is_descending(first), .nests = type && (type->is_row || *type->base == '_')};
     ExprBuilder builder = {0};
     builder_format(arena, &builder, "%s(%T%s%s ORDER BY %T %T)", hole->name, value,
                    ordering->constant ? ", " : "", ordering->constant ? ordering->constant : "",
@@ -111,7 +162,8 @@ bind_one_value(Block *block, const Hole *hole)
     if (sorted) {
         Ordering *ordering = arena_make(arena, Ordering);
         *ordering =
-            (Ordering){span_text(arena, hole->arguments), .is_descending = is_descending(sorted)};
+            (Ordering){span_text(arena, hole->arguments), .is_descending = is_descending(sorted),
+                       .fractions = array_fractions(arena, hole->arguments)};
         call.ordering = ordering;
     }
     /* A count need not carry a wide value. */

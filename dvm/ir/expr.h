@@ -36,7 +36,8 @@ typedef enum {
 typedef struct Ordering {
     const char *constant; /* a percentile's fraction, or string_agg's separator */
     bool is_descending;
-    bool nests; /* the values are arrays or rows */
+    bool nests;     /* the values are arrays or rows */
+    List fractions; /* if `constant` is an array: the text of each element, or NULL for a NULL */
 } Ordering;
 
 /*

@@ -37,6 +37,10 @@ AGGREGATES = {
         percentile_disc(1) WITHIN GROUP (ORDER BY at),
         percentile_disc(0.25) WITHIN GROUP (ORDER BY note) FILTER (WHERE value > 20),
         percentile_cont(0.33) WITHIN GROUP (ORDER BY id * interval '1 hour'), min(value)"""),
+    "percentile_arrays": grouped("""
+        percentile_cont(ARRAY[0.99, NULL, 0.5, 1]) WITHIN GROUP (ORDER BY id),
+        percentile_disc('{NULL,0,0.95}'::float8[]) WITHIN GROUP (ORDER BY note)
+            FILTER (WHERE sensor <> 2)"""),
     "one_median": (RUNNING, "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM readings"),
     "modes": ("most frequent", """SELECT sensor, mode() WITHIN GROUP (ORDER BY value) AS a,
         mode() WITHIN GROUP (ORDER BY note DESC) AS b, count(*), count(DISTINCT at) AS c
@@ -207,6 +211,22 @@ def test_a_list_is_written_only_if_it_differs(readings, setup):
                    " SELECT 3000 + n, n, 0, 'a' FROM unnest('{0,1,2,7}'::int[]) n") == set()
     assert written("UPDATE readings SET note = 'm1' WHERE id = 1") == {1}
     assert written("DELETE FROM readings WHERE sensor = 7") == {7}
+
+
+@pytest.mark.parametrize("fractions, rule", [
+    ("ARRAY[0.1, NULL, 0.7]::real[]", RUNNING), ("ARRAY[[0.1, 0.2], [0.3, NULL]]", "by key"),
+    ("'{{0.1},{0.3}}'::float8[]", "by key"), ("'[0:1]={0.1,0.3}'::float8[]", "by key"),
+    ("'{}'::float8[]", "by key"), ("ARRAY[NULL::float8]", "by key"),
+    ("ARRAY[0.1]::float8[] || 0.9::float8", "by key")])
+def test_only_a_plain_array_of_fractions_keeps_bands(streams, fractions, rule):
+    streams.run("CREATE DOMAIN score AS int NOT NULL; CREATE TABLE scores (x score)")
+    create(streams, "marks", f"""SELECT percentile_disc({fractions}) WITHIN GROUP (ORDER BY x),
+        percentile_cont({fractions}) WITHIN GROUP (ORDER BY x * interval '1 s') FROM scores""",
+           rule)
+    for script in "INSERT INTO scores SELECT generate_series(1, 100)", "DELETE FROM scores":
+        assert streams.is_current("marks")
+        streams.run(script)
+        assert streams.refresh("marks") != "full"
 
 
 def test_a_constant_that_is_no_finite_float_is_summed_too(readings):
