@@ -62,8 +62,7 @@ array_elements(Arena *arena, Span span)
     return span_split(arena, elements, ",");
 }
 
-/* As Ordering.fractions has them. It is empty unless all are fractions or NULL, and not all NULL.
- */
+/* As in Ordering.fractions. It is empty unless all are fractions or NULL, and not all NULL. */
 static List
 array_fractions(Arena *arena, Span span)
 {

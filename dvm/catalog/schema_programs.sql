@@ -41,7 +41,7 @@ CREATE TABLE freshet.programs (
     constraints text[] NOT NULL,  -- the ids of the rows of freshet.constraints() that the plan relies on
     foreign_keys oid[] NOT NULL,  -- the rows of pg_constraint for the foreign keys among them
     checked_in xid8,              -- a transaction of Freshet's own in which their rows were checked
-    lookups text[] NOT NULL,      -- each as {table oid, column, ...}
+    lookups text[] NOT NULL,      -- each as {table oid, column, ...}: see SourceLookup
     nondeterminism text[] NOT NULL, -- for VERIFY: why a column has several right answers
     digest_fields text,           -- for the verifier: what all right answers agree on; see Digest
     risks text[] NOT NULL,        -- and the rows of freshet.risks that apply

@@ -1,10 +1,10 @@
 /* A comparison with one value that moves. Only rows between its old and new places change sides. */
 #include "dvm/codegen/rule.h"
+#include "dvm/ir/predicate.h"
 
 /* The stage's variables. */
 static const char CROSSED[] = "crossed";
 static const char MOVE[] = "move";
-#include "dvm/ir/predicate.h"
 
 static const char *
 test(const Program *program, const Stage *stage, const char *value)

@@ -16,8 +16,7 @@ typedef struct Rule {
     const char *(*changes)(const Program *program, Stage *stage);
     /* If given, a quicker query than `define` for state that serves as well. */
     const char *(*fill)(Program *program, Stage *stage);
-    /* If given, the rule that EXPLAIN names, which may depend on the types of the stage's results.
-     */
+    /* If given, the rule that EXPLAIN names, which may depend on the results' types. */
     const struct Rule *(*in_effect)(const Stage *stage);
 } Rule;
 

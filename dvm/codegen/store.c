@@ -126,8 +126,7 @@ store_reader(Target target)
     return target.checked ? "(SELECT count(*) FROM replaced) = 1" : "true";
 }
 
-/* Statements for columns that are rewritten whole, where compression would take most of the time.
- */
+/* Statements for columns that are rewritten whole, where compression would cost the most. */
 const char *
 store_uncompressed(const Program *program, const char *table, const List *columns)
 {
