@@ -14,6 +14,7 @@ from harness.postgres import Connection, Postgres
 from harness.sandbox import running_proxy
 from options import Options
 from paired import compared, in_turns, paired_ratio, timed
+from server_cpu import server_cpu_seconds
 from targets import COMMIT_TO_VISIBLE, Scorecard
 
 SETTINGS = {"shared_buffers": "512MB", "fsync": "on"}
@@ -158,14 +159,9 @@ def measure_chain(server: Postgres, rounds: int) -> None:
 def idle_share(proxy: Proxy, seconds: int) -> float:
     """Of a core, for the proxy and for every process of the server."""
     def used() -> float:
-        pids = [pid for (pid,) in admin.execute(
-            "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()")]
-        return sum(mock.cpu_seconds(pid) for pid in {proxy.pid, *pids} & lasting)
+        return mock.cpu_seconds(proxy.pid) + server_cpu_seconds(proxy.database.postgres)
 
-    admin = proxy.database.connect("postgres")
     time.sleep(35)  # until workers with nothing to do have left
-    lasting = {proxy.pid, *(pid for (pid,) in admin.execute(
-        "SELECT pid FROM pg_stat_activity WHERE backend_type <> 'autovacuum worker'"))}
     before = used()
     time.sleep(seconds)
     return (used() - before) / seconds

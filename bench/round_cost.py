@@ -1,15 +1,14 @@
 """What a write costs the server when many continuous stream tables follow its table."""
 
-import os
 import statistics
 import time
-from pathlib import Path
 
 from display import print_header, print_paragraph, print_row, progress
-from harness import Postgres, Proxy
+from harness import Proxy
 from harness.sandbox import running_proxy
 from options import Options
 from pipeline_cost import LOAD_RATE, SETTINGS, SOURCE
+from server_cpu import server_cpu_seconds
 from targets import FOLLOWED_WRITE_CPU, FOLLOWED_WRITE_IDS, Scorecard
 
 FOLLOWERS = 50
@@ -17,21 +16,6 @@ ROWS = 20_000
 QUERY = "SELECT id % 100 AS bucket, count(*), sum(n + {}) FROM source GROUP BY 1"
 WRITE = "INSERT INTO source VALUES (%s, 1)"
 NEXT_ID = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
-
-
-def server_cpu_seconds(server: Postgres) -> float:
-    """Of all its processes. The postmaster's figure includes those that have ended."""
-    def ticks(pid: object) -> int:
-        try:
-            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        except OSError:
-            return 0
-        return sum(map(int, fields[11:15]))
-
-    assert server.process
-    postmaster = server.process.pid
-    children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
-    return sum(map(ticks, [*children, postmaster])) / os.sysconf("SC_CLK_TCK")
 
 
 def cost_of_a_write(proxy: Proxy, tables: int, options: Options) -> tuple[float, float]:
