@@ -1,16 +1,19 @@
 -- Partitions and inheritance, as the snapshot shows them. None of this locks a table.
 
--- The sources with all their partitions and children.
+-- The sources with all their partitions and children. A recursive query would expect each partition to have as many
+-- children as its parent, and spend tens of milliseconds on a hash table for them.
 CREATE FUNCTION freshet.descendants(sources oid[]) RETURNS oid[] LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    tree oid[];
+    level oid[] := sources;
 BEGIN
-    RETURN ARRAY(WITH RECURSIVE tree(node) AS (
-                     SELECT unnest(sources)
-                     UNION
-                     SELECT c.* FROM tree,
-                         LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = node OFFSET 0) c)
-                 SELECT node FROM tree ORDER BY 1);
+    WHILE level <> '{}' LOOP
+        tree := tree || level;
+        level := ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (level));
+    END LOOP;
+    RETURN ARRAY(SELECT DISTINCT unnest(tree) ORDER BY 1);
 END $$;
 
 -- Those, and every table through which a statement can write to one.

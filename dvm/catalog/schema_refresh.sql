@@ -79,6 +79,7 @@ DECLARE
     restarted timestamptz;
     took interval; -- applying the changes, or finding them too large and then recomputing
     wasted interval;
+    slow interval; -- past this, a refresh can afford to look at the sizes of all its tables
     one_snapshot boolean := current_setting('transaction_isolation') NOT LIKE 'read %';
     was_writing text := current_setting('freshet.writing', true);
     mid_write boolean := 'mid_write' = ANY (options);
@@ -116,6 +117,7 @@ BEGIN
         options := array_append(options, 'full');
     END IF;
     hashes := freshet.fingerprint(d, p);
+    slow := interval '5 ms' + interval '0.1 ms' * cardinality(hashes.descendants);
     fits := p.schema_hash IS NOT DISTINCT FROM hashes.schema_hash;
     -- Constraints need not hold in the middle of a statement, or of the rows that an old snapshot sees.
     IF fits AND p.constraints <> '{}' THEN
@@ -137,7 +139,7 @@ BEGIN
         action := 'unaligned';
         RETURN;
     ELSIF 'optimize' = ANY (options) AND p.effective_mode = 'differential'
-          AND ('full' = ANY (options) OR g.last_duration > '5 ms' OR g.number % 16 = 0) THEN
+          AND ('full' = ANY (options) OR g.last_duration > slow OR g.number % 16 = 0) THEN
         IF freshet.note_outgrown(d, p, g, 'full' = ANY (options)) THEN
             action := 'outgrown';
             RETURN;
@@ -219,8 +221,7 @@ BEGIN
         IF d.refresh_mode = 'auto' AND (took > '25 ms' OR g.costly_changes <> '{}') THEN
             PERFORM freshet.note_costs(d, p, g, hashes.descendants, costly, took);
         END IF;
-        IF p.effective_mode <> 'full' AND (action = 'full' OR clock_timestamp() - started
-                                           > interval '5 ms' + interval '0.1 ms' * cardinality(hashes.descendants)) THEN
+        IF p.effective_mode <> 'full' AND (action = 'full' OR clock_timestamp() - started > slow) THEN
             PERFORM freshet.review_plans(d, g, hashes.descendants || freshet.state_tables(p));
         END IF;
         IF p.routines <> '{}' OR action = 'full' THEN
