@@ -19,9 +19,13 @@ END $$;
 CREATE FUNCTION freshet.statement_id(place integer) RETURNS text LANGUAGE sql STABLE
 RETURN encode(timestamptz_send(statement_timestamp()), 'hex') || place::text;
 
--- False once the statement has logged a NULL for the rest of its keys. The server inlines this.
-CREATE FUNCTION freshet.logs_keys(place integer) RETURNS boolean LANGUAGE sql STABLE
-RETURN current_setting('freshet.bulk_statement', true) IS DISTINCT FROM freshet.statement_id(place);
+-- False once the statement has logged a NULL for the rest of its keys. It runs under the writer's search_path, since
+-- setting one would cost more than the rest. In SQL it would be inlined, which slows the planning of every write.
+CREATE FUNCTION freshet.logs_keys(place integer) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN pg_catalog.texteq(pg_catalog.current_setting('freshet.bulk_statement', true), freshet.statement_id(place))
+           IS NOT TRUE;
+END $$;
 
 -- Always returns NULL. Anyone may call it, since a key that was not touched yields no change.
 -- The key queue is named through the path, so that the INSERT is planned only once.
