@@ -33,17 +33,16 @@ measures_choose(const Program *program, const Stage *stage)
     return running;
 }
 
-/* The fields of a running stage whose values are as long as their groups. */
-List
-measures_growing(const Program *program, const Stage *stage)
+/* Whether a running stage has a value that is as long as its group. */
+bool
+measures_grow(const Program *program, const Stage *stage)
 {
-    List fields = {0};
-    for (int i = stage->keys.count; stage->running && i < stage->fields.count; i++) {
+    for (int i = stage->keys.count; i < stage->fields.count; i++) {
         Measure measure = measure_of(program, stage, stage->fields.items[i]);
         if (kind_of(&measure)->grows)
-            list_add(program->arena, &fields, stage->fields.items[i]);
+            return true;
     }
-    return fields;
+    return false;
 }
 
 /* A key must be shown as one of its rows has it: not 1.0 once only 1.00 is left. */

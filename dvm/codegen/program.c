@@ -57,7 +57,7 @@ gains_by_upserts(const Program *program, const Stage *stage)
     for (int i = 1; i < upserting->count; i++)
         if (((Stage *)upserting->items[i])->kind != STAGE_LINEAR)
             return false;
-    return measures_growing(program, stage).count;
+    return measures_grow(program, stage);
 }
 
 /* The upserting stages all do, or none does: each has a copy of the first one's key. */

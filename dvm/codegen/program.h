@@ -45,9 +45,6 @@ const char *program_define(Program *program, Stage *stage);
 /* The statements that create the functions. */
 const char *program_functions(Program *program);
 
-/* Statements that suit a new stream table's storage to the program, or NULL. They lock it. */
-const char *program_prepare_table(const Program *program);
-
 /* The statement that creates a view of a query that names no stage. */
 const char *program_define_view(const Program *program, const char *name, const char *query);
 

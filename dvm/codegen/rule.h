@@ -118,7 +118,6 @@ const char *selection_test(Program *program, const Stage *stage, Terms terms, Se
 /* store.c */
 const char *store_pairs(const Program *program, Target target);
 const char *store_merges(const Program *program, Target target);
-const char *store_uncompressed(const Program *program, const char *table, const List *columns);
 const char *store_reader(Target target);
 const char *store_changes(const Program *program, Target target, const char *query);
 bool store_can_upsert(const List *key);
@@ -219,7 +218,7 @@ typedef struct Accumulator {
     const char *update; /* see Merge.updates. Then `merge` serves only a new group. */
 } Accumulator;
 Running measures_choose(const Program *program, const Stage *stage);
-List measures_growing(const Program *program, const Stage *stage);
+bool measures_grow(const Program *program, const Stage *stage);
 const char *measures_key(const Program *program, const Field *key);
 List measures_accumulators(const Program *program, const Stage *stage, bool is_first_fill);
 const char *measures_result(const Program *program, const Stage *stage, const Field *column);

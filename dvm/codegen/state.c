@@ -151,7 +151,9 @@ state_define(const Program *program, Stage *stage, const char *query)
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
         if (accumulator->is_large)
-            list_add(arena, &large, accumulator->name);
+            list_add(arena, &large,
+                     sql_format(arena, "ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL;\n",
+                                state_name(program, stage), accumulator->name));
     }
     return sql_fill(arena,
                     "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
@@ -160,7 +162,7 @@ state_define(const Program *program, Stage *stage, const char *query)
                     "SELECT freshet.protect_state(${state:L});\n"
                     "CREATE VIEW ${view} AS ${rows};\n",
                     {"state", state_name(program, stage)}, {"query", query},
-                    {"storage", store_uncompressed(program, state_name(program, stage), &large)},
+                    {"storage", list_join(arena, &large, "")},
                     {"view", program_view(program, stage)},
                     {"rows", outputs(program, stage, "1", state_name(program, stage))});
 }

@@ -126,18 +126,6 @@ store_reader(Target target)
     return target.checked ? "(SELECT count(*) FROM replaced) = 1" : "true";
 }
 
-/* Statements for columns that are rewritten whole, where compression would cost the most. */
-const char *
-store_uncompressed(const Program *program, const char *table, const List *columns)
-{
-    List statements = {0};
-    for (int i = 0; i < columns->count; i++)
-        list_add(program->arena, &statements,
-                 sql_format(program->arena, "ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL;\n",
-                            table, columns->items[i]));
-    return list_join(program->arena, &statements, "");
-}
-
 /* Whether rows can be sorted, and found in an index, by these fields. */
 bool
 store_can_upsert(const List *key)

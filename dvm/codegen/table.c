@@ -200,23 +200,6 @@ table_apply(Program *program)
     return term_if(program, delta_any(program, plan->root.stage), write);
 }
 
-const char *
-program_prepare_table(const Program *program)
-{
-    Arena *arena = program->arena;
-    List columns = {0};
-    for (int i = 0; program->plan && i < program->plan->stages.count; i++) {
-        List fields = measures_growing(program, program->plan->stages.items[i]);
-        for (int j = 0; j < fields.count; j++) {
-            int output = lower_output_of(arena, program->plan, fields.items[j]);
-            if (output >= 0)
-                list_add(arena, &columns,
-                         sql_format(arena, "%I", list_at(&program->columns, output)));
-        }
-    }
-    return columns.count ? store_uncompressed(program, program->table, &columns) : NULL;
-}
-
 static const char *
 write_difference(const Program *program, Target target, const char *rows)
 {

@@ -140,7 +140,6 @@ make(Change *change)
 {
     Db *db = change->command->db;
     Definition *definition = &change->definition;
-    change->compilation.is_first = true;
     return create_define(change->command, change->context, false, definition) &&
            (!definition->has_new_owner ||
             (compile_follow_owner(db, definition) && definition_require_service(db, definition)));

@@ -143,7 +143,6 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
         {"view", catalog_object(arena, definition, "query")}, {"table", definition->oid});
     db_defer(db, compile_cycle_check(arena, definition));
     db_defer(owner, start);
-    bool is_first = compilation->is_first;
     bool rejected = false;
     do {
         if (!make_plan(&compiler))
@@ -158,9 +157,6 @@ compile_table(Db *db, const Definition *definition, CompileSetting setting,
             return false;
     } while (rejected);
 
-    const char *preparation = is_first ? program_prepare_table(&compiler.program) : NULL;
-    if (preparation && !db_execute(owner, preparation))
-        return false;
     if (setting == COMPILE_INSIDE &&
         !capture_install(owner, definition->owner_schema, &compilation->missing))
         return false;

@@ -12,7 +12,6 @@ typedef enum {
 } CompileSetting;
 
 typedef struct Compilation {
-    bool is_first;      /* set by the caller, if it has just created the table */
     const char *reason; /* why it can only be recomputed, or NULL */
     int sources;
     List missing; /* of Capture: what was lacking. Alone, nothing is stored if any was. */

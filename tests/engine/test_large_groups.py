@@ -178,23 +178,22 @@ LISTS = """SELECT sensor, string_agg(note, ',' ORDER BY id) FILTER (WHERE value 
     max(note) FROM readings GROUP BY 1"""
 
 
-def test_only_a_new_table_has_compression_turned_off_for_its_lists(readings):
-    storage = ("SELECT string_agg(attstorage::text, '' ORDER BY attnum) FROM pg_attribute"
-               " WHERE attrelid = 'lists'::regclass AND attnum > 0")
-    create(readings, "lists", LISTS, RUNNING)
-    assert readings.value(storage) == "pex"
-    readings.run("ALTER TABLE lists ALTER notes SET STORAGE EXTENDED")
-    readings.run("ALTER STREAM TABLE lists SET (refresh_mode = 'auto')")
-    readings.run("INSERT INTO readings VALUES (2000, 1, 500, 77, 1.5, 0.5, 'n3')")
-    readings.refresh("lists")
-    assert readings.value(storage) == "pxx"
+def test_a_users_index_holds_a_list_that_fits_only_when_compressed(streams):
+    streams.run("""CREATE TABLE steps AS SELECT i AS id, i % 3 AS job, 'ok' AS outcome
+                       FROM generate_series(1, 1500) i;
+                   CREATE INDEX ON steps (job, id); ANALYZE steps""")
+    streams.create("paths", "SELECT job, string_agg(outcome, ',' ORDER BY id) AS path FROM steps"
+                   " GROUP BY 1")
+    streams.run("CREATE INDEX ON paths (path);"
+                " INSERT INTO steps SELECT i, 0, 'ok' FROM generate_series(2001, 2500) i")
+    assert streams.refresh("paths") == "differential"
 
 
 @pytest.mark.parametrize("setup", [
-    "SELECT", "ALTER TABLE lists ALTER notes SET STORAGE EXTENDED",
+    "SELECT", "ALTER TABLE lists ALTER notes SET STORAGE EXTERNAL",
     """CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
        CREATE TRIGGER pass BEFORE UPDATE ON lists FOR EACH ROW EXECUTE FUNCTION pass()"""],
-    ids=["plain", "compressed", "checked"])
+    ids=["plain", "uncompressed", "checked"])
 def test_a_list_is_written_only_if_it_differs(readings, setup):
     def written(script):
         versions = "SELECT sensor, xmin::text FROM lists"
