@@ -31,7 +31,8 @@ END $$;
 -- The key queue is named through the path, so that the INSERT is planned only once.
 --
 -- A key costs as much as comparing some fifty rows. So a transaction that has logged that share of a source logs a
--- NULL, which asks for a comparison. A writer that changes the settings does no more than one that avoids the proxy.
+-- NULL, which asks for a comparison. The size comes from the statistics, since measuring it would lock every partition.
+-- A writer that changes the settings does no more than one that avoids the proxy.
 CREATE FUNCTION freshet.touch(relation oid, key record, place integer = 0) RETURNS boolean LANGUAGE plpgsql
 SECURITY DEFINER COST 10000 SET search_path = pg_catalog, pg_temp SET DateStyle = ISO
 SET IntervalStyle = postgres SET extra_float_digits = 3 AS $$
@@ -45,7 +46,7 @@ DECLARE
     ignored text;
 BEGIN
     IF logged % 1000 = 0 THEN
-        IF logged > freshet.estimate_rows(freshet.descendants(ARRAY[root])) / 50 THEN
+        IF logged > (freshet.analyzed_rows(ARRAY[root]))[1] / 50 THEN
             spelled := NULL;
             ignored := set_config('freshet.bulk_statement', freshet.statement_id(place), true);
         END IF;

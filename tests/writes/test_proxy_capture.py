@@ -67,6 +67,18 @@ def test_bulk_write_logs_few_keys_and_shows_at_once(live):
     assert not compares(live, "UPDATE orders SET amount = 7 WHERE id = -10")
 
 
+def test_bulk_write_waits_for_no_other_partition(streams, database):
+    streams.run("""CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id);
+                   CREATE TABLE old PARTITION OF events FOR VALUES FROM (MINVALUE) TO (0);
+                   CREATE TABLE new PARTITION OF events FOR VALUES FROM (0) TO (MAXVALUE)""")
+    streams.create("tally", "SELECT count(*) FROM events", f"{PROXY}, {MANUAL}")
+    with database.connect(autocommit=False) as holder:
+        holder.execute("LOCK old")
+        streams.run("SET lock_timeout = '5s'")
+        streams.run("INSERT INTO events SELECT generate_series(1, 1500)")
+    assert streams.value('SELECT count(*) FROM "freshet_app#mail".inbox') == 1000
+
+
 @pytest.mark.parametrize("between", ["SELECT freshet.refresh('revenue')", "ROLLBACK TO early"])
 def test_keys_are_logged_again_after_a_bulk_write_in_the_same_message(live, between):
     live.run("BEGIN; SAVEPOINT early;"
