@@ -13,6 +13,7 @@
 typedef struct Result {
     bool succeeded;
     const DbRequest *request; /* the one that is being answered */
+    int unanswered;
     int count;
     int width;
     List cells;
@@ -43,13 +44,21 @@ note_description(const Message *reply, Result *result)
     result->width = wire_read_int16(&fields);
 }
 
+static DbRows *
+wanted_rows(const Result *result)
+{
+    return result->unanswered ? result->request->rows : NULL;
+}
+
 static void
 note_completion(Result *result)
 {
-    if (result->request->rows)
-        *result->request->rows =
-            (DbRows){result->count, result->width, (const char **)result->cells.items};
-    *result = (Result){result->succeeded, .request = result->request + 1};
+    DbRows *rows = wanted_rows(result);
+    if (rows)
+        *rows = (DbRows){result->count, result->width, (const char **)result->cells.items};
+    if (result->unanswered)
+        *result =
+            (Result){result->succeeded, result->request + 1, .unanswered = result->unanswered - 1};
 }
 
 static void
@@ -113,7 +122,7 @@ take_reply(SessionDb *connection, const Message *reply, Result *result)
         note_error(connection, reply, result);
     } else if (reply->type == REPLY_ROW_DESCRIPTION) {
         note_description(reply, result);
-    } else if (reply->type == REPLY_DATA_ROW && result->request->rows) {
+    } else if (reply->type == REPLY_DATA_ROW && wanted_rows(result)) {
         note_row(connection, reply, result);
     } else if (reply->type == REPLY_COMMAND_COMPLETE || reply->type == REPLY_EMPTY_QUERY) {
         note_completion(result);
@@ -123,14 +132,15 @@ take_reply(SessionDb *connection, const Message *reply, Result *result)
 
 /* Sends `messages`, which execute `requests`. */
 static bool
-round_trip(SessionDb *connection, Buffer *messages, RequestType ending, const DbRequest *requests)
+round_trip(SessionDb *connection, Buffer *messages, RequestType ending, const DbRequest *requests,
+           int count)
 {
     Exchange *exchange = connection->exchange;
     wire_put_message(messages, (char)ending, NULL, 0);
     exchange_request(exchange, messages);
 
     exchange->activity = connection->db.activity;
-    Result result = {.succeeded = true, .request = requests};
+    Result result = {.succeeded = true, .request = requests, .unanswered = count};
     Message reply;
     while (!tracker_is_drained(&exchange->session->tracker) && exchange_peek(exchange, &reply) &&
            exchange_complete(exchange, &reply))
@@ -171,7 +181,7 @@ run_steps(SessionDb *connection, const DbRequest *requests, int count)
     for (int i = 0; i < count; i++)
         put_step(&messages, fit_for_pipeline(connection, requests[i].sql), requests[i].rows);
     return round_trip(connection, &messages,
-                      connection->db.stands_alone ? REQUEST_SYNC : REQUEST_FLUSH, requests);
+                      connection->db.stands_alone ? REQUEST_SYNC : REQUEST_FLUSH, requests, count);
 }
 
 static bool
@@ -222,7 +232,7 @@ session_db_abort(SessionDb *connection)
     Error cause = *connection->db.error;
     Buffer requests = {0};
     message_put_parse(&requests, STEP_NAME, "Freshet aborts the transaction of a failed statement");
-    round_trip(connection, &requests, REQUEST_FLUSH, NULL);
+    round_trip(connection, &requests, REQUEST_FLUSH, NULL, 0);
     *connection->db.error = cause;
 }
 
@@ -230,5 +240,5 @@ bool
 session_db_sync(SessionDb *connection)
 {
     Buffer requests = {0};
-    return round_trip(connection, &requests, REQUEST_SYNC, NULL);
+    return round_trip(connection, &requests, REQUEST_SYNC, NULL, 0);
 }
