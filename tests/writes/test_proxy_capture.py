@@ -67,6 +67,13 @@ def test_bulk_write_logs_few_keys_and_shows_at_once(live):
     assert not compares(live, "UPDATE orders SET amount = 7 WHERE id = -10")
 
 
+def test_sources_whose_names_give_one_prefix_each_get_a_key_log(streams):
+    streams.run("""CREATE SCHEMA sales; CREATE TABLE sales.item (id int PRIMARY KEY);
+                   CREATE TABLE sales_item (id int PRIMARY KEY)""")
+    streams.create("items", "TABLE sales.item UNION ALL TABLE sales_item", f"{PROXY}, {MANUAL}")
+    assert streams.value("SELECT count(DISTINCT source) FROM freshet.logs") == 2
+
+
 def test_bulk_write_waits_for_no_other_partition(streams, database):
     streams.run("""CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id);
                    CREATE TABLE old PARTITION OF events FOR VALUES FROM (MINVALUE) TO (0);
