@@ -147,22 +147,21 @@ state_define(const Program *program, Stage *stage, const char *query)
 {
     Arena *arena = program->arena;
     List accumulators = stage->running ? measures_accumulators(program, stage, false) : (List){0};
-    List large = {0};
+    List changes = list_of(arena, "REPLICA IDENTITY FULL");
     for (int i = 0; i < accumulators.count; i++) {
         const Accumulator *accumulator = accumulators.items[i];
         if (accumulator->is_large)
-            list_add(arena, &large,
-                     sql_format(arena, "ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL;\n",
-                                state_name(program, stage), accumulator->name));
+            list_add(arena, &changes,
+                     sql_format(arena, "ALTER %s SET STORAGE EXTERNAL", accumulator->name));
     }
     return sql_fill(arena,
                     "CREATE TABLE ${state} WITH (fillfactor = 85, vacuum_truncate = off) AS\n"
                     "${query}\nWITH NO DATA;\n"
-                    "ALTER TABLE ${state} REPLICA IDENTITY FULL;\n${storage}"
+                    "ALTER TABLE ${state} ${changes};\n"
                     "SELECT freshet.protect_state(${state:L});\n"
                     "CREATE VIEW ${view} AS ${rows};\n",
                     {"state", state_name(program, stage)}, {"query", query},
-                    {"storage", list_join(arena, &large, "")},
+                    {"changes", list_join(arena, &changes, ", ")},
                     {"view", program_view(program, stage)},
                     {"rows", outputs(program, stage, "1", state_name(program, stage))});
 }
