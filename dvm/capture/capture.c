@@ -17,25 +17,44 @@ enum {
     UNREAD_SCHEMA
 };
 
+/* The sources were all looked up at once, so two with like names may have found one name free. */
+static bool
+inspect_one(Db *db, const char *owner_schema, const DbRows *found, const List *taken,
+            Capture *capture)
+{
+    if (found->count && list_find(taken, db_cell(found, 0, 0)) >= 0) {
+        found = capture->driver->find(db, owner_schema, capture, taken);
+        if (!db_flush(db))
+            return false;
+    }
+    if (!found->count)
+        return error_set(db->error, SQLSTATE_UNDEFINED_TABLE, "table \"%s\" no longer exists",
+                         capture->title);
+    return capture->driver->inspect(db, owner_schema, found, capture);
+}
+
 bool
 capture_inspect(Db *db, const char *owner_schema, const List *captures)
 {
+    List names = {0};
     List answers = {0};
     for (int i = 0; i < captures->count; i++) {
         const Capture *capture = captures->items[i];
         list_add(db->arena, &answers,
-                 capture->driver->find ? capture->driver->find(db, owner_schema, capture) : NULL);
+                 capture->driver->find ? capture->driver->find(db, owner_schema, capture, &names)
+                                       : NULL);
     }
-    bool inspected = db_flush(db);
-    for (int i = 0; inspected && i < captures->count; i++) {
+    if (!db_flush(db))
+        return false;
+    for (int i = 0; i < captures->count; i++) {
         Capture *capture = captures->items[i];
-        const DbRows *found = answers.items[i];
-        if (found && !found->count)
-            return error_set(db->error, SQLSTATE_UNDEFINED_TABLE, "table \"%s\" no longer exists",
-                             capture->title);
-        inspected = !found || capture->driver->inspect(db, owner_schema, found, capture);
+        if (!answers.items[i])
+            continue;
+        if (!inspect_one(db, owner_schema, answers.items[i], &names, capture))
+            return false;
+        list_add(db->arena, &names, capture->name);
     }
-    return inspected;
+    return true;
 }
 
 static bool

@@ -57,8 +57,12 @@ struct CaptureDriver {
     const char *name;      /* as the catalog has it */
     bool logs_every_write; /* otherwise a refresh reads the source through a copy */
 
-    /* The rest are NULL if it keeps no log. This defers a query for the source's log. */
-    const DbRows *(*find)(Db *db, const char *owner_schema, const Capture *capture);
+    /*
+     * The rest are NULL if it keeps no log. This defers a query for the source's log, whose first
+     * column is the log's name. A new log gets none of the names in `taken`.
+     */
+    const DbRows *(*find)(Db *db, const char *owner_schema, const Capture *capture,
+                          const List *taken);
 
     /* Names the source's log. What would lock the source is left in capture->script. */
     bool (*inspect)(Db *db, const char *owner_schema, const DbRows *found, Capture *capture);

@@ -8,8 +8,9 @@
 #include "dvm/embedded.h"
 
 static const DbRows *
-find(Db *db, const char *owner_schema, const Capture *capture)
+find(Db *db, const char *owner_schema, const Capture *capture, const List *taken)
 {
+    (void)taken; /* inspect() has made those logs */
     db_defer(db, sql_format(db->arena,
                             "SELECT pg_advisory_xact_lock(hashtextextended(%L || '/keys', 0))",
                             owner_schema));
@@ -22,12 +23,6 @@ static bool
 inspect(Db *db, const char *owner_schema, const DbRows *found, Capture *capture)
 {
     Arena *arena = db->arena;
-    /* A name that was free may since have gone to another source of the same query. */
-    if (!db_cell_true(found, 0, 1)) {
-        found = find(db, owner_schema, capture);
-        if (!db_flush(db))
-            return false;
-    }
     capture->name = db_cell(found, 0, 0);
     capture->tables = (List){0};
     list_add(arena, &capture->tables, arena_printf(arena, "%s#log", capture->name));

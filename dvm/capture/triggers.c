@@ -41,9 +41,12 @@ words(Arena *arena, const char *text)
 }
 
 static const DbRows *
-find(Db *db, const char *owner_schema, const Capture *capture)
+find(Db *db, const char *owner_schema, const Capture *capture, const List *taken)
 {
     Arena *arena = db->arena;
+    List functions_taken = {0};
+    for (int i = 0; i < taken->count; i++)
+        list_add(arena, &functions_taken, sql_format(arena, "%L || '#list'", taken->items[i]));
     List names = {0};
     List functions = {0};
     List types = {0};
@@ -56,6 +59,7 @@ find(Db *db, const char *owner_schema, const Capture *capture)
     return db_defer_query(db, sql_fill(arena, triggers_find_sql, {"owner_schema", owner_schema},
                                        {"source", capture->source},
                                        {"suffix", capture->only ? "#only" : ""},
+                                       {"taken", list_join(arena, &functions_taken, ", ")},
                                        {"columns", list_join(arena, &names, ", ")},
                                        {"functions", list_join(arena, &functions, ", ")},
                                        {"types", list_join(arena, &types, ", ")}));

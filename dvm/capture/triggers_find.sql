@@ -24,7 +24,8 @@ known AS (
       AND NOT (lacks_columns AND freshet.is_being_dumped(${owner_schema:L}, name::name))
     ORDER BY lacks_columns, name LIMIT 1)
 SELECT coalesce(known.name,
-                freshet.free_prefix(${owner_schema:L}, nspname, relname, ${suffix:L} || '#list') || ${suffix:L}),
+                freshet.free_prefix(${owner_schema:L}, nspname, relname, ${suffix:L} || '#list',
+                                    ARRAY[${taken}]::text[]) || ${suffix:L}),
        known.name IS NOT NULL AS known,
        EXISTS (SELECT FROM pg_attribute
                WHERE (attrelid, attname) = (freshet.relation_in(${owner_schema:L}, known.name || '#log'), 'relation'))

@@ -6,13 +6,14 @@ RETURN (SELECT translate(left(wanted, max(n)), '$#', '__') FROM generate_series(
         WHERE octet_length(left(wanted, n)) <= 36);
 
 -- A name prefix, made from a table's name, that no function "<prefix><suffix>" of the owner schema has yet.
-CREATE FUNCTION freshet.free_prefix(owner_schema name, schema name, name name, suffix text) RETURNS text
-LANGUAGE sql STABLE
+-- The functions in `planned` count as made.
+CREATE FUNCTION freshet.free_prefix(owner_schema name, schema name, name name, suffix text, planned text[] = '{}')
+RETURNS text LANGUAGE sql STABLE
 RETURN (SELECT prefix
         FROM (SELECT generate_series(1, 100000)) s (n),
              concat(freshet.short_name(concat(nullif(schema, 'public') || '_', name)),
                     '_' || nullif(n, 1)) prefix
-        WHERE freshet.function_in(owner_schema, prefix || suffix) IS NULL LIMIT 1);
+        WHERE freshet.function_in(owner_schema, prefix || suffix) IS NULL AND prefix || suffix <> ALL (planned) LIMIT 1);
 
 -- Takes back whatever default privileges granted on a table or view, and the row-level security that
 -- an event trigger may have switched on.

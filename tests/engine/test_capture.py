@@ -1,6 +1,9 @@
 """Change logs: what they see, when they shrink, and that writers never suffer for them."""
 
 import threading
+from contextlib import nullcontext
+
+import pytest
 
 from engine.streams import REVENUE, Streams
 from harness import wait_until
@@ -54,6 +57,21 @@ def test_a_log_gains_and_gives_up_columns_with_its_readers(shop):
     shop.run("ALTER TABLE orders DROP note")
     shop.run("DELETE FROM orders WHERE id = 4")
     assert shop.refresh() == "differential"
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+@pytest.mark.parametrize("tables", [
+    ["sales.item", "sales_item", "sales_item_2"],
+    [f"measurements_of_the_northern_region_in_{year}" for year in (2024, 2025, 2026)]])
+def test_sources_whose_names_give_one_prefix_each_get_a_log(streams, tables, in_transaction):
+    streams.run("CREATE SCHEMA sales")
+    for table in tables:
+        streams.run(f"CREATE TABLE {table} (id int)")
+    with streams.connection.transaction() if in_transaction else nullcontext():
+        streams.create("items", " UNION ALL ".join(f"TABLE {table}" for table in tables))
+    for number, table in enumerate(tables):
+        streams.run(f"INSERT INTO {table} VALUES ({number})")
+        assert streams.refresh("items") == "differential"
 
 
 def test_truncate_twice_in_one_transaction(shop):
