@@ -86,6 +86,7 @@ BEGIN
 END $$;
 
 -- Each strategy looks a little cheaper whenever the other is taken, so that it is measured again in time.
+-- That comes sooner for changes if none has been measured yet.
 -- A first fill has no old rows to compare or delete. That cost is guessed, and is one that a change is spared.
 CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, descendants oid[], took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -98,14 +99,16 @@ BEGIN
     END IF;
     UPDATE freshet.own_progress
     SET full_seconds = seconds, full_rows = freshet.estimate_rows(descendants),
-        untried_share = least(1, coalesce(untried_share / 0.95, 0.2 * seconds / measured)),
+        untried_share = least(1, coalesce(untried_share / CASE WHEN delta_rows IS NULL THEN 0.75 ELSE 0.95 END,
+                                          0.2 * seconds / measured)),
         delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000),
         fan_out_rate = CASE WHEN fan_out_rate < 250000 THEN fan_out_rate / 0.95 ELSE fan_out_rate END
     WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
 END $$;
 
 -- Measures an applied change of many `logged` rows, or with many in the `largest` delta. A much smaller change says
--- little about large ones, and only makes their measurement fade. The rate is capped to bound what an attempt wastes.
+-- little about large ones, and only makes their measurement fade. What outlasts it is the share of the sources at
+-- which a large one would have broken even. The rate is capped to bound what an attempt wastes.
 CREATE FUNCTION freshet.note_change(g freshet.progress, logged bigint, largest bigint, took interval)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -120,6 +123,8 @@ BEGIN
         UPDATE freshet.own_progress
         SET delta_seconds = CASE WHEN logged * 4 < delta_rows THEN delta_seconds * 0.9 ELSE seconds * size / logged END,
             delta_rows = CASE WHEN logged * 4 < delta_rows THEN delta_rows * 0.9 ELSE size END,
+            untried_share = least(untried_share, CASE WHEN logged * 20 > full_rows
+                                                      THEN logged * full_seconds / seconds / full_rows END),
             full_seconds = full_seconds * CASE WHEN seconds * 4 > full_seconds THEN 0.99 ELSE 1 END
         WHERE (owner, owner_schema, prefix) = (g.owner, g.owner_schema, g.prefix);
     END IF;

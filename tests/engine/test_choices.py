@@ -53,6 +53,21 @@ def test_a_small_measurement_does_not_judge_a_large_change(items):
     assert change(items, 10000) == "differential"
 
 
+def test_a_large_change_that_keeps_coming_is_soon_tried(items):
+    items.create("totals", TOTALS)
+    pretend(items, untried_share=0.2)
+    assert change(items, 24000) == "full"
+    assert any(change(items, 24000) == "differential" for _ in range(3))
+
+
+def test_small_changes_do_not_make_auto_forget_that_a_large_one_lost(items):
+    items.create("totals", TOTALS)
+    pretend(items, full_seconds=0.0001, untried_share=1)
+    assert change(items, 30000) == "differential"
+    pretend(items, full_seconds=1, delta_rows=1200, delta_seconds=0.2)
+    assert change(items, 30000) == "full"
+
+
 def test_a_stale_measurement_is_made_again(items):
     items.create("totals", TOTALS)
     pretend(items, delta_rows=4000, delta_seconds=1.2)
