@@ -20,6 +20,7 @@ from harness.sandbox import revive, throwaway_server
 from .report import failure_report
 from .runner import (QUERIES_PER_SEED, Outcome, check_trials, choose_trials, validate_trials,
                      with_twins)
+from .trial import is_large
 
 SETTINGS = {"jit": "off", "wal_level": "replica", "synchronous_commit": "off",
             "autovacuum": "off", "max_locks_per_transaction": "1024"}
@@ -78,7 +79,7 @@ class Campaign:
         path.write_text(text, encoding="utf-8")
         return path
 
-    def _count(self, outcome: Outcome) -> bool:
+    def _count(self, seed: int, outcome: Outcome) -> bool:
         """True if it is a failure that deserves a case file."""
         with self.lock:
             if outcome.discarded:
@@ -87,7 +88,8 @@ class Campaign:
                 self.totals.update(twins=1)
             elif outcome.passed:
                 self.totals.update(outcome.shortfalls, passed=1, moved=outcome.moved)
-                self.rules.update(outcome.rules)
+                self.rules.update(rule + ", in a large table" * is_large(seed)
+                                  for rule in outcome.rules)
             else:
                 self.failures[likeness(outcome)] += 1
                 seen = likeness(outcome) != outcome.failure.kind and (
@@ -110,7 +112,7 @@ class Campaign:
             validate_trials(outcomes, database)
         for outcome in outcomes:
             name = outcome.trial.name
-            if self._count(outcome):
+            if self._count(seed, outcome):
                 text = (failure_report(outcome, proxy, self.options.shrink_seconds)
                         if proxy else format_case(outcome.trial.case()))
                 print(f"FAIL {self._write(name, text)}:",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from conformance.casefile import SHORTFALLS, Case, Step
 from harness.program import PASSES
 
-from .generate import queries
+from .generate import keyed, queries
 from .generate.changes import Change, random_history
 from .generate.choices import Choices
 from .generate.datatypes import ROUNDED, STORABLE
@@ -132,14 +132,20 @@ class Trial:
                     allow=self.allow, disable=",".join(self.disabled))
 
 
+def is_large(seed: int) -> bool:
+    return seed % 10 == 3
+
+
 def random_trials(seed: int, count: int, has_icu: bool) -> list[Trial]:
     source = random.Random(seed)
     tables = random_tables(source)
-    world = World(tables, *random_history(source, tables, STEPS), has_icu)
+    world = World(tables, *random_history(source, tables, STEPS, is_large(seed)), has_icu)
     add_window_indexes(source, tables)
     trials = []
     for number in range(1, count + 1):
         choices = Choices(source)
+        if is_large(seed):
+            keyed.choose_for_large_table(choices.part("query"))
         query = write_query(choices, tables, f"view{number}n")
         skipped = frozenset(step for step in range(STEPS - 1) if source.random() < 0.15)
         trials.append(Trial(f"seed_{seed}_query_{number}", world, choices, query, skipped))

@@ -9,6 +9,9 @@ from .schema import FIELDS, Constraint, Table
 
 Row = dict[str, str]
 
+# Enough for a group to outgrow the values kept around a percentile, and for exact sums of floats.
+LARGE_TABLE_ROWS = 800
+
 
 @dataclass(frozen=True)
 class Change:
@@ -200,16 +203,23 @@ class Writer:
         return changes
 
 
-def random_history(source: random.Random, tables: list[Table],
-                   steps: int) -> tuple[list[Change], list[list[Change]]]:
-    """The first rows, then the batches of changes. One in the middle drops constraints."""
+def random_history(source: random.Random, tables: list[Table], steps: int,
+                   is_large: bool) -> tuple[list[Change], list[list[Change]]]:
+    """The first rows, then the batches of changes. One in the middle drops constraints.
+
+    In a large history the first table has hundreds of rows, and the first two batches add to it.
+    """
     writers: dict[str, Writer] = {}
     writers.update({table.name: Writer(table, source, writers) for table in tables})
     first = [change for writer in reversed(writers.values()) if source.random() < 0.96
              for change in writer.insert(source.randint(4, 8) + 3 * (writer.table.name == "edges"))]
     altering = source.choice([2, 3, steps, steps])
     batches = []
-    for step in range(steps):
+    if is_large:
+        largest = writers[tables[0].name]
+        first += largest.insert(LARGE_TABLE_ROWS)
+        batches = [largest.insert(source.choice([1, 3, 40])) for _ in range(2)]
+    for step in range(len(batches), steps):
         batch = []
         for writer in writers.values() if step == altering else ():
             for constraint in list(writer.table.constraints):

@@ -15,7 +15,10 @@ FRAMES = {"": 4, " ROWS UNBOUNDED PRECEDING": 1, " ROWS BETWEEN 1 PRECEDING AND 
           " ROWS 2 PRECEDING": 1}
 OVER_GROUPS = ("count(DISTINCT {0})", "mode() WITHIN GROUP (ORDER BY {0})", "max({0})",
                "percentile_disc(0.3) WITHIN GROUP (ORDER BY {0} DESC)",
-               "percentile_cont(0.5) WITHIN GROUP (ORDER BY {0})", "sum({0}::float8)")
+               "percentile_cont(0.5) WITHIN GROUP (ORDER BY {0})", "sum({0}::float8)",
+               "percentile_disc(ARRAY[0.1, NULL, 0.9]) WITHIN GROUP (ORDER BY {0})",
+               "avg({0}::float8 / 8)")
+LISTS = ("array_agg({0}", "string_agg({0}::text, ','", "jsonb_agg({0}", "json_agg({0}")
 
 # What follows SELECT and precedes the outputs, the outputs, joins, and the clauses after WHERE.
 Parts = tuple[str, list[str], str, str]
@@ -67,6 +70,15 @@ def _groups(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
     return "", [key.sql, *calls], "", " GROUP BY 1"
 
 
+def _lists(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
+    """Ordered by id first, so that new rows are often appended."""
+    order = ", ".join([table.columns[0].sql + choices.pick("direction", expressions.DIRECTIONS),
+                       *table.identity])
+    calls = [part.pick("call", LISTS).format(_number(part, "argument", table))
+             + f" ORDER BY {order})" for part in choices.many("call", 1, 2)]
+    return "", [choices.pick("key", table.columns[1:3]).sql, *calls], "", " GROUP BY 1"
+
+
 def _lookups(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
     outputs, joins, known = [table.columns[0].sql], "", table.columns[1:3]
     for part in choices.many("lookup", 1, 3):
@@ -79,11 +91,18 @@ def _lookups(choices: Choices, scope: Scope, table: "sources.Source") -> Parts:
     return "", outputs, joins, ""
 
 
+def choose_for_large_table(choices: Choices) -> None:
+    """Decides ahead for one of these queries, mostly over the first table's groups or windows."""
+    choices.pick("form", [query])
+    choices.pick("likely", ["ta"])
+    choices.weighted("shape", {_groups: 5, _window: 3, _lists: 2, _first_of_each: 1, _numbers: 0.5})
+
+
 def query(choices: Choices, scope: Scope, wanted: Optional[Signature],
           types: Sequence[t.Type]) -> Relation:
     table = sources.table(choices.part("table"), scope, likely=choices.pick("likely", ("ta", "tb")))
     form = choices.weighted("shape", {_window: 5, _first_of_each: 2, _distinct: 1, _groups: 2,
-                                      _lookups: 2, _numbers: 0.5})
+                                      _lists: 0.5, _lookups: 2, _numbers: 0.5})
     head, outputs, joins, clauses = form(choices.part("parts"), scope, table)
     tests = [expressions.simple_filter(part, table.columns)
              for part in choices.many("filter", 0, 1)]
