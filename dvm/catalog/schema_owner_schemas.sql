@@ -6,14 +6,27 @@ RETURN (SELECT translate(left(wanted, max(n)), '$#', '__') FROM generate_series(
         WHERE octet_length(left(wanted, n)) <= 36);
 
 -- A name prefix, made from a table's name, that no function "<prefix><suffix>" of the owner schema has yet.
--- The functions in `planned` count as made.
+-- The functions in `planned` count as made. So do those of other transactions, which this one may not see: each
+-- reserves its prefix until it ends, and to_regproc() is not bound to a snapshot.
 CREATE FUNCTION freshet.free_prefix(owner_schema name, schema name, name name, suffix text, planned text[] = '{}')
-RETURNS text LANGUAGE sql STABLE
-RETURN (SELECT prefix
-        FROM (SELECT generate_series(1, 100000)) s (n),
-             concat(freshet.short_name(concat(nullif(schema, 'public') || '_', name)),
-                    '_' || nullif(n, 1)) prefix
-        WHERE freshet.function_in(owner_schema, prefix || suffix) IS NULL AND prefix || suffix <> ALL (planned) LIMIT 1);
+RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    may_look boolean := has_schema_privilege(to_regnamespace(quote_ident(owner_schema)), 'USAGE');
+    prefix text;
+    qualified text;
+BEGIN
+    FOR n IN 1 .. 100000 LOOP
+        prefix := concat(freshet.short_name(concat(nullif(schema, 'public') || '_', name)), '_' || nullif(n, 1));
+        qualified := format('%I.%I', owner_schema, prefix || suffix);
+        CONTINUE WHEN prefix || suffix = ANY (planned)
+                      OR freshet.function_in(owner_schema, prefix || suffix) IS NOT NULL;
+        CONTINUE WHEN NOT pg_try_advisory_xact_lock(hashtextextended(qualified, 0));
+        IF to_regproc(CASE WHEN may_look THEN qualified END) IS NULL THEN
+            RETURN prefix;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END $$;
 
 -- Takes back whatever default privileges granted on a table or view, and the row-level security that
 -- an event trigger may have switched on.

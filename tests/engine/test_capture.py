@@ -74,6 +74,25 @@ def test_sources_whose_names_give_one_prefix_each_get_a_log(streams, tables, in_
         assert streams.refresh("items") == "differential"
 
 
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+def test_two_transactions_choose_different_prefixes(streams, proxy, isolation):
+    streams.run("CREATE SCHEMA sales; CREATE TABLE sales.item (id int);"
+                " CREATE TABLE sales_item (id int); CREATE TABLE spare (id int)")
+    streams.create("first", "TABLE spare")
+    other = Streams(proxy.connect())
+    other.run(f"BEGIN ISOLATION LEVEL {isolation}; SET LOCAL lock_timeout = '5s'; SELECT 1")
+    with streams.connection.transaction():
+        streams.create("sales.items", "TABLE sales.item")
+        if isolation == "READ COMMITTED":
+            other.create("sales_items", "TABLE sales_item")
+    if isolation == "REPEATABLE READ":
+        other.create("sales_items", "TABLE sales_item")
+    other.run("COMMIT")
+    other.refresh("sales_items")
+    streams.run("INSERT INTO sales.item VALUES (1); INSERT INTO sales_item VALUES (2)")
+    assert streams.refresh("sales.items") == other.refresh("sales_items") == "differential"
+
+
 def test_truncate_twice_in_one_transaction(shop):
     shop.create()
     with shop.connection.transaction():
