@@ -37,6 +37,14 @@ BEGIN
     WHERE d.stream_table = ANY (tables) AND freshet.is_left_behind(d, s.p, s.g);
 END $$;
 
+-- Those of them that the scheduler cannot compile again, because this transaction has written to what they now read.
+CREATE FUNCTION freshet.kept_behind(tables oid[]) RETURNS SETOF oid LANGUAGE sql
+BEGIN ATOMIC
+    SELECT b.relation FROM freshet.left_behind(tables) b
+    WHERE freshet.inheritance_closure(freshet.inputs(b.relation))
+          && ARRAY(SELECT l.relation FROM pg_locks l WHERE l.pid = pg_backend_pid() AND l.mode = 'RowExclusiveLock');
+END;
+
 -- The proxy knows names without their schemas, and so only suspects that a statement reads a broken table.
 -- This follows the relations that it `named` through views, policies and inheritance. A function's body is
 -- taken to mean a suspect unless that is off the `path` and another relation has its name.

@@ -158,17 +158,30 @@ refuse_strong(Await *await)
     return error_hint(await->error, "Use 'application'.");
 }
 
+static const char *
+oid_array(const Await *await, Tables tables, const Tables *kept)
+{
+    Arena *arena = await->error->arena;
+    tables_keep(&tables, kept);
+    List oids = dependency_map_oids(arena, await->writes->map, &tables);
+    return sql_format(arena, "'{%s}'", list_join(arena, &oids, ","));
+}
+
 /*
  * A table that this transaction has refreshed is not waited for. No other refresh can pass that
- * one, which already has what was committed before it.
+ * one, which already has what was committed before it. Nor is one whose repair its writes block.
  */
 static bool
-drop_own_refreshed(Await *await, Tables *waiting)
+drop_held(Await *await, Tables *waiting)
 {
     DbRows held = {0};
     if (!await->writes->map || !await->writes->transaction.has_snapshot)
         return true;
-    if (!db_query(&await->connection.db, "SELECT freshet.held()", &held))
+    if (!db_query(&await->connection.db,
+                  sql_format(await->error->arena,
+                             "SELECT freshet.held() UNION ALL SELECT freshet.kept_behind(%s)",
+                             oid_array(await, *waiting, &await->writes->map->immediate)),
+                  &held))
         return false;
     for (int i = 0; i < held.count; i++) {
         const MappedTable *table =
@@ -176,6 +189,9 @@ drop_own_refreshed(Await *await, Tables *waiting)
         if (!table || !tables_has(waiting, table->slot))
             continue;
         tables_remove(waiting, table->slot);
+        /* The map may not know yet that what it wrote is a source. */
+        if (tables_has(&await->writes->map->immediate, table->slot))
+            tables_add(&await->writes->writing, table->slot);
         if (tables_has(&await->likely, table->slot))
             tables_add(&await->own, table->slot);
     }
@@ -220,8 +236,7 @@ wait_for(Await *await, Tables *waiting, double since, Notifications *notificatio
         bool checks_own = !knows_own && (now >= deadline || read_wait_is_slow(&await->wait));
         knows_own |= checks_own;
         double until = has_news ? fmin(asked_at + ASK_SECONDS, deadline) : deadline;
-        if (!(checks_own ? drop_own_refreshed(await, waiting)
-                         : read_wait_park(&await->wait, until)))
+        if (!(checks_own ? drop_held(await, waiting) : read_wait_park(&await->wait, until)))
             return false;
     }
 }
@@ -290,15 +305,6 @@ report_unrefreshed(Await *await)
     return !table || report_stale(await, table, SQLSTATE_QUERY_CANCELED,
                                   "Its refresh takes longer than freshet.max_wait.",
                                   "Raise that, or set freshet.consistency to 'eventual'.");
-}
-
-static const char *
-oid_array(const Await *await, Tables tables, const Tables *kept)
-{
-    Arena *arena = await->error->arena;
-    tables_keep(&tables, kept);
-    List oids = dependency_map_oids(arena, await->writes->map, &tables);
-    return sql_format(arena, "'{%s}'", list_join(arena, &oids, ","));
 }
 
 /* The map cannot know what an open transaction has defined, so then the server is asked too. */

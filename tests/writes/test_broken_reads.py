@@ -110,6 +110,20 @@ def test_an_immediate_table_is_not_read_while_left_behind(parted, proxy, direct)
     assert not warnings(parted) and not warnings(reader)
 
 
+def test_a_transaction_that_keeps_a_new_source_from_capture_reads_its_write(streams, database):
+    streams.run("CREATE TABLE old (id int); CREATE TABLE new (id int);"
+                " CREATE VIEW ids AS TABLE old")
+    streams.create("copied", "TABLE ids", "refresh_mode = immediate")
+    with database.connect(autocommit=False) as other:
+        other.execute("LOCK new IN ROW EXCLUSIVE MODE")  # until the write holds that lock too
+        streams.run("CREATE OR REPLACE VIEW ids AS TABLE old UNION ALL TABLE new")
+        streams.run("BEGIN")
+        streams.run("INSERT INTO new VALUES (2)")
+    assert streams.run("TABLE copied").fetchall() == [(2,)]
+    streams.run("COMMIT")
+    assert not warnings(streams)
+
+
 def test_a_table_made_over_a_broken_one_is_frozen(shop):
     shop.create(options="")
     shop.run("ALTER TABLE orders DROP amount CASCADE; CREATE STREAM TABLE child AS TABLE revenue")
