@@ -48,7 +48,7 @@ capture_inspect(Db *db, const char *owner_schema, const List *captures)
         return false;
     for (int i = 0; i < captures->count; i++) {
         Capture *capture = captures->items[i];
-        if (!answers.items[i])
+        if (!capture->driver->find)
             continue;
         if (!inspect_one(db, owner_schema, answers.items[i], &names, capture))
             return false;
