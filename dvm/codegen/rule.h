@@ -72,6 +72,8 @@ const char *term_variable_name(const Program *program, const Stage *stage, const
 const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
 
 /* terms.c: expressions of a stage */
+const char *term_print(const Program *program, const Expr *expr, ColumnNamer *namer,
+                       const void *context);
 const char *term_value(const Program *program, const Stage *stage, const Expr *expr);
 const char *term_value_over(const Program *program, const Input *input, const Expr *expr);
 const char *term_condition(const Program *program, const Stage *stage);

@@ -95,3 +95,45 @@ INSERT INTO t VALUES (1, 1, 'a'), (2, 2, NULL);
 SELECT id, bit_or(v) AS bits FROM t GROUP BY id, coalesce('b', tag);
 -- step
 UPDATE t SET v = 4 WHERE id = 1;
+
+-- case: default_partition_under_is_not_null
+-- Some servers prune the default partition if IS NOT NULL stands beside a list of keys.
+CREATE TABLE parts (id int, k int) PARTITION BY RANGE (id);
+CREATE TABLE low PARTITION OF parts FOR VALUES FROM (MINVALUE) TO (4);
+CREATE TABLE rest PARTITION OF parts DEFAULT;
+INSERT INTO parts VALUES (1, 1), (4, 2), (9, 3), (NULL, 4);
+-- query
+SELECT id, nullif(k, 5) AS k, stddev(k::float8) AS spread FROM parts
+WHERE id IS NOT NULL GROUP BY 1, 2
+-- step
+INSERT INTO parts VALUES (4, 5), (9, 6);
+-- step
+DELETE FROM parts WHERE k < 3;
+
+-- case: default_partition_under_a_negated_null_test
+-- Some servers prune the default partition if IS NOT NULL stands beside a list of keys.
+CREATE TABLE parts (id int, k int) PARTITION BY RANGE (id);
+CREATE TABLE low PARTITION OF parts FOR VALUES FROM (MINVALUE) TO (4);
+CREATE TABLE rest PARTITION OF parts DEFAULT;
+INSERT INTO parts VALUES (1, 1), (4, 2), (9, 3), (NULL, 4);
+-- query
+SELECT id, nullif(k, 5) AS k, stddev(k::float8) AS spread FROM parts
+WHERE (id IS NULL OR k = 0) = false GROUP BY 1, 2
+-- step
+INSERT INTO parts VALUES (4, 5), (9, 6);
+-- step
+DELETE FROM parts WHERE k < 3;
+
+-- case: default_partition_under_a_row_test
+-- Some servers prune the default partition if IS NOT NULL stands beside a list of keys.
+CREATE TABLE parts (id int, k int) PARTITION BY RANGE (id);
+CREATE TABLE low PARTITION OF parts FOR VALUES FROM (MINVALUE) TO (4);
+CREATE TABLE rest PARTITION OF parts DEFAULT;
+INSERT INTO parts VALUES (1, 1), (4, 2), (9, 3), (NULL, 4);
+-- query
+SELECT id, nullif(k, 5) AS k, stddev(k::float8) AS spread FROM parts
+WHERE (id, k) IS NOT NULL GROUP BY 1, 2
+-- step
+INSERT INTO parts VALUES (4, 5), (9, 6);
+-- step
+DELETE FROM parts WHERE k < 3;
