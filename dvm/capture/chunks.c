@@ -90,7 +90,10 @@ can_pack(const Log *log)
     return log->logged.count <= MOST_COLUMNS;
 }
 
-/* An array holds its values uncompressed, so the size of a compressed one says too little. */
+/*
+ * A test of a row, or NULL if all pass. An array holds its values uncompressed, so the size of a
+ * compressed one says too little.
+ */
 static const char *
 is_small(const Log *log)
 {
@@ -107,7 +110,7 @@ is_small(const Log *log)
                  sql_format(arena, "COALESCE(pg_catalog.pg_column_size(x.%I), 0)", column->name));
     }
     if (!sizes.count)
-        return "true";
+        return NULL;
     /* The sum is a bigint, as a few values of a gigabyte would overflow an integer. */
     return sql_format(arena,
                       "%s AND (0::pg_catalog.int8 OPERATOR(pg_catalog.+) %s)"
@@ -150,19 +153,71 @@ log_singly(const Log *log, Sides sides, const char *limit)
 }
 
 const char *
-chunks_log_statement(const Log *log, Sides sides)
+chunks_log_head(const Log *log, Sides sides)
+{
+    return log_singly(log, sides,
+                      can_pack(log) ? sql_format(log->arena, " LIMIT %d", HEAD_ROWS) : "");
+}
+
+/* Code that runs `command` over the statement's rows past the head that meet `condition`. */
+static const char *
+over_rest(const Log *log, const char *command, const char *condition)
+{
+    const char *statements[SIDES_BOTH + 1];
+    for (Sides sides = SIDES_OLD; sides <= SIDES_BOTH; sides++)
+        statements[sides] =
+            sql_format(log->arena, "%s SELECT x.* FROM (%s OFFSET %d) x WHERE %s;", command,
+                       changed_rows(log, sides, "", ", ${value}::${element} AS ${logged:I}"),
+                       HEAD_ROWS, condition);
+    return sql_format(log->arena,
+                      "IF pg_catalog.texteq(TG_OP, 'UPDATE') THEN %s\n"
+                      "            ELSIF pg_catalog.texteq(TG_OP, 'INSERT') THEN %s\n"
+                      "            ELSE %s END IF;",
+                      statements[SIDES_BOTH], statements[SIDES_NEW], statements[SIDES_OLD]);
+}
+
+/* Noting that a large row was passed over saves looking for them otherwise. */
+static const char *
+open_small(const Log *log, const char *small)
+{
+    return over_rest(
+        log, "OPEN portal NO SCROLL FOR",
+        small ? sql_format(log->arena,
+                           "%s OR pg_catalog.set_config('freshet.large_rows', 'on', true) IS NULL",
+                           small)
+              : "true");
+}
+
+static const char *
+log_large(const Log *log, const char *small)
+{
+    Arena *arena = log->arena;
+    const char *insert = sql_format(arena, "INSERT INTO %s (w%s)", log_object(log, "log"),
+                                    log_each_column(log, ", ${logged:I}", "x"));
+    return sql_format(
+        arena,
+        "IF pg_catalog.texteq(pg_catalog.current_setting('freshet.large_rows', true), 'on') THEN\n"
+        "                %s\n"
+        "                GET DIAGNOSTICS large = ROW_COUNT;\n"
+        "                written := written OPERATOR(pg_catalog.+) large;\n"
+        "            END IF;",
+        over_rest(log, insert, sql_format(arena, "NOT (%s)", small)));
+}
+
+/* One loop serves all three commands: each writer's session compiles this code, and keeps it. */
+const char *
+chunks_log_rest(const Log *log)
 {
     Arena *arena = log->arena;
     if (!can_pack(log))
-        return log_singly(log, sides, "");
+        return "";
+    const char *small = is_small(log);
     return sql_fill(
-        arena, chunks_packing_sql,
-        {"log_head", log_singly(log, sides, sql_format(arena, " LIMIT %d", HEAD_ROWS))},
-        {"log", log_object(log, "log")}, {"chunks", log_object(log, "chunks")},
-        {"fetch", log_object(log, "fetch")}, {"head", sql_format(arena, "%d", HEAD_ROWS)},
-        {"size", sql_format(arena, "%d", CHUNK_ROWS)},
-        {"rows", changed_rows(log, sides, "", ", ${value}::${element} AS ${logged:I}")},
-        {"is_small", is_small(log)}, {"logged", log_each_column(log, ", ${logged:I}", "x")},
+        arena, chunks_packing_sql, {"open", open_small(log, small)},
+        {"log_large", small ? log_large(log, small) : ""}, {"log", log_object(log, "log")},
+        {"chunks", log_object(log, "chunks")}, {"fetch", log_object(log, "fetch")},
+        {"head", sql_format(arena, "%d", HEAD_ROWS)}, {"size", sql_format(arena, "%d", CHUNK_ROWS)},
+        {"logged", log_each_column(log, ", ${logged:I}", "x")},
         {"definitions", log_each_column(log, ", ${logged:I} ${element}", "x")},
         {"aggregates",
          log_each_column(log, ", pg_catalog.array_agg(x.${logged:I}) AS ${logged:I}", "x")},

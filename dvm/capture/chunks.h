@@ -23,7 +23,11 @@ typedef enum {
     SIDES_BOTH
 } Sides;
 
-/* The trigger function's code that logs a statement's old rows, its new rows, or both. */
-const char *chunks_log_statement(const Log *log, Sides sides);
+/*
+ * The trigger function's code that logs the first of a statement's old rows, its new rows, or both;
+ * and the code that then logs the rest.
+ */
+const char *chunks_log_head(const Log *log, Sides sides);
+const char *chunks_log_rest(const Log *log);
 
 #endif

@@ -224,9 +224,9 @@ log_define_functions(const Log *log)
         {"function_prefix", object_name(log, "")}, {"columns_name", object_name(log, "columns")},
         {"cap_name", object_name(log, "cap")},
         {"logged", log_each_column(log, ", ${logged:I}", "x")},
-        {"insert", chunks_log_statement(log, SIDES_NEW)},
-        {"update", chunks_log_statement(log, SIDES_BOTH)}, {"skips", log_object(log, "skips")},
-        {"row_matters", updates_row_matters(log)}, {"delete", chunks_log_statement(log, SIDES_OLD)},
+        {"insert", chunks_log_head(log, SIDES_NEW)}, {"update", chunks_log_head(log, SIDES_BOTH)},
+        {"rest", chunks_log_rest(log)}, {"skips", log_object(log, "skips")},
+        {"row_matters", updates_row_matters(log)}, {"delete", chunks_log_head(log, SIDES_OLD)},
         {"old", log_each_column(log, ", ${value}", "OLD")},
         {"new", log_each_column(log, ", ${value}", "NEW")});
     const char *same = sql_fill(

@@ -45,6 +45,7 @@ BEGIN
         ELSE
             INSERT INTO ${log} (w) VALUES (0);
         END IF;
+        ${rest}
     ELSIF (CASE WHEN TG_LEVEL OPERATOR(pg_catalog.=) 'ROW' THEN ${same}() END) IS NOT NULL THEN
         IF TG_OP OPERATOR(pg_catalog.=) 'INSERT' THEN
             INSERT INTO ${log} (relation, w${logged}) VALUES (TG_RELID, 1${new});
