@@ -68,8 +68,10 @@ const char *
 term_print(const Program *program, const Expr *expr, ColumnNamer *namer, const void *context)
 {
     bool may_prune = false;
-    for (int i = 0; i < program->plan->stages.count; i++)
-        may_prune |= partitions_are_counted(program->plan->stages.items[i]);
+    for (int i = 0; i < program->plan->stages.count; i++) {
+        const Stage *stage = program->plan->stages.items[i];
+        may_prune |= stage->kind == STAGE_SOURCE && stage->source.relation->is_partitioned;
+    }
     return expr_print(program->arena,
                       may_prune ? hide_null_tests(program->arena, expr, true) : expr, namer,
                       context);
