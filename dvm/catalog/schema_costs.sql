@@ -49,13 +49,25 @@ BEGIN
     END IF;
 END $$;
 
--- Whether a recomputation may run only the query, and leave the stages' state stale. That pays if the state is large.
--- A later change pays for rebuilding it, so a continuous table, whose readers would wait for that, keeps its state.
-CREATE FUNCTION freshet.may_leave_state(d freshet.definitions, p freshet.programs, size float8) RETURNS boolean
+-- The part of a recomputation's time that running only the query would take, judged by counts of rows.
+-- A row of the result costs about as much as ten of a source, and a row of state as much as fifteen.
+CREATE FUNCTION freshet.guess_query_share(p freshet.programs, size float8) RETURNS float8
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    query_rows float8 := size + 10 * freshet.estimate_rows(ARRAY[p.stream_table]);
+BEGIN
+    RETURN query_rows / (query_rows + 15 * freshet.estimate_rows(freshet.state_tables(p)));
+END $$;
+
+-- Whether a recomputation may run only the query, and leave the stages' state stale. That should save a quarter of
+-- its time, by measurement or by guess.
+-- A later change pays for rebuilding it, so a continuous table, whose readers would wait for that, keeps its state.
+CREATE FUNCTION freshet.may_leave_state(d freshet.definitions, p freshet.programs, g freshet.progress, size float8)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN d.refresh_mode = 'auto' AND p.effective_mode = 'differential' AND d.schedule <> 'continuous'
-           AND freshet.estimate_rows(freshet.state_tables(p)) >= size / 10;
+           AND freshet.state_tables(p) <> '{}'
+           AND least(g.query_share, freshet.guess_query_share(p, size)) < 0.75;
 END $$;
 
 -- Whether a recomputation should do so: if its change is like a `costly` one that is being avoided, or is the second in
@@ -72,7 +84,11 @@ BEGIN
         RETURN false;
     END IF;
     size := freshet.estimate_rows(descendants);
-    IF NOT freshet.may_leave_state(d, p, size) THEN
+    -- Small state can be slow to build too. A run of large changes is the occasion to measure that.
+    IF costly.skips IS NULL AND g.query_share IS NULL THEN
+        g.query_share := 0;
+    END IF;
+    IF NOT freshet.may_leave_state(d, p, g, size) THEN
         RETURN false;
     ELSIF costly.skips > 0 OR too_large THEN
         RETURN true;
@@ -88,17 +104,23 @@ END $$;
 -- Each strategy looks a little cheaper whenever the other is taken, so that it is measured again in time.
 -- That comes sooner for changes if none has been measured yet.
 -- A first fill has no old rows to compare or delete. That cost is guessed, and is one that a change is spared.
-CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, descendants oid[], took interval)
+-- If this recomputation left the state stale and the last did not, or the reverse, the two give the query's share.
+CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, descendants oid[], took interval,
+                                           left_state boolean)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     measured float8 := greatest(extract(epoch FROM took), 0.0001);
     seconds float8 := measured;
+    size float8 := freshet.estimate_rows(descendants);
+    over_last float8 := measured / size / (g.full_seconds / g.full_rows);
 BEGIN
     IF g.full_seconds IS NULL THEN
         seconds := measured + 0.000002 * freshet.estimate_rows(p.stream_table || freshet.state_tables(p));
     END IF;
     UPDATE freshet.own_progress
-    SET full_seconds = seconds, full_rows = freshet.estimate_rows(descendants),
+    SET full_seconds = seconds, full_rows = size,
+        query_share = CASE WHEN left_state = g.state_lost THEN query_share
+                           WHEN left_state THEN over_last ELSE 1 / over_last END,
         untried_share = least(1, coalesce(untried_share / CASE WHEN delta_rows IS NULL THEN 0.75 ELSE 0.95 END,
                                           0.2 * seconds / measured)),
         delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000),
@@ -153,18 +175,16 @@ BEGIN
 END $$;
 
 -- The change that was just applied in `seconds`, scaled down to where it would break even; or NULL if it was cheap.
--- Running only the query is guessed to be spared ten source rows' time for each row of state, and must win by half.
+-- Its rival is the cheaper way to recompute. While the state is stale, that is the one that was last timed.
 CREATE FUNCTION freshet.judge_change(d freshet.definitions, p freshet.programs, g freshet.progress, descendants oid[],
                                      seconds float8)
 RETURNS freshet.costly_change LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     size float8 := freshet.estimate_rows(descendants);
     rival float8 := freshet.recomputation_seconds(g, size);
-    query_rows float8;
 BEGIN
-    IF freshet.may_leave_state(d, p, size) THEN
-        query_rows := size + 10 * freshet.estimate_rows(ARRAY[p.stream_table]);
-        rival := rival * least(1, 2 * query_rows / (query_rows + 10 * freshet.estimate_rows(freshet.state_tables(p))));
+    IF NOT g.state_lost AND freshet.may_leave_state(d, p, g, size) THEN
+        rival := rival * least(1, coalesce(g.query_share, freshet.guess_query_share(p, size)));
     END IF;
     IF size < 5000 OR seconds < 1.25 * rival + 0.025 THEN
         RETURN NULL;

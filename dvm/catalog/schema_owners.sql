@@ -8,10 +8,10 @@ BEGIN
     PERFORM freshet.insert_program(p), freshet.save_inspection(s), freshet.start_progress(d);
     UPDATE freshet.own_progress
     SET (snapshot, own_xid, own_step, storage_hash, stamps, newer_code, state_lost, refreshed_at, data_as_of,
-         compared_at, full_seconds, full_rows, delta_seconds, delta_rows, untried_share, fan_out_rate)
+         compared_at, full_seconds, full_rows, query_share, delta_seconds, delta_rows, untried_share, fan_out_rate)
       = (g.snapshot, g.own_xid, g.own_step, g.storage_hash, g.stamps, g.newer_code, g.state_lost, g.refreshed_at,
-         g.data_as_of, g.compared_at, g.full_seconds, g.full_rows, g.delta_seconds, g.delta_rows, g.untried_share,
-         g.fan_out_rate)
+         g.data_as_of, g.compared_at, g.full_seconds, g.full_rows, g.query_share, g.delta_seconds, g.delta_rows,
+         g.untried_share, g.fan_out_rate)
     WHERE (owner, owner_schema, prefix) = (d.owner, d.owner_schema, d.prefix);
 END $$;
 

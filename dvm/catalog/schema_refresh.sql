@@ -208,7 +208,7 @@ BEGIN
             action := 'full';
             sizes := NULL;
             consumed := NULL;
-            PERFORM freshet.note_recomputation(g, p, hashes.descendants, clock_timestamp() - restarted);
+            PERFORM freshet.note_recomputation(g, p, hashes.descendants, clock_timestamp() - restarted, lost);
             IF costly.skips = 0 OR wasted > greatest('25 ms', (clock_timestamp() - restarted) / 4) THEN
                 took := wasted + (clock_timestamp() - restarted);
             END IF;

@@ -60,6 +60,7 @@ CREATE TABLE freshet.progress (
     bypassed_at timestamptz,                   -- and when that last found what the proxy knew nothing of
     full_seconds float8,                       -- the last recomputation, and the sources' size then
     full_rows float8,
+    query_share float8,                        -- the part of one that running only the query takes
     delta_seconds float8,                      -- what a recent large change would take, at that size
     delta_rows float8,
     untried_share float8,                      -- see freshet.budget()

@@ -98,10 +98,27 @@ def test_a_run_of_large_changes_leaves_large_state_alone(items):
     assert change(items, 100) == "differential"
 
 
-def test_small_state_is_rebuilt_after_every_large_change(items):
+def test_small_state_that_is_quick_to_build_is_rebuilt_after_every_large_change(items):
     items.create("totals", TOTALS)
+    pretend(items, query_share=0.9)
     assert [flood(items) for _ in range(2)] == [False, False]
     assert change(items, 100) == "differential"
+
+
+def test_a_run_of_large_changes_measures_what_small_state_costs(items):
+    items.create("totals", TOTALS)
+    share = "SELECT query_share FROM freshet.own_progress"
+    assert not flood(items) and items.value(share) is None
+    assert flood(items) and items.value(share) < 0.75
+    pretend(items, full_seconds=1000)
+    assert [change(items, 100) for _ in range(2)] == ["full", "differential"]
+    assert items.value(share) > 1
+    assert [flood(items) for _ in range(2)] == [False, False]
+
+
+def test_a_table_without_state_has_none_to_leave(items):
+    items.create("totals", "SELECT id, price FROM items WHERE id <= 4000")
+    assert [flood(items) for _ in range(2)] == [False, False]
 
 
 def test_a_continuous_table_keeps_its_state(items):
@@ -193,6 +210,12 @@ def test_auto_stops_trying_a_change_that_takes_long_to_be_found_too_large(items)
         assert relabel(items) == "full"
         tried.append("tried" in items.notices)
     assert tried == [True, True, False, False, False, False, True]
+
+
+@pytest.mark.parametrize("query_share, third", [(0.001, "full"), (1, "differential")])
+def test_a_slow_change_is_weighed_against_running_only_the_query(items, notes, query_share, third):
+    pretend(items, query_share=query_share)
+    assert [notes("slow", full_seconds=10) for _ in range(3)] == ["differential"] * 2 + [third]
 
 
 def test_one_slow_refresh_changes_no_choice(notes):
