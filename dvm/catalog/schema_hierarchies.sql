@@ -46,6 +46,17 @@ BEGIN
     SELECT node, kind <> 'p' FROM tree WHERE node <> source;
 END $$;
 
+-- Whether a default range partition of these sources, at any depth, may have rows: see dvm/codegen/pruning.c.
+CREATE FUNCTION freshet.has_default_range_rows(sources regclass[]) RETURNS boolean LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM (SELECT partdefid FROM pg_partitioned_table
+                                WHERE partstrat = 'r' AND partdefid <> 0
+                                  AND ARRAY(SELECT pg_partition_ancestors(partrelid)) && sources OFFSET 0) t,
+                               pg_partition_tree(partdefid)
+                   WHERE pg_relation_size(relid) > 0);
+END $$;
+
 -- Whether a trigger was replaced by one that never fires. Dropping it would have locked readers out.
 CREATE FUNCTION freshet.is_disarmed(condition pg_node_tree) RETURNS boolean LANGUAGE sql STABLE
 RETURN starts_with(condition::text, '{CONST ') IS TRUE;

@@ -81,7 +81,7 @@ select_list(const Term *term, const List *columns)
 static const char *
 condition_of(const Term *term, const JoinStep *step)
 {
-    return term_print(term->program, expr_connect(term->arena, EXPR_AND, &step->conditions),
+    return expr_print(term->arena, expr_connect(term->arena, EXPR_AND, &step->conditions),
                       name_column, term);
 }
 

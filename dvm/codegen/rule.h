@@ -72,8 +72,6 @@ const char *term_variable_name(const Program *program, const Stage *stage, const
 const char *term_variable(Program *program, const Stage *stage, const char *name, const char *type);
 
 /* terms.c: expressions of a stage */
-const char *term_print(const Program *program, const Expr *expr, ColumnNamer *namer,
-                       const void *context);
 const char *term_value(const Program *program, const Stage *stage, const Expr *expr);
 const char *term_value_over(const Program *program, const Input *input, const Expr *expr);
 const char *term_condition(const Program *program, const Stage *stage);
@@ -173,6 +171,9 @@ bool partitions_are_counted(const Stage *stage);
 const char *partitions_define(const Program *program, const Stage *stage);
 const char *partitions_fill(const Program *program, const Stage *stage);
 const char *partitions_apply(Program *program, Stage *stage);
+
+/* pruning.c. Statements that go before any which read a stage's view; often none. */
+const char *pruning_guard(const Program *program);
 
 /* source_reading.c */
 const char *source_logged(const Program *program, const Stage *stage);

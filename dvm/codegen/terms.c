@@ -42,41 +42,6 @@ term_variable(Program *program, const Stage *stage, const char *name, const char
     return name;
 }
 
-/* `is_plain` says that only AND and OR lie above it, so that nothing can negate it. */
-static const Expr *
-hide_null_tests(Arena *arena, const Expr *expr, bool is_plain)
-{
-    if (!expr->has_columns || expr->kind == EXPR_COLUMN)
-        return expr;
-    bool connects = expr->kind == EXPR_AND || expr->kind == EXPR_OR;
-    List arguments = {0};
-    for (int i = 0; i < expr->arguments.count; i++)
-        list_add(arena, &arguments,
-                 hide_null_tests(arena, expr->arguments.items[i], is_plain && connects));
-    expr = expr_with_arguments(arena, expr, arguments);
-    bool tests_row = expr->texts.count == 2 && strcmp(expr->texts.items[1], " IS NOT NULL") == 0;
-    return tests_row || (expr->kind == EXPR_IS_NULL && !is_plain)
-               ? expr_format(arena, "(%E IS TRUE)", expr)
-               : expr;
-}
-
-/*
- * Many releases of the server prune a default range partition wrongly when they see IS NOT NULL
- * beside a list of values for its key. Rules add such lists, so the server must not see that test.
- */
-const char *
-term_print(const Program *program, const Expr *expr, ColumnNamer *namer, const void *context)
-{
-    bool may_prune = false;
-    for (int i = 0; i < program->plan->stages.count; i++) {
-        const Stage *stage = program->plan->stages.items[i];
-        may_prune |= stage->kind == STAGE_SOURCE && stage->source.relation->is_partitioned;
-    }
-    return expr_print(program->arena,
-                      may_prune ? hide_null_tests(program->arena, expr, true) : expr, namer,
-                      context);
-}
-
 typedef struct Scope {
     const Program *program;
     const Stage *stage;
@@ -95,13 +60,13 @@ name_column(const void *context, const Column *column)
 const char *
 term_value(const Program *program, const Stage *stage, const Expr *expr)
 {
-    return term_print(program, expr, name_column, &(Scope){program, stage, NULL});
+    return expr_print(program->arena, expr, name_column, &(Scope){program, stage, NULL});
 }
 
 const char *
 term_value_over(const Program *program, const Input *input, const Expr *expr)
 {
-    return term_print(program, expr, name_column, &(Scope){program, NULL, input});
+    return expr_print(program->arena, expr, name_column, &(Scope){program, NULL, input});
 }
 
 /* All of a stage's conditions. */

@@ -205,3 +205,49 @@ def test_partitions_move_under_writers(events, database, isolation):
             thread.join()
         events.refresh("totals")
         events.refresh("joined")
+
+
+@pytest.fixture
+def catch_all(streams):
+    """Some servers skip its default partition if IS NOT NULL stands beside a list of keys."""
+    streams.run("""
+        CREATE TABLE parts (id int, k int) PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF parts FOR VALUES FROM (MINVALUE) TO (4);
+        CREATE TABLE rest PARTITION OF parts DEFAULT;
+        CREATE INDEX ON parts (id);
+        INSERT INTO parts VALUES (1, 1);
+        CREATE TABLE picks (id int);
+        CREATE FUNCTION present(int) RETURNS bool IMMUTABLE RETURN $1 IS NOT NULL;
+        CREATE OPERATOR ?! (FUNCTION = present, RIGHTARG = int)""")
+    return streams
+
+
+@pytest.mark.parametrize("test", [
+    "present(p.id)", "?! p.id", "p.id = p.id", "present(p.id) = true",
+    "NOT (p.id IS NULL OR k = 0)", "CASE WHEN true THEN p.id IS NOT NULL END"])
+@pytest.mark.parametrize("query", [
+    "SELECT id, nullif(k, 5), stddev(k::float8) FROM parts p WHERE {} GROUP BY 1, 2",
+    "SELECT id, k FROM parts p JOIN picks USING (id) WHERE {} AND picks.id IN (1, 4, 9)"])
+def test_a_hidden_null_test_loses_no_row_of_a_default_partition(catch_all, query, test):
+    """The first steps leave plans that were made while that partition was empty."""
+    catch_all.create("found", query.format(test), "schedule = manual, refresh_mode = differential")
+    for write in ["picks VALUES (1)", "parts VALUES (1, 2)", "parts VALUES (4, 2), (9, 3)",
+                  "picks VALUES (4), (9)", "parts VALUES (4, 5), (9, 6)"]:
+        catch_all.run(f"INSERT INTO {write}")
+        assert catch_all.refresh("found") in ("differential", "none")
+    catch_all.run("REFRESH STREAM TABLE found FULL")
+    assert catch_all.is_current("found")
+
+
+@pytest.mark.parametrize("test, default_row, prunes", [
+    ("k IS NOT NULL", False, True), ("k IS NOT NULL", True, False),
+    ("(k IS NULL OR NOT k IN (7, 8))", True, True)])
+def test_pruning_is_given_up_only_where_it_could_go_wrong(catch_all, test, default_row, prunes):
+    catch_all.run("""CREATE FUNCTION prunes(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+                     BEGIN RETURN current_setting('enable_partition_pruning')::bool::int; END$$""")
+    catch_all.create("found", f"SELECT id, prunes(id) FROM parts WHERE {test}")
+    catch_all.run("INSERT INTO parts VALUES (2, 1)" + ", (9, 1)" * default_row)
+    with catch_all.connection.transaction():
+        catch_all.run("REFRESH STREAM TABLE found")
+        assert catch_all.value("SHOW enable_partition_pruning") == "on"
+    assert catch_all.value("SELECT prunes FROM found WHERE id = 2") == prunes
