@@ -25,22 +25,32 @@ BEGIN
           AND ((freshet.state(d)).p).effective_mode <> 'full';
 END $$;
 
--- Those of these immediate tables that writes no longer maintain, and whether the caller can refresh each.
-CREATE FUNCTION freshet.left_behind(tables oid[]) RETURNS TABLE (relation oid, can_refresh boolean)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+-- The immediate tables that writes no longer maintain, among these `readers` and what they read. Parents come first.
+CREATE FUNCTION freshet.left_behind(readers oid[])
+RETURNS TABLE (reader oid, can_refresh boolean, name text, relation oid)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
-    SELECT d.stream_table::oid, pg_has_role(d.owner, 'USAGE') AND freshet.breakage(d) IS NULL
-                                AND NOT current_setting('transaction_read_only')::boolean
-    FROM freshet.definitions d, freshet.state(d) s
-    WHERE d.stream_table = ANY (tables) AND freshet.is_left_behind(d, s.p, s.g);
+    WITH RECURSIVE above(start, node, depth) AS (
+        SELECT r, r, 0 FROM unnest(readers) r
+        UNION
+        SELECT start, parent, depth + 1
+        FROM above, freshet.definitions d, freshet.state(d) s, unnest((s.p).sources) parent
+        WHERE d.stream_table = node AND depth < 1000)
+    SELECT start, pg_has_role((d).owner, 'USAGE') AND freshet.breakage(d) IS NULL
+                  AND NOT current_setting('transaction_read_only')::boolean, (d).stream_table::text, node
+    FROM (SELECT start, node, max(depth) AS depth FROM above GROUP BY 1, 2) a,
+         LATERAL (SELECT x AS d FROM freshet.definitions x
+                  WHERE stream_table = node AND refresh_mode = 'immediate' AND NOT suspended OFFSET 0) i,
+         freshet.state(d) s
+    WHERE freshet.is_left_behind(d, s.p, s.g) ORDER BY depth DESC;
 END $$;
 
--- Those of them that the scheduler cannot compile again, because this transaction has written to what they now read.
-CREATE FUNCTION freshet.kept_behind(tables oid[]) RETURNS SETOF oid LANGUAGE sql
+-- The readers of those that the scheduler cannot compile again, because this transaction has written to their inputs.
+CREATE FUNCTION freshet.kept_behind(readers oid[]) RETURNS SETOF oid LANGUAGE sql
 BEGIN ATOMIC
-    SELECT b.relation FROM freshet.left_behind(tables) b
+    SELECT b.reader FROM freshet.left_behind(readers) b
     WHERE freshet.inheritance_closure(freshet.inputs(b.relation))
           && ARRAY(SELECT l.relation FROM pg_locks l WHERE l.pid = pg_backend_pid() AND l.mode = 'RowExclusiveLock');
 END;

@@ -155,11 +155,12 @@ add_supplier(Arena *arena, Entry *entry, Entry *supplier)
 
 /*
  * A table that is not refreshed with `child` still bounds how fresh that is, if it follows commits.
+ * That includes an immediate parent, which a migration may have left behind.
  */
 static bool
 supplies(const Entry *entry, const Entry *child)
 {
-    return list_index(&child->parents, entry) < 0 && !entry->frozen &&
+    return (entry->immediate || list_index(&child->parents, entry) < 0) && !entry->frozen &&
            (entry->awaited ||
             (entry->follows && !entry->polled && !child->immediate && share_owner(entry, child)));
 }

@@ -307,6 +307,14 @@ report_unrefreshed(Await *await)
                                   "Raise that, or set freshet.consistency to 'eventual'.");
 }
 
+static bool
+refresh_here(Await *await, const char *name)
+{
+    return session_db_command(&await->connection, &await->session->context->commands,
+                              sql_format(await->error->arena, "REFRESH STREAM TABLE %s", name),
+                              &(CommandResult){0});
+}
+
 /* The map cannot know what an open transaction has defined, so then the server is asked too. */
 static bool
 refresh_own(Await *await)
@@ -324,21 +332,25 @@ refresh_own(Await *await)
                   &tables))
         return false;
     for (int i = 0; i < tables.count; i++)
-        if (!session_db_command(
-                &await->connection, &await->session->context->commands,
-                sql_format(arena, "REFRESH STREAM TABLE %s", db_cell(&tables, i, 0)),
-                &(CommandResult){0}))
+        if (!refresh_here(await, db_cell(&tables, i, 0)))
             return false;
     return true;
 }
 
-/* The scheduler cannot mend an immediate table while this transaction has altered or locked it. */
+/*
+ * The scheduler cannot mend an immediate table while this transaction has altered or locked it. Nor
+ * does a refresh of its child.
+ */
 static bool
 check_immediate(Await *await)
 {
     Arena *arena = await->error->arena;
     SessionWrites *writes = await->writes;
     Tables unchecked = writes_unchecked(writes, &await->reads);
+    Tables refreshed = await->own;
+    tables_keep(&refreshed, &await->reads);
+    tables_subtract(&refreshed, &writes->checked);
+    tables_join(&unchecked, &refreshed);
     DbRows behind = {0};
     if (tables_any(&unchecked) &&
         !db_query(&await->connection.db,
@@ -349,11 +361,11 @@ check_immediate(Await *await)
     tables_join(&writes->checked, behind.count ? NULL : &unchecked);
     for (int i = 0; i < behind.count; i++) {
         const MappedTable *table = dependency_map_find_table(writes->map, db_cell(&behind, i, 0));
-        if (db_cell_true(&behind, i, 1))
-            tables_add(&await->own, table->slot);
-        else if (!report_stale(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
-                               "What it reads was altered, so writes no longer maintain it.",
-                               "Read it after this transaction has ended."))
+        if (db_cell_true(&behind, i, 1)
+                ? !refresh_here(await, db_cell(&behind, i, 2))
+                : !report_stale(await, table, SQLSTATE_NOT_IN_PREREQUISITE_STATE,
+                                "What it reads was altered, so writes no longer maintain it.",
+                                "Read it after this transaction has ended."))
             return false;
     }
     return true;

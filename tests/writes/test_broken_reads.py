@@ -110,16 +110,37 @@ def test_an_immediate_table_is_not_read_while_left_behind(parted, proxy, direct)
     assert not warnings(parted) and not warnings(reader)
 
 
-def test_a_transaction_that_keeps_a_new_source_from_capture_reads_its_write(streams, database):
+@pytest.mark.parametrize("options", ["refresh_mode = immediate", ""])
+def test_nor_is_a_table_below_it(parted, direct, options):
+    parted.create("child", "SELECT count + 0 AS n FROM tally", options)
+    parted.create("grandchild", "TABLE child", options)
+    for n, migrator in enumerate([parted.connection, direct] * 2, 1):
+        migrator.execute(partition(n))
+        parted.run("INSERT INTO events VALUES (%s)", n)
+        assert parted.value("TABLE grandchild") == n
+
+    with parted.connection.transaction():
+        if not options:
+            parted.run("SET LOCAL freshet.consistency = strong")
+        parted.run(partition(5))
+        parted.run("INSERT INTO events VALUES (5)")
+        assert parted.value("TABLE grandchild") == 5
+    assert not warnings(parted)
+
+
+@pytest.mark.parametrize("read", ["copied", "child"])
+def test_a_transaction_that_keeps_a_new_source_from_capture_reads_its_write(
+        streams, database, read):
     streams.run("CREATE TABLE old (id int); CREATE TABLE new (id int);"
                 " CREATE VIEW ids AS TABLE old")
     streams.create("copied", "TABLE ids", "refresh_mode = immediate")
+    streams.create("child", "TABLE copied", "refresh_mode = immediate")
     with database.connect(autocommit=False) as other:
         other.execute("LOCK new IN ROW EXCLUSIVE MODE")  # until the write holds that lock too
         streams.run("CREATE OR REPLACE VIEW ids AS TABLE old UNION ALL TABLE new")
         streams.run("BEGIN")
         streams.run("INSERT INTO new VALUES (2)")
-    assert streams.run("TABLE copied").fetchall() == [(2,)]
+    assert streams.run(f"TABLE {read}").fetchall() == [(2,)]
     streams.run("COMMIT")
     assert not warnings(streams)
 
