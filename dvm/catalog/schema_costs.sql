@@ -79,8 +79,7 @@ DECLARE
     size float8;
     budget record;
 BEGIN
-    IF (g.snapshot IS NOT NULL AND (costly.skips > 0 OR g.state_lost OR g.last_action = 'full' AND g.number > 1))
-       IS NOT TRUE THEN
+    IF (g.snapshot IS NOT NULL AND (costly.skips > 0 OR g.state_lost OR g.too_large_at = g.number)) IS NOT TRUE THEN
         RETURN false;
     END IF;
     size := freshet.estimate_rows(descendants);
@@ -104,23 +103,24 @@ END $$;
 -- Each strategy looks a little cheaper whenever the other is taken, so that it is measured again in time.
 -- That comes sooner for changes if none has been measured yet.
 -- A first fill has no old rows to compare or delete. That cost is guessed, and is one that a change is spared.
--- If this recomputation left the state stale and the last did not, or the reverse, the two give the query's share.
+-- If this one chose to leave the state stale, and the last built it from sources of a like size, the two give the
+-- query's share. That too fades while it is not measured.
 CREATE FUNCTION freshet.note_recomputation(g freshet.progress, p freshet.programs, descendants oid[], took interval,
-                                           left_state boolean)
+                                           too_large boolean, left_state boolean)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     measured float8 := greatest(extract(epoch FROM took), 0.0001);
     seconds float8 := measured;
     size float8 := freshet.estimate_rows(descendants);
-    over_last float8 := measured / size / (g.full_seconds / g.full_rows);
 BEGIN
     IF g.full_seconds IS NULL THEN
         seconds := measured + 0.000002 * freshet.estimate_rows(p.stream_table || freshet.state_tables(p));
     END IF;
     UPDATE freshet.own_progress
-    SET full_seconds = seconds, full_rows = size,
-        query_share = CASE WHEN left_state = g.state_lost THEN query_share
-                           WHEN left_state THEN over_last ELSE 1 / over_last END,
+    SET full_seconds = seconds, full_rows = size, too_large_at = CASE WHEN too_large THEN g.number + 1 END,
+        query_share = CASE WHEN NOT left_state THEN query_share * 0.99
+                           WHEN NOT g.state_lost AND size BETWEEN g.full_rows / 2 AND g.full_rows * 2
+                           THEN least(1, measured / freshet.recomputation_seconds(g, size)) ELSE query_share END,
         untried_share = least(1, coalesce(untried_share / CASE WHEN delta_rows IS NULL THEN 0.75 ELSE 0.95 END,
                                           0.2 * seconds / measured)),
         delta_seconds = greatest(delta_seconds * 0.95, delta_rows / 10000000),
@@ -184,7 +184,7 @@ DECLARE
     rival float8 := freshet.recomputation_seconds(g, size);
 BEGIN
     IF NOT g.state_lost AND freshet.may_leave_state(d, p, g, size) THEN
-        rival := rival * least(1, coalesce(g.query_share, freshet.guess_query_share(p, size)));
+        rival := rival * coalesce(g.query_share, freshet.guess_query_share(p, size));
     END IF;
     IF size < 5000 OR seconds < 1.25 * rival + 0.025 THEN
         RETURN NULL;

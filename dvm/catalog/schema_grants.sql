@@ -10,8 +10,8 @@ GRANT SELECT ON ALL TABLES IN SCHEMA freshet TO PUBLIC;
 GRANT INSERT (owner, owner_schema, prefix),
       UPDATE (cluster_id, number, snapshot, own_xid, own_step, storage_hash, stamps, state_lost, writing,
               refreshed_at, data_as_of, compared_at, bypassed_at, last_action, last_duration, error_code,
-              full_seconds, full_rows, query_share, delta_seconds, delta_rows, untried_share, fan_out_rate,
-              costly_changes, planned_sizes, newer_code, foreign_key_version, distrusted)
+              full_seconds, full_rows, query_share, too_large_at, delta_seconds, delta_rows, untried_share,
+              fan_out_rate, costly_changes, planned_sizes, newer_code, foreign_key_version, distrusted)
     ON freshet.own_progress TO PUBLIC;
 GRANT INSERT (owner, owner_schema, prefix, number, started_at, duration, action, scheduled, error_code)
     ON freshet.own_history TO PUBLIC;

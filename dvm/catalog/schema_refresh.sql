@@ -99,6 +99,7 @@ DECLARE
     idle boolean;
     seen pg_snapshot;
     lost boolean;
+    leaves boolean; -- the recomputation is to leave the state stale
     consumed bigint;
     tried freshet.apply_result;
     costly freshet.costly_change;
@@ -199,16 +200,17 @@ BEGIN
             END IF;
         END IF;
         IF action IS NULL THEN
-            lost := 'full' <> ALL (options)
-                    AND freshet.leaves_state(d, p, g, hashes.descendants, costly, tried.too_large);
-            wasted := CASE WHEN tried.too_large OR lost AND costly.skips IS NULL THEN clock_timestamp() - restarted END;
+            leaves := 'full' <> ALL (options)
+                      AND freshet.leaves_state(d, p, g, hashes.descendants, costly, tried.too_large);
+            wasted := CASE WHEN tried.too_large OR leaves AND costly.skips IS NULL
+                           THEN clock_timestamp() - restarted END;
             restarted := clock_timestamp();
-            SELECT * INTO seen, lost
-            FROM freshet.recompute_any_key(d, p, step, lost);
+            SELECT * INTO seen, lost FROM freshet.recompute_any_key(d, p, step, leaves);
             action := 'full';
             sizes := NULL;
             consumed := NULL;
-            PERFORM freshet.note_recomputation(g, p, hashes.descendants, clock_timestamp() - restarted, lost);
+            PERFORM freshet.note_recomputation(g, p, hashes.descendants, clock_timestamp() - restarted,
+                                               tried.too_large, leaves);
             IF costly.skips = 0 OR wasted > greatest('25 ms', (clock_timestamp() - restarted) / 4) THEN
                 took := wasted + (clock_timestamp() - restarted);
             END IF;

@@ -61,6 +61,7 @@ CREATE TABLE freshet.progress (
     full_seconds float8,                       -- the last recomputation, and the sources' size then
     full_rows float8,
     query_share float8,                        -- the part of one that running only the query takes
+    too_large_at bigint,                       -- the number of the last one, if its change was found too large
     delta_seconds float8,                      -- what a recent large change would take, at that size
     delta_rows float8,
     untried_share float8,                      -- see freshet.budget()

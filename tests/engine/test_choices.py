@@ -81,9 +81,9 @@ def test_a_stale_measurement_is_made_again(items):
 PAIRS = "SELECT DISTINCT id % 59000, price FROM items"
 
 
-def flood(streams):
+def flood(streams, full_seconds=1):
     """Returns whether the stages' state was left stale."""
-    pretend(streams, full_seconds=1, delta_rows=4000, delta_seconds=2)
+    pretend(streams, full_seconds=full_seconds, delta_rows=4000, delta_seconds=2)
     assert change(streams, 8000) == "full"
     return streams.value("SELECT state_lost FROM freshet.own_progress")
 
@@ -109,11 +109,28 @@ def test_a_run_of_large_changes_measures_what_small_state_costs(items):
     items.create("totals", TOTALS)
     share = "SELECT query_share FROM freshet.own_progress"
     assert not flood(items) and items.value(share) is None
-    assert flood(items) and items.value(share) < 0.75
-    pretend(items, full_seconds=1000)
+    assert flood(items, full_seconds=0.0001) and items.value(share) == 1
     assert [change(items, 100) for _ in range(2)] == ["full", "differential"]
-    assert items.value(share) > 1
     assert [flood(items) for _ in range(2)] == [False, False]
+    assert 0.75 < items.value(share) < 1
+
+
+def test_sources_of_another_size_say_nothing_of_what_state_costs(items):
+    items.create("totals", TOTALS)
+    assert not flood(items)
+    pretend(items, full_rows=1000000, untried_share=0.01)
+    items.run("UPDATE items SET price = price + 1")
+    assert items.refresh("totals") == "full"
+    assert items.run("SELECT state_lost, query_share FROM freshet.own_progress").fetchone() == (
+        True, None)
+
+
+def test_a_rebuild_after_a_small_change_starts_no_run_of_large_ones(items):
+    items.create("totals", PAIRS)
+    assert [flood(items) for _ in range(2)] == [False, True]
+    assert change(items, 100) == "full"
+    for _ in range(2):
+        assert not flood(items) and change(items, 100) == "differential"
 
 
 def test_a_table_without_state_has_none_to_leave(items):
