@@ -27,6 +27,19 @@ function(Program *program, const char *name, const char *signature, const char *
         settings, body);
 }
 
+/* A function that reads the sources. Its SET clause undoes the guard's setting on return. */
+static const char *
+reading_function(Program *program, const char *name, const char *signature, const char *settings,
+                 const char *statements)
+{
+    Arena *arena = program->arena;
+    const char *guard = program->plan ? pruning_guard(program) : "";
+    return function(
+        program, name, signature,
+        sql_format(arena, "%s%s", settings, *guard ? " SET enable_partition_pruning = on" : ""),
+        sql_format(arena, "%s%s", guard, statements));
+}
+
 static const char *
 apply_function(Program *program)
 {
@@ -54,14 +67,14 @@ apply_function(Program *program)
     const char *statements = sql_format(
         arena,
         "-- This locks the sources, and checks the right to read them.\nPERFORM FROM %s WHERE false LIMIT 0;\n"
-        "%sconsumed := 0;\nunlogged := 0;\n%smost := greatest(most, 4 * consumed);\n%s"
+        "consumed := 0;\nunlogged := 0;\n%smost := greatest(most, 4 * consumed);\n%s"
         "IF probe THEN RETURN; END IF;\n-- The stream table\n%s"
         "sizes := ARRAY[%s];\n"
         "action := CASE WHEN reread THEN 'partial' WHEN consumed > 0 OR %s THEN 'differential' ELSE 'none' END;\n",
-        program_object(program, "query"), pruning_guard(program), list_join(arena, &counts, ""),
+        program_object(program, "query"), list_join(arena, &counts, ""),
         list_join(arena, &steps, ""), write, list_join(arena, &sizes, ", "),
         delta_any(program, plan->root.stage));
-    return function(
+    return reading_function(
         program, "apply",
         "(since pg_snapshot, own_xid xid8, own_step bigint, budget bigint, most bigint,\n"
         "    in_place boolean, consolidate boolean, probe boolean, uncaptured oid[], checked boolean,\n"
@@ -69,7 +82,7 @@ apply_function(Program *program)
         "SET plan_cache_mode = force_generic_plan SET jit = off\n"
         "SET enable_seqscan = off SET enable_bitmapscan = off SET random_page_cost = 1.1\n"
         "SET cpu_tuple_cost = 0.1 SET join_collapse_limit = 16 SET from_collapse_limit = 16\n"
-        "SET enable_sort = off SET max_parallel_workers_per_gather = 0 SET enable_partition_pruning = on",
+        "SET enable_sort = off SET max_parallel_workers_per_gather = 0",
         statements);
 }
 
@@ -99,7 +112,6 @@ recompute_function(Program *program)
                    table_recompute(program, sql_format(arena, "SELECT * FROM %s", query)));
     list_add(arena, &steps,
              plan ? term_if(program, "direct", sql_format(arena, "%sRETURN;\n", direct)) : direct);
-    list_add(arena, &steps, plan ? pruning_guard(program) : "");
     for (int i = 0; plan && i < plan->stages.count; i++) {
         Stage *stage = plan->stages.items[i];
         if (stage_keeps_state(stage))
@@ -124,10 +136,9 @@ recompute_function(Program *program)
                                        program_view(program, plan->root.stage))));
     program->variables = (List){0};
     list_add(arena, &program->variables, "done boolean; checked boolean;");
-    return function(
+    return reading_function(
         program, "recompute", "(in_place boolean, direct boolean) RETURNS void",
-        "SET plan_cache_mode = force_custom_plan SET jit = off SET default_statistics_target = 25\n"
-        "SET enable_partition_pruning = on",
+        "SET plan_cache_mode = force_custom_plan SET jit = off SET default_statistics_target = 25",
         list_join(arena, &steps, ""));
 }
 
@@ -137,7 +148,6 @@ ticks_function(Program *program)
 {
     Arena *arena = program->arena;
     List steps = {0};
-    list_add(arena, &steps, pruning_guard(program));
     for (int i = 0; i < program->plan->stages.count; i++) {
         Stage *stage = program->plan->stages.items[i];
         for (int j = 0; j < stage->inputs.count; j++) {
@@ -159,10 +169,9 @@ ticks_function(Program *program)
     /* Where the clock is the whole result, no stage reads it. */
     list_add(arena, &steps,
              stage_is_clock(program->plan->root.stage) ? "RETURN true;\n" : "RETURN false;\n");
-    return function(
-        program, "ticks", "() RETURNS boolean",
-        "SET plan_cache_mode = force_custom_plan SET jit = off SET enable_partition_pruning = on",
-        list_join(arena, &steps, ""));
+    return reading_function(program, "ticks", "() RETURNS boolean",
+                            "SET plan_cache_mode = force_custom_plan SET jit = off",
+                            list_join(arena, &steps, ""));
 }
 
 /* Says whether any log has rows past a frontier. */

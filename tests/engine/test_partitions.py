@@ -251,3 +251,13 @@ def test_pruning_is_given_up_only_where_it_could_go_wrong(catch_all, test, defau
         catch_all.run("REFRESH STREAM TABLE found")
         assert catch_all.value("SHOW enable_partition_pruning") == "on"
     assert catch_all.value("SELECT prunes FROM found WHERE id = 2") == prunes
+
+
+@pytest.mark.parametrize("mode", ["full", "differential"])
+def test_a_server_that_does_not_prune_is_not_made_to(catch_all, mode):
+    catch_all.run("SET enable_partition_pruning = off; INSERT INTO parts VALUES (4, 2), (9, 3)")
+    catch_all.create("found", "SELECT * FROM parts WHERE id IS NOT NULL AND id IN (1, 4, 9)",
+                     f"schedule = manual, refresh_mode = {mode}")
+    catch_all.run("UPDATE parts SET k = 0")
+    catch_all.refresh("found")
+    assert catch_all.value("SELECT count(*) FROM found") == 3
