@@ -9,25 +9,16 @@ BEGIN ATOMIC
     WHERE l.pid = pg_backend_pid() AND l.mode = 'ExclusiveLock';
 END;
 
--- The names of the `known` stream tables, of the `guessed` ones that the caller owns, and of those that
--- tables and views of these names read.
-CREATE FUNCTION freshet.reached(known oid[], guessed oid[], names name[]) RETURNS SETOF text
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-    reach oid[] := freshet.read_through(ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (names)));
-BEGIN
-    RETURN QUERY
-    SELECT d.stream_table::text FROM freshet.definitions d
-    WHERE d.stream_table = ANY (known)
-       OR (d.stream_table = ANY (reach) OR d.stream_table = ANY (guessed) AND pg_has_role(d.owner, 'USAGE'))
-          AND NOT d.suspended AND d.capture = 'trigger'
-          AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate')
-          AND ((freshet.state(d)).p).effective_mode <> 'full';
-END $$;
+-- Whether this transaction has written to or altered something that a stream table reads.
+CREATE FUNCTION freshet.holds_inputs(relation oid) RETURNS boolean LANGUAGE sql
+RETURN freshet.inheritance_closure(freshet.inputs(relation))
+       && ARRAY(SELECT l.relation FROM pg_locks l
+                WHERE l.pid = pg_backend_pid() AND l.mode NOT IN ('AccessShareLock', 'RowShareLock'));
 
--- The immediate tables that writes no longer maintain, among these `readers` and what they read. Parents come first.
+-- The immediate tables that writes no longer maintain: those of the `readers`, and those between a reader and what this
+-- transaction holds. The scheduler cannot compile one that `is_held`. Parents come first.
 CREATE FUNCTION freshet.left_behind(readers oid[])
-RETURNS TABLE (reader oid, can_refresh boolean, name text, relation oid)
+RETURNS TABLE (reader oid, can_refresh boolean, name text, is_held boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
@@ -37,23 +28,37 @@ BEGIN
         UNION
         SELECT start, parent, depth + 1
         FROM above, freshet.definitions d, freshet.state(d) s, unnest((s.p).sources) parent
-        WHERE d.stream_table = node AND depth < 1000)
+        WHERE d.stream_table = node AND depth < 1000),
+    behind AS (
+        SELECT start, depth, d,
+               bool_or(freshet.holds_inputs(node)) OVER (PARTITION BY start ORDER BY depth DESC) AS held
+        FROM (SELECT start, node, max(depth) AS depth FROM above GROUP BY 1, 2) a,
+             LATERAL (SELECT x AS d FROM freshet.definitions x
+                      WHERE stream_table = node AND refresh_mode = 'immediate' AND NOT suspended OFFSET 0) i,
+             freshet.state(d) s
+        WHERE freshet.is_left_behind(d, s.p, s.g))
     SELECT start, pg_has_role((d).owner, 'USAGE') AND freshet.breakage(d) IS NULL
-                  AND NOT current_setting('transaction_read_only')::boolean, (d).stream_table::text, node
-    FROM (SELECT start, node, max(depth) AS depth FROM above GROUP BY 1, 2) a,
-         LATERAL (SELECT x AS d FROM freshet.definitions x
-                  WHERE stream_table = node AND refresh_mode = 'immediate' AND NOT suspended OFFSET 0) i,
-         freshet.state(d) s
-    WHERE freshet.is_left_behind(d, s.p, s.g) ORDER BY depth DESC;
+                  AND NOT current_setting('transaction_read_only')::boolean, (d).stream_table::text, held
+    FROM behind WHERE depth = 0 OR held ORDER BY depth DESC;
 END $$;
 
--- The readers of those that the scheduler cannot compile again, because this transaction has written to their inputs.
-CREATE FUNCTION freshet.kept_behind(readers oid[]) RETURNS SETOF oid LANGUAGE sql
-BEGIN ATOMIC
-    SELECT b.reader FROM freshet.left_behind(readers) b
-    WHERE freshet.inheritance_closure(freshet.inputs(b.relation))
-          && ARRAY(SELECT l.relation FROM pg_locks l WHERE l.pid = pg_backend_pid() AND l.mode = 'RowExclusiveLock');
-END;
+-- The names of the `known` stream tables, of the `guessed` ones that the caller owns, and of those that tables and
+-- views of these names read. Before them come their ancestors that this transaction has left behind.
+CREATE FUNCTION freshet.reached(known oid[], guessed oid[], names name[]) RETURNS SETOF text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    reach oid[] := freshet.read_through(ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (names)));
+    tables oid[] := ARRAY(
+        SELECT d.stream_table FROM freshet.definitions d
+        WHERE d.stream_table = ANY (known)
+           OR (d.stream_table = ANY (reach) OR d.stream_table = ANY (guessed) AND pg_has_role(d.owner, 'USAGE'))
+              AND NOT d.suspended AND d.capture = 'trigger'
+              AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate')
+              AND ((freshet.state(d)).p).effective_mode <> 'full');
+BEGIN
+    RETURN QUERY SELECT name FROM freshet.left_behind(tables) WHERE name <> reader::regclass::text;
+    RETURN QUERY SELECT unnest(tables)::regclass::text;
+END $$;
 
 -- The proxy knows names without their schemas, and so only suspects that a statement reads a broken table.
 -- This follows the relations that it `named` through views, policies and inheritance. A function's body is

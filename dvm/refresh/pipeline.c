@@ -165,6 +165,24 @@ supplies(const Entry *entry, const Entry *child)
             (entry->follows && !entry->polled && !child->immediate && share_owner(entry, child)));
 }
 
+/* A change reaches an immediate table only through parents that keep up by themselves. */
+static void
+keep_reaching_suppliers(Arena *arena, Entry *entry)
+{
+    List all = entry->suppliers;
+    entry->suppliers = (List){0};
+    for (int i = 0; i < all.count; i++) {
+        const Entry *supplier = all.items[i];
+        bool reaches = list_index(&supplier->children, entry) >= 0;
+        for (int j = 0; j < entry->parents.count; j++) {
+            const Entry *parent = entry->parents.items[j];
+            reaches |= parent->follows && list_index(&parent->suppliers, supplier) >= 0;
+        }
+        if (reaches)
+            list_add(arena, &entry->suppliers, supplier);
+    }
+}
+
 static void
 trace_suppliers(const TableList *list)
 {
@@ -215,4 +233,7 @@ pipeline_link(TableList *list, const TableList *old)
         list->any_follows |= entry->follows;
     }
     trace_suppliers(list);
+    for (int i = 0; i < tables->count; i++)
+        if (((Entry *)tables->items[i])->immediate)
+            keep_reaching_suppliers(list->arena, tables->items[i]);
 }

@@ -179,7 +179,8 @@ drop_held(Await *await, Tables *waiting)
         return true;
     if (!db_query(&await->connection.db,
                   sql_format(await->error->arena,
-                             "SELECT freshet.held() UNION ALL SELECT freshet.kept_behind(%s)",
+                             "SELECT freshet.held() UNION ALL"
+                             " SELECT reader FROM freshet.left_behind(%s) WHERE is_held",
                              oid_array(await, *waiting, &await->writes->map->immediate)),
                   &held))
         return false;
@@ -337,20 +338,13 @@ refresh_own(Await *await)
     return true;
 }
 
-/*
- * The scheduler cannot mend an immediate table while this transaction has altered or locked it. Nor
- * does a refresh of its child.
- */
+/* The scheduler cannot mend an immediate table while this transaction has altered or locked it. */
 static bool
 check_immediate(Await *await)
 {
     Arena *arena = await->error->arena;
     SessionWrites *writes = await->writes;
     Tables unchecked = writes_unchecked(writes, &await->reads);
-    Tables refreshed = await->own;
-    tables_keep(&refreshed, &await->reads);
-    tables_subtract(&refreshed, &writes->checked);
-    tables_join(&unchecked, &refreshed);
     DbRows behind = {0};
     if (tables_any(&unchecked) &&
         !db_query(&await->connection.db,

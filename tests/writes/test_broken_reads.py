@@ -128,6 +128,31 @@ def test_nor_is_a_table_below_it(parted, direct, options):
     assert not warnings(parted)
 
 
+def test_nor_is_it_through_a_view_that_the_transaction_made(parted):
+    parted.create("child", "TABLE tally", "")
+    with parted.connection.transaction():
+        parted.run("SET LOCAL freshet.consistency = strong")
+        for statement in [partition(1), "INSERT INTO events VALUES (1)",
+                          "CREATE VIEW seen AS TABLE child"]:
+            parted.run(statement)
+        assert parted.value("TABLE seen") == 1
+
+
+@pytest.mark.parametrize("between", ["refresh_mode = immediate", "schedule = manual"])
+def test_a_failing_ancestor_fails_no_transaction_that_leaves_it_alone(streams, between):
+    streams.run("CREATE TABLE events AS SELECT 1 AS n; CREATE TABLE notes (n int);"
+                " CREATE FUNCTION weigh(int) RETURNS int IMMUTABLE RETURN $1")
+    streams.create("tally", "SELECT sum(weigh(n)) FROM events", "refresh_mode = immediate")
+    streams.create("middle", "TABLE tally", between)
+    streams.create("child", "SELECT sum + n FROM middle, notes", "refresh_mode = immediate")
+    streams.run("CREATE OR REPLACE FUNCTION weigh(int) RETURNS int IMMUTABLE RETURN $1 / ($1 - 1)")
+    with streams.connection.transaction():
+        streams.run("INSERT INTO notes VALUES (2)")
+        assert streams.value("TABLE child") == 3
+    assert streams.value("TABLE child") == 3
+    assert bool(warnings(streams)) == ("immediate" in between)
+
+
 @pytest.mark.parametrize("read", ["copied", "child"])
 def test_a_transaction_that_keeps_a_new_source_from_capture_reads_its_write(
         streams, database, read):
