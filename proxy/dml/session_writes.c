@@ -169,7 +169,8 @@ note_work(SessionWrites *writes, const AccessSet *access, uint64_t request)
         writes_invalidate_map(writes, request);
     if (access->defines)
         writes->checked = (Tables){0};
-    writes->active = writes->has_run = true;
+    writes->active |= access->verb < VERB_DEALLOCATE;
+    writes->has_run = true;
     writes->defining |= access->defines;
     writes->configuring |= access->configures;
     writes->last_request = request;
@@ -255,7 +256,7 @@ writes_settle(SessionWrites *writes, uint64_t request, bool idle, bool drained)
     }
     if (!writes->freshness)
         return;
-    if (writes->active && (idle || writes->ended_by)) {
+    if ((writes->active || writes->configuring) && (idle || writes->ended_by)) {
         writes_update(writes);
         post(writes,
              writes->last_request < writes->ended_by || (idle && writes->last_request <= request));

@@ -385,17 +385,27 @@ use_old_snapshot(Await *await)
 }
 
 /* 'strong' reads the transaction's own writes, which an immediate table has already. */
-static void
+static bool
 choose_own(Await *await)
 {
     const SessionWrites *writes = await->writes;
     if (!is_strong(await) || !writes->map)
-        return;
+        return true;
     await->own = await->likely;
     if (writes->defining)
-        return;
+        return true;
     tables_keep(&await->own, &writes->writing);
     tables_subtract(&await->own, &writes->map->self_contained);
+    if (!tables_any(&await->own))
+        return true;
+    /* That it wrote may be a guess, about a session that has no right to refresh. */
+    DbRows wrote;
+    if (!db_query(&await->connection.db,
+                  "SELECT pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL", &wrote))
+        return false;
+    if (!db_cell_true(&wrote, 0, 0))
+        await->own = (Tables){0};
+    return true;
 }
 
 /* A question takes a snapshot, so it comes after the wait if the transaction would keep that. */
@@ -417,8 +427,7 @@ satisfy(Await *await)
         return false;
 
     bool too_late = transaction->repeatable && transaction->has_snapshot;
-    choose_own(await);
-    if ((!writes->standby && !too_late && !catch_up(await, assume_strong)) ||
+    if (!choose_own(await) || (!writes->standby && !too_late && !catch_up(await, assume_strong)) ||
         (assume_strong && !(policy_learn(session, &await->connection.db) && refuse_strong(await))))
         return false;
     if (writes->policy.consistency == CONSISTENCY_EVENTUAL)

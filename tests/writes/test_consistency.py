@@ -239,6 +239,18 @@ def test_strong_reads_its_own_transaction(live, isolation):
     assert live.value(NORTH) == 12.5
 
 
+@pytest.mark.parametrize("isolation, first", [
+    ("READ COMMITTED", ""), ("REPEATABLE READ", ""), ("READ COMMITTED", "SELECT 1")])
+def test_strong_takes_no_reader_for_a_writer_after_a_migration(
+        live, proxy, direct, isolation, first):
+    reader = Streams(proxy.connect())
+    reader.run(f"BEGIN READ ONLY, ISOLATION LEVEL {isolation};"
+               f" SET LOCAL freshet.consistency = strong; {first}")
+    live.create("counted", "SELECT count(*) FROM orders", "")
+    direct.execute(ADD)
+    assert reader.value(NORTH) == 13.5
+
+
 def test_strong_reads_what_its_own_transaction_defined(shop):
     shop.run("SET freshet.consistency = strong")
     with shop.connection.transaction(force_rollback=True):
