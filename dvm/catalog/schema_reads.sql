@@ -1,9 +1,9 @@
 -- What the proxy asks on a client's connection, before a read that freshet.consistency concerns.
 
 -- The stream tables that this transaction has locked for a refresh.
-CREATE FUNCTION freshet.held() RETURNS SETOF oid LANGUAGE sql
+CREATE FUNCTION freshet.held() RETURNS TABLE (relation oid, is_owned boolean) LANGUAGE sql
 BEGIN ATOMIC
-    SELECT p.stream_table FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+    SELECT p.stream_table, pg_has_role(p.owner, 'USAGE') FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
     JOIN freshet.programs p ON (p.prefix || '$lock')::name = c.relname
                            AND quote_ident(p.owner_schema)::regnamespace = c.relnamespace
     WHERE l.pid = pg_backend_pid() AND l.mode = 'ExclusiveLock';
@@ -15,35 +15,55 @@ RETURN freshet.inheritance_closure(freshet.inputs(relation))
        && ARRAY(SELECT l.relation FROM pg_locks l
                 WHERE l.pid = pg_backend_pid() AND l.mode NOT IN ('AccessShareLock', 'RowShareLock'));
 
--- The immediate tables that writes no longer maintain: those of the `readers`, and those between a reader and what this
--- transaction holds. The scheduler cannot compile one that `is_held`. Parents come first.
-CREATE FUNCTION freshet.left_behind(readers oid[])
-RETURNS TABLE (reader oid, can_refresh boolean, name text, is_held boolean)
+-- Each of the `readers`, and the stream tables that it reads at any depth. Parents have the greater depth.
+CREATE FUNCTION freshet.lineage(readers oid[], immediate_only boolean)
+RETURNS TABLE (reader oid, d freshet.definitions, depth integer)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
-    WITH RECURSIVE above(start, node, depth) AS (
+    WITH RECURSIVE above(start, node, steps) AS (
         SELECT r, r, 0 FROM unnest(readers) r
         UNION
-        SELECT start, parent, depth + 1
-        FROM above, freshet.definitions d, freshet.state(d) s, unnest((s.p).sources) parent
-        WHERE d.stream_table = node AND depth < 1000),
-    behind AS (
-        SELECT start, depth, d,
-               bool_or(freshet.holds_inputs(node)) OVER (PARTITION BY start ORDER BY depth DESC) AS held
-        FROM (SELECT start, node, max(depth) AS depth FROM above GROUP BY 1, 2) a,
-             LATERAL (SELECT x AS d FROM freshet.definitions x
-                      WHERE stream_table = node AND refresh_mode = 'immediate' AND NOT suspended OFFSET 0) i,
-             freshet.state(d) s
-        WHERE freshet.is_left_behind(d, s.p, s.g))
-    SELECT start, pg_has_role((d).owner, 'USAGE') AND freshet.breakage(d) IS NULL
-                  AND NOT current_setting('transaction_read_only')::boolean, (d).stream_table::text, held
-    FROM behind WHERE depth = 0 OR held ORDER BY depth DESC;
+        SELECT start, parent, steps + 1 FROM above, unnest(freshet.inputs(node)) parent
+        WHERE steps < 1000 AND EXISTS (
+            SELECT FROM freshet.definitions
+            WHERE stream_table = parent AND (refresh_mode = 'immediate' AND NOT suspended OR NOT immediate_only)
+            OFFSET 0))
+    SELECT start, x, steps FROM (SELECT start, node, max(steps) AS steps FROM above GROUP BY 1, 2) a,
+           LATERAL (SELECT x FROM freshet.definitions x WHERE stream_table = node OFFSET 0) i;
+END $$;
+
+-- Those of the `readers` that this transaction need not refresh to read its own work. If it has run DDL, any table
+-- that the caller owns may be among those that need it.
+CREATE FUNCTION freshet.untouched(readers oid[], ran_ddl boolean) RETURNS SETOF oid
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    SELECT reader FROM freshet.lineage(readers, false) l GROUP BY 1
+    HAVING NOT bool_or(freshet.holds_inputs((l.d).stream_table) OR ran_ddl AND (
+        pg_has_role((l.d).owner, 'USAGE') OR (SELECT freshet.is_left_behind(l.d, p, g) FROM freshet.state(l.d))));
+END $$;
+
+-- The immediate tables that writes no longer maintain, among the `readers` and what they read. Parents come first.
+-- The scheduler cannot compile one that `is_held`. The transaction is not to refresh any other ancestor unless it
+-- `insists`, nor one that is known to fail.
+CREATE FUNCTION freshet.left_behind(readers oid[], immediate_only boolean, insists boolean)
+RETURNS TABLE (reader oid, should_refresh boolean, name text, is_held boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    SELECT l.reader, pg_has_role((d).owner, 'USAGE') AND freshet.breakage(d) IS NULL
+                     AND NOT current_setting('transaction_read_only')::boolean
+                     AND (depth = 0 OR held OR insists AND (s.g).error_code IS NULL), (d).stream_table::text, held
+    FROM freshet.lineage(readers, immediate_only) l, freshet.state(d) s,
+         LATERAL (SELECT freshet.holds_inputs((d).stream_table) AS held) h
+    WHERE (d).refresh_mode = 'immediate' AND NOT (d).suspended AND freshet.is_left_behind(d, s.p, s.g)
+    ORDER BY depth DESC;
 END $$;
 
 -- The names of the `known` stream tables, of the `guessed` ones that the caller owns, and of those that tables and
--- views of these names read. Before them come their ancestors that this transaction has left behind.
+-- views of these names read. Before them come their ancestors that are left behind, which refreshing a child does not mend.
 CREATE FUNCTION freshet.reached(known oid[], guessed oid[], names name[]) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -56,7 +76,7 @@ DECLARE
               AND (d.schedule = 'continuous' OR d.refresh_mode = 'immediate')
               AND ((freshet.state(d)).p).effective_mode <> 'full');
 BEGIN
-    RETURN QUERY SELECT name FROM freshet.left_behind(tables) WHERE name <> reader::regclass::text;
+    RETURN QUERY SELECT name FROM freshet.left_behind(tables, false, true) WHERE name <> reader::regclass::text;
     RETURN QUERY SELECT unnest(tables)::regclass::text;
 END $$;
 

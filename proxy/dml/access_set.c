@@ -223,6 +223,7 @@ static void
 scan_settings(Classification is, Lexer lexer, AccessSet *access)
 {
     access->configures = is.keyword == KEYWORD_RESET || is.keyword == KEYWORD_DISCARD;
+    access->undoes = is.keyword == KEYWORD_ROLLBACK;
     access->chains = is.chains;
     if (is.keyword != KEYWORD_SET && is.verb != VERB_BEGIN)
         return;

@@ -29,6 +29,7 @@ typedef struct AccessSet {
     bool sets_timeout; /* statement_timeout */
     bool repeatable;   /* it asks for a transaction with one snapshot */
     bool committed;    /* or for READ COMMITTED */
+    bool undoes;       /* it is a ROLLBACK, perhaps to a savepoint */
     bool chains;       /* it ends a transaction and starts another like it */
 } AccessSet;
 

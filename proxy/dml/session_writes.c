@@ -184,6 +184,9 @@ writes_note(SessionWrites *writes, const AccessSet *access, uint64_t request)
     /* ROLLBACK TO can undo a SET. */
     if (access->configures || (writes->configuring && access->verb >= VERB_END))
         forget_policy(&writes->policy);
+    /* It can also undo the refresh that mended an immediate table. */
+    if (access->undoes)
+        writes->checked = (Tables){0};
     if (!writes->freshness)
         return;
     if (access->verb < VERB_DEALLOCATE || access->configures)

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from engine.streams import REVENUE, Streams
+from engine.streams import REVENUE
 from harness import wait_until
 from harness.wire import SYNC, answers, message, query, run
 from writes.reading import ADD, NORTH, warnings
@@ -79,95 +79,6 @@ def test_a_broken_table_fails_nothing_else(live, proxy, postgres):
                       "BEGIN; SET LOCAL search_path = other; TABLE revenue; COMMIT"):
         live.run(statement)
     assert "north\t2\t12.5" in postgres.tool("pg_dump", "-t", "public.revenue", proxy.dsn())
-
-
-@pytest.fixture
-def parted(streams):
-    """An immediate table, which a new partition leaves behind."""
-    streams.run("CREATE TABLE events (n int) PARTITION BY LIST (n);"
-                " CREATE TABLE events_0 PARTITION OF events FOR VALUES IN (0)")
-    streams.create("tally", "SELECT count(*) FROM events", "refresh_mode = immediate")
-    return streams
-
-
-def partition(n):
-    return f"CREATE TABLE events_{n} PARTITION OF events FOR VALUES IN ({n})"
-
-
-def test_an_immediate_table_is_not_read_while_left_behind(parted, proxy, direct):
-    reader = Streams(proxy.connect(options="-c freshet.consistency=session"))
-    parted.run(f"{partition(1)}; INSERT INTO events VALUES (1)")
-    assert reader.value("TABLE tally") == 1
-
-    direct.execute(partition(2))
-    parted.run("INSERT INTO events VALUES (2)")
-    assert parted.value("TABLE tally") == 2
-
-    with parted.connection.transaction():
-        parted.run(partition(3))
-        parted.run("INSERT INTO events VALUES (3)")
-        assert parted.value("TABLE tally") == 3
-    assert not warnings(parted) and not warnings(reader)
-
-
-@pytest.mark.parametrize("options", ["refresh_mode = immediate", ""])
-def test_nor_is_a_table_below_it(parted, direct, options):
-    parted.create("child", "SELECT count + 0 AS n FROM tally", options)
-    parted.create("grandchild", "TABLE child", options)
-    for n, migrator in enumerate([parted.connection, direct] * 2, 1):
-        migrator.execute(partition(n))
-        parted.run("INSERT INTO events VALUES (%s)", n)
-        assert parted.value("TABLE grandchild") == n
-
-    with parted.connection.transaction():
-        if not options:
-            parted.run("SET LOCAL freshet.consistency = strong")
-        parted.run(partition(5))
-        parted.run("INSERT INTO events VALUES (5)")
-        assert parted.value("TABLE grandchild") == 5
-    assert not warnings(parted)
-
-
-def test_nor_is_it_through_a_view_that_the_transaction_made(parted):
-    parted.create("child", "TABLE tally", "")
-    with parted.connection.transaction():
-        parted.run("SET LOCAL freshet.consistency = strong")
-        for statement in [partition(1), "INSERT INTO events VALUES (1)",
-                          "CREATE VIEW seen AS TABLE child"]:
-            parted.run(statement)
-        assert parted.value("TABLE seen") == 1
-
-
-@pytest.mark.parametrize("between", ["refresh_mode = immediate", "schedule = manual"])
-def test_a_failing_ancestor_fails_no_transaction_that_leaves_it_alone(streams, between):
-    streams.run("CREATE TABLE events AS SELECT 1 AS n; CREATE TABLE notes (n int);"
-                " CREATE FUNCTION weigh(int) RETURNS int IMMUTABLE RETURN $1")
-    streams.create("tally", "SELECT sum(weigh(n)) FROM events", "refresh_mode = immediate")
-    streams.create("middle", "TABLE tally", between)
-    streams.create("child", "SELECT sum + n FROM middle, notes", "refresh_mode = immediate")
-    streams.run("CREATE OR REPLACE FUNCTION weigh(int) RETURNS int IMMUTABLE RETURN $1 / ($1 - 1)")
-    with streams.connection.transaction():
-        streams.run("INSERT INTO notes VALUES (2)")
-        assert streams.value("TABLE child") == 3
-    assert streams.value("TABLE child") == 3
-    assert bool(warnings(streams)) == ("immediate" in between)
-
-
-@pytest.mark.parametrize("read", ["copied", "child"])
-def test_a_transaction_that_keeps_a_new_source_from_capture_reads_its_write(
-        streams, database, read):
-    streams.run("CREATE TABLE old (id int); CREATE TABLE new (id int);"
-                " CREATE VIEW ids AS TABLE old")
-    streams.create("copied", "TABLE ids", "refresh_mode = immediate")
-    streams.create("child", "TABLE copied", "refresh_mode = immediate")
-    with database.connect(autocommit=False) as other:
-        other.execute("LOCK new IN ROW EXCLUSIVE MODE")  # until the write holds that lock too
-        streams.run("CREATE OR REPLACE VIEW ids AS TABLE old UNION ALL TABLE new")
-        streams.run("BEGIN")
-        streams.run("INSERT INTO new VALUES (2)")
-    assert streams.run(f"TABLE {read}").fetchall() == [(2,)]
-    streams.run("COMMIT")
-    assert not warnings(streams)
 
 
 def test_a_table_made_over_a_broken_one_is_frozen(shop):

@@ -177,6 +177,13 @@ def test_a_transaction_does_not_wait_for_its_own_lock(live, stall):
     assert not warnings(live)
 
 
+def test_a_transaction_that_refreshed_a_table_reads_a_later_commit(live, proxy):
+    live.run("BEGIN; REFRESH STREAM TABLE revenue")
+    proxy.connect().execute(ADD)
+    assert live.value(NORTH) == 13.5
+    assert not warnings(live)
+
+
 def test_a_failing_table_warns_or_fails_and_then_heals(shop):
     shop.create("inverse", "SELECT 1 / amount AS n FROM orders", "")
     shop.run("SET freshet.max_wait = '15s'; UPDATE orders SET amount = 0")
@@ -240,12 +247,25 @@ def test_strong_reads_its_own_transaction(live, isolation):
 
 
 @pytest.mark.parametrize("isolation, first", [
-    ("READ COMMITTED", ""), ("REPEATABLE READ", ""), ("READ COMMITTED", "SELECT 1")])
+    ("READ COMMITTED", ""), ("REPEATABLE READ", ""), ("READ COMMITTED", "SELECT 1"),
+    ("READ COMMITTED", "SELECT pg_current_xact_id()")])
 def test_strong_takes_no_reader_for_a_writer_after_a_migration(
         live, proxy, direct, isolation, first):
     reader = Streams(proxy.connect())
     reader.run(f"BEGIN READ ONLY, ISOLATION LEVEL {isolation};"
                f" SET LOCAL freshet.consistency = strong; {first}")
+    live.create("counted", "SELECT count(*) FROM orders", "")
+    direct.execute(ADD)
+    assert reader.value(NORTH) == 13.5
+
+
+@pytest.mark.parametrize("work", ["INSERT INTO audit VALUES (1)", "CREATE TEMP TABLE scratch ()"])
+def test_strong_needs_no_ownership_after_unrelated_work(make_role, live, proxy, direct, work):
+    make_role("web")
+    live.run("CREATE TABLE audit (n int); GRANT SELECT, INSERT ON audit, revenue TO web")
+    reader = Streams(proxy.connect("web", options="-c freshet.consistency=strong"))
+    reader.run(NORTH)
+    reader.run(f"BEGIN; {work}")
     live.create("counted", "SELECT count(*) FROM orders", "")
     direct.execute(ADD)
     assert reader.value(NORTH) == 13.5
