@@ -50,8 +50,9 @@ class Streams:
     def refresh(self, name="revenue", query=None):
         """Checks the contents afterwards, and returns what the refresh did."""
         self.run(f"REFRESH STREAM TABLE {name}")
+        action = self.about("last_action", name)  # first, as reading the table may refresh it again
         assert self.difference(name, query) is None, query or self.queries[name]
-        return self.about("last_action", name)
+        return action
 
     def catches_up(self, name="revenue", query=None):
         wait_until(lambda: self.difference(name, query) is None, what=f"{name} to catch up")

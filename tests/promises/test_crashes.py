@@ -97,7 +97,8 @@ def test_a_standby_is_read_undisturbed_and_carries_on_when_promoted(
     own.create(options="")
     own.create("at_once", "SELECT count(*) FROM customers", "refresh_mode = immediate")
     own.create("keyed", "SELECT sum(amount) FROM orders", "capture = proxy")
-    standby = start_postgres({"hot_standby_feedback": "on", "max_standby_streaming_delay": "0",
+    # The delay outlasts a pin on a page, which any query takes, but not the open transaction below.
+    standby = start_postgres({"hot_standby_feedback": "on", "max_standby_streaming_delay": "3s",
                               "wal_receiver_status_interval": "1"}, standby_of=postgres.dsn())
     relay = start_proxy("--upstream", standby.dsn("service", database.name))
     reader = Streams(relay.connect())
