@@ -260,6 +260,15 @@ back_off(TableList *list, Entry *entry, const Round *round, double seconds, doub
     policy_make_due(list, entry, now);
 }
 
+/* One slow refresh says little: the change may have been large, or the connection new to it. */
+static void
+note_cost(Entry *entry, double seconds)
+{
+    RunState *state = &entry->state;
+    state->cost = entry->incremental ? fmin(seconds, state->last_seconds) : seconds;
+    state->last_seconds = seconds;
+}
+
 /* All rest as if each had done the whole round's work. One that was left out goes again at once. */
 static void
 finish_joint(TableList *list, const Round *round, double seconds, double now)
@@ -275,7 +284,7 @@ finish_joint(TableList *list, const Round *round, double seconds, double now)
         state->finished = now;
         state->was_fast = table->was_fast && seconds <= QUICK_SECONDS;
         if (table->done) {
-            state->cost = state->last_seconds = seconds / round->tables.count;
+            note_cost(entry, seconds / round->tables.count);
             state->rest_until = rest_until(entry, round, seconds, now);
         } else {
             state->rest_until = now;
@@ -305,8 +314,7 @@ policy_finish(TableList *list, const Round *round, double seconds, double now)
     state->preempted |= round->outcome == OUTCOME_PREEMPTED;
     if (round->outcome == OUTCOME_SUCCEEDED || round->outcome == OUTCOME_FAILED) {
         state->preempted = false;
-        state->cost = entry->incremental ? fmin(seconds, state->last_seconds) : seconds;
-        state->last_seconds = seconds;
+        note_cost(entry, seconds);
     }
     if (round->outcome != OUTCOME_SUCCEEDED) {
         back_off(list, entry, round, seconds, now);

@@ -23,6 +23,7 @@ typedef struct Model {
     Entry *entry;
     double seconds;  /* that a refresh with work takes */
     Outcome outcome; /* of each refresh */
+    bool is_fast;    /* it takes the fast path */
     int pending;     /* changes in its logs */
     int rounds;      /* that it was the subject of */
     int refreshes;   /* that had work */
@@ -141,6 +142,7 @@ apply(const Round *round, RoundTable *table)
 {
     Model *model = model_of(table->definition.oid);
     table->done = true;
+    table->was_fast = model->is_fast;
     model->pending = 0;
     model->refreshes += table->changed;
     for (int i = 0; table->changed && i < model->entry->children.count; i++)

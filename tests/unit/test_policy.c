@@ -20,6 +20,25 @@ write_to_several(Model *first, int count)
         write_through_proxy(first + i);
 }
 
+/* How many rounds apply one write to them all, if each takes the fast path in `seconds`. */
+static int
+rounds_for_write(Model *first, int count, double seconds)
+{
+    int rounds = 0;
+    for (int i = 0; i < count; i++) {
+        first[i].seconds = seconds;
+        first[i].is_fast = true;
+        first[i].rounds = 0;
+    }
+    write_to_several(first, count);
+    pass(1);
+    for (int i = 0; i < count; i++) {
+        assert_int_equal(first[i].pending, 0);
+        rounds += first[i].rounds;
+    }
+    return rounds;
+}
+
 TEST(an_idle_table_is_left_alone)
 {
     const Model *table = add("continuous", QUICK);
@@ -106,6 +125,20 @@ TEST(one_large_change_does_not_make_a_table_wait_with_the_slow_ones)
     write_directly(table);
     pass(0.1);
     assert_int_equal(table->refreshes, 2);
+}
+
+TEST(tables_share_a_round_until_two_in_a_row_are_slow)
+{
+    enum {
+        TABLES = 10
+    };
+    const double slow = 0.008;
+    Model *tables = add_several(TABLES, QUICK);
+    begin();
+    assert_int_equal(rounds_for_write(tables, TABLES, QUICK), TABLES);
+    assert_int_equal(rounds_for_write(tables, TABLES, slow), 1);
+    assert_int_equal(rounds_for_write(tables, TABLES, slow), 1);
+    assert_int_equal(rounds_for_write(tables, TABLES, slow), TABLES);
 }
 
 TEST(readers_cannot_starve_a_table_that_nobody_waits_for)
@@ -292,6 +325,7 @@ main(void)
         RUN(slow_refreshes_leave_a_worker_to_quick_ones),
         RUN(many_tables_that_turn_slow_at_once_hold_up_no_reader_and_all_finish),
         RUN(one_large_change_does_not_make_a_table_wait_with_the_slow_ones),
+        RUN(tables_share_a_round_until_two_in_a_row_are_slow),
         RUN(readers_cannot_starve_a_table_that_nobody_waits_for),
         RUN(blocked_tables_share_one_worker_and_resume_when_the_lock_goes),
         RUN(a_failing_table_is_retried_at_least_every_sixteen_seconds),
